@@ -1,0 +1,1 @@
+"""Hierarchical clustering and k-means, and what describes their clusters."""

@@ -1,0 +1,1 @@
+"""The one interval object that stands for a cluster."""

@@ -1,0 +1,94 @@
+"""Prototypes that are computed from a cluster's members, one feature at a time.
+
+A cell is two numbers: its bounds, or with `on_moments` its centre μ and its spread √3 σ.
+"""
+
+import math
+
+import numpy as np
+
+from spanwise.arrays import Floats, Ints
+from spanwise.clustering.prototypes.descent import descend
+from spanwise.clustering.prototypes.statistics import is_constant, mean, median, moment_about
+from spanwise.compiled import kernel
+from spanwise.groups import Groups
+from spanwise.metrics.space import Space
+from spanwise.metrics.table import Centre
+from spanwise.parallel import Progress, in_parallel
+
+POOLED = len(Centre)
+"""The rule of Guo, Chen & Li (2013), beside those that minimise the criterion."""
+
+TERMS_PER_CELL = {
+    Centre.MEANS: 15,
+    Centre.MEDIANS: 80,
+    Centre.MEDIAN_CENTRE_AND_SPREAD: 80,
+    Centre.DESCENT: 80,
+    POOLED: 20,
+}
+
+# Features gathered in one pass over the members: two cache lines of each.
+_FEATURES_AT_ONCE = 8
+
+
+def best_centres(space: Space, groups: Groups, centre: Centre, progress: Progress) -> Floats:
+    """The prototype that minimises each group's criterion: k x p x 2, in working units."""
+    cells, count = space.cells, len(groups.starts) - 1
+    centres = np.zeros((count, cells.shape[1], 2))
+
+    def work(start: int, stop: int) -> None:
+        starts = groups.starts[start : stop + 1]
+        _place_each(cells, space.on_moments, centre.value, groups.members, starts, centres[start:])
+
+    in_parallel(work, count, cells.size / 2 * TERMS_PER_CELL[centre], progress)
+    return centres
+
+
+@kernel
+def _place_each(
+    cells: Floats, on_moments: bool, rule: int, members: Ints, starts: Ints, out: Floats
+) -> None:
+    for index in range(len(starts) - 1):
+        place(cells, on_moments, rule, members[starts[index] : starts[index + 1]], out[index])
+
+
+@kernel
+def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: Floats) -> None:
+    """Write the members' prototype, by `rule`, into the p x 2 array `prototype`."""
+    features = cells.shape[1]
+    rows = cells.reshape(len(cells), -1)
+    columns = np.empty((2 * min(features, _FEATURES_AT_ONCE), len(members)))
+    for start in range(0, features, _FEATURES_AT_ONCE):
+        count = min(_FEATURES_AT_ONCE, features - start)
+        for index in range(len(members)):
+            member = np.uint64(members[index])
+            for column in range(2 * count):
+                columns[column, index] = rows[member, np.uint64(2 * start + column)]
+        for j in range(count):
+            first, second = _centre(columns[2 * j], columns[2 * j + 1], on_moments, rule)
+            # Rounding must not turn an interval inside out.
+            prototype[start + j, 0] = first
+            prototype[start + j, 1] = max(second, 0.0 if on_moments else first)
+
+
+@kernel
+def _centre(first: Floats, second: Floats, on_moments: bool, rule: int) -> tuple[float, float]:
+    """The prototype of one feature's cells. Overwrites them."""
+    if is_constant(first) and is_constant(second):
+        return first[0], second[0]
+    if rule == Centre.MEANS:
+        return mean(first), mean(second)
+    if rule == Centre.MEDIANS:
+        return median(first), median(second)
+    if not on_moments:
+        for index in range(len(first)):
+            lower, upper = first[index], second[index]
+            first[index], second[index] = (lower + upper) / 2, (upper - lower) / 2
+    if rule == Centre.MEDIAN_CENTRE_AND_SPREAD:
+        centre, spread = median(first), median(second)
+    elif rule == Centre.DESCENT:
+        centre, spread = descend(first, second)
+    else:  # σ² = mean(σ² + (μ - mean μ)²), and a spread is √3 σ
+        centre = mean(first)
+        spread = math.sqrt(moment_about(second, 0.0) + 3 * moment_about(first, centre))
+    return (centre, spread) if on_moments else (centre - spread, centre + spread)

@@ -1,0 +1,1 @@
+"""Builds the agglomerative tree without the distance matrix."""

@@ -1,0 +1,97 @@
+"""Keeps the rows within their memory: dead columns are cut out, and small clusters' rows dropped."""
+
+import numpy as np
+
+from spanwise.arrays import Floats, Ints
+from spanwise.clustering.tree.forest import NONE, Forest, Tally
+from spanwise.clustering.tree.rows import replay
+from spanwise.compiled import kernel
+from spanwise.parallel import Progress, in_parallel
+
+_TERMS_PER_ENTRY = 6
+
+
+def new_forest(linkage: int, width: int, arena: Floats, held: int = 0) -> Forest:
+    """A forest of `width` single objects, whose first `held` slots are taken."""
+    slots = min(width, len(arena) // width)
+    size, spread, height, gap, share, merge_height = np.zeros((6, width))
+    slot, nearest, replayed, changed, kept, gone = np.zeros((6, width), np.int64)
+    size[:], slot[:], nearest[:] = 1, NONE, NONE
+    tally = np.zeros(len(Tally), np.int64)
+    tally[Tally.FREE_SLOTS] = slots - held
+    return Forest(
+        linkage=linkage,
+        tally=tally,
+        rows=arena[: slots * width].reshape(slots, width),
+        free_slots=np.arange(slots - 1, -1, -1),  # taken from the end: low slots first
+        size=size,
+        spread=spread,
+        height=height,
+        slot=slot,
+        nearest=nearest,
+        gap=gap,
+        replayed=replayed,
+        changed=changed,
+        kept=kept,
+        gone=gone,
+        share=share,
+        merge_height=merge_height,
+    )
+
+
+def compact(
+    old: Forest, arena: Floats, pinned: Ints, spare_slots: int, progress: Progress
+) -> tuple[Forest, Ints]:
+    """The living clusters, with an empty log and `spare_slots` free; and their old columns.
+
+    The `pinned` columns keep their rows.
+    """
+    alive = np.flatnonzero(old.size)
+    room = len(arena) // len(alive)
+    most = room - min(room // 2, max(spare_slots, room // 4))
+    held = np.flatnonzero(old.slot != NONE)
+    if len(held) > most and room < len(alive):
+        # A row costs its cluster's size to compute again, and a far cluster is needed last.
+        worth = old.size.copy()
+        worth[pinned] = np.inf
+        held = held[np.lexsort((old.gap[held], -worth[held]))[:most]]
+    held = held[np.argsort(old.slot[held])]
+
+    new = new_forest(old.linkage, len(alive), arena, len(held))
+    new.size[:], new.spread[:] = old.size[alive], old.spread[alive]
+    new.height[:], new.gap[:] = old.height[alive], old.gap[alive]
+    column = np.full(len(old.size), NONE)
+    column[alive] = np.arange(len(alive))
+    new.slot[column[held]] = np.arange(len(held))
+    nearest = old.nearest[held]
+    known = (nearest != NONE) & (old.changed[nearest] <= old.replayed[held])
+    new.nearest[column[held[known]]] = column[nearest[known]]
+
+    terms = len(held) * len(old.size) * _TERMS_PER_ENTRY
+    in_parallel(lambda a, b: _squeeze(old, held[a:b], alive), len(held), terms, progress)
+    # In order, since a row's new place may overlap the old places of those before it.
+    for slot, old_slot in enumerate(old.slot[held].tolist()):
+        new.rows[slot] = old.rows[old_slot, : len(alive)]
+    return new, alive
+
+
+@kernel
+def _squeeze(forest: Forest, columns: Ints, alive: Ints) -> None:
+    """Bring rows up to date, and move their entries for living columns to the front."""
+    for column in columns:
+        replay(forest, column)
+        row = forest.rows[forest.slot[column]]
+        for index in range(len(alive)):
+            row[index] = row[np.uint64(alive[index])]
+
+
+@kernel
+def trace_log(forest: Forest) -> tuple[Ints, Floats]:
+    """For each column, the living column that it is now part of, and its weight in that."""
+    owner, weight = np.arange(len(forest.size)), np.ones(len(forest.size))
+    for entry in range(forest.tally[Tally.LOGGED.value] - 1, -1, -1):
+        kept, gone, share = forest.kept[entry], forest.gone[entry], forest.share[entry]
+        owner[gone] = owner[kept]
+        weight[gone] = weight[kept] * share
+        weight[kept] *= 1 - share
+    return owner, weight

@@ -1,0 +1,63 @@
+"""How this package compiles its kernels: without the GIL, and cached on disk."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core.ccallback import CFunc
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Input is validated, so no NaN arises. Everything else keeps IEEE rounding and order.
+_EXACT = {"nnan", "nsz"}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": _EXACT}
+
+
+@cache
+def _fingerprint() -> str:
+    """A hash of every module that holds compiled code."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    compiled = (source for source in sources if b"spanwise.compiled" in source)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()
+
+
+def _cache_on_disk(compiled: Any) -> None:
+    # Numba expires a kernel only when its own file changes, and so would keep running an old
+    # copy of a kernel that it calls in another file.
+    compiled.enable_caching()
+    compiled._cache._cache_file._source_stamp = _fingerprint()
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    compiled = njit(nogil=True, **_OPTIONS | options)(function)
+    _cache_on_disk(compiled)
+    return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on its first call."""
+    return _compile(function)
+
+
+def reduction(function: Function) -> Function:
+    """A kernel whose sums and minima may be regrouped, which lets them vectorise."""
+    return _compile(function, fastmath=_EXACT | {"reassoc", "contract"})
+
+
+def inlined(function: Function) -> Function:
+    """A small function that becomes part of each kernel that calls it."""
+    options = _OPTIONS | {"fastmath": _EXACT | {"contract"}, "forceinline": True}
+    return cast(Function, register_jitable(**options)(function))
+
+
+def callback(function: Callable[..., None], signature: Any) -> Any:
+    """Compile a function now, to be called through its `address`."""
+    options = _OPTIONS | {"fastmath": _EXACT | {"contract"}}
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, options)
+    _cache_on_disk(compiled)
+    compiled.compile()
+    return compiled

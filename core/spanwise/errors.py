@@ -1,0 +1,73 @@
+"""What the core raises, and the checks on arguments that its modules share."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from numbers import Integral, Real
+from typing import NamedTuple
+
+MAX_FAULTS = 20
+_MAX_QUOTED = 60
+
+
+class Fault(NamedTuple):
+    """One thing wrong with an input: its place, as a path, and what to do about it."""
+
+    field: str
+    message: str
+
+
+class InputError(ValueError):
+    """Input that has no answer. Holds the first `MAX_FAULTS` faults and a stable `code`."""
+
+    def __init__(self, code: str, faults: Iterable[Fault]) -> None:
+        self.code = code
+        self.faults = tuple(islice(faults, MAX_FAULTS))
+        super().__init__(code, self.faults)
+
+    def __str__(self) -> str:
+        return " ".join(f"{field}: {message}" for field, message in self.faults)
+
+
+class MemoryLimitError(MemoryError):
+    """Work that cannot be done within the memory that it was allowed."""
+
+
+def invalid_data(field: str, message: str) -> InputError:
+    return InputError("invalid_data", [Fault(field, message)])
+
+
+def invalid_parameter(field: str, message: str) -> InputError:
+    return InputError("invalid_parameter", [Fault(field, message)])
+
+
+@contextmanager
+def within(parent: str) -> Iterator[None]:
+    """Report the faults found inside the block as lying under the field `parent`."""
+    try:
+        yield
+    except InputError as error:
+        moved = (Fault(f"{parent}.{field}", message) for field, message in error.faults)
+        raise InputError(error.code, moved) from None
+
+
+def quoted(text: str) -> str:
+    """A caller's text as it may stand in a message: short, on one line and in quotes."""
+    return repr(text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "...")
+
+
+def check_choice(field: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise invalid_parameter(
+            field, f"{quoted(str(value))} is not known. Use one of: {', '.join(choices)}."
+        )
+
+
+def check_whole(field: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise invalid_parameter(field, f"must be a whole number of at least {least}.")
+
+
+def check_number(field: str, value: object, most: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or value < 0 or not value <= most:
+        raise invalid_parameter(field, f"must be a number from 0 to {most:g}.")

@@ -1,0 +1,29 @@
+"""Objects sorted by their labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwise.arrays import Ints
+from spanwise.compiled import kernel
+
+
+class Groups(NamedTuple):
+    """Group g is `members[starts[g]:starts[g + 1]]`, in the objects' order."""
+
+    members: Ints
+    starts: Ints
+
+
+@kernel
+def group(labels: Ints, count: int) -> Groups:
+    starts = np.zeros(count + 1, np.int64)
+    for label in labels:
+        starts[label + 1] += 1
+    for label in range(count):
+        starts[label + 1] += starts[label]
+    members, free = np.empty(len(labels), np.int64), starts.copy()
+    for index, label in enumerate(labels):
+        members[free[label]] = index
+        free[label] += 1
+    return Groups(members, starts)

@@ -1,0 +1,215 @@
+"""The validated data set. Every rule about data alone is here."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spanwise.arrays import Flags, Floats
+from spanwise.errors import MAX_FAULTS, Fault, InputError, invalid_data, quoted
+from spanwise.reading import path, read_numbers
+
+# How far, relative to its bounds' magnitude, the sum behind a mean may have drifted.
+_MEAN_ROUNDING = 1e-12
+
+Names = Iterable[object] | None
+
+
+class Intervals:
+    """n objects by p features, each cell an interval [lower, upper].
+
+    `mean` and `std` describe the points behind each cell, for `mu_sigma`. `ids` name the objects,
+    `features` the columns, and `classes` are known groups to score a clustering against.
+    The arrays are copied and read-only. Bad input raises `InputError`.
+    """
+
+    bounds: Floats
+    """n x p x 2: each cell's lower and upper bound."""
+    moments: Floats | None
+    """n x p x 2: each cell's mean and standard deviation."""
+
+    def __init__(
+        self,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        mean: ArrayLike | None = None,
+        std: ArrayLike | None = None,
+        *,
+        ids: Names = None,
+        features: Names = None,
+        classes: Names = None,
+    ) -> None:
+        self._set_names(ids, features, classes)
+        lowers = read_numbers(lower, "lower", self._name)
+        uppers = self._read_like(lowers, upper, "upper")
+        self._set_cells(np.stack([lowers, uppers], axis=-1), mean, std)
+
+    @classmethod
+    def from_pairs(
+        cls,
+        intervals: ArrayLike,
+        mean: ArrayLike | None = None,
+        std: ArrayLike | None = None,
+        *,
+        ids: Names = None,
+        features: Names = None,
+        classes: Names = None,
+    ) -> Self:
+        """From n x p x 2 [lower, upper] pairs: the layout of the service's `data` object."""
+        data = cls.__new__(cls)
+        data._set_names(ids, features, classes)
+        bounds = read_numbers(intervals, "intervals", data._name, pairs=True)
+        data._set_cells(bounds.copy(), mean, std)
+        return data
+
+    @property
+    def lower(self) -> Floats:
+        return self.bounds[..., 0]
+
+    @property
+    def upper(self) -> Floats:
+        return self.bounds[..., 1]
+
+    @property
+    def mean(self) -> Floats | None:
+        return None if self.moments is None else self.moments[..., 0]
+
+    @property
+    def std(self) -> Floats | None:
+        return None if self.moments is None else self.moments[..., 1]
+
+    @property
+    def n_objects(self) -> int:
+        return len(self.bounds)
+
+    @property
+    def n_features(self) -> int:
+        return int(self.bounds.shape[1])
+
+    def __len__(self) -> int:
+        return self.n_objects
+
+    def __repr__(self) -> str:
+        return f"<Intervals: {self.n_objects} objects x {self.n_features} features>"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._freeze()
+
+    def feature_name(self, index: int) -> str:
+        """A feature as a message shows it: by its name if it has one, else by position."""
+        return _show(self.features, index)
+
+    def aligned_with(self, reference: "Intervals") -> "Intervals":
+        """These objects with `reference`'s features: by name if both have names, else as is."""
+        if self.features is None or reference.features is None:
+            if self.n_features != reference.n_features:
+                raise invalid_data(
+                    "intervals",
+                    f"has {self.n_features} features, but the first data set has "
+                    f"{reference.n_features}. Give both the same features.",
+                )
+            return self
+        position = {name: index for index, name in enumerate(self.features)}
+        wanted = set(reference.features)
+        if position.keys() != wanted:
+            odd = [f"lacks {quoted(name)}" for name in reference.features if name not in position]
+            odd += [f"adds {quoted(name)}" for name in self.features if name not in wanted]
+            raise invalid_data(
+                "features",
+                f"{', '.join(odd[:MAX_FAULTS])}. Give both data sets the same features.",
+            )
+        order = [position[name] for name in reference.features]
+        mean, std = (None if part is None else part[:, order] for part in (self.mean, self.std))
+        return Intervals.from_pairs(
+            self.bounds[:, order],
+            mean,
+            std,
+            ids=self.ids,
+            features=reference.features,
+            classes=self.classes,
+        )
+
+    def _set_names(self, ids: Names, features: Names, classes: Names) -> None:
+        self.ids, self.features, self.classes = (
+            None if names is None else tuple(map(str, names)) for names in (ids, features, classes)
+        )
+
+    def _set_cells(self, bounds: Floats, mean: ArrayLike | None, std: ArrayLike | None) -> None:
+        self.bounds = np.ascontiguousarray(bounds)
+        self._check_names()
+        self._refuse(
+            self.lower > self.upper,
+            "intervals",
+            lambda at: (
+                f"the lower bound {self.lower[at]} is above the upper bound {self.upper[at]}. "
+                "Write each interval as [lower, upper]."
+            ),
+        )
+        self.moments = self._read_moments(mean, std)
+        self._freeze()
+
+    def _freeze(self) -> None:
+        for array in (self.bounds, self.moments):
+            if array is not None:
+                array.flags.writeable = False
+
+    def _check_names(self) -> None:
+        for field, names, count, each in (
+            ("ids", self.ids, self.n_objects, "object"),
+            ("classes", self.classes, self.n_objects, "object"),
+            ("features", self.features, self.n_features, "feature"),
+        ):
+            if names is not None and len(names) != count:
+                raise invalid_data(
+                    field, f"has {len(names)} entries. Give {count}: one for each {each}."
+                )
+        for name, uses in Counter(self.features).most_common(1):
+            if uses > 1:
+                raise invalid_data(
+                    "features", f"names {quoted(name)} {uses} times. Give each its own name."
+                )
+
+    def _read_moments(self, mean: ArrayLike | None, std: ArrayLike | None) -> Floats | None:
+        if mean is None and std is None:
+            return None
+        if mean is None or std is None:
+            raise invalid_data(
+                "mean" if mean is None else "std", "is missing. Give both mean and std, or neither."
+            )
+        means = self._read_like(self.lower, mean, "mean")
+        stds = self._read_like(self.lower, std, "std")
+        inside = np.clip(means, self.lower, self.upper)
+        self._refuse(
+            np.abs(means - inside) > _MEAN_ROUNDING * np.maximum(-self.lower, self.upper),
+            "mean",
+            lambda at: (
+                f"{means[at]} lies outside its interval {self.bounds[at].tolist()}. "
+                "Give the mean of the points within the interval."
+            ),
+        )
+        self._refuse(stds < 0, "std", lambda at: f"{stds[at]} is negative. Give 0 or more.")
+        return np.ascontiguousarray(np.stack([inside, stds], axis=-1))
+
+    def _read_like(self, table: Floats, values: ArrayLike, field: str) -> Floats:
+        numbers = read_numbers(values, field, self._name)
+        if numbers.shape != table.shape:
+            found, wanted = (" x ".join(map(str, array.shape)) for array in (numbers, table))
+            raise invalid_data(field, f"is {found}. Give {wanted}: one number for each cell.")
+        return numbers
+
+    def _refuse(self, bad: Flags, field: str, explain: Callable[[tuple[int, ...]], str]) -> None:
+        if bad.any():
+            places = map(tuple, np.argwhere(bad))
+            faults = (Fault(path(field, at), self._name(at) + explain(at)) for at in places)
+            raise InputError("invalid_data", faults)
+
+    def _name(self, index: Sequence[int]) -> str:
+        feature = f", feature {self.feature_name(index[1])}" if len(index) > 1 else ""
+        return f"object {_show(self.ids, index[0])}{feature}: "
+
+
+def _show(names: Sequence[str] | None, index: int) -> str:
+    return quoted(names[index]) if names and index < len(names) else str(index)

@@ -1,0 +1,1 @@
+"""The metrics: their definitions, and data prepared to be measured by them."""

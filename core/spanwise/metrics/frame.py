@@ -1,0 +1,134 @@
+"""Working units: where kernels put the data so that nothing overflows, vanishes or is rounded.
+
+A feature is shifted only if every subtraction is exact, and multiplied only by a power of two.
+Scaling goes into the feature's weight, and so applies to differences, after they are taken.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwise.arrays import Floats, Ints
+from spanwise.compiled import inlined, kernel
+from spanwise.errors import invalid_data
+from spanwise.metrics.metric import Metric
+from spanwise.metrics.scaling import extents
+
+# As powers of two: each feature's magnitude, and the heaviest feature's weight^(1/order).
+# Squared distances then stay below 2^900, and a difference 1e-200 of the largest still counts.
+_MAGNITUDE = 250
+_GAIN = 170
+# Ratios are never squared before they are taken, so subnormal widths can be lifted further.
+_UNITLESS_MAGNITUDE = 600
+_LARGEST_DISTANCE = 900
+
+_ROOT_3 = math.sqrt(3)
+
+
+class Frame(NamedTuple):
+    origin: Floats
+    """p x 2, subtracted from each cell's two numbers."""
+    exponents: Ints
+    """Each feature is then multiplied by 2^exponent."""
+    stretch: float
+    """And its second number by this, which turns σ into √3 σ."""
+    weights: Floats
+    unit: int
+    """A working distance times 2^unit is the caller's distance."""
+
+
+def fit_frame(sets: Sequence[Floats], moments: bool, metric: Metric, divisors: Floats) -> Frame:
+    """The frame for data sets of bounds, or with `moments` of (μ, σ), that are to be compared."""
+    pairs = sets[0] if len(sets) == 1 else np.concatenate(sets)
+    pairs.flags.writeable = False  # or Numba would compile a second copy of each kernel
+    origin, reach = _survey(pairs, moments)
+    weights = np.ones(len(reach)) if metric.weights is None else np.array(metric.weights)
+    magnitudes = np.frexp(reach)[1].astype(np.int64)
+    if metric.definition.has_units:
+        exponents = _MAGNITUDE - magnitudes
+        weights, unit = _balance(weights * (reach > 0), divisors, magnitudes, metric.power)
+        unit -= _MAGNITUDE
+    else:
+        exponents = _UNITLESS_MAGNITUDE - magnitudes
+        ones = np.ones_like(weights)
+        weights, unit = _balance(weights, ones, np.zeros_like(magnitudes), metric.power)
+    if unit + _MAGNITUDE + _GAIN > _LARGEST_DISTANCE:
+        raise invalid_data(
+            "metric.scale", "makes some distances too large to represent. Leave the data unscaled."
+        )
+    return Frame(origin, exponents, _ROOT_3 if moments else 1.0, weights, unit)
+
+
+@kernel
+def _survey(pairs: Floats, moments: bool) -> tuple[Floats, Floats]:
+    """Each feature's origin, and how far its numbers reach from it."""
+    least, greatest = extents(pairs)
+    count, features, _ = pairs.shape
+    origin = np.empty((features, 2))
+    for j in range(features):
+        origin[j, 0] = least[j, 0]
+        origin[j, 1] = 0.0 if moments else least[j, 0]
+    rows, shifts = pairs.reshape(count, -1), origin.ravel()
+    errors = np.zeros(2 * features)
+    for row in range(count):
+        for column in range(2 * features):
+            value, shift = rows[row, column], shifts[column]
+            moved = value - shift
+            errors[column] += abs(moved + shift - value) + abs(value - moved - shift)
+    reach = np.zeros(features)
+    for j in range(features):
+        for side in range(2):
+            if errors[2 * j] + errors[2 * j + 1] > 0:
+                origin[j, side] = 0.0
+            shift = origin[j, side]
+            reach[j] = max(reach[j], greatest[j, side] - shift, shift - least[j, side])
+    return origin, reach
+
+
+@kernel
+def _balance(weights: Floats, divisors: Floats, magnitudes: Ints, order: int) -> tuple[Floats, int]:
+    """weight · (2^magnitude / divisor)^order, over the power 2^(order · unit); and that unit."""
+    balanced, exponents = np.zeros(len(weights)), np.zeros(len(weights), np.int64)
+    top, found = 0, False
+    for j in range(len(weights)):
+        if weights[j] > 0:
+            weight, weight_exponent = math.frexp(weights[j])
+            divisor, divisor_exponent = math.frexp(divisors[j])
+            balanced[j] = weight / (divisor * divisor if order == 2 else divisor)
+            exponents[j] = weight_exponent + order * (magnitudes[j] - divisor_exponent)
+            top = max(top, exponents[j]) if found else exponents[j]
+            found = True
+    unit = top // order - _GAIN
+    for j in range(len(weights)):
+        balanced[j] = math.ldexp(balanced[j], exponents[j] - order * unit)
+    return balanced, unit
+
+
+@inlined
+def two_factors(exponent: int) -> tuple[float, float]:
+    """2^exponent as a product, since alone it may lie beyond the range of floats."""
+    half = exponent // 2
+    return math.ldexp(1.0, half), math.ldexp(1.0, exponent - half)
+
+
+@kernel
+def to_working(frame: Frame, pairs: Floats) -> Floats:
+    count, features, _ = pairs.shape
+    first, second = np.empty(2 * features), np.empty(2 * features)
+    for column in range(2 * features):
+        first[column], second[column] = two_factors(frame.exponents[column // 2])
+        second[column] *= frame.stretch if column % 2 else 1.0
+    rows, shifts = pairs.reshape(count, -1), frame.origin.ravel()
+    cells = np.empty(rows.shape)
+    for row in range(count):
+        for column in range(2 * features):
+            moved = rows[row, column] - shifts[column]
+            cells[row, column] = moved * first[column] * second[column]
+    return cells.reshape(pairs.shape)
+
+
+def to_callers(frame: Frame, cells: Floats) -> Floats:
+    """The inverse of `to_working`."""
+    return np.ldexp(cells / [1, frame.stretch], -frame.exponents[:, None]) + frame.origin

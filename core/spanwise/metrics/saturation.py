@@ -1,0 +1,63 @@
+"""Warns where the P-distance cannot tell near from far.
+
+Any two different points have a position term of 1, however close they are, and narrow intervals
+that do not overlap come near that.
+"""
+
+import numpy as np
+
+from spanwise.arrays import Floats, Ints
+from spanwise.compiled import kernel
+from spanwise.errors import MAX_FAULTS
+from spanwise.intervals import Intervals
+from spanwise.metrics.metric import Metric, check_metric
+from spanwise.metrics.space import check_other
+from spanwise.metrics.terms import position
+
+_SATURATED = 0.9
+_PAIRS = 1000
+# Fixed random places in [0, 1), which choose the pairs of a data set of any size.
+_PLACES = np.random.default_rng(0).random((2, _PAIRS))
+
+
+def metric_warnings(
+    data: Intervals, metric: Metric | None = None, other: Intervals | None = None
+) -> list[str]:
+    """Reasons to doubt that `metric` suits these data."""
+    metric = check_metric(data, metric)
+    if metric.alpha is None or metric.alpha == 1:
+        return []
+    partners = data if other is None else check_other(data, other, metric)
+    left, right = _pairs(len(data), len(partners), within_one_set=other is None)
+    saturated = 2 * _count_saturated(data.bounds, partners.bounds, left, right) > len(left)
+    features = np.flatnonzero(saturated & (np.array(metric.weights or 1) > 0))
+    if not len(features):
+        return []
+    names = ", ".join(data.feature_name(index) for index in features[:MAX_FAULTS])
+    more = f" and {len(features) - MAX_FAULTS} more" if len(features) > MAX_FAULTS else ""
+    return [
+        f"p_distance is saturated on feature {names}{more}: most pairs of intervals are so narrow "
+        f"for their gap that the position term is over {_SATURATED}, and near looks like far. "
+        "mu_sigma and hausdorff do not saturate."
+    ]
+
+
+def _pairs(count: int, partners: int, within_one_set: bool) -> tuple[Ints, Ints]:
+    """Every pair if there are few, or else a sample. No object is paired with itself."""
+    choices = partners - within_one_set
+    if count * choices <= _PAIRS:
+        left, right = np.divmod(np.arange(count * choices), max(choices, 1))
+    else:
+        left, right = (_PLACES * [[count], [choices]]).astype(np.int64)
+    return left, right + (right >= left) if within_one_set else right
+
+
+@kernel
+def _count_saturated(bounds: Floats, partners: Floats, left: Ints, right: Ints) -> Ints:
+    counts = np.zeros(bounds.shape[1], np.int64)
+    for pair in range(len(left)):
+        for j in range(len(counts)):
+            x = (bounds[left[pair], j, 0], bounds[left[pair], j, 1], 0.0, 0.0)
+            y = (partners[right[pair], j, 0], partners[right[pair], j, 1], 0.0, 0.0)
+            counts[j] += position(x, y) > _SATURATED
+    return counts

@@ -1,0 +1,54 @@
+"""The three standardisations of De Carvalho, Brito & Bock (2006)."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from spanwise.arrays import Floats
+from spanwise.compiled import kernel
+
+_ROUNDING_ULPS = 4
+
+
+@kernel
+def extents(pairs: Floats) -> tuple[Floats, Floats]:
+    """The least and the greatest of each feature's first and second numbers: both p x 2."""
+    rows = pairs.reshape(len(pairs), -1)
+    least, greatest = rows[0].copy(), rows[0].copy()
+    for row in range(1, len(rows)):
+        for column in range(len(least)):
+            least[column] = min(least[column], rows[row, column])
+            greatest[column] = max(greatest[column], rows[row, column])
+    return least.reshape(-1, 2), greatest.reshape(-1, 2)
+
+
+def _deviation_of_centres(bounds: Floats) -> Floats:
+    deviation: Floats = (bounds[..., 0] + bounds[..., 1]).std(axis=0) / 2
+    return deviation
+
+
+def _deviation_of_bounds(bounds: Floats) -> Floats:
+    offsets = bounds - bounds.mean(axis=0).mean(axis=1, keepdims=True)
+    deviation: Floats = np.sqrt(np.square(offsets).mean(axis=0).mean(axis=1))
+    return deviation
+
+
+# Each divisor as a share of the feature's range, from bounds mapped onto [0, 1].
+_SHARES: Mapping[str, Callable[[Floats], Floats]] = {
+    "centers": _deviation_of_centres,
+    "bounds": _deviation_of_bounds,
+}
+SCALES = ("none", "range", *_SHARES)
+
+
+def divisors(bounds: Floats, scale: str) -> Floats:
+    """What each feature is divided by: 1 where its spread is nothing, or only rounding."""
+    if scale == "none":
+        return np.ones(bounds.shape[1])
+    least, greatest = extents(bounds)
+    low, high = least[:, 0], greatest[:, 1]
+    spread = high - low
+    if scale in _SHARES:
+        ranges = np.where(spread > 0, spread, 1)
+        spread = spread * _SHARES[scale]((bounds - low[:, None]) / ranges[:, None])
+    return np.where(spread > _ROUNDING_ULPS * np.spacing(np.maximum(-low, high)), spread, 1)

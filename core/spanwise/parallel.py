@@ -1,0 +1,88 @@
+"""Runs kernels on every core, from a pool of plain threads.
+
+Numba's own threading layers either abort on concurrent callers or do not survive a fork.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from numba import config
+
+from spanwise.errors import check_whole
+
+Progress = Callable[[float], None]
+"""Is told the share of the work done, 0 to 1, many times a second. Raising in it stops the work."""
+
+# Work is counted in terms: one feature of one pair of objects, a fraction of a nanosecond.
+_WORTH_A_THREAD = 400_000
+_LARGEST_PIECE = 40_000_000
+_PIECES_PER_THREAD = 4
+
+_threads: int = config.NUMBA_NUM_THREADS
+
+
+def no_progress(share: float) -> None:
+    """The `Progress` of a caller who does not watch."""
+
+
+def stage(progress: Progress, start: float, stop: float) -> Progress:
+    """The `Progress` of a step that takes the whole from `start` to `stop`."""
+    return lambda share: progress(start + (stop - start) * share)
+
+
+def holding(progress: Progress, share: float) -> Progress:
+    """The `Progress` of a step too small to show, which can still be stopped."""
+    return stage(progress, share, share)
+
+
+def get_threads() -> int:
+    """The number of threads that one computation may use: by default, one for each core."""
+    return _threads
+
+
+def set_threads(count: int) -> None:
+    """Limit each computation to `count` threads. Results do not depend on it."""
+    global _threads
+    check_whole("threads", count, 1)
+    _threads = count
+
+
+@cache
+def _pool(size: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, thread_name_prefix="spanwise")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def in_parallel(
+    work: Callable[[int, int], object], count: int, terms: float, progress: Progress = no_progress
+) -> None:
+    """Call `work(start, stop)` on pieces of `range(count)`; `terms` is the cost of them all.
+
+    The caller works too, and waits only for pieces that have begun, so a busy pool delays nobody.
+    """
+    threads = _threads
+    shared = min(threads * _PIECES_PER_THREAD, terms // _WORTH_A_THREAD) if threads > 1 else 1
+    pieces = int(min(count, max(1, shared, terms // _LARGEST_PIECE)))
+    waiting = iter(range(pieces))
+
+    def take_pieces(report: Progress) -> None:
+        for piece in waiting:
+            work(count * piece // pieces, count * (piece + 1) // pieces)
+            report((piece + 1) / pieces)
+
+    helpers = [
+        _pool(threads - 1).submit(take_pieces, no_progress) for _ in range(min(threads, pieces) - 1)
+    ]
+    try:
+        take_pieces(progress)
+    finally:
+        for _ in waiting:  # leaves the helpers nothing more to begin
+            pass
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()

@@ -1,0 +1,144 @@
+"""Indices that judge a partition. An index that is undefined is None, never an error."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from spanwise.arrays import Floats, Ints
+from spanwise.distances import visit_distances
+from spanwise.errors import invalid_parameter
+from spanwise.groups import Groups, group
+from spanwise.intervals import Intervals
+from spanwise.metrics.metric import Metric
+from spanwise.metrics.space import Space
+from spanwise.parallel import Progress, no_progress
+
+# The silhouette takes every object up to this many, and beyond it a sample of about as many pairs.
+_EXACT_SILHOUETTE = 2000
+_SMALLEST_SAMPLE = 500
+
+
+class Quality(NamedTuple):
+    """`sample_size` objects had their silhouette taken. The last three need known classes."""
+
+    silhouette: float | None
+    sample_size: int
+    entropy: float | None = None
+    adjusted_rand: float | None = None
+    accuracy: float | None = None
+
+
+class _Table(NamedTuple):
+    """The cells of the clusters-by-classes table that are not 0, sorted by cluster."""
+
+    clusters: Ints
+    classes: Ints
+    counts: Ints
+    cluster_sizes: Ints
+    class_sizes: Ints
+
+
+def entropy(labels: ArrayLike, classes: ArrayLike) -> float | None:
+    """Ouyang & Sethi (2007), section 4.1: 0 for pure clusters, at most 1. None for one class."""
+    return _entropy(_tabulate(labels, classes))
+
+
+def adjusted_rand(labels: ArrayLike, classes: ArrayLike) -> float | None:
+    """1 for the same partition, about 0 by chance. None if chance alone would give it."""
+    return _adjusted_rand(_tabulate(labels, classes))
+
+
+def accuracy(labels: ArrayLike, classes: ArrayLike) -> float:
+    """The share of objects in the right cluster, under the best one-to-one matching."""
+    return _accuracy(_tabulate(labels, classes))
+
+
+def silhouette(data: Intervals, labels: ArrayLike, metric: Metric | None = None) -> float | None:
+    """The mean silhouette width; of a seeded sample above 2,000 objects. None if k is 1 or n."""
+    codes = _encode(labels, "labels", len(data))
+    return _silhouette(Space(data, metric), codes, group(codes, int(codes.max()) + 1), no_progress)
+
+
+def score(space: Space, labels: Ints, groups: Groups, progress: Progress) -> Quality:
+    width = _silhouette(space, labels, groups, progress)
+    if space.data.classes is None:
+        return Quality(width, sample_size(len(space)))
+    table = _tabulate(labels, space.data.classes)
+    indices = _entropy(table), _adjusted_rand(table), _accuracy(table)
+    return Quality(width, sample_size(len(space)), *indices)
+
+
+def sample_size(count: int) -> int:
+    return min(count, max(_SMALLEST_SAMPLE, _EXACT_SILHOUETTE**2 // count))
+
+
+def _encode(names: ArrayLike, field: str, count: int | None = None) -> Ints:
+    listed = np.asarray(names, object)
+    if listed.ndim != 1 or not len(listed) or count not in (None, len(listed)):
+        raise invalid_parameter(field, "must be a list with one entry for each object.")
+    codes = {name: code for code, name in enumerate(dict.fromkeys(listed))}
+    return np.fromiter(map(codes.__getitem__, listed), np.int64, len(listed))
+
+
+def _tabulate(labels: ArrayLike, classes: ArrayLike) -> _Table:
+    rows = _encode(labels, "labels")
+    columns = _encode(classes, "classes", len(rows))
+    cells, counts = np.unique(rows * len(rows) + columns, return_counts=True)
+    return _Table(*np.divmod(cells, len(rows)), counts, np.bincount(rows), np.bincount(columns))
+
+
+def _entropy(table: _Table) -> float | None:
+    if len(table.class_sizes) == 1:
+        return None
+    surprise = table.counts * np.log(table.cluster_sizes[table.clusters] / table.counts)
+    return min(1.0, float(surprise.sum() / table.counts.sum()) / math.log(len(table.class_sizes)))
+
+
+def _adjusted_rand(table: _Table) -> float | None:
+    together, by_cluster, by_class = (
+        int((sizes * (sizes - 1) // 2).sum())
+        for sizes in (table.counts, table.cluster_sizes, table.class_sizes)
+    )
+    pairs, chance = math.comb(int(table.counts.sum()), 2), by_cluster * by_class
+    most = pairs * (by_cluster + by_class) - 2 * chance
+    return 2 * (pairs * together - chance) / most if most else None
+
+
+def _accuracy(table: _Table) -> float:
+    # Sparse, since there may be thousands of both. Each cluster has a column of its own to be
+    # left unmatched in, and every edge is worth one more, because 0 would mean no edge.
+    k, q = len(table.cluster_sizes), len(table.class_sizes)
+    ends = np.searchsorted(table.clusters, np.arange(k + 1))
+    worth = np.insert(table.counts + 1.0, ends[1:], 1.0)
+    columns = np.insert(table.classes, ends[1:], q + np.arange(k))
+    graph = csr_array((worth, columns, ends + np.arange(k + 1)), shape=(k, q + k))
+    _, partner = min_weight_full_bipartite_matching(graph, maximize=True)
+    return float(table.counts[partner[table.clusters] == table.classes].sum() / table.counts.sum())
+
+
+def _silhouette(space: Space, labels: Ints, groups: Groups, progress: Progress) -> float | None:
+    """Each sampled object is compared with all the others, so its own width is exact."""
+    count, sizes = len(space), np.diff(groups.starts)
+    if len(sizes) in (1, count):
+        return None
+    sample = np.arange(count)
+    if sample_size(count) < count:
+        sample = np.random.default_rng(0).choice(count, sample_size(count), replace=False)
+    own = labels[sample]
+    inside, outside = np.empty(len(sample)), np.empty(len(sample))
+
+    def compare(rows: slice, distances: Floats) -> None:
+        sums = np.add.reduceat(distances, groups.starts[:-1], axis=1)
+        at = np.arange(len(sums)), own[rows]
+        inside[rows], sums[at] = sums[at], np.inf
+        outside[rows] = (sums / sizes).min(axis=1)
+
+    visit_distances(space, sample, groups.members, compare, progress)
+    inside /= np.maximum(sizes[own] - 1, 1)
+    larger = np.maximum(inside, outside)
+    counted = (sizes[own] > 1) & (larger > 0)
+    return float(((outside - inside)[counted] / larger[counted]).sum() / len(sample))

@@ -1,0 +1,111 @@
+"""Turns a caller's nested lists or arrays into float arrays, naming every cell that is not one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from spanwise.arrays import Floats
+from spanwise.errors import Fault, InputError, invalid_data
+
+LARGEST = 1e100
+
+Namer = Callable[[Sequence[int]], str]
+"""Gives the words that open a message about the object or cell at an index."""
+
+_LISTS = (list, tuple, np.ndarray)
+_KINDS = {type(None): "null", bool: "a boolean", str: "text", list: "a list", dict: "a mapping"}
+
+
+def path(field: str, index: Sequence[int]) -> str:
+    return field + "".join(f"[{position}]" for position in index[:2])
+
+
+def read_numbers(values: Any, field: str, name: Namer, *, pairs: bool = False) -> Floats:
+    """An n x p table of finite numbers, or with `pairs` an n x p x 2 one. May alias `values`."""
+    depth = 3 if pairs else 2
+    if not isinstance(values, list | tuple):
+        values = np.asanyarray(values)
+        if np.ma.is_masked(values):
+            values = np.ma.filled(values.astype(float), np.nan)
+        if values.ndim == 0:
+            raise invalid_data(field, "must be a list with one row for each object.")
+    if len(values) == 0:
+        raise invalid_data(field, "has no objects. Give at least one.")
+    if not _is_list(values[0]) or len(values[0]) == 0:
+        raise invalid_data(
+            path(field, [0]), f"{name([0])}must be a list with one entry for each feature."
+        )
+    shape = (len(values), len(values[0]), 2)[:depth]
+    numbers = _as_floats(values, shape)
+    if numbers is None:
+        raise InputError("invalid_data", _faults(values, shape, (), field, name))
+    if not (numbers.min() >= -LARGEST and numbers.max() <= LARGEST):
+        places = map(tuple, np.argwhere(~(np.abs(numbers) <= LARGEST)))
+        faults = (fault for at in places for fault in _faults(numbers[at], (), at, field, name))
+        raise InputError("invalid_data", faults)
+    return numbers
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, _LISTS) and getattr(value, "ndim", 1) > 0
+
+
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, Real) and kind is not bool
+
+
+def _as_floats(values: Any, shape: tuple[int, ...]) -> Floats | None:
+    """None unless all is well. NumPy alone would read `true` and "1" as numbers."""
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        fits = values.dtype.kind in "fiu" and values.shape == shape
+        return np.asarray(values, np.float64) if fits else None
+    try:
+        for length in shape[1:]:
+            nested = all(issubclass(kind, _LISTS) for kind in set(map(type, values)))
+            if not nested or set(map(len, values)) != {length}:
+                return None
+            values = list(chain.from_iterable(values))
+        if not all(map(_is_number, set(map(type, values)))):
+            return None
+        return np.fromiter(values, np.float64, len(values)).reshape(shape)
+    except (OverflowError, TypeError):  # an integer beyond floats; an array with no length
+        return None
+
+
+def _faults(
+    value: Any, shape: tuple[int, ...], index: tuple[int, ...], field: str, name: Namer
+) -> Iterator[Fault]:
+    if not shape:
+        problem = _number_problem(value)
+        if problem:
+            subject = ("the lower bound ", "the upper bound ")[index[2]] if index[2:] else ""
+            yield Fault(path(field, index), f"{name(index)}{subject}{problem}")
+    elif _is_list(value) and len(value) == shape[0]:
+        for position, part in enumerate(value):
+            yield from _faults(part, shape[1:], (*index, position), field, name)
+    elif len(index) == 2:
+        yield Fault(
+            path(field, index),
+            f"{name(index)}must be a pair [lower, upper]. Write a single value x as [x, x].",
+        )
+    else:
+        found = f"has {len(value)} features" if _is_list(value) else "is not a list"
+        yield Fault(
+            path(field, index),
+            f"{name(index)}{found}, but the first object has {shape[0]}. "
+            "Give every object the same features.",
+        )
+
+
+def _number_problem(value: Any) -> str | None:
+    if not _is_number(type(value)):
+        kind = _KINDS.get(type(value), f"of type {type(value).__name__}")
+        return f"is {kind}. Give a number, or leave the object out."
+    if value != value:
+        return "is NaN. Give a number, or leave the object out."
+    if abs(value if isinstance(value, int) else float(value)) > LARGEST:
+        return f"is infinite or beyond ±{LARGEST:g}. Give a finite number, in larger units."
+    return None
