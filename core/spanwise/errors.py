@@ -6,6 +6,8 @@ from itertools import islice
 from numbers import Integral, Real
 from typing import NamedTuple
 
+import numpy as np
+
 MAX_FAULTS = 20
 _MAX_QUOTED = 60
 
@@ -63,11 +65,14 @@ def check_choice(field: str, value: object, choices: Collection[str]) -> None:
         )
 
 
-def check_whole(field: str, value: object, least: int) -> None:
+def check_whole(field: str, value: object, least: int, most: int | None = None) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise invalid_parameter(field, f"must be a whole number of at least {least}.")
+    if most is not None and int(value) > most:
+        raise invalid_parameter(field, f"must be at most {most:,}.")
 
 
 def check_number(field: str, value: object, most: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or value < 0 or not value <= most:
+    number = value.item() if isinstance(value, np.generic) else value
+    if isinstance(number, bool) or not isinstance(number, Real) or number < 0 or not number <= most:
         raise invalid_parameter(field, f"must be a number from 0 to {most:g}.")

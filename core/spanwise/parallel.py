@@ -86,3 +86,4 @@ def in_parallel(
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+    progress(1.0)

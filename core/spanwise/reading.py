@@ -16,7 +16,9 @@ Namer = Callable[[Sequence[int]], str]
 """Gives the words that open a message about the object or cell at an index."""
 
 _LISTS = (list, tuple, np.ndarray)
-_KINDS = {type(None): "null", bool: "a boolean", str: "text", list: "a list", dict: "a mapping"}
+_KINDS: dict[type, str] = {type(None): "null", dict: "a mapping"}
+_KINDS |= {bool: "a boolean", np.bool_: "a boolean", str: "text", np.str_: "text"}
+_KINDS |= dict.fromkeys(_LISTS, "a list")
 
 
 def path(field: str, index: Sequence[int]) -> str:
@@ -54,7 +56,7 @@ def _is_list(value: Any) -> bool:
 
 
 def _is_number(kind: type) -> bool:
-    return issubclass(kind, Real) and kind is not bool
+    return kind not in (bool, np.timedelta64) and issubclass(kind, Real)
 
 
 def _as_floats(values: Any, shape: tuple[int, ...]) -> Floats | None:

@@ -1,0 +1,1 @@
+"""The Spanwise REST service."""

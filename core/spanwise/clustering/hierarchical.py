@@ -20,6 +20,7 @@ from spanwise.parallel import Progress, no_progress
 from spanwise.quality import Quality
 
 LINKAGES = {linkage.name.lower(): linkage for linkage in Linkage}
+DEFAULT_LINKAGE = "complete"
 
 
 class Tree:
@@ -79,7 +80,7 @@ def check_cut(count: int, k: int | None, height: float | None) -> None:
 def hierarchical(
     data: Intervals,
     metric: Metric | None = None,
-    linkage: str = "complete",
+    linkage: str = DEFAULT_LINKAGE,
     *,
     k: int | None = None,
     height: float | None = None,

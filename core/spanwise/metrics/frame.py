@@ -22,7 +22,8 @@ _MAGNITUDE = 250
 _GAIN = 170
 # Ratios are never squared before they are taken, so subnormal widths can be lifted further.
 _UNITLESS_MAGNITUDE = 600
-_LARGEST_DISTANCE = 900
+# Leaves room for k-means to add up every object's D^order in the caller's units.
+_LARGEST_POWERED_DISTANCE = 960
 
 _ROOT_3 = math.sqrt(3)
 
@@ -54,7 +55,7 @@ def fit_frame(sets: Sequence[Floats], moments: bool, metric: Metric, divisors: F
         exponents = _UNITLESS_MAGNITUDE - magnitudes
         ones = np.ones_like(weights)
         weights, unit = _balance(weights, ones, np.zeros_like(magnitudes), metric.power)
-    if unit + _MAGNITUDE + _GAIN > _LARGEST_DISTANCE:
+    if metric.power * (unit + _MAGNITUDE + _GAIN) > _LARGEST_POWERED_DISTANCE:
         raise invalid_data(
             "metric.scale", "makes some distances too large to represent. Leave the data unscaled."
         )

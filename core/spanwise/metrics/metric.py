@@ -10,7 +10,7 @@ from spanwise.intervals import Intervals
 from spanwise.metrics.scaling import SCALES
 from spanwise.metrics.table import METRICS, SHAPES, Centre, Definition, Term
 
-LARGEST_WEIGHT = 1e100
+LARGEST_WEIGHT = 1e50
 
 
 @dataclass(frozen=True)

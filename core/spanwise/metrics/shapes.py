@@ -18,7 +18,7 @@ TINY = 2.0**-1000
 # The normal shape has a logarithm at ρ = 0. In ρ^(1/5) it is smooth enough for a polynomial
 # of this degree to stay within 1e-10.
 _NORMAL_ROOT = 5
-_NORMAL_DEGREE = 22
+_NORMAL_DEGREE = 23
 
 
 def uniform_sizes(bounds: Floats) -> list[Floats]:
@@ -58,8 +58,12 @@ def uniform_span(size: float, inverse: float, other_size: float, other_inverse: 
 def normal_span(size: float, inverse: float, other_size: float, other_inverse: float) -> float:
     """erf(z) - erf(ρz), where two normal densities with σ = width / 6 cross at z."""
     u = uniform_span(size, inverse, other_size, other_inverse)
-    centred = 2 * u - 1
-    total = 0.0
-    for index in range(_NORMAL_DEGREE + 1):
-        total = total * centred + _NORMAL[index]
-    return u * total
+    t = 2 * u - 1
+    square = t * t
+    fourth = square * square
+    # Four interleaved Horner sums, since one alone would wait on each of its own steps.
+    a, b, c, d = _NORMAL[0], _NORMAL[1], _NORMAL[2], _NORMAL[3]
+    for index in range(4, _NORMAL_DEGREE + 1, 4):
+        a, b = a * fourth + _NORMAL[index], b * fourth + _NORMAL[index + 1]
+        c, d = c * fourth + _NORMAL[index + 2], d * fourth + _NORMAL[index + 3]
+    return float(u * ((a * t + b) * square + (c * t + d)))

@@ -71,7 +71,7 @@ def iterate(
         report = holding(progress, 1 - len(histories) / runs / (1 + iteration / 10))
         active = np.array(list(histories))
         _assign(space, batch, active, report)
-        moving = batch.altered.any(axis=1).tolist()
+        moving = np.count_nonzero(batch.altered, axis=1)
         for run in list(histories):
             criterion, prototypes = float(batch.costs[run].sum()), batch.prototypes[run]
             if not moving[run]:
@@ -119,7 +119,7 @@ def _refill(space: Space, prototypes: Floats, costs: Floats, empty: Ints) -> Non
         np.minimum(costs, distances[0] ** space.metric.power, out=costs)
 
     for filled, cluster in enumerate(empty):
-        worst = costs.argmax(keepdims=True)
+        worst = costs.argmax(axis=0, keepdims=True)
         if costs[worst] == 0:
             raise too_few_distinct(len(prototypes) - len(empty) + filled)
         prototypes[cluster] = space.cells[worst[0]]

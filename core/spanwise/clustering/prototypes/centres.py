@@ -20,10 +20,10 @@ POOLED = len(Centre)
 """The rule of Guo, Chen & Li (2013), beside those that minimise the criterion."""
 
 TERMS_PER_CELL = {
-    Centre.MEANS: 15,
+    Centre.MEANS: 5,
     Centre.MEDIANS: 80,
     Centre.MEDIAN_CENTRE_AND_SPREAD: 80,
-    Centre.DESCENT: 80,
+    Centre.DESCENT: 110,
     POOLED: 20,
 }
 
@@ -55,8 +55,31 @@ def _place_each(
 @kernel
 def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: Floats) -> None:
     """Write the members' prototype, by `rule`, into the p x 2 array `prototype`."""
-    features = cells.shape[1]
     rows = cells.reshape(len(cells), -1)
+    if rule == Centre.MEANS:
+        _average(rows, members, prototype.reshape(-1))
+    else:
+        _place_by_feature(rows, on_moments, rule, members, prototype)
+    for j in range(len(prototype)):  # rounding must not turn an interval inside out
+        prototype[j, 1] = max(prototype[j, 1], 0.0 if on_moments else prototype[j, 0])
+
+
+@kernel
+def _average(rows: Floats, members: Ints, out: Floats) -> None:
+    """Summed as deviations from one member, so that copies of a cell give exactly that cell."""
+    origin, totals = rows[members[0]], np.zeros(len(out))
+    for member in members:
+        for column in range(len(out)):
+            totals[column] += rows[np.uint64(member), column] - origin[column]
+    for column in range(len(out)):
+        out[column] = origin[column] + totals[column] / len(members)
+
+
+@kernel
+def _place_by_feature(
+    rows: Floats, on_moments: bool, rule: int, members: Ints, prototype: Floats
+) -> None:
+    features = len(prototype)
     columns = np.empty((2 * min(features, _FEATURES_AT_ONCE), len(members)))
     for start in range(0, features, _FEATURES_AT_ONCE):
         count = min(_FEATURES_AT_ONCE, features - start)
@@ -66,9 +89,7 @@ def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: 
                 columns[column, index] = rows[member, np.uint64(2 * start + column)]
         for j in range(count):
             first, second = _centre(columns[2 * j], columns[2 * j + 1], on_moments, rule)
-            # Rounding must not turn an interval inside out.
-            prototype[start + j, 0] = first
-            prototype[start + j, 1] = max(second, 0.0 if on_moments else first)
+            prototype[start + j, 0], prototype[start + j, 1] = first, second
 
 
 @kernel
@@ -76,8 +97,6 @@ def _centre(first: Floats, second: Floats, on_moments: bool, rule: int) -> tuple
     """The prototype of one feature's cells. Overwrites them."""
     if is_constant(first) and is_constant(second):
         return first[0], second[0]
-    if rule == Centre.MEANS:
-        return mean(first), mean(second)
     if rule == Centre.MEDIANS:
         return median(first), median(second)
     if not on_moments:

@@ -66,7 +66,7 @@ class _Builder:
         self._forest = new_forest(linkage.value, count, arena)
         # The number of chains depends on the data alone, so the tree is the same on any threads.
         slots = len(self._forest.rows)
-        chains = min(max(count // 128, 32), 256, slots if slots == count else slots // 4)
+        chains = min(max(count // 256, 32), 256, slots if slots == count else slots // 4)
         self._chains = Chains(np.full(chains, NONE), np.full(chains, NONE))
         self._owner, self._weight = np.arange(count), np.ones(count)
         self._member = np.arange(count)  # one object of each column, which stands for it

@@ -1,4 +1,4 @@
-"""Keeps the rows within their memory: dead columns are cut out, and small clusters' rows dropped."""
+"""Keeps the rows within their memory: cuts out dead columns, and drops small clusters' rows."""
 
 import numpy as np
 

@@ -1,0 +1,18 @@
+"""`make bench`, or some parts of it: `make bench ARGS="distances http"`."""
+
+import sys
+
+import spanwise as sw
+from benchmarks import library, service
+
+PARTS = [library.distances, library.trees, library.tree_memory, library.kmeans, service.http]
+
+if __name__ == "__main__":
+    by_name = {part.__name__: part for part in PARTS}
+    if not set(sys.argv[1:]) <= set(by_name):
+        sys.exit(f"The parts are: {' '.join(by_name)}")
+    sw.warm_up()
+    print("| Work | Spanwise | Peer | Ratio | Target |\n|---|---|---|---|---|")
+    for name in sys.argv[1:] or by_name:
+        for row in by_name[name]():
+            print(row, flush=True)

@@ -1,0 +1,57 @@
+"""Inputs, timing and the printed table."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+import spanwise as sw
+
+FEATURES = 12
+
+
+class Row(NamedTuple):
+    work: str
+    ours: float
+    peer_name: str = ""
+    peer: float | None = None
+    target: float | None = None
+    unit: str = "ms"
+
+    def __str__(self) -> str:
+        cells = [self.work, self._amount(self.ours), self.peer_name, "", ""]
+        if self.peer is not None:
+            ratio = self.peer / self.ours
+            cells[2:4] = [f"{self.peer_name}, {self._amount(self.peer)}", f"{ratio:.2f}x"]
+            if self.target:
+                cells[4] = f"{self.target:g}x" + (" missed" if ratio < self.target else "")
+        return f"| {' | '.join(cells)} |"
+
+    def _amount(self, value: float) -> str:
+        value *= 1000 if self.unit == "ms" else 1
+        return f"{value:,.{0 if value >= 100 else 1}f} {self.unit}"
+
+
+def make_data(count: int, groups: int = 30, features: int = FEATURES) -> sw.Intervals:
+    """Normal clouds of centres, with radii from 0.2 to 1.2. One group is pure noise."""
+    random = np.random.default_rng(count)
+    places = 5 * random.normal(size=(groups, features))
+    centres = places[random.integers(groups, size=count)] + random.normal(size=(count, features))
+    radii = 0.2 + random.random((count, features))
+    return sw.Intervals(centres - radii, centres + radii)
+
+
+def flat(data: sw.Intervals) -> np.ndarray:
+    """The peers' easier problem: plain points, of 2p bounds each."""
+    return data.bounds.reshape(len(data), -1).copy()
+
+
+def best_times(repeats: int, *calls: Callable[[], object]) -> list[float]:
+    """Each call's least time. They take turns, so that a noisy moment falls on all alike."""
+    times = np.empty((repeats, len(calls)))
+    for turn, index in np.ndindex(times.shape):
+        start = time.perf_counter()
+        calls[index]()
+        times[turn, index] = time.perf_counter() - start
+    return list(times.min(axis=0))

@@ -1,0 +1,93 @@
+"""The service's own refusals, and the one table that turns any error into a problem."""
+
+import re
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from itertools import islice
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+
+from spanwise.errors import MAX_FAULTS, Fault, InputError, MemoryLimitError, quoted
+from spanwise_service.schemas.problem import Problem, ProblemFault
+
+STATUS_BY_CODE = {
+    "unauthorized": 401,
+    "body_too_large": 413,
+    "memory_limit": 413,
+    "reply_too_large": 413,
+    "too_slow": 413,
+    "invalid_json": 422,
+    "invalid_request": 422,
+    "invalid_data": 422,
+    "invalid_parameter": 422,
+    "busy": 429,
+    "internal_error": 500,
+    "unavailable": 503,
+}
+
+# Pydantic's words where they speak of Python, or give no remedy.
+_PLAIN_WORDS = {
+    "extra_forbidden": "is not a field of this request. Remove it, or check its spelling in /docs.",
+    "missing": "is missing. Add it.",
+    "model_type": "must be a JSON object.",
+    "finite_number": "must be a finite number.",
+    "string_type": "must be text or a number.",
+}
+
+
+class RefusalError(Exception):
+    """An answer other than success. `code` is in `STATUS_BY_CODE`."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code, self.detail = code, detail
+
+
+EXPECTED = (RefusalError, InputError, RequestValidationError, HTTPException, MemoryError)
+
+
+def to_problem(error: BaseException) -> Problem:
+    match error:
+        case RefusalError():
+            return _problem(error.code, error.detail)
+        case InputError():
+            return _problem(error.code, str(error), error.faults)
+        case RequestValidationError():
+            return to_problem(schema_error(error))
+        case MemoryLimitError():
+            return _problem("memory_limit", str(error))
+        case MemoryError():
+            return _problem("memory_limit", "The work ran out of memory. Send fewer objects.")
+        case HTTPException():
+            status = HTTPStatus(error.status_code)
+            detail = f"{status.phrase}. /docs lists the routes and their methods."
+            return Problem(
+                title=status.phrase, status=status, code=status.name.lower(), detail=detail
+            )
+    return _problem("internal_error", "The service failed. Its log has the cause.")
+
+
+def schema_error(error: ValidationError | RequestValidationError) -> InputError:
+    """Pydantic's findings as our own, without the input that it would quote."""
+    return InputError("invalid_request", map(_fault, islice(error.errors(), MAX_FAULTS)))
+
+
+def _fault(finding: Mapping[str, Any]) -> Fault:
+    field = "".join(map(_step, finding["loc"])).removeprefix(".") or "body"
+    message = finding["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return Fault(field, _PLAIN_WORDS.get(finding["type"], f"{message}."))
+
+
+def _step(part: int | str) -> str:
+    if isinstance(part, int):
+        return f"[{part}]"
+    return f".{part}" if re.fullmatch(r"[\w-]{1,60}", part) else f"[{quoted(part)}]"
+
+
+def _problem(code: str, detail: str, faults: Iterable[Fault] = ()) -> Problem:
+    status = HTTPStatus(STATUS_BY_CODE[code])
+    errors = [ProblemFault(field=field, message=message) for field, message in faults]
+    return Problem(title=status.phrase, status=status, code=code, detail=detail, errors=errors)

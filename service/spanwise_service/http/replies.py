@@ -1,0 +1,59 @@
+"""Replies and problems as HTTP responses, and as the OpenAPI document lists them."""
+
+from collections.abc import AsyncIterator, Iterator
+from http import HTTPStatus
+from itertools import chain, islice
+from typing import Any
+
+from anyio.lowlevel import checkpoint
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+
+from spanwise_service.errors import to_problem
+from spanwise_service.schemas.problem import Problem
+
+JSON = "application/json"
+PROBLEM_JSON = "application/problem+json"
+
+_HEADERS_BY_STATUS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
+
+
+def json_response(pieces: Iterator[bytes]) -> Response:
+    """Streamed, if there is more than one piece."""
+    first = list(islice(pieces, 2))
+    if len(first) == 1:
+        return Response(first[0], media_type=JSON)
+    return StreamingResponse(_politely(chain(first, pieces)), media_type=JSON)
+
+
+async def _politely(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
+    for piece in pieces:
+        yield piece
+        await checkpoint()  # a fast reader would otherwise keep the loop to itself
+
+
+def problem_response(error: Exception) -> Response:
+    problem = to_problem(error)
+    headers = getattr(error, "headers", None) or _HEADERS_BY_STATUS.get(problem.status)
+    return Response(problem.model_dump_json(), problem.status, headers, PROBLEM_JSON)
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`. `use_problem_media_type` then corrects their media type."""
+    return {
+        status: {"model": Problem, "description": HTTPStatus(status).phrase} for status in statuses
+    }
+
+
+def use_problem_media_type(document: dict[str, Any]) -> None:
+    """FastAPI lists every declared model under the media type of the route's success."""
+    for path in document["paths"].values():
+        for operation in path.values():
+            for status, response in operation["responses"].items():
+                if int(status) >= HTTPStatus.BAD_REQUEST:
+                    schema = {"$ref": f"#/components/schemas/{Problem.__name__}"}
+                    response["content"] = {PROBLEM_JSON: {"schema": schema}}

@@ -1,0 +1,121 @@
+"""What every computation has: a checked request, its cost, and its reply."""
+
+import gc
+from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
+from collections.abc import Mapping
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from spanwise import Intervals, Partition
+from spanwise.costs import Cost
+from spanwise.errors import within
+from spanwise.metrics.metric import check_metric
+from spanwise.parallel import Progress
+from spanwise_service.errors import RefusalError, schema_error
+from spanwise_service.schemas.common import Data
+from spanwise_service.schemas.replies import Reply
+from spanwise_service.schemas.requests import Options
+
+Document = dict[str, Any]
+"""A reply on its way to JSON. NumPy arrays stand for lists of numbers."""
+
+BYTES_PER_NUMBER = 20
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+class Operation(ABC, Generic[OptionsT]):
+    """One request, checked in full when it is made, so that only the work remains."""
+
+    name: ClassVar[str]
+    path: ClassVar[str]
+    summary: ClassVar[str]
+    example: ClassVar[Document]
+    """Options that suit the example data."""
+    options_type: type[OptionsT]
+    request_type: ClassVar[type[Options]]
+    reply_type: ClassVar[type[Reply]]
+
+    def __init__(self, options: OptionsT, sets: Mapping[str, Intervals]) -> None:
+        self.options, self.sets, self.data = options, sets, sets["data"]
+        with within("metric"):
+            chosen = options.metric.to_core() if options.metric else None
+        self.metric = check_metric(self.data, chosen)
+        self.check()
+
+    @classmethod
+    def from_body(cls, body: bytes) -> Self:
+        gc.disable()  # it would walk the millions of new lists again and again
+        try:
+            return cls._from_request(cls.request_type.model_validate(_parse(body)))
+        except ValidationError as error:
+            raise schema_error(error) from None
+        finally:
+            gc.enable()
+
+    @classmethod
+    def _from_request(cls, request: Options) -> Self:
+        sets = {}
+        for field, value in request:
+            if isinstance(value, Data):
+                with within(field):
+                    sets[field] = value.to_core()
+        options = {field: getattr(request, field) for field in cls.options_type.model_fields}
+        return cls(cls.options_type.model_validate(options), sets)
+
+    @abstractmethod
+    def check(self) -> None:
+        """Refuse options that do not fit the data."""
+
+    @abstractmethod
+    def cost(self) -> Cost: ...
+
+    @abstractmethod
+    def reply_bytes(self) -> int:
+        """About how long its JSON will be."""
+
+    @abstractmethod
+    def run(self, memory: int, progress: Progress) -> Document:
+        """The reply, computed within `memory` bytes."""
+
+    def heading(self, warnings: list[str]) -> Document:
+        """The fields that every reply has."""
+        return {
+            "metric": vars(self.metric),
+            "ids": ids_of(self.data),
+            "features": self.data.features,
+            "warnings": warnings,
+        }
+
+    def partition_bytes(self, k: int) -> int:
+        numbers = self.data.n_features * (6 if self.metric.reads_moments(self.data) else 4)
+        return len(self.data) * BYTES_PER_NUMBER + k * (numbers + 3) * BYTES_PER_NUMBER
+
+
+def ids_of(data: Intervals) -> tuple[str, ...]:
+    return data.ids or tuple(map(str, range(len(data))))
+
+
+def describe(partition: Partition | None, progress: Progress) -> Document:
+    if partition is None:
+        return dict.fromkeys(("labels", "clusters", "quality"))
+    clusters, quality = partition.describe(progress)
+    return {
+        "labels": partition.labels,
+        "clusters": [cluster._asdict() for cluster in clusters],
+        "quality": quality._asdict(),
+    }
+
+
+def _parse(body: bytes) -> Any:
+    try:
+        # NaN and 1e999 get through, so that the core can name their cell.
+        return from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=True)
+    except ValueError as error:
+        reason = str(error).replace("recursion limit exceeded", "it is nested too deeply")
+        raise RefusalError(
+            "invalid_json", f"The body is not valid JSON: {reason}. Send one JSON object, in UTF-8."
+        ) from None

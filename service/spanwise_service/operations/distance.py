@@ -1,0 +1,58 @@
+"""Distances: square, condensed, or from one data set to another."""
+
+from typing import ClassVar
+
+import spanwise as sw
+from spanwise.costs import Cost, distance_cost
+from spanwise.errors import invalid_parameter
+from spanwise.metrics.space import check_other
+from spanwise.parallel import Progress
+from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, ids_of
+from spanwise_service.schemas.replies import DistanceReply
+from spanwise_service.schemas.requests import DistanceOptions, DistanceRequest, Form
+
+
+class Distance(Operation[DistanceOptions]):
+    name = "distance"
+    path = "/distance"
+    summary = "Distances between objects"
+    example: ClassVar[Document] = {"metric": {"name": "p_distance", "alpha": 0.2}}
+    options_type = DistanceOptions
+    request_type = DistanceRequest
+    reply_type = DistanceReply
+
+    @property
+    def other(self) -> sw.Intervals | None:
+        return self.sets.get("other")
+
+    @property
+    def condensed(self) -> bool:
+        return self.options.form == Form.CONDENSED
+
+    @property
+    def pairs(self) -> int:
+        count = len(self.data)
+        return count * (count - 1) // 2 if self.condensed else count * len(self.other or self.data)
+
+    def check(self) -> None:
+        if self.other is not None:
+            if self.condensed:
+                raise invalid_parameter(
+                    "form", "cannot be condensed for two data sets. Leave out form, or other."
+                )
+            check_other(self.data, self.other, self.metric)
+
+    def cost(self) -> Cost:
+        return distance_cost(self.data, self.metric, self.pairs, len(self.other or ()))
+
+    def reply_bytes(self) -> int:
+        return self.pairs * BYTES_PER_NUMBER
+
+    def run(self, memory: int, progress: Progress) -> Document:
+        reply = self.heading(sw.metric_warnings(self.data, self.metric, self.other))
+        if self.other is not None:
+            reply["other_ids"] = ids_of(self.other)
+        if self.condensed:
+            return reply | {"condensed": sw.pdist(self.data, self.metric, progress=progress)}
+        matrix = sw.cdist(self.data, self.other or self.data, self.metric, progress=progress)
+        return reply | {"matrix": matrix}

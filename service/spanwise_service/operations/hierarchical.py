@@ -1,0 +1,54 @@
+"""The tree, and a cut of it."""
+
+from typing import ClassVar
+
+import spanwise as sw
+from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, check_cut
+from spanwise.clustering.tree.builder import least_memory
+from spanwise.costs import Cost, tree_cost
+from spanwise.parallel import Progress, stage
+from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, describe
+from spanwise_service.schemas.replies import TreeReply
+from spanwise_service.schemas.requests import TreeOptions, TreeRequest
+
+_BUILDING = 0.95
+
+
+class Hierarchical(Operation[TreeOptions]):
+    name = "hierarchical"
+    path = "/cluster/hierarchical"
+    summary = "Hierarchical clustering"
+    example: ClassVar[Document] = {"linkage": "complete", "k": 2}
+    options_type = TreeOptions
+    request_type = TreeRequest
+    reply_type = TreeReply
+
+    @property
+    def linkage(self) -> str:
+        return self.options.linkage or DEFAULT_LINKAGE
+
+    def check(self) -> None:
+        check_cut(len(self.data), self.options.k, self.options.height)
+
+    def cost(self) -> Cost:
+        k = self.options.k if self.options.height is None else 2
+        return tree_cost(self.data, self.metric, self.linkage, k)
+
+    def reply_bytes(self) -> int:
+        return 3 * len(self.data) * BYTES_PER_NUMBER + self.partition_bytes(self.options.k or 0)
+
+    def run(self, memory: int, progress: Progress) -> Document:
+        tree = sw.hierarchical(
+            self.data,
+            self.metric,
+            self.linkage,
+            k=self.options.k,
+            height=self.options.height,
+            memory=memory - self.cost().memory + least_memory(len(self.data)),
+            progress=stage(progress, 0, _BUILDING),
+        )
+        return (
+            self.heading(tree.warnings)
+            | {"linkage": self.linkage, "merges": tree.merges, "leaf_order": tree.leaf_order}
+            | describe(tree.partition, stage(progress, _BUILDING, 1))
+        )

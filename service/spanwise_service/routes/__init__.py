@@ -1,0 +1,1 @@
+"""The routes. They are thin: the work is in the operations."""

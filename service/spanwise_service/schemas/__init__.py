@@ -1,0 +1,1 @@
+"""The requests and replies, as the OpenAPI document shows them."""

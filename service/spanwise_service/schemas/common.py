@@ -1,0 +1,87 @@
+"""The parts that requests and replies share."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation
+
+from spanwise import Intervals, Metric
+from spanwise.clustering.hierarchical import LINKAGES
+from spanwise.clustering.lloyd.plan import PROTOTYPES
+from spanwise.clustering.lloyd.runs import STOP_REASONS
+from spanwise.metrics.scaling import SCALES
+from spanwise.metrics.table import METRICS, SHAPES
+
+if TYPE_CHECKING:
+    MetricName = str
+    Pdf = str
+    Scale = str
+    Linkage = str
+    Prototype = str
+    StopReason = str
+else:
+    MetricName = StrEnum("MetricName", list(METRICS))
+    Pdf = StrEnum("Pdf", list(SHAPES))
+    Scale = StrEnum("Scale", SCALES)
+    Linkage = StrEnum("Linkage", list(LINKAGES))
+    Prototype = StrEnum("Prototype", PROTOTYPES)
+    StopReason = StrEnum("StopReason", STOP_REASONS)
+
+
+def _whole(value: Any) -> Any:
+    """JSON has one kind of number, and some clients write 3 as 3.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+# Without `double`, some generators make 32-bit floats.
+Number = Annotated[
+    float, Field(strict=True, allow_inf_nan=False, json_schema_extra={"format": "double"})
+]
+Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
+Pair = Annotated[list[Number], Field(min_length=2, max_length=2)]
+Names = Annotated[list[Annotated[str, Field(coerce_numbers_to_str=True)]], Field(fail_fast=True)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_enum_values=True)
+
+    def given(self) -> dict[str, Any]:
+        """Its fields that are not null."""
+        return {name: value for name, value in self if value is not None}
+
+
+class Data(Strict):
+    """n objects by p features, each cell an interval. Only `intervals` is required."""
+
+    # The core checks the numbers: many times faster, and it can name the cell.
+    intervals: SkipValidation[list[list[Pair]]] = Field(description="n x p x [lower, upper].")
+    ids: Names | None = Field(None, description="A name for each object. Default: its index.")
+    features: Names | None = Field(None, description="A name for each feature.")
+    classes: Names | None = Field(None, description="Known groups, to score a clustering against.")
+    mean: SkipValidation[list[list[Number]] | None] = Field(
+        None, description="n x p: the mean of the points behind each cell, for `mu_sigma`."
+    )
+    std: SkipValidation[list[list[Number]] | None] = Field(
+        None, description="n x p: their sample standard deviation. Goes with `mean`."
+    )
+
+    def to_core(self) -> Intervals:
+        return Intervals.from_pairs(**dict(self))
+
+
+class MetricSpec(Strict):
+    """D = (Σ weight · d^order)^(1/order) over the features, where `name` chooses the term d."""
+
+    name: MetricName
+    alpha: Number | None = Field(
+        None, description="`p_distance`: the weight of span against position, 0 to 1. Default 0.2."
+    )
+    pdf: Pdf | None = Field(None, description="`p_distance`: the density shape. Default uniform.")
+    order: Whole | None = Field(None, description="`mu_sigma`, `hausdorff`: 2 (default) or 1.")
+    scale: Scale | None = Field(None, description="What divides each feature. Default none.")
+    weights: Annotated[list[Number], Field(fail_fast=True)] | None = Field(
+        None, description="One for each feature, 0 or more. Default 1."
+    )
+
+    def to_core(self) -> Metric:
+        return Metric(**self.given())

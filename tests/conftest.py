@@ -1,0 +1,49 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import spanwise as sw
+from examples.papers.data import OILS, read_table
+from tests.live import Server
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") and os.environ.get("SPANWISE_REFERENCE_DATA"):
+        report.outcome, report.longrepr = "failed", f"CI must skip nothing. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def oils():
+    return read_table(OILS)
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server() as running:
+        yield running
+        assert "Traceback" not in running.log
+
+
+@pytest.fixture
+def client(server):
+    return server.client
+
+
+@pytest.fixture
+def on_threads():
+    """Calls a function with the number of threads set."""
+    before = sw.get_threads()
+
+    def call(threads, function):
+        sw.set_threads(threads)
+        return function()
+
+    yield call
+    sw.set_threads(before)

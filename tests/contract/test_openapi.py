@@ -1,0 +1,53 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+from spanwise_service.operations import OPERATIONS
+from tests.live import environment, spanwise
+from tests.samples import as_json, random_data
+
+
+@pytest.fixture(scope="module")
+def document(server):
+    return server.client.get("/openapi.json").json()
+
+
+def test_the_command_prints_the_served_document(document):
+    assert json.loads(subprocess.check_output(spanwise("openapi"), env=environment())) == document
+
+
+@pytest.mark.parametrize("kind", OPERATIONS.values(), ids=OPERATIONS)
+def test_each_example_runs_and_each_reply_fits_its_schema(client, document, kind):
+    body = document["paths"][kind.path]["post"]["requestBody"]["content"]["application/json"]
+    (example,) = (each["value"] for each in body["examples"].values())
+    rich = {"data": as_json(random_data(6, moments=True, classes="aabbcc")), "metric": None}
+    for request in (example, example | rich):
+        response = client.post(kind.path, json=request)
+        reply = kind.reply_type.model_validate_json(response.content, strict=True)
+        assert len(reply.ids) == len(request["data"]["intervals"])
+
+
+def test_every_error_is_documented_as_a_problem(document):
+    errors = [
+        response["content"]
+        for path in document["paths"].values()
+        for operation in path.values()
+        for status, response in operation["responses"].items()
+        if status >= "400"
+    ]
+    assert {media for content in errors for media in content} == {"application/problem+json"}
+
+
+def test_every_float_is_declared_a_double(document):
+    numbers = re.findall(r'\{[^{}]*"type": "number"[^{}]*\}', json.dumps(document))
+    assert numbers
+    assert all('"double"' in schema for schema in numbers)
+
+
+def test_the_docs_page_loads_nothing_from_elsewhere(client):
+    page = client.get("/", follow_redirects=True).text
+    files = re.findall(r'(?:src|href)="([^"]+)"', page)
+    assert len(files) >= 2
+    assert all(file.startswith("/docs/") and client.get(file).is_success for file in files)

@@ -1,0 +1,110 @@
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist, squareform
+
+import spanwise as sw
+from examples.papers.guo_chen_li import example_distances
+from spanwise.metrics.table import METRICS
+from tests import naive
+from tests.samples import each_metric, each_scale, points, random_data, with_and_without_moments
+
+EXPECTED = json.loads(Path(__file__).with_name("oils_distances.json").read_text())
+
+
+@each_metric
+@each_scale
+@with_and_without_moments
+def test_distances_equal_the_twin(spec, scale, moments):
+    data = random_data(14, moments=moments, zero_widths=0.3)
+    other = random_data(5, seed=1, moments=moments, zero_widths=0.3)
+    spec = spec | {"scale": scale, "weights": [0.5, 0, 3]}
+    objects, others = naive.objects_of(data), naive.objects_of(other)
+    within, across = (naive.matrix(objects, each, **spec) for each in (objects, others))
+    assert_allclose(squareform(sw.pdist(data, sw.Metric(**spec))), within, atol=1e-10)
+    assert_allclose(sw.cdist(data, other, sw.Metric(**spec)), across, atol=1e-10)
+
+
+@pytest.mark.parametrize("entry", [each for each in EXPECTED if each["metric"]["name"] in METRICS])
+def test_oils_match_the_reference_figures(oils, entry):
+    assert_allclose(sw.pdist(oils, sw.Metric(**entry["metric"])), entry["condensed"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("count", [1, 2, 127, 128, 129, 257, 1500])
+def test_l2_is_scipys_euclidean_across_block_edges(count):
+    data = random_data(count)
+    expected = pdist(data.bounds.reshape(count, -1))
+    assert_allclose(sw.pdist(data, sw.Metric("l2")), expected, rtol=1e-14)
+    assert_allclose(sw.cdist(data, data, sw.Metric("l2")), squareform(expected), rtol=1e-14)
+
+
+@pytest.mark.parametrize(("pdf", "expected"), [("uniform", 0.5004255), ("normal", 0.4698486)])
+def test_the_p_distance_papers_example(pdf, expected):
+    data = sw.Intervals([[5], [1]], [[95], [19]])
+    assert sw.pdist(data, sw.Metric("p_distance", pdf=pdf)) == pytest.approx([expected], abs=1e-7)
+
+
+def test_the_mu_sigma_papers_example():
+    assert example_distances("hausdorff") == [2, 2]
+    assert example_distances("mu_sigma") == pytest.approx([2.1485421, 6.1485421], abs=1e-7)
+
+
+@pytest.mark.parametrize("ratio", [0.001, 0.2, 0.7, 0.99])
+def test_the_twins_normal_shape_is_the_integral(ratio):
+    closed = naive.shared_area("normal", ratio, 1)
+    assert closed == pytest.approx(naive.integrated_normal_area(ratio, 1), abs=1e-9)
+
+
+def test_the_normal_shape_is_accurate_at_every_ratio_of_widths():
+    ratios = np.r_[0, np.logspace(-300, -20, 50), np.logspace(-20, 0, 900), np.linspace(0, 1, 900)]
+    narrow = sw.Intervals(np.zeros((len(ratios), 1)), ratios[:, None])
+    metric = sw.Metric("p_distance", alpha=1, pdf="normal")
+    spans = sw.cdist(sw.Intervals([[0]], [[1]]), narrow, metric)[0]
+    expected = [1 - naive.shared_area("normal", ratio, 1) for ratio in ratios]
+    assert_allclose(spans, expected, rtol=0, atol=1e-10)
+
+
+def test_the_default_is_range_scaled_mu_sigma(oils):
+    assert_array_equal(sw.pdist(oils), sw.pdist(oils, sw.Metric("mu_sigma", scale="range")))
+
+
+def test_named_features_are_matched_in_any_order():
+    data = random_data(6, moments=True, features=3)
+    parts = data.lower, data.upper, data.mean, data.std
+    named = sw.Intervals(*parts, features="abc")
+    shuffled = sw.Intervals(*(part[:, [2, 0, 1]] for part in parts), features="cab")
+    metric = sw.Metric("mu_sigma", scale="bounds", weights=[1, 2, 3])
+    assert_array_equal(sw.cdist(named, shuffled, metric), sw.cdist(named, named, metric))
+    assert_array_equal(sw.cdist(named, data, metric), sw.cdist(named, named, metric))
+
+
+def test_cross_distances_take_the_first_sets_scaling():
+    metric = sw.Metric("l1", scale="range")
+    assert sw.cdist(points(0, 10), points(100), metric).tolist() == [[20], [18]]
+
+
+def test_moments_on_one_side_matter_only_to_mu_sigma():
+    plain, rich = random_data(3), random_data(3, moments=True)
+    assert sw.cdist(plain, rich, sw.Metric("hausdorff")).diagonal().tolist() == [0, 0, 0]
+    with pytest.raises(sw.InputError, match=r"other\.mean: only one"):
+        sw.cdist(plain, rich)
+
+
+def test_saturation_names_only_the_narrow_feature():
+    lower = np.random.default_rng(0).random((200, 2))
+    data = sw.Intervals(lower, lower + np.array([1, 1e-4]), features=["wide", "narrow"])
+    (warning,) = sw.metric_warnings(data, sw.Metric("p_distance"))
+    assert "'narrow'" in warning
+    assert "'wide'" not in warning
+    for unaffected in ({"alpha": 1}, {"weights": [1, 0]}):
+        assert sw.metric_warnings(data, sw.Metric("p_distance", **unaffected)) == []
+    assert sw.metric_warnings(data) == []
+
+
+def test_different_points_are_a_whole_position_apart():
+    metric = sw.Metric("p_distance")
+    assert sw.pdist(points(1, math.nextafter(1, 2), 1), metric).tolist() == [0.8, 0, 0.8]

@@ -1,0 +1,112 @@
+"""Threads, progress and compilation."""
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_array_equal
+
+import spanwise as sw
+from tests.samples import LINKAGES, random_data
+
+DATA = random_data(3000, 12, groups=5)
+WORK = {
+    "pdist": lambda **options: sw.pdist(DATA, sw.Metric("p_distance"), **options),
+    "cdist": lambda **options: sw.cdist(DATA, DATA, **options),
+    "kmeans": lambda **options: [c.prototype for c in sw.kmeans(DATA, 7, **options).clusters],
+} | {
+    linkage: lambda name=linkage, **options: sw.hierarchical(DATA, None, name, **options).merges
+    for linkage in LINKAGES
+}
+each_work = pytest.mark.parametrize("work", WORK.values(), ids=WORK)
+
+
+def run_python(code, **env):
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, text=True, env=os.environ | env, timeout=300).strip()
+
+
+@each_work
+def test_any_number_of_threads_gives_the_same_bits(work, on_threads):
+    alone = on_threads(1, work)
+    for threads in (2, 7):
+        assert_array_equal(on_threads(threads, work), alone)
+
+
+def test_concurrent_callers_get_their_own_results():
+    expected = [work() for work in WORK.values()]
+    with ThreadPoolExecutor(len(WORK)) as pool:
+        for ours, alone in zip(pool.map(lambda work: work(), WORK.values()), expected, strict=True):
+            assert_array_equal(ours, alone)
+
+
+@each_work
+def test_progress_rises_to_1_and_can_stop_the_work(work):
+    shares = []
+    work(progress=shares.append)
+    assert shares == sorted(shares)
+    assert shares[0] >= 0
+    assert shares[-1] == 1
+
+    def stop(share):
+        raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        work(progress=stop)
+
+
+def test_a_forked_process_can_compute():
+    code = """
+import multiprocessing, spanwise as sw
+from tests.samples import random_data
+def total(): return sw.pdist(random_data(2000)).sum()
+before = total()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply(total) == before)
+"""
+    assert run_python(code) == "True"
+
+
+def test_nothing_is_compiled_after_warming_up_or_with_a_warm_cache():
+    sw.warm_up()
+    code = """
+import pickle, numpy as np, spanwise as sw
+from numba.core import event
+from tests.samples import LINKAGES, METRICS, SCALES, points, random_data
+with event.install_recorder("numba:run_pass") as compiled:
+    sw.warm_up()
+with event.install_recorder("numba:compiler_lock") as loaded:
+    sets = [points(3), points(0, 0, 0, 1, 2), random_data(1100, 9, moments=True)]
+    sets += [sw.Intervals(*[np.asfortranarray(abs(sets[2].lower[:9]))] * 4)]
+    for data in sets + [pickle.loads(pickle.dumps(sets[1]))]:
+        k = min(3, len(data))
+        for spec, scale in zip(METRICS, SCALES * 9):
+            metric = sw.Metric(**spec, scale=scale)
+            sw.pdist(data, metric), sw.cdist(data, pickle.loads(pickle.dumps(data)), metric)
+            for linkage in LINKAGES:
+                tree = sw.hierarchical(data, metric, linkage, k=1)
+                tree.leaf_order, tree.clusters, tree.warnings, tree.cut(height=0.5).quality
+            if metric.centre is not None:
+                sw.kmeans(data, k, metric, prototype="pooled").clusters
+                sw.kmeans(data, k, metric, init=range(k)).clusters
+print(len(compiled.buffer), len(loaded.buffer))
+"""
+    assert run_python(code) == "0 0"
+
+
+def test_a_cached_kernel_sees_a_change_in_another_file(tmp_path):
+    package = shutil.copytree(
+        Path(sw.__file__).parent, tmp_path / "spanwise", ignore=shutil.ignore_patterns("__py*")
+    )
+    code = """
+import spanwise as sw
+print(sw.pdist(sw.Intervals([[0], [1]], [[0], [3]]), sw.Metric("l1"))[0])
+"""
+    assert run_python(code, PYTHONPATH=str(tmp_path)) == "4.0"
+    terms = package / "metrics" / "terms.py"
+    terms.write_text(terms.read_text().replace("y[0]) + abs(x[1]", "y[0]) + 2 * abs(x[1]"))
+    assert run_python(code, PYTHONPATH=str(tmp_path)) == "7.0"

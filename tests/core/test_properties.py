@@ -1,0 +1,84 @@
+"""What must hold for every metric, on any data."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+
+import spanwise as sw
+from tests.samples import LINKAGES, SCALES, each_kmeans_metric, each_metric, transformed
+
+ANY_NUMBER = st.floats(-1e100, 1e100)
+EIGHTHS = st.integers(-80, 80).map(lambda count: count / 8)
+scales = st.sampled_from(SCALES)
+
+
+@st.composite
+def data_sets(draw, numbers):
+    shape = draw(st.integers(1, 9)), draw(st.integers(1, 3)), 3
+    lower, mean, upper = np.sort(draw(arrays(float, shape, elements=numbers))).transpose(2, 0, 1)
+    return sw.Intervals(lower, upper, *[mean, (mean - lower) / 2] * draw(st.booleans()))
+
+
+@each_metric
+@given(data_sets(ANY_NUMBER), scales)
+def test_distances_are_finite_symmetric_and_0_on_equals(spec, data, scale):
+    matrix = sw.cdist(data, transformed(data), sw.Metric(**spec, scale=scale))
+    assert np.isfinite(matrix).all()
+    assert (matrix >= 0).all()
+    assert_array_equal(matrix, matrix.T)
+    assert not matrix.diagonal().any()
+
+
+@each_metric
+@given(data_sets(EIGHTHS), scales, st.data())
+def test_permuting_objects_permutes_distances(spec, data, scale, more):
+    order = more.draw(st.permutations(range(len(data))))
+    metric, shuffled = sw.Metric(**spec, scale=scale), transformed(data, order=order)
+    expected = sw.cdist(data, data, metric)[np.ix_(order, order)]
+    assert_allclose(sw.cdist(shuffled, shuffled, metric), expected, rtol=1e-12)
+
+
+@each_metric
+@given(data_sets(EIGHTHS), scales, st.integers(-(10**9), 10**9))
+def test_the_origin_does_not_matter(spec, data, scale, shift):
+    metric = sw.Metric(**spec, scale=scale)
+    assert_array_equal(sw.pdist(transformed(data, shift=shift), metric), sw.pdist(data, metric))
+
+
+@each_metric
+@given(data_sets(EIGHTHS), st.floats(1e-6, 1e6))
+def test_units_multiply_distances_unless_scaled(spec, data, factor):
+    for scale in ("none", "range"):
+        metric = sw.Metric(**spec, scale=scale)
+        unit = factor if scale == "none" and metric.definition.has_units else 1
+        converted = sw.pdist(transformed(data, factor), metric) / unit
+        assert_allclose(converted, sw.pdist(data, metric), atol=1e-10)
+
+
+@each_metric
+@given(data_sets(ANY_NUMBER | EIGHTHS), scales, st.sampled_from(LINKAGES), st.integers(1, 9))
+def test_a_cut_gives_exactly_k_sound_clusters(spec, data, scale, linkage, k):
+    k = min(k, len(data))
+    tree = sw.hierarchical(data, sw.Metric(**spec, scale=scale), linkage, k=k)
+    assert list(dict.fromkeys(tree.labels)) == list(range(k))
+    assert (np.diff(tree.merges[:, 2]) >= 0).all()
+    assert tree.quality.silhouette is None or -1 <= tree.quality.silhouette <= 1
+    for cluster in tree.clusters:
+        assert (cluster.prototype[:, 0] <= cluster.prototype[:, 1]).all()
+
+
+@each_kmeans_metric
+@given(data_sets(EIGHTHS), scales, st.sampled_from(["optimal", "pooled"]), st.integers(1, 9))
+def test_kmeans_fills_k_clusters_with_their_nearest_objects(spec, data, scale, prototype, k):
+    metric = sw.Metric(**spec, scale=scale)
+    k = min(k, len(np.unique(sw.cdist(data, data, metric) == 0, axis=0)))
+    result = sw.kmeans(data, k, metric, prototype=prototype, n_init=2)
+    assert list(dict.fromkeys(result.labels)) == list(range(k))
+    _, pairs, _, mean, std = zip(*result.clusters, strict=True)
+    prototypes = sw.Intervals.from_pairs(pairs, *[mean, std] * metric.reads_moments(data))
+    distances = sw.cdist(data, prototypes, metric)
+    own = distances[np.arange(len(data)), result.labels]
+    assert_allclose(own, distances.min(axis=1), atol=1e-9)
+    assert_allclose(result.criterion, np.sum(own**metric.order), atol=1e-9)

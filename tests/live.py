@@ -1,0 +1,94 @@
+"""Real server processes on loopback, for the tests and the benchmarks."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=60, what="the condition"):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def environment(**settings):
+    inherited = {name: value for name, value in os.environ.items() if "SPANWISE" not in name}
+    return inherited | {f"SPANWISE_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def spanwise(*arguments):
+    return [sys.executable, "-m", "spanwise_service", *arguments]
+
+
+class Process:
+    """A program that is ended, with its children, on leaving the `with` block."""
+
+    def __init__(self, command, env=None, **options):
+        self._scratch = tempfile.TemporaryDirectory()
+        self._log = Path(self._scratch.name, "log")
+        with self._log.open("wb") as log:
+            self.popen = subprocess.Popen(command, env=env, stdout=log, stderr=log, **options)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def children(self):
+        return psutil.Process(self.popen.pid).children(recursive=True)
+
+    def wait_until(self, condition):
+        def reached():
+            assert self.popen.poll() is None, self.log
+            return condition()
+
+        try:
+            wait_for(reached, 180, "the process to start")
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self):
+        if self.popen.poll() is None:
+            for process in [psutil.Process(self.popen.pid), *self.children()]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        self.popen.wait()
+        self._scratch.cleanup()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+
+class Server(Process):
+    """`spanwise serve` with the given settings, or another `command` that takes --port."""
+
+    def __init__(self, command=None, **settings):
+        self.port = free_port()
+        command = [*(command or spanwise("serve")), "--port", str(self.port)]
+        super().__init__(command, environment(**settings))
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.wait_until(self._answers)
+
+    def _answers(self):
+        with suppress(httpx.TransportError):
+            return self.client.get("/ready").is_success

@@ -1,0 +1,243 @@
+"""A slow, obvious twin of every metric and algorithm. It shares no code with the product.
+
+An object is a list of cells, and a cell is (a, b), or (a, b, μ, σ) where there are moments.
+"""
+
+import itertools
+import math
+import statistics
+from collections import Counter
+
+from scipy.integrate import quad
+
+ROOT_3 = math.sqrt(3)
+DEFAULT_ORDER = {"p_distance": 2, "mu_sigma": 2, "hausdorff": 2, "l1": 1, "l2": 2}
+
+
+def objects_of(data):
+    parts = [data.lower, data.upper] + ([] if data.mean is None else [data.mean, data.std])
+    rows = zip(*(part.tolist() for part in parts), strict=True)
+    return [list(zip(*row, strict=True)) for row in rows]
+
+
+def moments(cell):
+    return cell[2:] if len(cell) == 4 else ((cell[0] + cell[1]) / 2, (cell[1] - cell[0]) / 12**0.5)
+
+
+def shared_area(pdf, width, other_width):
+    narrow, wide = sorted([width, other_width])
+    if narrow == wide:
+        return 1
+    if narrow == 0:
+        return 0
+    ratio = narrow / wide
+    if pdf == "uniform":
+        return ratio
+    z = math.sqrt(-math.log(ratio) / (1 - ratio**2))
+    return 1 - math.erf(z) + math.erf(ratio * z)
+
+
+def integrated_normal_area(width, other_width):
+    """The paper's definition of `shared_area`, with no closed form."""
+    first, second = (statistics.NormalDist(0, w / 6) for w in (width, other_width))
+    marks = sorted({w / 12 * step for w in (width, other_width) for step in range(20)})
+    return 2 * sum(
+        quad(lambda x: min(first.pdf(x), second.pdf(x)), a, b, epsabs=1e-14, epsrel=1e-13)[0]
+        for a, b in itertools.pairwise(marks)
+    )
+
+
+def term(x, y, name, alpha=0.2, pdf="uniform"):
+    (a, b), (c, d) = x[:2], y[:2]
+    if name == "hausdorff":
+        return max(abs(a - c), abs(b - d))
+    if name == "l1":
+        return abs(a - c) + abs(b - d)
+    if name == "l2":
+        return math.hypot(a - c, b - d)
+    if name == "mu_sigma":
+        (mean, std), (other_mean, other_std) = moments(x), moments(y)
+        return abs(mean - other_mean) + ROOT_3 * abs(std - other_std)
+    assert name == "p_distance"
+    hull = max(b, d) - min(a, c)
+    position = abs((a + b) / 2 - (c + d) / 2) / hull if hull else 0
+    return alpha * (1 - shared_area(pdf, b - a, d - c)) + (1 - alpha) * position
+
+
+def divisor(cells, scale):
+    centres = [(cell[0] + cell[1]) / 2 for cell in cells]
+    bounds = [bound for cell in cells for bound in cell[:2]]
+    spread = {
+        "none": 1,
+        "range": max(bounds) - min(bounds),
+        "centers": statistics.pstdev(centres),
+        "bounds": statistics.pstdev(bounds),
+    }[scale]
+    return spread or 1
+
+
+class Distance:
+    """A metric, with its scaling taken from `objects`."""
+
+    def __init__(self, objects, name, order=None, scale="none", weights=None, **options):
+        self.name, self.options = name, options
+        self.order = order or DEFAULT_ORDER[name]
+        self.divisors = [divisor(column, scale) for column in zip(*objects, strict=True)]
+        self.weights = weights or [1] * len(self.divisors)
+
+    def powered(self, x, y):
+        total = 0
+        for first, second, weight, by in zip(x, y, self.weights, self.divisors, strict=True):
+            scaled = ([number / by for number in cell] for cell in (first, second))
+            total += weight * term(*scaled, self.name, **self.options) ** self.order
+        return total
+
+    def __call__(self, x, y):
+        return self.powered(x, y) ** (1 / self.order)
+
+
+def matrix(objects, others, **metric):
+    distance = Distance(objects, **metric)
+    return [[distance(x, y) for y in others] for x in objects]
+
+
+def tree(distances, linkage):
+    """Merge the closest two clusters, and update by Lance and Williams, until one is left."""
+    count = len(distances)
+    sizes = dict.fromkeys(range(count), 1)
+    between = {(i, j): distances[i][j] for i, j in itertools.combinations(range(count), 2)}
+    merges = []
+    for new in range(count, 2 * count - 1):
+        s, t = min(between, key=between.get)
+        height, ns, nt = between.pop((s, t)), sizes.pop(s), sizes.pop(t)
+        for v, nv in sizes.items():
+            ds, dt = (between.pop((min(v, side), max(v, side))) for side in (s, t))
+            ward = ((nv + ns) * ds**2 + (nv + nt) * dt**2 - nv * height**2) / (nv + ns + nt)
+            between[v, new] = {
+                "complete": max(ds, dt),
+                "single": min(ds, dt),
+                "average": (ns * ds + nt * dt) / (ns + nt),
+                "weighted": (ds + dt) / 2,
+                "ward": math.sqrt(max(ward, 0)),
+            }[linkage]
+        sizes[new] = ns + nt
+        merges.append([s, t, height, ns + nt])
+    return merges
+
+
+def renumber(labels):
+    order = list(dict.fromkeys(labels))
+    return [order.index(label) for label in labels]
+
+
+def cut(merges, k):
+    labels = list(range(len(merges) + 1))
+    for step, (left, right, _, _) in enumerate(merges[: len(labels) - k]):
+        labels = [len(labels) + step if label in (left, right) else label for label in labels]
+    return renumber(labels)
+
+
+def _least_of_convex(function, low, high):
+    for _ in range(60):
+        third = (high - low) / 3
+        if function(low + third) < function(high - third):
+            high -= third
+        else:
+            low += third
+    return (low + high) / 2
+
+
+def _best_centre_and_spread(centres, spreads):
+    """For a given spread, the best centre is a centre, or the low point of a piece between two."""
+
+    def best_at(y):
+        gaps = [abs(spread - y) for spread in spreads]
+        ranked = sorted(zip(centres, gaps, strict=True))
+        pulls = (
+            sum(c - gap if i < below else c + gap for i, (c, gap) in enumerate(ranked))
+            for below in range(len(ranked) + 1)
+        )
+        candidates = centres + [pull / len(ranked) for pull in pulls]
+        return min((sum((abs(x - c) + gap) ** 2 for c, gap in ranked), x) for x in candidates)
+
+    y = _least_of_convex(lambda y: best_at(y)[0], min(spreads), max(spreads))
+    return best_at(y)[1], y
+
+
+def prototype_cell(cells, name, order, prototype="optimal"):
+    if name != "mu_sigma":
+        cells = [cell[:2] for cell in cells]
+    if prototype == "optimal" and name in ("l1", "l2"):
+        middle = statistics.median if name == "l1" else statistics.fmean
+        return middle(cell[0] for cell in cells), middle(cell[1] for cell in cells)
+    means, stds = map(list, zip(*map(moments, cells), strict=True))
+    if prototype == "pooled":
+        mean = statistics.fmean(means)
+        std = math.sqrt(statistics.fmean(s**2 + (m - mean) ** 2 for m, s in map(moments, cells)))
+    elif order == 1:
+        mean, std = statistics.median(means), statistics.median(stds)
+    else:
+        mean, spread = _best_centre_and_spread(means, [ROOT_3 * std for std in stds])
+        std = spread / ROOT_3
+    return mean - ROOT_3 * std, mean + ROOT_3 * std
+
+
+def prototype_of(members, distance, prototype="optimal"):
+    if distance.name == "p_distance":
+        medoid = min(members, key=lambda x: sum(distance.powered(x, y) for y in members))
+        return [cell[:2] for cell in medoid]
+    columns = zip(*members, strict=True)
+    return [prototype_cell(cells, distance.name, distance.order, prototype) for cells in columns]
+
+
+def members_of(objects, labels, label):
+    return [x for x, own in zip(objects, labels, strict=True) if own == label]
+
+
+def kmeans(objects, distance, init, prototype="optimal", max_iter=300):
+    """Labels, J and iterations, for starts that never empty a cluster."""
+    prototypes, labels = [objects[index] for index in init], None
+    for iteration in range(max_iter + 1):
+        costs = [[distance.powered(x, y) for y in prototypes] for x in objects]
+        previous, labels = labels, [row.index(min(row)) for row in costs]
+        if labels == previous or iteration == max_iter:
+            break
+        groups = (members_of(objects, labels, label) for label in range(len(init)))
+        prototypes = [prototype_of(members, distance, prototype) for members in groups]
+    return renumber(labels), sum(map(min, costs)), iteration
+
+
+def entropy(labels, classes):
+    total = 0
+    for label in set(labels):
+        members = members_of(classes, labels, label)
+        shares = [count / len(members) for count in Counter(members).values()]
+        total -= len(members) * sum(share * math.log(share) for share in shares)
+    return total / len(labels) / math.log(len(set(classes)))
+
+
+def adjusted_rand(labels, classes):
+    pairs = list(itertools.combinations(range(len(labels)), 2))
+    by_label = {(i, j) for i, j in pairs if labels[i] == labels[j]}
+    by_class = {(i, j) for i, j in pairs if classes[i] == classes[j]}
+    chance = len(by_label) * len(by_class) / len(pairs)
+    return (len(by_label & by_class) - chance) / ((len(by_label) + len(by_class)) / 2 - chance)
+
+
+def accuracy(labels, classes):
+    clusters, counts = list(set(labels)), Counter(zip(labels, classes, strict=True))
+    names = list(set(classes)) + [None] * max(0, len(clusters) - len(set(classes)))
+    matchings = itertools.permutations(names, len(clusters))
+    best = max(sum(counts[pair] for pair in zip(clusters, m, strict=True)) for m in matchings)
+    return best / len(labels)
+
+
+def silhouette(distances, labels):
+    widths = []
+    for row, own in zip(distances, labels, strict=True):
+        mates = members_of(row, labels, own)
+        inside = sum(mates) / max(1, len(mates) - 1)
+        outside = min(statistics.fmean(members_of(row, labels, o)) for o in set(labels) - {own})
+        larger = max(inside, outside)
+        widths.append((outside - inside) / larger if len(mates) > 1 and larger else 0)
+    return statistics.fmean(widths)

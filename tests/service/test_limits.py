@@ -1,0 +1,110 @@
+"""Keys, budgets and slots, on a server with small ones."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from tests.live import Server, environment, spanwise, wait_for
+from tests.samples import as_json, points, random_data
+from tests.service.test_errors import problem_of
+
+KEY = {"Authorization": "Bearer s3:cret"}
+SMALL = {"data": as_json(points(1, 2))}
+# Minutes of work, in little memory.
+ENDLESS = {"data": as_json(random_data(1000)), "k": 20, "n_init": 200_000}
+
+
+@pytest.fixture(scope="module")
+def strict():
+    settings = {"max_body_bytes": 200_000, "max_memory_bytes": 1_000_000}
+    with Server(api_keys="ann:s3:cret, bob:other", **settings) as server:
+        yield server.client
+
+
+@pytest.mark.parametrize(
+    "header", [None, "Bearer wrong", "Bearer", "Basic s3:cret", b"Bearer \xe9"]
+)
+def test_a_missing_or_wrong_key_is_refused(strict, header):
+    response = strict.post("/distance", json=SMALL, headers=header and {"Authorization": header})
+    assert problem_of(response, 401)["code"] == "unauthorized"
+    assert response.headers["www-authenticate"] == "Bearer"
+
+
+def test_a_right_key_works_and_probes_need_none(strict):
+    assert strict.post("/distance", json=SMALL, headers=KEY).json()["matrix"] == [[0, 1], [1, 0]]
+    for path in ("/health", "/ready", "/docs", "/openapi.json", "/docs/static/swagger-ui.css"):
+        assert strict.get(path).status_code == 200
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_large_body_is_refused_with_the_limit(strict, chunked):
+    content = iter([b" " * 1000] * 201) if chunked else b" " * 200_001
+    problem = problem_of(strict.post("/distance", content=content, headers=KEY), 413)
+    assert problem["code"] == "body_too_large"
+    assert "200,000 bytes" in problem["detail"]
+
+
+def test_work_over_the_memory_limit_is_refused_with_the_limit(strict):
+    body = {"data": as_json(points(*range(5000)))}
+    problem = problem_of(strict.post("/cluster/hierarchical", json=body, headers=KEY), 413)
+    assert problem["code"] == "memory_limit"
+    assert "1,000,000" in problem["detail"]
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "code", "limit"),
+    [
+        ("/distance", {}, "reply_too_large", "100,000,000"),
+        ("/cluster/hierarchical", {}, "too_slow", "10 s"),
+        ("/cluster/kmeans", {"k": 50_000}, "too_slow", "10 s"),
+        ("/cluster/kmeans", {"k": 2, "n_init": 1_000_000}, "too_slow", "10 s"),
+    ],
+)
+def test_work_past_the_budget_is_refused_before_it_starts(client, path, fields, code, limit):
+    body = {"data": {"intervals": [[[x, x]] for x in range(200_000)]}, **fields}
+    problem = problem_of(client.post(path, json=body), 413)
+    assert problem["code"] == code
+    assert limit in problem["detail"]
+    assert "would" in problem["detail"]
+
+
+def test_a_busy_server_answers_probes_refuses_more_and_stops_when_the_caller_leaves():
+    with Server(sync_slots=1, sync_seconds=1e6) as server, ThreadPoolExecutor() as pool:
+
+        def small():
+            return server.client.post("/distance", json=SMALL)
+
+        def call_and_leave():
+            options = {"content": json.dumps(ENDLESS), "timeout": 4, "trust_env": False}
+            while httpx.post(f"{server.url}/cluster/kmeans", **options).status_code == 429:
+                pass
+
+        running = pool.submit(call_and_leave)
+        wait_for(lambda: small().status_code == 429)
+        refused = small()
+        assert problem_of(refused, 429)["code"] == "busy"
+        assert refused.headers["retry-after"] == "1"
+        assert all(server.client.get("/health").is_success for _ in range(50))
+        assert isinstance(running.exception(), httpx.ReadTimeout)
+        wait_for(lambda: small().is_success, 20, "the abandoned work to stop")
+        assert "Traceback" not in server.log
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "words"),
+    [
+        (["--host", "0.0.0.0"], {}, "SPANWISE_ALLOW_ANONYMOUS"),
+        ([], {"api_keys": "hush"}, "SPANWISE_API_KEYS is wrong: entry 1 must be owner:key"),
+        ([], {"sync_slots": 0}, "SPANWISE_SYNC_SLOTS is wrong"),
+    ],
+)
+def test_an_unsafe_or_wrong_start_stops_with_one_line(arguments, settings, words):
+    command, env = spanwise("serve", *arguments), environment(**settings)
+    ended = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+    assert ended.returncode == 1
+    (line,) = ended.stderr.splitlines()
+    assert words in line
+    assert "hush" not in line
