@@ -34,4 +34,5 @@ def warm_up() -> None:
     tree = hierarchical(plain, memory=least_memory(len(plain)))  # so little that rows are dropped
     _ = hierarchical(plain, linkage="single").leaf_order
     tree.cut(k=2).describe(no_progress)
+    _ = hierarchical(plain, Metric("p_distance"), k=1).clusters
     kmeans(plain, 2).describe(no_progress)

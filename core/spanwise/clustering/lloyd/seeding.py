@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from spanwise.arrays import Floats, Ints
-from spanwise.compiled import kernel, reduction
+from spanwise.clustering.prototypes.statistics import total
+from spanwise.compiled import kernel, lean
 from spanwise.metrics.space import Space
 from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure
 from spanwise.parallel import Progress, in_parallel, stage
@@ -60,10 +61,10 @@ def _extend(
     distances, totals = aligned_empty(LANES), np.empty(tries)
     for step in range(first, last):
         tried = tries if step else 1
-        total = _total(costs) if step else 0.0
+        whole = total(costs) if step else 0.0
         for trial in range(tried):
             draw = draws[step, trial]
-            candidates[trial] = _locate(costs[:count], draw * total) if step else int(draw * count)
+            candidates[trial] = _locate(costs[:count], draw * whole) if step else int(draw * count)
         for block in range(len(blocks)):
             current = costs[block * LANES :]
             for trial in range(tried):
@@ -73,7 +74,7 @@ def _extend(
                     outcome[lane] = min(current[lane], distances[lane])
         best = 0
         for trial in range(tried):
-            totals[trial] = _total(outcomes[trial])
+            totals[trial] = total(outcomes[trial])
             if totals[trial] < totals[best] * _CLEARLY_LESS:
                 best = trial
         chosen[step] = candidates[best]
@@ -81,20 +82,12 @@ def _extend(
             costs[index] = outcomes[best, index]
 
 
-@reduction
-def _total(values: Floats) -> float:
-    total = 0.0
-    for index in range(len(values)):
-        total += values[index]
-    return total
-
-
-@kernel
+@lean
 def _locate(costs: Floats, target: float) -> int:
     """The object at which the running sum of `costs` passes `target`."""
     index = 0
     while index + LANES < len(costs):
-        part = _total(costs[index : index + LANES])
+        part = total(costs[index : index + LANES])
         if part > target:
             break
         target, index = target - part, index + LANES

@@ -10,7 +10,7 @@ import numpy as np
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.prototypes.descent import descend
 from spanwise.clustering.prototypes.statistics import is_constant, mean, median, moment_about
-from spanwise.compiled import kernel
+from spanwise.compiled import kernel, lean
 from spanwise.groups import Groups
 from spanwise.metrics.space import Space
 from spanwise.metrics.table import Centre
@@ -23,7 +23,7 @@ TERMS_PER_CELL = {
     Centre.MEANS: 5,
     Centre.MEDIANS: 80,
     Centre.MEDIAN_CENTRE_AND_SPREAD: 80,
-    Centre.DESCENT: 110,
+    Centre.DESCENT: 60,
     POOLED: 20,
 }
 
@@ -92,7 +92,7 @@ def _place_by_feature(
             prototype[start + j, 0], prototype[start + j, 1] = first, second
 
 
-@kernel
+@lean
 def _centre(first: Floats, second: Floats, on_moments: bool, rule: int) -> tuple[float, float]:
     """The prototype of one feature's cells. Overwrites them."""
     if is_constant(first) and is_constant(second):

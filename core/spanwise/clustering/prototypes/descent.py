@@ -11,14 +11,15 @@ import numpy as np
 
 from spanwise.arrays import Floats
 from spanwise.clustering.prototypes.statistics import mean, moment_about
-from spanwise.compiled import kernel, reduction
+from spanwise.compiled import greater, lean, lesser, reduction
 
 _TOLERANCE = 1e-12
 _MOST_SWEEPS = 200
 _SECANT_STEPS = 6
+_FAR = 1e290  # with infinity, LLVM rewrites `_probe` into a loop that it cannot vectorise
 
 
-@kernel
+@lean
 def descend(centres: Floats, spreads: Floats) -> tuple[float, float]:
     """The best centre and spread. Overwrites the arrays with deviations from their means."""
     mean_centre, mean_spread = mean(centres), mean(spreads)
@@ -46,7 +47,7 @@ def descend(centres: Floats, spreads: Floats) -> tuple[float, float]:
     return mean_centre + x, mean_spread + y
 
 
-@kernel
+@lean
 def _solve_axis(
     along: Floats, across: Floats, x: float, y: float, stiffness: float, tolerance: float
 ) -> float:
@@ -80,17 +81,17 @@ def _solve_axis(
 def _probe(along: Floats, across: Floats, x: float, y: float) -> tuple[float, float, float, float]:
     """The cross term's mean slope at x, half its jump there, and the creases on either side."""
     pull = jump = 0.0
-    below, above = -np.inf, np.inf
+    below, above = -_FAR, _FAR
     for index in range(len(along)):
         value, weight = along[index], abs(across[index] - y)
         pull += (weight if value < x else 0.0) - (weight if value > x else 0.0)
         jump += weight if value == x else 0.0
-        below = max(below, value if value < x else -np.inf)
-        above = min(above, value if value > x else np.inf)
+        below = greater(below, value if value < x else -_FAR)
+        above = lesser(above, value if value > x else _FAR)
     return pull / len(along), jump / len(along), below, above
 
 
-@kernel
+@lean
 def _stride(
     centres: Floats, spreads: Floats, x: float, y: float, x_step: float, y_step: float
 ) -> tuple[float, float]:

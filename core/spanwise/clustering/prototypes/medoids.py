@@ -3,10 +3,12 @@
 import numpy as np
 
 from spanwise.arrays import Floats, Ints
-from spanwise.distances import visit_distances
+from spanwise.clustering.prototypes.statistics import total
+from spanwise.compiled import kernel
 from spanwise.groups import Groups
 from spanwise.metrics.space import Space
-from spanwise.parallel import Progress, holding
+from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack
+from spanwise.parallel import Progress, holding, in_parallel
 
 EXACT_UP_TO = 1000
 _FIRST_JURY = 128
@@ -15,31 +17,59 @@ _CULL = 4
 
 def find_medoids(space: Space, groups: Groups, progress: Progress) -> Ints:
     """For each group, the member with the least sum of D^order to the rest."""
-    starts = groups.starts
-    medoids = groups.members[starts[:-1]]
-    for index in np.flatnonzero(np.diff(starts) > 2):
-        members = groups.members[starts[index] : starts[index + 1]]
-        medoids[index] = _medoid(space, members, holding(progress, starts[index] / len(space)))
+    sizes = np.diff(groups.starts)
+    medoids = np.empty(len(sizes), np.int64)
+    small = np.flatnonzero(sizes <= EXACT_UP_TO)
+
+    def work(start: int, stop: int) -> None:
+        _find_exactly(space.gauge, space.cells, groups, small[start:stop], medoids)
+
+    terms = sizes[small] @ (sizes[small] + LANES) * space.pair_cost
+    in_parallel(work, len(small), terms, holding(progress, 0))
+    for index in np.flatnonzero(sizes > EXACT_UP_TO):
+        start, stop = groups.starts[index : index + 2]
+        report = holding(progress, start / len(space))
+        medoids[index] = _find_by_culling(space, groups.members[start:stop], report)
     return medoids
 
 
-def _medoid(space: Space, members: Ints, progress: Progress) -> int:
-    """In a large cluster, ever fewer candidates are judged by ever larger samples of it."""
-    candidates = members
-    if len(members) > EXACT_UP_TO:
-        shuffled, jury = np.random.default_rng(0).permutation(members), _FIRST_JURY
-        while jury < len(members):
-            ranking = np.argsort(_sums(space, candidates, shuffled[:jury], progress), kind="stable")
-            candidates, jury = candidates[ranking[: len(candidates) // _CULL]], jury * _CULL
-    return int(candidates[_sums(space, candidates, members, progress).argmin()])
+@kernel
+def _find_exactly(gauge: Gauge, cells: Floats, groups: Groups, which: Ints, medoids: Ints) -> None:
+    for index in which:
+        members = groups.members[groups.starts[index] : groups.starts[index + 1]]
+        sums = _sums(gauge, cells, members, pack(cells, members), len(members))
+        medoids[index] = members[sums.argmin()]
 
 
-def _sums(space: Space, candidates: Ints, jury: Ints, progress: Progress) -> Floats:
-    sums = np.empty(len(candidates))
+def _find_by_culling(space: Space, members: Ints, progress: Progress) -> int:
+    """Ever fewer candidates are judged by ever larger samples, and the last ones by everyone."""
+    shuffled = np.random.default_rng(0).permutation(members)
+    candidates, jurors = members, _FIRST_JURY
+    while True:
+        ranked = _rank(space, candidates, shuffled[:jurors], progress)
+        if jurors >= len(members):
+            return int(ranked[0])
+        candidates, jurors = ranked[: len(ranked) // _CULL], jurors * _CULL
 
-    def add_up(rows: slice, distances: Floats) -> None:
-        distances **= space.metric.power
-        sums[rows] = distances.sum(axis=1)
 
-    visit_distances(space, candidates, jury, add_up, progress)
+def _rank(space: Space, candidates: Ints, jury: Ints, progress: Progress) -> Ints:
+    blocks, sums = pack(space.cells, jury), np.empty(len(candidates))
+
+    def work(start: int, stop: int) -> None:
+        sums[start:stop] = _sums(
+            space.gauge, space.cells, candidates[start:stop], blocks, len(jury)
+        )
+
+    in_parallel(work, len(candidates), len(candidates) * len(jury) * space.pair_cost, progress)
+    return candidates[np.argsort(sums, kind="stable")]
+
+
+@kernel
+def _sums(gauge: Gauge, cells: Floats, candidates: Ints, blocks: Floats, count: int) -> Floats:
+    """Each candidate's sum of D^order to the `count` objects in `blocks`."""
+    sums, distances = np.zeros(len(candidates)), aligned_empty(LANES)
+    for block in range(len(blocks)):
+        for index, candidate in enumerate(candidates):
+            measure(gauge, cells, candidate, blocks, block, distances)
+            sums[index] += total(distances[: min(LANES, count - block * LANES)])
     return sums

@@ -3,10 +3,10 @@
 import numpy as np
 
 from spanwise.arrays import Floats
-from spanwise.compiled import kernel, reduction
+from spanwise.compiled import greater, lean, reduction
 
 
-@kernel
+@lean
 def is_constant(values: Floats) -> bool:
     index = 1
     while index < len(values) and values[index] == values[0]:
@@ -14,31 +14,39 @@ def is_constant(values: Floats) -> bool:
     return index == len(values)
 
 
-@kernel
+@lean
 def _deviation(value: float, origin: float) -> float:
     """A subtraction that a `reduction` may not regroup, which would undo its purpose."""
     return value - origin
 
 
 @reduction
+def total(values: Floats) -> float:
+    added = 0.0
+    for index in range(len(values)):
+        added += values[index]
+    return added
+
+
+@reduction
 def mean(values: Floats) -> float:
     """Summed as deviations from the first, so that values far from 0 keep their precision."""
-    origin, total = values[0], 0.0
+    origin, added = values[0], 0.0
     for index in range(len(values)):
-        total += _deviation(values[index], origin)
-    return float(origin + total / len(values))
+        added += _deviation(values[index], origin)
+    return float(origin + added / len(values))
 
 
 @reduction
 def moment_about(values: Floats, centre: float) -> float:
     """The mean squared deviation from `centre`."""
-    total = 0.0
+    added = 0.0
     for index in range(len(values)):
-        total += (values[index] - centre) ** 2
-    return total / len(values)
+        added += (values[index] - centre) ** 2
+    return added / len(values)
 
 
-@kernel
+@lean
 def median(values: Floats) -> float:
     """Quickselect, in place and without the branches that make Numba's own median slow."""
     low, high, middle = 0, len(values), len(values) // 2
@@ -59,7 +67,7 @@ def median(values: Floats) -> float:
     return float(_greatest(values[:middle]) + pivot) / 2
 
 
-@kernel
+@lean
 def _move_to_front(values: Floats, limit: float) -> int:
     """Put the values under `limit` first, and count them."""
     count = 0
@@ -75,5 +83,5 @@ def _move_to_front(values: Floats, limit: float) -> int:
 def _greatest(values: Floats) -> float:
     greatest = float(values[0])
     for index in range(len(values)):
-        greatest = max(greatest, values[index])
+        greatest = greater(greatest, values[index])
     return greatest

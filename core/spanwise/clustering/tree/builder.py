@@ -109,7 +109,7 @@ class _Builder:
         forest, loose = self._forest, len(self._loose.objects)
         slots, width = forest.rows.shape
         full = slots < width and forest.tally[Tally.FREE_SLOTS] < len(self._chains.cursor)
-        sparse = width > _WORTH_CLEARING and self.clusters < width * (1 - _DEAD_COLUMNS)
+        sparse = width > 2 * _WORTH_CLEARING and self.clusters < width * (1 - _DEAD_COLUMNS)
         if full or sparse:
             self._compact(progress)
         if full or sparse or (loose > _WORTH_CLEARING and self._stale > loose * _STALE_LOOSE):

@@ -5,7 +5,7 @@ import numpy as np
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.tree.forest import NONE, Forest, Tally
 from spanwise.clustering.tree.rows import replay
-from spanwise.compiled import kernel
+from spanwise.compiled import kernel, lean
 from spanwise.parallel import Progress, in_parallel
 
 _TERMS_PER_ENTRY = 6
@@ -75,7 +75,7 @@ def compact(
     return new, alive
 
 
-@kernel
+@lean
 def _squeeze(forest: Forest, columns: Ints, alive: Ints) -> None:
     """Bring rows up to date, and move their entries for living columns to the front."""
     for column in columns:

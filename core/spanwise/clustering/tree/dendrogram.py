@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanwise.arrays import Floats, Ints
-from spanwise.compiled import kernel
+from spanwise.compiled import kernel, lean
 
 
 @kernel
@@ -21,7 +21,7 @@ def to_linkage_matrix(pairs: Ints, heights: Floats, order: Ints) -> Floats:
     return matrix
 
 
-@kernel
+@lean
 def _root(parent: Ints, node: int) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]

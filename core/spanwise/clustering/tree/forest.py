@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from spanwise.arrays import Floats, Ints
-from spanwise.compiled import inlined
+from spanwise.compiled import greater, inlined
 
 NONE = -1
 FAR = 1e290
@@ -82,7 +82,7 @@ class Loose(NamedTuple):
 def blend(linkage: int, kept: float, gone: float, share: float) -> float:
     """A third cluster's linkage to the union of two."""
     if linkage == Linkage.COMPLETE:
-        return max(kept, gone)
+        return greater(kept, gone)
     return kept + (gone - kept) * share
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.tree.forest import FAR, NONE, Forest, Linkage, Loose, Tally, blend
-from spanwise.compiled import inlined, kernel, reduction
+from spanwise.compiled import inlined, kernel, lean, lesser, reduction
 from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure
 
 _CHUNK = 512
@@ -14,7 +14,7 @@ _CHUNK = 512
 _TILE = 16
 
 
-@kernel
+@lean
 def replay(forest: Forest, column: int) -> None:
     """Apply to a cluster's row the merges that it has not seen."""
     row, logged = forest.rows[forest.slot[column]], forest.tally[Tally.LOGGED.value]
@@ -29,11 +29,11 @@ def replay(forest: Forest, column: int) -> None:
 def _least(values: Floats) -> float:
     least = FAR
     for index in range(len(values)):
-        least = min(least, values[index])
+        least = lesser(least, values[index])
     return least
 
 
-@kernel
+@lean
 def place_of_least(values: Floats) -> int:
     """The first least value. A loop that tracks the place as it goes does not vectorise."""
     least, place = FAR, 0
@@ -46,7 +46,7 @@ def place_of_least(values: Floats) -> int:
     return place
 
 
-@kernel
+@lean
 def find_nearest(forest: Forest, column: int, scratch: Floats) -> None:
     """Set a cluster's `nearest` and `gap` from its row, which is up to date."""
     values = forest.rows[forest.slot[column]]
