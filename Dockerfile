@@ -7,9 +7,10 @@ RUN python -m venv /opt/spanwise \
     && /opt/spanwise/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM python:3.11-slim
-RUN useradd --create-home --uid 1000 spanwise
+RUN useradd --create-home --uid 1000 spanwise && install --directory --owner spanwise /data
 COPY --from=build /opt/spanwise /opt/spanwise
-ENV PATH=/opt/spanwise/bin:$PATH NUMBA_CACHE_DIR=/home/spanwise/kernels
+ENV PATH=/opt/spanwise/bin:$PATH NUMBA_CACHE_DIR=/home/spanwise/kernels SPANWISE_DATA_DIR=/data
+VOLUME /data
 USER spanwise
 WORKDIR /home/spanwise
 # The cache fits the building machine's processor. On another kind, the first start compiles.

@@ -1,10 +1,52 @@
+# A fleet: the API, any number of workers, and PostgreSQL. See docs/deployment.md.
+x-spanwise: &spanwise
+  build: .
+  init: true
+  restart: unless-stopped
+  volumes:
+    - files:/data
+  depends_on:
+    postgres:
+      condition: service_healthy
+
+x-stores: &stores
+  SPANWISE_DATABASE_URL: postgresql://spanwise@postgres/spanwise
+  PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for the database}
+  SPANWISE_STORAGE_URL: /data/files
+
 services:
   api:
-    build: .
+    <<: *spanwise
+    stop_grace_period: 70s
     ports:
       - "127.0.0.1:8000:8000"
     environment:
-      # Safe only because the port is published on loopback. To open it, set SPANWISE_API_KEYS.
-      SPANWISE_ALLOW_ANONYMOUS: "true"
-      SPANWISE_API_KEYS: ${SPANWISE_API_KEYS:-}
+      <<: *stores
+      SPANWISE_RUN_JOBS: "false"
+      SPANWISE_API_KEYS: ${SPANWISE_API_KEYS:?give at least one owner:key}
+
+  worker:
+    <<: *spanwise
+    command: spanwise worker
+    environment: *stores
+    healthcheck:
+      disable: true # the image's check is for the API; the other workers watch this one
+    deploy:
+      replicas: 2
+
+  postgres:
+    image: postgres:18
     restart: unless-stopped
+    environment:
+      POSTGRES_USER: spanwise
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password for the database}
+    volumes:
+      - database:/var/lib/postgresql
+    healthcheck:
+      test: pg_isready --host 127.0.0.1 --username spanwise
+      interval: 2s
+      retries: 30
+
+volumes:
+  files:
+  database:

@@ -3,9 +3,16 @@
 import sys
 
 import spanwise as sw
-from benchmarks import library, service
+from benchmarks import jobs, library, service
 
-PARTS = [library.distances, library.trees, library.tree_memory, library.kmeans, service.http]
+PARTS = [
+    library.distances,
+    library.trees,
+    library.tree_memory,
+    library.kmeans,
+    service.http,
+    jobs.jobs,
+]
 
 if __name__ == "__main__":
     by_name = {part.__name__: part for part in PARTS}

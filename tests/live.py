@@ -28,8 +28,11 @@ def wait_for(condition, seconds=60, what="the condition"):
 
 
 def environment(**settings):
-    inherited = {name: value for name, value in os.environ.items() if "SPANWISE" not in name}
-    return inherited | {f"SPANWISE_{name.upper()}": str(value) for name, value in settings.items()}
+    """Names in lower case are settings, and those in upper case plain variables."""
+    ours = ("SPANWISE_", "AWS_")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    prefixed = {name if name.isupper() else f"SPANWISE_{name.upper()}": name for name in settings}
+    return inherited | {variable: str(settings[name]) for variable, name in prefixed.items()}
 
 
 def spanwise(*arguments):
@@ -71,11 +74,34 @@ class Process:
         self.popen.wait()
         self._scratch.cleanup()
 
+    def kill(self):
+        """`kill -9` of this process alone."""
+        self.popen.kill()
+        self.popen.wait()
+
+    def job_processes(self):
+        """They are the fork server's children."""
+        with suppress(psutil.NoSuchProcess):
+            return [each for each in self.children() if each.ppid() != self.popen.pid]
+        return []
+
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self.close()
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+class Worker(Process):
+    def __init__(self, **settings):
+        super().__init__(spanwise("worker"), environment(**settings))
+        self.wait_until(lambda: "The worker is ready" in self.log)
 
 
 class Server(Process):
@@ -84,10 +110,15 @@ class Server(Process):
     def __init__(self, command=None, **settings):
         self.port = free_port()
         command = [*(command or spanwise("serve")), "--port", str(self.port)]
-        super().__init__(command, environment(**settings))
+        self._data = tempfile.TemporaryDirectory()
+        super().__init__(command, environment(**{"data_dir": self._data.name} | settings))
         self.url = f"http://127.0.0.1:{self.port}"
         self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         self.wait_until(self._answers)
+
+    def close(self):
+        super().close()
+        self._data.cleanup()
 
     def _answers(self):
         with suppress(httpx.TransportError):

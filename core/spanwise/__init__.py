@@ -3,7 +3,7 @@
 from spanwise.clustering.hierarchical import Tree, hierarchical
 from spanwise.clustering.kmeans import KMeans, kmeans
 from spanwise.clustering.partition import Cluster, Partition
-from spanwise.distances import cdist, pdist
+from spanwise.distances import cdist, distance_blocks, pdist
 from spanwise.errors import InputError, MemoryLimitError
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric
@@ -25,6 +25,7 @@ __all__ = [
     "accuracy",
     "adjusted_rand",
     "cdist",
+    "distance_blocks",
     "entropy",
     "get_threads",
     "hierarchical",

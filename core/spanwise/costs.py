@@ -17,6 +17,7 @@ from spanwise.quality import sample_size
 _SECONDS_PER_TERM = 0.13e-9
 _SECONDS_PER_CELL = 40e-9  # to prepare it
 _SECONDS_PER_CLUSTER = 10e-6  # to describe it
+_SECONDS_PER_MATCH = 0.3e-9  # of one cluster with one class
 _ROW_SECONDS_PER_PAIR = 7e-9  # a tree's scans and merges, which use one core
 _SECONDS_PER_ITERATION = 10e-6  # of one k-means run, however small
 _BYTES_PER_CELL = 140  # the data, in working units, in blocks, and copies on the way
@@ -54,6 +55,7 @@ def kmeans_cost(data: Intervals, metric: Metric, plan: Plan) -> Cost:
     update = count * (data.n_features * TERMS_PER_CELL[plan.rule(metric)] + 200)
     terms = runs * ((trials(k) + 1) * assignment + iterations * (assignment + update))
     serial = runs * (iterations + 2) * _SECONDS_PER_ITERATION
+    serial += runs * (iterations + 2) * k * data.n_features * _SECONDS_PER_CELL / get_threads()
     serial += description_cost(data, metric, k).seconds
     batch = plan.batch_size(data) * plan.run_bytes(data)
     return _cost(data, count, terms, serial, batch + 8 * trials(k) * count * get_threads())
@@ -63,7 +65,10 @@ def description_cost(data: Intervals, metric: Metric, k: int) -> Cost:
     """Of a partition's `clusters` and `quality`."""
     compared = sample_size(len(data)) + (1000 if metric.centre is None else 0)
     terms = len(data) * min(compared, 2 * len(data)) * (pair_cost(data, metric) + 10)
-    return _cost(data, len(data), terms, k * _SECONDS_PER_CLUSTER)
+    classes = len(set(data.classes or ()))
+    matching = min(k, classes) * (k + classes) * _SECONDS_PER_MATCH
+    serial = k * (_SECONDS_PER_CLUSTER + data.n_features * _SECONDS_PER_CELL) + matching
+    return _cost(data, len(data), terms, serial)
 
 
 def _cost(data: Intervals, objects: int, terms: float, serial: float = 0, memory: int = 0) -> Cost:

@@ -1,7 +1,8 @@
 """Distances within a data set and between two."""
 
 import math
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from spanwise.metrics.frame import two_factors
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.space import Space
 from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack
-from spanwise.parallel import Progress, in_parallel, no_progress
+from spanwise.parallel import Progress, in_parallel, no_progress, stage
 
 # Rows that meet a block while it is in the processor's nearest cache.
 _TILE = 16
@@ -23,19 +24,7 @@ def pdist(
     data: Intervals, metric: Metric | None = None, *, progress: Progress = no_progress
 ) -> Floats:
     """The distance of every pair of objects, condensed in SciPy's order."""
-    space = Space(data, metric)
-    count, blocks = len(space), space.blocks
-    out = np.empty(count * (count - 1) // 2)
-
-    def rows_before(share: float) -> int:  # later rows are shorter, so split by pairs
-        return count - round(count * math.sqrt(1 - share))
-
-    def work(start: int, stop: int) -> None:
-        rows = rows_before(start / count), rows_before(stop / count)
-        _fill(space.gauge, space.cells, *rows, blocks, count, True, space.frame.unit, out)
-
-    in_parallel(work, count, len(out) * space.pair_cost, progress)
-    return out
+    return _Matrix(data, None, metric).rows(0, len(data), progress)
 
 
 def cdist(
@@ -49,16 +38,54 @@ def cdist(
 
     Features are matched by name if both have names. Scaling is that of `data`.
     """
-    space = Space(data, metric, None if other is data else other)
-    count = len(other)
-    blocks = pack(space.other_cells, np.arange(count))
-    out = np.empty(len(data) * count)
+    return _Matrix(data, other, metric).rows(0, len(data), progress)
 
-    def work(start: int, stop: int) -> None:
-        _fill(space.gauge, space.cells, start, stop, blocks, count, False, space.frame.unit, out)
 
-    in_parallel(work, len(data), len(out) * space.pair_cost, progress)
-    return out.reshape(len(data), count)
+def distance_blocks(
+    data: Intervals,
+    other: Intervals | None = None,
+    metric: Metric | None = None,
+    *,
+    size: int = 2**21,
+    progress: Progress = no_progress,
+) -> Iterator[Floats]:
+    """`cdist`, or without `other` `pdist`, in consecutive blocks of about `size` distances."""
+    matrix = _Matrix(data, other, metric)
+    start, total = 0, max(1, matrix.before(len(data)))
+    while start < len(data):
+        done = matrix.before(start)
+        stop = min(len(data), max(start + 1, matrix.row_at(done + size)))
+        yield matrix.rows(start, stop, stage(progress, done / total, matrix.before(stop) / total))
+        start = stop
+
+
+class _Matrix:
+    """The distances from `data` to `other`, or without `other` the upper triangle."""
+
+    def __init__(self, data: Intervals, other: Intervals | None, metric: Metric | None) -> None:
+        self._space = Space(data, metric, None if other is data else other)
+        self._condensed, self._columns = other is None, len(self._space.other_cells)
+        self._blocks = pack(self._space.other_cells, np.arange(self._columns))
+
+    def before(self, row: int) -> int:
+        """The number of distances in the rows above this one."""
+        return row * self._columns - self._condensed * row * (row + 1) // 2
+
+    def row_at(self, place: float) -> int:
+        """The first row that starts after this many distances."""
+        return bisect_right(range(len(self._space)), place, key=self.before)
+
+    def rows(self, start: int, stop: int, progress: Progress) -> Floats:
+        space, first, unit = self._space, self.before(start), self._space.frame.unit
+        out = np.empty(self.before(stop) - first)
+
+        def work(low: int, high: int) -> None:  # split by distances, since rows differ in length
+            top, bottom = self.row_at(first + low - 1), self.row_at(first + high - 1)
+            layout = self._columns, self._condensed, self.before(top) - first
+            _fill(space.gauge, space.cells, top, bottom, self._blocks, layout, unit, out)
+
+        in_parallel(work, len(out), len(out) * space.pair_cost, progress)
+        return out if self._condensed else out.reshape(stop - start, self._columns)
 
 
 def visit_distances(
@@ -79,7 +106,7 @@ def visit_distances(
         scratch = np.empty(min(step, stop - start) * count)
         for first in range(start, stop, step):
             rows = min(step, stop - first)
-            _fill(space.gauge, cells[first:], 0, rows, blocks, count, False, 0, scratch)
+            _fill(space.gauge, cells[first:], 0, rows, blocks, (count, False, 0), 0, scratch)
             visit(slice(first, first + rows), scratch[: rows * count].reshape(rows, count))
 
     in_parallel(work, len(sources), len(sources) * count * space.pair_cost, progress)
@@ -92,12 +119,16 @@ def _fill(
     start: int,
     stop: int,
     blocks: Floats,
-    count: int,
-    condensed: bool,
+    layout: tuple[int, bool, int],
     unit: int,
     out: Floats,
 ) -> None:
-    """Rows `start` to `stop` of a flat matrix with `count` columns, or of its upper triangle."""
+    """Rows `start` to `stop` of a flat matrix.
+
+    `layout` is its columns, whether it is only the upper triangle, and row `start`'s place in it.
+    """
+    count, condensed, place = layout
+    place -= start * count - condensed * start * (start + 1) // 2
     totals = aligned_empty(LANES)
     first_factor, second_factor = two_factors(unit)
     for tile in range(start, stop, _TILE):
@@ -105,7 +136,7 @@ def _fill(
             base = block * LANES
             for row in range(tile, min(tile + _TILE, stop)):
                 measure(gauge, cells, row, blocks, block, totals)
-                offset = base + row * count
+                offset = place + base + row * count
                 first = 0
                 if condensed:
                     offset -= (row + 1) * (row + 2) // 2

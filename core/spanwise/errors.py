@@ -1,6 +1,6 @@
 """What the core raises, and the checks on arguments that its modules share."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral, Real
@@ -70,6 +70,12 @@ def check_whole(field: str, value: object, least: int, most: int | None = None) 
         raise invalid_parameter(field, f"must be a whole number of at least {least}.")
     if most is not None and int(value) > most:
         raise invalid_parameter(field, f"must be at most {most:,}.")
+
+
+def check_list(field: str, value: object, wanted: str) -> None:
+    """A mapping or a set can be iterated too, but not in the sense that its owner meant."""
+    if not np.iterable(value) or isinstance(value, Mapping | Set):
+        raise invalid_parameter(field, f"must be a list {wanted}.")
 
 
 def check_number(field: str, value: object, most: float) -> None:

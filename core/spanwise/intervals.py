@@ -1,20 +1,22 @@
 """The validated data set. Every rule about data alone is here."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spanwise.arrays import Flags, Floats
-from spanwise.errors import MAX_FAULTS, Fault, InputError, invalid_data, quoted
+from spanwise.errors import MAX_FAULTS, Fault, InputError, check_list, invalid_data, quoted
 from spanwise.reading import path, read_numbers
 
 # How far, relative to its bounds' magnitude, the sum behind a mean may have drifted.
 _MEAN_ROUNDING = 1e-12
 
 Names = Iterable[object] | None
+_NOT_NAMES = (type(None), list, dict)
 
 
 class Intervals:
@@ -133,9 +135,8 @@ class Intervals:
         )
 
     def _set_names(self, ids: Names, features: Names, classes: Names) -> None:
-        self.ids, self.features, self.classes = (
-            None if names is None else tuple(map(str, names)) for names in (ids, features, classes)
-        )
+        self.ids, self.classes = _read_names("ids", ids), _read_names("classes", classes)
+        self.features = _read_names("features", features)
 
     def _set_cells(self, bounds: Floats, mean: ArrayLike | None, std: ArrayLike | None) -> None:
         self.bounds = np.ascontiguousarray(bounds)
@@ -194,7 +195,7 @@ class Intervals:
         return np.ascontiguousarray(np.stack([inside, stds], axis=-1))
 
     def _read_like(self, table: Floats, values: ArrayLike, field: str) -> Floats:
-        numbers = read_numbers(values, field, self._name)
+        numbers = read_numbers(values, field, self._name, width=table.shape[1])
         if numbers.shape != table.shape:
             found, wanted = (" x ".join(map(str, array.shape)) for array in (numbers, table))
             raise invalid_data(field, f"is {found}. Give {wanted}: one number for each cell.")
@@ -209,6 +210,22 @@ class Intervals:
     def _name(self, index: Sequence[int]) -> str:
         feature = f", feature {self.feature_name(index[1])}" if len(index) > 1 else ""
         return f"object {_show(self.ids, index[0])}{feature}: "
+
+
+def _read_names(field: str, names: Names) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    check_list(field, names, "of names")
+    listed = tuple(names)
+    if set(map(type, listed)) == {str}:
+        return cast(tuple[str, ...], listed)
+    texts = []
+    for place, name in enumerate(listed):
+        fractional = isinstance(name, float | np.floating)
+        if isinstance(name, _NOT_NAMES) or (fractional and not math.isfinite(cast(float, name))):
+            raise invalid_data(f"{field}[{place}]", "is not a name. Give text or a finite number.")
+        texts.append(str(name).removesuffix(".0") if fractional else str(name))  # 1.0 is 1
+    return tuple(texts)
 
 
 def _show(names: Sequence[str] | None, index: int) -> str:

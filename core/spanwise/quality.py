@@ -112,6 +112,10 @@ def _accuracy(table: _Table) -> float:
     # Sparse, since there may be thousands of both. Each cluster has a column of its own to be
     # left unmatched in, and every edge is worth one more, because 0 would mean no edge.
     k, q = len(table.cluster_sizes), len(table.class_sizes)
+    if k > q:  # the matching makes a pass for each row, so the rows should be the fewer
+        order = np.argsort(table.classes, kind="stable")
+        cells = table.classes[order], table.clusters[order], table.counts[order]
+        return _accuracy(_Table(*cells, table.class_sizes, table.cluster_sizes))
     ends = np.searchsorted(table.clusters, np.arange(k + 1))
     worth = np.insert(table.counts + 1.0, ends[1:], 1.0)
     columns = np.insert(table.classes, ends[1:], q + np.arange(k))

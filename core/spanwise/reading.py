@@ -25,8 +25,13 @@ def path(field: str, index: Sequence[int]) -> str:
     return field + "".join(f"[{position}]" for position in index[:2])
 
 
-def read_numbers(values: Any, field: str, name: Namer, *, pairs: bool = False) -> Floats:
-    """An n x p table of finite numbers, or with `pairs` an n x p x 2 one. May alias `values`."""
+def read_numbers(
+    values: Any, field: str, name: Namer, *, pairs: bool = False, width: int = 0
+) -> Floats:
+    """An n x p table of finite numbers, or with `pairs` an n x p x 2 one. May alias `values`.
+
+    p is `width`, or else that of the first row.
+    """
     depth = 3 if pairs else 2
     if not isinstance(values, list | tuple):
         values = np.asanyarray(values)
@@ -40,7 +45,7 @@ def read_numbers(values: Any, field: str, name: Namer, *, pairs: bool = False) -
         raise invalid_data(
             path(field, [0]), f"{name([0])}must be a list with one entry for each feature."
         )
-    shape = (len(values), len(values[0]), 2)[:depth]
+    shape = (len(values), width or len(values[0]), 2)[:depth]
     numbers = _as_floats(values, shape)
     if numbers is None:
         raise InputError("invalid_data", _faults(values, shape, (), field, name))
@@ -94,11 +99,11 @@ def _faults(
             f"{name(index)}must be a pair [lower, upper]. Write a single value x as [x, x].",
         )
     else:
-        found = f"has {len(value)} features" if _is_list(value) else "is not a list"
+        found = f"has {len(value)} entries" if _is_list(value) else "is not a list"
         yield Fault(
             path(field, index),
-            f"{name(index)}{found}, but the first object has {shape[0]}. "
-            "Give every object the same features.",
+            f"{name(index)}{found}. Give a list of {shape[0]}, since every object needs the same "
+            "features as the first.",
         )
 
 

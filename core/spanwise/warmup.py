@@ -31,7 +31,7 @@ def warm_up() -> None:
     for metric in every_metric():
         metric_warnings(plain, metric)
         for data in (plain, Intervals(lower, lower + 1, lower, lower)):
-            Space(data, metric)
+            _ = Space(data, metric).gauge
     few = Intervals(lower[:64], lower[:64] + 1, classes=range(64))
     tree = hierarchical(few, memory=least_memory(len(few)))  # so little that rows are dropped
     _ = hierarchical(plain, linkage="single").leaf_order

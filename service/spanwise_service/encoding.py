@@ -1,18 +1,34 @@
 """Writes a reply as JSON, in pieces, so that a large one is never held whole."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import orjson
 
+from spanwise.arrays import Floats
+
 _NUMBERS_PER_PIECE = 2**14
+_ITEMS_PER_PIECE = 1024
 _BYTES_PER_PIECE = 2**18
 
 
+@dataclass(frozen=True)
+class Blocks:
+    """One long list, as arrays that follow each other. They may be made only as they are read."""
+
+    arrays: Iterable[Floats]
+
+
 def json_pieces(document: Mapping[str, Any]) -> Iterator[bytes]:
+    return joined(_fragments(document))
+
+
+def joined(fragments: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, in pieces that are worth sending."""
     pending, size = [], 0
-    for fragment in _fragments(document):
+    for fragment in fragments:
         pending.append(fragment)
         size += len(fragment)
         if size >= _BYTES_PER_PIECE:
@@ -29,19 +45,25 @@ def to_json(value: Any) -> bytes:
 def _fragments(document: Mapping[str, Any]) -> Iterator[bytes]:
     for place, (name, value) in enumerate(document.items()):
         yield b'%s"%s":' % (b"," if place else b"{", name.encode())
-        step = _items_per_piece(value)
-        if not step or len(value) <= step:
+        if isinstance(value, Blocks):
+            yield from list_fragments(value.arrays)
+        elif isinstance(value, np.ndarray | list | tuple):
+            yield from list_fragments([value])
+        else:
             yield to_json(value)
-            continue
-        for start in range(0, len(value), step):
-            yield b"," if start else b"["
-            yield to_json(value[start : start + step])[1:-1]
-        yield b"]"
     yield b"}"
 
 
-def _items_per_piece(value: Any) -> int:
-    """0 for what is not a list."""
-    if isinstance(value, np.ndarray) and value.size:
-        return max(1, _NUMBERS_PER_PIECE * len(value) // value.size)
-    return 1024 if isinstance(value, list | tuple) else 0
+def list_fragments(parts: Iterable[Any]) -> Iterator[bytes]:
+    """The JSON of one list that holds the items of all `parts`."""
+    yield b"["
+    separator = b""
+    for part in parts:
+        step = _ITEMS_PER_PIECE
+        if isinstance(part, np.ndarray) and part.size:
+            step = max(1, _NUMBERS_PER_PIECE * len(part) // part.size)
+        for start in range(0, len(part), step):
+            yield separator
+            yield to_json(part[start : start + step])[1:-1]
+            separator = b","
+    yield b"]"

@@ -15,15 +15,22 @@ from spanwise_service.schemas.problem import Problem, ProblemFault
 
 STATUS_BY_CODE = {
     "unauthorized": 401,
+    "foreign_origin": 403,
+    "not_found": 404,
+    "idempotency_conflict": 409,
+    "no_result": 409,
     "body_too_large": 413,
     "memory_limit": 413,
     "reply_too_large": 413,
+    "result_too_large": 413,
     "too_slow": 413,
     "invalid_json": 422,
     "invalid_request": 422,
     "invalid_data": 422,
     "invalid_parameter": 422,
     "busy": 429,
+    "queue_full": 429,
+    "crashed": 500,
     "internal_error": 500,
     "unavailable": 503,
 }
@@ -34,7 +41,6 @@ _PLAIN_WORDS = {
     "missing": "is missing. Add it.",
     "model_type": "must be a JSON object.",
     "finite_number": "must be a finite number.",
-    "string_type": "must be text or a number.",
 }
 
 
@@ -44,6 +50,18 @@ class RefusalError(Exception):
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(code, detail)
         self.code, self.detail = code, detail
+
+
+class UnavailableError(RefusalError):
+    """The database or the store is failing for now."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("unavailable", detail)
+        self.args = (detail,)
+
+
+class StartupError(Exception):
+    """Why the process will not start, and what to do about it, in one line."""
 
 
 EXPECTED = (RefusalError, InputError, RequestValidationError, HTTPException, MemoryError)

@@ -1,9 +1,11 @@
 """Every setting, each read from a `SPANWISE_*` variable."""
 
+import re
 from functools import cached_property
+from pathlib import Path
 
 import psutil
-from pydantic import PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from spanwise.clustering.tree.builder import default_memory
@@ -14,6 +16,16 @@ class Settings(BaseSettings):
 
     api_keys: SecretStr = SecretStr("")
     allow_anonymous: bool = False
+    data_dir: Path = Path("spanwise-data")
+    database_url: SecretStr | None = None
+    storage_url: str | None = None
+    run_jobs: bool = True
+    job_workers: PositiveInt = 2
+    job_retention_days: float = Field(30, ge=0, le=36_500)
+    job_seconds: PositiveFloat = 86_400
+    worker_timeout_seconds: float = Field(15, ge=3)
+    max_queued_jobs: PositiveInt = 1000
+    max_result_bytes: PositiveInt = 50_000_000_000
     threads: PositiveInt | None = None
     max_body_bytes: PositiveInt = 100_000_000
     max_reply_bytes: PositiveInt = 100_000_000
@@ -28,15 +40,33 @@ class Settings(BaseSettings):
         _read_keys(keys)
         return keys
 
+    @field_validator("database_url")
+    @classmethod
+    def _check_database(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(r"postgres(ql)?(\+\w+)?://", url.get_secret_value()):
+            raise ValueError("it must start with postgresql://; leave it unset for SQLite")
+        return url
+
+    @field_validator("storage_url")
+    @classmethod
+    def _check_storage(cls, url: str | None) -> str | None:
+        if url and "://" in url and not url.startswith(("s3://", "file:///")):
+            raise ValueError("it must be a folder, or s3://bucket/prefix")
+        return url
+
     @cached_property
     def owners_by_key(self) -> dict[str, str]:
         return _read_keys(self.api_keys)
 
     @cached_property
+    def job_memory(self) -> int:
+        return self.max_memory_bytes or default_memory()
+
+    @cached_property
     def sync_memory(self) -> int:
-        """The bytes that each synchronous computation may take, so that all of them fit at once."""
-        share = psutil.virtual_memory().available // 2 // self.sync_workers
-        return self.max_memory_bytes or min(default_memory(), share)
+        """These share the server's process, so they must all fit at once."""
+        share = psutil.virtual_memory().available * 3 // 4 // self.sync_workers
+        return self.max_memory_bytes or min(self.job_memory, share)
 
 
 def _read_keys(keys: SecretStr) -> dict[str, str]:

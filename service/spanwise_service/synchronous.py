@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from anyio import CapacityLimiter, to_thread
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 
 from spanwise.parallel import no_progress
 from spanwise_service.errors import RefusalError
@@ -39,13 +39,17 @@ class Synchronous:
         finally:
             self._taken -= 1
 
-    async def run(
-        self, operation: Operation[Any], caller_leaves: Callable[[], Awaitable[object]]
-    ) -> Document:
-        memory = self._settings.sync_memory
-        if self._check_budget(operation) <= _IN_PLACE_SECONDS:
-            return operation.run(memory, no_progress)
-        left = asyncio.ensure_future(caller_leaves())
+    async def run(self, operation: Operation[Any], request: Request) -> Document:
+        self._check_reply(operation)
+        if self._check_cost(operation) <= _IN_PLACE_SECONDS:
+            reply = operation.run_in_full(self._settings.sync_memory, no_progress)
+        else:
+            reply = await self._run_on_a_thread(operation, request)
+        self._check_reply(operation)  # the work may have shown it to be larger
+        return reply
+
+    async def _run_on_a_thread(self, operation: Operation[Any], request: Request) -> Document:
+        left = asyncio.ensure_future(_departure(request))
 
         def work() -> Document:
             # This thread's own processor time, so that a busy server does not count against it.
@@ -58,30 +62,32 @@ class Synchronous:
                     raise self._too_slow(operation, "ran far past its estimate and was stopped")
 
             watch(0)
-            return operation.run(memory, watch)
+            return operation.run_in_full(self._settings.sync_memory, watch)
 
         try:
             return await to_thread.run_sync(work, limiter=self._workers)
         finally:
             left.cancel()
 
-    def _check_budget(self, operation: Operation[Any]) -> float:
-        """The estimated seconds, if the work may go ahead."""
+    def _check_reply(self, operation: Operation[Any]) -> None:
         settings, size = self._settings, operation.reply_bytes()
         if size > settings.max_reply_bytes:
             raise RefusalError(
                 "reply_too_large",
                 f"The reply would be about {size:,} bytes, over the limit of "
-                f"{settings.max_reply_bytes:,}. {_remedy(operation, 'MAX_REPLY_BYTES')}",
+                f"{settings.max_reply_bytes:,}. {_remedy(operation)}",
             )
-        seconds, memory = operation.cost()
+
+    def _check_cost(self, operation: Operation[Any]) -> float:
+        """The estimated seconds, if the work may go ahead."""
+        settings, (seconds, memory) = self._settings, operation.cost()
         if seconds > settings.sync_seconds:
             raise self._too_slow(operation, f"would take about {seconds:,.3g} s")
         if memory > settings.sync_memory:
             raise RefusalError(
                 "memory_limit",
                 f"The work needs about {memory:,} bytes of memory, over the limit of "
-                f"{settings.sync_memory:,}. {_remedy(operation, 'MAX_MEMORY_BYTES')}",
+                f"{settings.sync_memory:,}. {_remedy(operation)}",
             )
         return seconds
 
@@ -89,9 +95,14 @@ class Synchronous:
         return RefusalError(
             "too_slow",
             f"The work {finding}; the limit for a synchronous call is "
-            f"{self._settings.sync_seconds:g} s. {_remedy(operation, 'SYNC_SECONDS')}",
+            f"{self._settings.sync_seconds:g} s. {_remedy(operation)}",
         )
 
 
-def _remedy(operation: Operation[Any], setting: str) -> str:
-    return f"Send less to {operation.path}, or raise SPANWISE_{setting}."
+async def _departure(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+def _remedy(operation: Operation[Any]) -> str:
+    return f"Run it as a job: POST the same body to /jobs{operation.path}."

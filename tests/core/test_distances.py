@@ -68,6 +68,17 @@ def test_the_normal_shape_is_accurate_at_every_ratio_of_widths():
     assert_allclose(spans, expected, rtol=0, atol=1e-10)
 
 
+@pytest.mark.parametrize(("count", "size"), [(1, 5), (2, 1), (300, 1), (300, 1000), (300, 10**6)])
+def test_blocks_join_up_to_the_whole(count, size):
+    data, other = random_data(count), random_data(130, seed=1)
+    blocks = list(sw.distance_blocks(data, size=size))
+    assert_array_equal(np.concatenate(blocks), sw.pdist(data))
+    assert max(map(len, blocks)) <= size + count
+    assert_array_equal(
+        np.vstack([*sw.distance_blocks(data, other, size=size)]), sw.cdist(data, other)
+    )
+
+
 def test_the_default_is_range_scaled_mu_sigma(oils):
     assert_array_equal(sw.pdist(oils), sw.pdist(oils, sw.Metric("mu_sigma", scale="range")))
 

@@ -83,6 +83,11 @@ def test_numpy_numbers_serve_as_options():
         (lambda: sw.hierarchical(points(1), linkage="median"), "complete, single"),
         (lambda: sw.hierarchical(points(1, 2), k=1.5), "whole number"),
         (lambda: sw.hierarchical(points(1, 2)).cut(), "Give k or height"),
+        (lambda: sw.Metric("l2", weights={0: 5, 1: 7}), "weights: must be a list"),
+        (lambda: sw.kmeans(points(1, 2), 2, init={0, 1}), "init: must be a list"),
+        (lambda: points(1, 2, ids={"a", "b"}), "ids: must be a list"),
+        (lambda: points(1, 2, classes=np.array([1, np.nan])), r"classes\[1\]: is not a name"),
+        (lambda: sw.Tree.from_merges(points(1, 2), None, [[0, 2, 1, 2]]), "linkage matrix"),
         (lambda: sw.kmeans(points(1, 2), True), "whole number"),
     ],
 )

@@ -1,6 +1,7 @@
 """Threads, progress and compilation."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -69,6 +70,17 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     print(pool.apply(total) == before)
 """
     assert run_python(code) == "True"
+
+
+def test_a_result_can_be_pickled_for_another_process(tmp_path):
+    tree, result = sw.hierarchical(DATA, sw.Metric("p_distance")), sw.kmeans(DATA, 3)
+    (tmp_path / "saved").write_bytes(pickle.dumps((tree, result)))
+    code = f"""
+import pathlib, pickle
+tree, result = pickle.loads(pathlib.Path({str(tmp_path)!r}, "saved").read_bytes())
+print(tree.cut(k=2).quality, result.quality)
+"""
+    assert run_python(code) == f"{tree.cut(k=2).quality} {result.quality}"
 
 
 def test_nothing_is_compiled_after_warming_up_or_with_a_warm_cache():

@@ -110,7 +110,7 @@ def test_a_cycle_and_saturation_are_reported(client):
 
 
 def test_numbers_in_ids_and_classes_are_text(client):
-    data = as_json(points(0, 1, 9)) | {"ids": [1, 2.5, "é\n"], "classes": [1, "1", 2]}
+    data = as_json(points(0, 1, 9)) | {"ids": [1, 2.5, "é\n"], "classes": [1.0, "1", 2]}
     reply = client.post("/cluster/kmeans", json={"data": data, "k": 2}).json()
     assert (reply["ids"], reply["quality"]["accuracy"]) == (["1", "2.5", "é\n"], 1)
 

@@ -68,6 +68,7 @@ def test_a_bad_cell_is_named(client, cell, words):
         ({"features": ["x", "x"]}, "features"),
         ({"mean": MOMENTS["mean"]}, "std"),
         (MOMENTS | {"mean": [[0, 2]]}, "mean"),
+        (MOMENTS | {"mean": [[0], [4, 6]]}, "mean[0]"),
         (MOMENTS | {"mean": [[0, 2], [4, 7.000001]]}, "mean[1][1]"),
         (MOMENTS | {"std": [[0, -1], [0, 0]]}, "std[0][1]"),
         (MOMENTS | {"std": [[0, True], [0, 0]]}, "std[0][1]"),

@@ -19,7 +19,11 @@ ENDLESS = {"data": as_json(random_data(1000)), "k": 20, "n_init": 200_000}
 
 @pytest.fixture(scope="module")
 def strict():
-    settings = {"max_body_bytes": 200_000, "max_memory_bytes": 1_000_000}
+    settings = {
+        "max_reply_bytes": 400_000,
+        "max_body_bytes": 200_000,
+        "max_memory_bytes": 2_000_000,
+    }
     with Server(api_keys="ann:s3:cret, bob:other", **settings) as server:
         yield server.client
 
@@ -47,11 +51,18 @@ def test_a_large_body_is_refused_with_the_limit(strict, chunked):
     assert "200,000 bytes" in problem["detail"]
 
 
+def test_a_cut_by_height_is_held_to_the_reply_limit_too(strict):
+    body = {"data": {"intervals": [[[n, n]] * 10 for n in range(500)]}, "linkage": "single"}
+    assert strict.post("/cluster/hierarchical", json=body | {"height": 9}, headers=KEY).is_success
+    response = strict.post("/cluster/hierarchical", json=body | {"height": 0}, headers=KEY)
+    assert problem_of(response, 413)["code"] == "reply_too_large"
+
+
 def test_work_over_the_memory_limit_is_refused_with_the_limit(strict):
-    body = {"data": as_json(points(*range(5000)))}
+    body = {"data": as_json(points(*range(4000)))}
     problem = problem_of(strict.post("/cluster/hierarchical", json=body, headers=KEY), 413)
     assert problem["code"] == "memory_limit"
-    assert "1,000,000" in problem["detail"]
+    assert "2,000,000" in problem["detail"]
 
 
 @pytest.mark.parametrize(
@@ -69,6 +80,7 @@ def test_work_past_the_budget_is_refused_before_it_starts(client, path, fields, 
     assert problem["code"] == code
     assert limit in problem["detail"]
     assert "would" in problem["detail"]
+    assert f"/jobs{path}" in problem["detail"]
 
 
 def test_a_busy_server_answers_probes_refuses_more_and_stops_when_the_caller_leaves():
@@ -108,3 +120,12 @@ def test_an_unsafe_or_wrong_start_stops_with_one_line(arguments, settings, words
     (line,) = ended.stderr.splitlines()
     assert words in line
     assert "hush" not in line
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Origin": "https://example.org"}, {"Origin": "null"}, {"Host": "example.org"}]
+)
+def test_without_keys_a_web_page_cannot_drive_the_service(server, headers):
+    assert problem_of(server.client.get("/jobs", headers=headers), 403)["code"] == "foreign_origin"
+    for own in ({"Origin": server.url}, {"Host": "localhost:8000"}, {"Host": "[::1]:8000"}):
+        assert server.client.get("/jobs", headers=own).is_success

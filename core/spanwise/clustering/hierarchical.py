@@ -2,8 +2,10 @@
 
 import sys
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.partition import Cluster, Partition, check_k, number_by_appearance
@@ -11,9 +13,9 @@ from spanwise.clustering.tree import dendrogram
 from spanwise.clustering.tree.builder import agglomerate
 from spanwise.clustering.tree.forest import Linkage
 from spanwise.clustering.tree.spanning import spanning_tree
-from spanwise.errors import check_choice, check_number, check_whole, invalid_parameter
+from spanwise.errors import check_choice, check_number, invalid_parameter
 from spanwise.intervals import Intervals
-from spanwise.metrics.metric import Metric
+from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.space import Space
 from spanwise.parallel import Progress, no_progress
@@ -33,6 +35,28 @@ class Tree:
         self.metric = space.metric
         self.merges = merges
         self.partition = None if k is None and height is None else self.cut(k=k, height=height)
+
+    @classmethod
+    def from_merges(
+        cls,
+        data: Intervals,
+        metric: Metric | None,
+        merges: ArrayLike,
+        *,
+        k: int | None = None,
+        height: float | None = None,
+    ) -> Self:
+        """A tree that was built earlier, from its `merges`."""
+        matrix = np.array(merges, np.float64).reshape(-1, 4)
+        joined, sizes = np.sort(matrix[:, :2], axis=None), np.r_[np.ones(len(data)), matrix[:, 3]]
+        if not (
+            len(matrix) == len(data) - 1
+            and np.array_equal(joined, np.arange(2 * len(matrix)))
+            and (np.arange(len(data), len(data) + len(matrix)) > matrix[:, :2].T).all()
+            and np.array_equal(matrix[:, 3], sizes[matrix[:, :2].astype(int)].sum(axis=1))
+        ):
+            raise invalid_parameter("merges", "must be the linkage matrix of a tree of these data.")
+        return cls(Space(data, metric), matrix, k, height)
 
     def cut(self, *, k: int | None = None, height: float | None = None) -> Partition:
         """Exactly `k` clusters, or those that the merges up to and including `height` make."""
@@ -84,7 +108,7 @@ def hierarchical(
     *,
     k: int | None = None,
     height: float | None = None,
-    memory: int | None = None,
+    memory: float | None = None,
     progress: Progress = no_progress,
 ) -> Tree:
     """The tree of `data`, cut at `k` or `height` if one is given.
@@ -92,12 +116,13 @@ def hierarchical(
     `memory` is the most bytes of distances to keep: by default 3 GB, or half of what is available.
     With less than it wants, the tree computes some distances again.
     """
+    metric = check_metric(data, metric)
     check_choice("linkage", linkage, LINKAGES)
     check_cut(len(data), k, height)
     if memory is not None:
-        check_whole("memory", memory, 1)
+        check_number("memory", memory, sys.maxsize)
     space = Space(data, metric)
-    merges = _build(space, LINKAGES[linkage], memory, progress)
+    merges = _build(space, LINKAGES[linkage], None if memory is None else int(memory), progress)
     progress(1.0)
     return Tree(space, merges, k, height)
 

@@ -3,9 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
-import numpy as np
-
-from spanwise.errors import check_choice, check_number, check_whole, invalid_parameter, within
+from spanwise.errors import (
+    check_choice,
+    check_list,
+    check_number,
+    check_whole,
+    invalid_parameter,
+    within,
+)
 from spanwise.intervals import Intervals
 from spanwise.metrics.scaling import SCALES
 from spanwise.metrics.table import METRICS, SHAPES, Centre, Definition, Term
@@ -89,8 +94,7 @@ class Metric:
 
 
 def _read_weights(weights: Sequence[float]) -> tuple[float, ...]:
-    if not np.iterable(weights):
-        raise invalid_parameter("weights", "must be a list with one number for each feature.")
+    check_list("weights", weights, "with one number for each feature")
     listed = list(weights)
     for index, weight in enumerate(listed):
         check_number(f"weights[{index}]", weight, LARGEST_WEIGHT)
@@ -105,6 +109,8 @@ DEFAULT_METRIC = Metric("mu_sigma", scale="range")
 
 def check_metric(data: Intervals, metric: Metric | None) -> Metric:
     """The metric to use on `data`: the one given if it fits them, or else the default."""
+    if not isinstance(data, Intervals):
+        raise TypeError("data must be an Intervals, such as Intervals(lower, upper).")
     if metric is None:
         return DEFAULT_METRIC
     if not isinstance(metric, Metric):

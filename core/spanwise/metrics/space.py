@@ -44,12 +44,20 @@ class Space:
         self.frame = fit_frame(pairs, self.on_moments, metric, scales)
         cells = [self._cells(each) for each in pairs]
         self.cells, self.other_cells = cells[0], cells[-1]
-        constants = np.empty((data.n_features, 1 + len(metric.parameters)))
-        constants[:, 0], constants[:, 1:] = self.frame.weights, metric.parameters
-        self.gauge = Gauge(sweep_address(self._term, metric.power), constants, metric.power)
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    def __getstate__(self) -> dict[str, object]:
+        # The gauge holds an address in this process, and the blocks are easily made again.
+        return {name: part for name, part in vars(self).items() if name not in ("gauge", "blocks")}
+
+    @cached_property
+    def gauge(self) -> Gauge:
+        metric = self.metric
+        constants = np.empty((self.data.n_features, 1 + len(metric.parameters)))
+        constants[:, 0], constants[:, 1:] = self.frame.weights, metric.parameters
+        return Gauge(sweep_address(self._term, metric.power), constants, metric.power)
 
     @cached_property
     def blocks(self) -> Floats:

@@ -1,6 +1,7 @@
 """Decides who is calling, before any route sees the request."""
 
 import hmac
+import re
 from hashlib import sha256
 from ipaddress import ip_address
 
@@ -27,6 +28,7 @@ class Access:
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
+        self._any_host = settings.allow_anonymous
         # Digests are all of one length, so comparing them does not betray a key's.
         self._owners = [
             (sha256(key.encode()).digest(), owner) for key, owner in settings.owners_by_key.items()
@@ -43,6 +45,7 @@ class Access:
 
     def _owner(self, headers: Headers) -> str:
         if not self._owners:
+            self._refuse_web_pages(headers)
             return "default"
         scheme, _, key = headers.get("authorization", "").partition(" ")
         given = sha256(key.strip().encode("latin-1")).digest()
@@ -52,6 +55,17 @@ class Access:
                 "unauthorized", "The key is missing or wrong. Send `Authorization: Bearer <key>`."
             )
         return matches[0]
+
+    def _refuse_web_pages(self, headers: Headers) -> None:
+        """With no key to lack, a page in the user's browser could otherwise use the service."""
+        host, origin = headers.get("host", "localhost"), headers.get("origin")
+        name = re.sub(r":\d*$", "", host).strip("[]")
+        if not (self._any_host or is_loopback(name)) or (origin and origin.split("//")[-1] != host):
+            raise RefusalError(
+                "foreign_origin",
+                "Without keys, only local callers and the service's own pages are served. "
+                "Call it as 127.0.0.1 or localhost, or set SPANWISE_API_KEYS.",
+            )
 
 
 def _is_open(path: str) -> bool:

@@ -8,7 +8,7 @@ from fastapi import Body, Request, Response
 from fastapi.openapi.models import Example
 from fastapi.routing import APIRoute
 
-from spanwise_service.errors import RefusalError
+from spanwise_service.errors import RefusalError, UnavailableError
 from spanwise_service.operations.base import Operation
 from spanwise_service.schemas.requests import SOME_OILS
 
@@ -66,8 +66,8 @@ async def read_operation(kind: type[OperationT], body: bytes) -> OperationT:
     try:
         return await to_process.run_sync(kind.from_body, body)
     except BrokenWorkerProcess:
-        raise RefusalError(
-            "unavailable", "The process that read the body died, perhaps out of memory. Try again."
+        raise UnavailableError(
+            "The process that read the body died, perhaps out of memory. Try again."
         ) from None
 
 

@@ -9,6 +9,7 @@ from anyio.lowlevel import checkpoint
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
+from spanwise_service.encoding import joined
 from spanwise_service.errors import to_problem
 from spanwise_service.schemas.problem import Problem
 
@@ -28,6 +29,11 @@ def json_response(pieces: Iterator[bytes]) -> Response:
     if len(first) == 1:
         return Response(first[0], media_type=JSON)
     return StreamingResponse(_politely(chain(first, pieces)), media_type=JSON)
+
+
+def streamed(pieces: Iterator[bytes], media_type: str = JSON) -> Response:
+    """For pieces that may block as they are made: each is fetched on a thread."""
+    return StreamingResponse(joined(pieces), media_type=media_type)
 
 
 async def _politely(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:

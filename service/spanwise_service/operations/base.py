@@ -14,6 +14,7 @@ from spanwise.costs import Cost
 from spanwise.errors import within
 from spanwise.metrics.metric import check_metric
 from spanwise.parallel import Progress
+from spanwise_service.encoding import Blocks
 from spanwise_service.errors import RefusalError, schema_error
 from spanwise_service.schemas.common import Data
 from spanwise_service.schemas.replies import Reply
@@ -80,6 +81,17 @@ class Operation(ABC, Generic[OptionsT]):
     @abstractmethod
     def run(self, memory: int, progress: Progress) -> Document:
         """The reply, computed within `memory` bytes."""
+
+    def stored_bytes(self) -> int:
+        """About how much a job's result will take in the store."""
+        return self.reply_bytes()
+
+    def run_in_full(self, memory: int, progress: Progress) -> Document:
+        """The reply with its `Blocks` computed, where `run` leaves that to whoever reads them."""
+        return {
+            name: Blocks(list(value.arrays)) if isinstance(value, Blocks) else value
+            for name, value in self.run(memory, progress).items()
+        }
 
     def heading(self, warnings: list[str]) -> Document:
         """The fields that every reply has."""

@@ -7,6 +7,7 @@ from spanwise.costs import Cost, distance_cost
 from spanwise.errors import invalid_parameter
 from spanwise.metrics.space import check_other
 from spanwise.parallel import Progress
+from spanwise_service.encoding import Blocks
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, ids_of
 from spanwise_service.schemas.replies import DistanceReply
 from spanwise_service.schemas.requests import DistanceOptions, DistanceRequest, Form
@@ -48,11 +49,13 @@ class Distance(Operation[DistanceOptions]):
     def reply_bytes(self) -> int:
         return self.pairs * BYTES_PER_NUMBER
 
+    def stored_bytes(self) -> int:
+        return 8 * self.pairs
+
     def run(self, memory: int, progress: Progress) -> Document:
         reply = self.heading(sw.metric_warnings(self.data, self.metric, self.other))
         if self.other is not None:
             reply["other_ids"] = ids_of(self.other)
-        if self.condensed:
-            return reply | {"condensed": sw.pdist(self.data, self.metric, progress=progress)}
-        matrix = sw.cdist(self.data, self.other or self.data, self.metric, progress=progress)
-        return reply | {"matrix": matrix}
+        columns = None if self.condensed else self.other or self.data
+        blocks = sw.distance_blocks(self.data, columns, self.metric, progress=progress)
+        return reply | {"condensed" if self.condensed else "matrix": Blocks(blocks)}

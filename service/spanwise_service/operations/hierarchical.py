@@ -5,7 +5,7 @@ from typing import ClassVar
 import spanwise as sw
 from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, check_cut
 from spanwise.clustering.tree.builder import least_memory
-from spanwise.costs import Cost, tree_cost
+from spanwise.costs import Cost, description_cost, tree_cost
 from spanwise.parallel import Progress, stage
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, describe
 from spanwise_service.schemas.replies import TreeReply
@@ -29,26 +29,49 @@ class Hierarchical(Operation[TreeOptions]):
 
     def check(self) -> None:
         check_cut(len(self.data), self.options.k, self.options.height)
+        self._k = self.options.k or 0  # a cut by height shows its k only once it is made
 
     def cost(self) -> Cost:
         k = self.options.k if self.options.height is None else 2
         return tree_cost(self.data, self.metric, self.linkage, k)
 
     def reply_bytes(self) -> int:
-        return 3 * len(self.data) * BYTES_PER_NUMBER + self.partition_bytes(self.options.k or 0)
+        return 3 * len(self.data) * BYTES_PER_NUMBER + self.partition_bytes(self._k)
 
     def run(self, memory: int, progress: Progress) -> Document:
-        tree = sw.hierarchical(
+        tree = self.tree(memory, stage(progress, 0, _BUILDING))
+        self._k = 0 if tree.labels is None else int(tree.labels.max()) + 1
+        return (
+            self.heading(tree.warnings)
+            | {"linkage": self.linkage, "merges": tree.merges, "leaf_order": tree.leaf_order}
+            | describe(tree.partition, stage(progress, _BUILDING, 1))
+        )
+
+    def tree(self, memory: int, progress: Progress) -> sw.Tree:
+        return sw.hierarchical(
             self.data,
             self.metric,
             self.linkage,
             k=self.options.k,
             height=self.options.height,
             memory=memory - self.cost().memory + least_memory(len(self.data)),
-            progress=stage(progress, 0, _BUILDING),
+            progress=progress,
         )
-        return (
-            self.heading(tree.warnings)
-            | {"linkage": self.linkage, "merges": tree.merges, "leaf_order": tree.leaf_order}
-            | describe(tree.partition, stage(progress, _BUILDING, 1))
-        )
+
+
+class Recut(Hierarchical):
+    """Another cut of the tree in an earlier reply."""
+
+    def __init__(
+        self, data: sw.Intervals, earlier: Document, k: int | None, height: float | None
+    ) -> None:
+        self._merges = earlier["merges"]
+        options = {name: earlier[name] for name in ("metric", "linkage")}
+        super().__init__(TreeOptions(**options, k=k, height=height), {"data": data})
+
+    def cost(self) -> Cost:
+        return description_cost(self.data, self.metric, self.options.k or 2)
+
+    def tree(self, memory: int, progress: Progress) -> sw.Tree:
+        k, height = self.options.k, self.options.height
+        return sw.Tree.from_merges(self.data, self.metric, self._merges, k=k, height=height)

@@ -1,37 +1,72 @@
-"""The synchronous routes: one for each operation."""
+"""For each operation, a route that computes it at once and one that makes it a job."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from anyio import to_thread
+from fastapi import APIRouter, Header, Request, Response
 
+from spanwise_service.context import Service, owner_of, service_of
 from spanwise_service.encoding import json_pieces
 from spanwise_service.http.bodies import OwnBodyRoute, documented_body, read_body, read_operation
-from spanwise_service.http.replies import json_response, problems
+from spanwise_service.http.replies import JSON, json_response, problems
+from spanwise_service.jobs.worker import wake
 from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.base import Operation
-from spanwise_service.settings import Settings
-from spanwise_service.synchronous import Synchronous
+from spanwise_service.schemas.jobs import Job
+
+router = APIRouter(route_class=OwnBodyRoute)
+
+_IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key", description="Sent again with the same body, it makes no new job."
+    ),
+]
 
 
-def compute_routes(settings: Settings, synchronous: Synchronous) -> APIRouter:
-    router = APIRouter(route_class=OwnBodyRoute, tags=["compute"])
+async def _read(kind: type[Operation[Any]], request: Request, service: Service) -> Operation[Any]:
+    return await read_operation(kind, await read_body(request, service.settings.max_body_bytes))
 
-    def add(kind: type[Operation[Any]]) -> None:
-        @router.post(
-            kind.path,
-            operation_id=kind.name,
-            summary=kind.summary,
-            response_model=kind.reply_type,
-            responses=problems(401, 413, 422, 429, 503),
-        )
-        async def compute(request: Request, body: documented_body(kind)) -> Response:  # type: ignore[valid-type]
-            with synchronous.slot():
-                content = await read_body(request, settings.max_body_bytes)
-                operation = await read_operation(kind, content)
-                # Once the body is read, the only message left to receive is the disconnection.
-                reply = await synchronous.run(operation, request.receive)
-            return json_response(json_pieces(reply))
 
-    for kind in OPERATIONS.values():
-        add(kind)
-    return router
+def _add_routes(kind: type[Operation[Any]]) -> None:
+    documented = documented_body(kind)
+
+    @router.post(
+        kind.path,
+        operation_id=kind.name,
+        summary=kind.summary,
+        tags=["compute"],
+        response_model=kind.reply_type,
+        responses=problems(413, 422, 429, 503),
+    )
+    async def compute(request: Request, body: documented) -> Response:  # type: ignore[valid-type]
+        service = await service_of(request)
+        with service.synchronous.slot():
+            reply = await service.synchronous.run(await _read(kind, request, service), request)
+        return json_response(json_pieces(reply))
+
+    @router.post(
+        f"/jobs{kind.path}",
+        operation_id=f"submit_{kind.name}",
+        summary=f"{kind.summary}, as a job",
+        tags=["jobs"],
+        status_code=202,
+        response_model=Job,
+        responses=problems(409, 413, 422, 429, 503),
+    )
+    async def submit(
+        request: Request,
+        body: documented,  # type: ignore[valid-type]
+        key: _IdempotencyKey = None,
+    ) -> Response:
+        service, owner = await service_of(request), await owner_of(request)
+        key = request.headers.get("idempotency-key")
+        with service.synchronous.slot():
+            operation = await _read(kind, request, service)
+            job = Job.of(await to_thread.run_sync(service.intake.submit, owner, operation, key))
+        wake()
+        return Response(job.model_dump_json(), 202, {"Location": f"/jobs/{job.id}"}, JSON)
+
+
+for each in OPERATIONS.values():
+    _add_routes(each)

@@ -1,14 +1,24 @@
 """The parts that requests and replies share."""
 
 from enum import StrEnum
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SkipValidation,
+    WithJsonSchema,
+    model_validator,
+)
 
 from spanwise import Intervals, Metric
 from spanwise.clustering.hierarchical import LINKAGES
 from spanwise.clustering.lloyd.plan import PROTOTYPES
 from spanwise.clustering.lloyd.runs import STOP_REASONS
+from spanwise.errors import MAX_FAULTS
 from spanwise.metrics.scaling import SCALES
 from spanwise.metrics.table import METRICS, SHAPES
 
@@ -34,16 +44,25 @@ def _whole(value: Any) -> Any:
 
 
 # Without `double`, some generators make 32-bit floats.
-Number = Annotated[
-    float, Field(strict=True, allow_inf_nan=False, json_schema_extra={"format": "double"})
-]
+Double = Annotated[float, Field(allow_inf_nan=False, json_schema_extra={"format": "double"})]
+Number = Annotated[Double, Field(strict=True)]
 Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
+Size = Annotated[int, Field(json_schema_extra={"format": "int64"})]
 Pair = Annotated[list[Number], Field(min_length=2, max_length=2)]
-Names = Annotated[list[Annotated[str, Field(coerce_numbers_to_str=True)]], Field(fail_fast=True)]
+Names = Annotated[list[Any], WithJsonSchema({"type": "array", "items": {"type": "string"}})]
 
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", use_enum_values=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_most_unknown(cls, fields: Any) -> Any:
+        """Pydantic makes an error of each, which takes a hundred times the body's memory."""
+        if not isinstance(fields, dict) or len(fields) <= len(cls.model_fields) + MAX_FAULTS:
+            return fields
+        unknown = islice((name for name in fields if name not in cls.model_fields), MAX_FAULTS)
+        return {name: fields[name] for name in (*cls.model_fields, *unknown) if name in fields}
 
     def given(self) -> dict[str, Any]:
         """Its fields that are not null."""
@@ -53,7 +72,7 @@ class Strict(BaseModel):
 class Data(Strict):
     """n objects by p features, each cell an interval. Only `intervals` is required."""
 
-    # The core checks the numbers: many times faster, and it can name the cell.
+    # The core checks the numbers and names: many times faster, and it can name the cell.
     intervals: SkipValidation[list[list[Pair]]] = Field(description="n x p x [lower, upper].")
     ids: Names | None = Field(None, description="A name for each object. Default: its index.")
     features: Names | None = Field(None, description="A name for each feature.")

@@ -8,7 +8,7 @@ import numpy as np
 from spanwise.clustering.lloyd.runs import too_few_distinct
 from spanwise.clustering.partition import check_k
 from spanwise.clustering.prototypes.centres import POOLED
-from spanwise.errors import check_choice, check_whole, invalid_parameter
+from spanwise.errors import check_choice, check_list, check_whole, invalid_parameter
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.table import METRICS
@@ -82,7 +82,8 @@ def _count_distinct(data: Intervals, metric: Metric, enough: int) -> int:
 
 
 def _check_init(init: Sequence[int], k: int, count: int) -> None:
-    if not np.iterable(init) or len(init) != k:
+    check_list("init", init, "of object indices")
+    if len(init) != k:
         raise invalid_parameter("init", f"must be a list of k = {k} object indices.")
     seen: set[int] = set()
     for place, index in enumerate(init):

@@ -1,0 +1,187 @@
+"""One go at a job, on the worker's side: claim it, watch its process, and record how it ended.
+
+A job can be started twice, as when a worker that was thought dead is only slow. Each change to the
+record therefore names its attempt, and only the latest attempt's changes apply.
+"""
+
+import logging
+import multiprocessing
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from spanwise_service.errors import RefusalError, UnavailableError, to_problem
+from spanwise_service.jobs.child import Done, Task, compute
+from spanwise_service.jobs.files import JobFiles
+from spanwise_service.jobs.queue import Queue
+from spanwise_service.jobs.records import UNFINISHED, Record, ending
+from spanwise_service.schemas.jobs import JobStatus
+from spanwise_service.schemas.problem import Problem
+from spanwise_service.settings import Settings
+from spanwise_service.storage.ids import new_id
+from spanwise_service.storage.opening import Stores
+from spanwise_service.storage.tables import JOBS
+
+_log = logging.getLogger("spanwise")
+
+PROCESSES = multiprocessing.get_context("forkserver")
+
+MOST_CRASHES = 3
+MOST_STARTS = 10
+_WATCH_SECONDS = 0.2
+_RETRY_SECONDS = 0.5
+_LONGEST_WAIT_FOR_THE_STORE = 60
+
+T = TypeVar("T")
+
+
+class Interrupted(BaseException):
+    """The worker is stopping. Not an `Exception`, so DBOS leaves the job for another to recover."""
+
+
+class _SupersededError(Exception):
+    """The job was canceled or deleted, or another attempt has it."""
+
+
+class Attempt:
+    def __init__(
+        self,
+        job_id: str,
+        settings: Settings,
+        stores: Stores,
+        queue: Queue,
+        stopping: threading.Event,
+    ) -> None:
+        self._id, self._job_id, self._stopping = new_id(), job_id, stopping
+        self._settings, self._database, self._queue = settings, stores.database, queue
+        self._files = JobFiles(stores.files, job_id)
+
+    def run(self) -> None:
+        job = self._insist(self._claim)
+        if job is None:
+            return
+        try:
+            done = self._compute(job) if job.starts <= MOST_STARTS else Done(_crashed(MOST_STARTS))
+        except _SupersededError:
+            kept = False
+        except Interrupted:
+            with suppress(UnavailableError):
+                self._update(self._waiting(job, "Its worker was stopped. It will start again."))
+            raise
+        except Exception as error:  # a fault of ours must not leave the job running for ever
+            _log.exception("Job %s could not be run.", self._job_id)
+            done = Done(to_problem(error))
+            kept = self._insist(lambda: self._conclude(job, done))
+        else:
+            kept = self._insist(lambda: self._conclude(job, done))
+        with suppress(UnavailableError):  # what is left goes when the job is deleted
+            if not kept and self._is_deleted():
+                self._files.delete()
+            elif not kept:
+                self._files.delete_result(self._id)
+            elif job.started_at is not None:
+                self._files.delete_results_but(self._id)
+
+    def _claim(self) -> Record | None:
+        """The record, with `starts` counting this one but `started_at` as it was."""
+        with self._database.transaction() as connection:
+            mine = JOBS.update().where(JOBS.c.id == self._job_id, UNFINISHED)
+            claimed = mine.values(
+                status=JobStatus.RUNNING,
+                attempt=self._id,
+                progress=0,
+                note=None,
+                starts=JOBS.c.starts + 1,
+            )
+            job = connection.execute(claimed.returning(JOBS)).first()
+            connection.execute(mine.values(started_at=time.time()))
+            return job
+
+    def _is_deleted(self) -> bool:
+        with self._database.transaction() as connection:
+            return connection.scalar(sa.select(JOBS.c.id).where(JOBS.c.id == self._job_id)) is None
+
+    def _compute(self, job: Record) -> Done | None:
+        """None if the process died."""
+        ours, theirs = PROCESSES.Pipe()
+        task = Task(self._settings, self._job_id, self._id, job.owner)
+        process = PROCESSES.Process(target=compute, args=(task, theirs))
+        try:
+            with ours:
+                with theirs:
+                    process.start()
+                return self._watch(ours)
+        except (EOFError, OSError) as error:
+            _log.warning("The process of job %s died: %r", self._job_id, error)
+            return None
+        finally:
+            if process.pid:
+                process.kill()
+                process.join()
+
+    def _watch(self, child: Connection) -> Done:
+        share, recorded = 0.0, time.monotonic()
+        while True:
+            if child.poll(_WATCH_SECONDS):
+                message = child.recv()
+                if isinstance(message, Done):
+                    return message
+                share = message
+            if self._stopping.is_set():
+                raise Interrupted
+            if time.monotonic() >= recorded + _WATCH_SECONDS:
+                with suppress(UnavailableError):  # the work goes on while the database is away
+                    if not self._update({"progress": share}):
+                        raise _SupersededError
+                recorded = time.monotonic()
+
+    def _conclude(self, job: Record, done: Done | None) -> bool:
+        """Record the outcome. True if this attempt's result is now the job's."""
+        if done is None and job.crashes + 1 < MOST_CRASHES:
+            waiting = self._waiting(job, "Its process died. It will start again.")
+            self._update(waiting | {"crashes": job.crashes + 1}, retry_in=0)
+            return False
+        problem = _crashed(MOST_CRASHES) if done is None else done.problem
+        if problem is None:
+            return self._update(ending(JobStatus.SUCCEEDED) | {"progress": 1})
+        if problem.code == "unavailable":  # no fault of the job's, so it waits as long as it takes
+            delay = min(1 + (time.time() - job.created_at) / 10, _LONGEST_WAIT_FOR_THE_STORE)
+            self._update(self._waiting(job, f"Waiting. {problem.detail}"), retry_in=delay)
+        else:
+            self._update(ending(JobStatus.FAILED) | {"error": problem.model_dump()})
+        return False
+
+    @staticmethod
+    def _waiting(job: Record, note: str) -> dict[str, Any]:
+        """Back to the queue, with this start not held against it."""
+        return {"status": JobStatus.QUEUED, "progress": 0, "note": note, "starts": job.starts - 1}
+
+    def _update(self, values: dict[str, Any], retry_in: float | None = None) -> bool:
+        # Succeeded too: a commit may have been made although its answer was lost.
+        ours = JOBS.c.status.in_([JobStatus.RUNNING, JobStatus.SUCCEEDED])
+        update = sa.update(JOBS).where(JOBS.c.id == self._job_id, JOBS.c.attempt == self._id, ours)
+        with self._database.transaction() as connection:
+            applied = connection.execute(update.values(values)).rowcount > 0
+            if applied and retry_in is not None:
+                self._queue.add(connection, self._job_id, retry_in)
+            return applied
+
+    def _insist(self, change: Callable[[], T]) -> T:
+        while True:
+            with suppress(UnavailableError):
+                return change()
+            if self._stopping.wait(_RETRY_SECONDS):
+                raise Interrupted
+
+
+def _crashed(times: int) -> Problem:
+    detail = (
+        f"The process that ran this job died {times} times, most likely for want of memory. Send "
+        "fewer objects, give the workers more memory, or lower SPANWISE_MAX_MEMORY_BYTES."
+    )
+    return to_problem(RefusalError("crashed", detail))

@@ -1,0 +1,25 @@
+"""A job that has succeeded, and so has something to give."""
+
+from spanwise_service.errors import RefusalError
+from spanwise_service.jobs.files import JobFiles
+from spanwise_service.jobs.records import Record
+from spanwise_service.schemas.jobs import Job, JobStatus
+from spanwise_service.storage.files import Files
+
+
+class Finished:
+    def __init__(self, record: Record, store: Files) -> None:
+        job = Job.of(record)
+        if job.status != JobStatus.SUCCEEDED:
+            raise RefusalError("no_result", _why_not(job))
+        self.kind, self.estimate, self.result_url = job.kind, job.estimate, job.result_url
+        self.files = JobFiles(store, job.id)
+        self.result = self.files.read_result(record.attempt)
+
+
+def _why_not(job: Job) -> str:
+    if job.error:
+        return f"The job failed. {job.error.detail}"
+    if job.finished:
+        return "The job was canceled. Submit it again."
+    return f"The job is {job.status}. GET /jobs/{job.id}?wait=60 answers when it ends."

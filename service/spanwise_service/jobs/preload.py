@@ -1,0 +1,8 @@
+"""Imported by the fork server, so that each job's process starts with its kernels loaded."""
+
+import gc
+
+import spanwise
+
+spanwise.warm_up()
+gc.freeze()  # or a collection would copy every page that the processes share

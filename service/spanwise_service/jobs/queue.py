@@ -1,0 +1,26 @@
+"""The DBOS queue. Only a job's id passes through it."""
+
+import sqlalchemy as sa
+from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+
+from spanwise_service.storage.database import Database
+
+# Queued work is found again by these, so none of them may ever change.
+APPLICATION, VERSION, QUEUE, WORKFLOW, STEP = "spanwise", "1", "jobs", "run_job", "attempt"
+
+
+class Queue:
+    def __init__(self, database: Database) -> None:
+        self._client = DBOSClient(
+            system_database_engine=database.engine,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=APPLICATION,
+            retry_connection_errors=False,
+        )
+
+    def add(self, connection: sa.Connection, job_id: str, delay: float = 0) -> None:
+        """In the caller's transaction, so that a job and its place in the queue come together."""
+        options = EnqueueOptions(workflow_name=WORKFLOW, queue_name=QUEUE, app_version=VERSION)
+        if delay:
+            options["delay_seconds"] = delay
+        self._client.enqueue_in_transaction(connection, options, job_id)

@@ -1,0 +1,133 @@
+"""Takes jobs from the queue and runs them, in `spanwise serve` and `spanwise worker` alike."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+
+from spanwise_service.errors import UnavailableError
+from spanwise_service.jobs.attempt import PROCESSES, Attempt, Interrupted
+from spanwise_service.jobs.files import JobFiles
+from spanwise_service.jobs.heartbeat import Heartbeat
+from spanwise_service.jobs.queue import APPLICATION, QUEUE, STEP, VERSION, WORKFLOW, Queue
+from spanwise_service.jobs.records import Records
+from spanwise_service.settings import Settings
+from spanwise_service.storage.database import first_line
+from spanwise_service.storage.opening import Stores
+
+_log = logging.getLogger("spanwise")
+
+_POLL_SECONDS = 0.1
+_BEAT_SECONDS = 1
+_TIDY_SECONDS = 10
+_TIDY_AT_ONCE = 1000
+_STOP_SECONDS = 5
+# DBOS frees a job's place a moment after the job ends; a poll before that would find none.
+_FREED_WITHIN_SECONDS = 0.005
+
+
+def wake() -> None:
+    """Have this process's worker look at the queue now."""
+    with suppress(Exception):  # it is stopping, or runs no jobs; the others poll
+        DBOS.wake_queue(QUEUE)
+
+
+@contextmanager
+def working(settings: Settings, stores: Stores) -> Iterator[None]:
+    """Run jobs until the block ends. Those unfinished by then are left for the next worker."""
+    queue, heartbeat = Queue(stores.database), Heartbeat(settings, stores.database)
+    stopping, places = threading.Event(), threading.Semaphore(settings.job_workers)
+
+    @DBOS.step(name=STEP)
+    def attempt(job_id: str) -> None:
+        with places:
+            if stopping.is_set():
+                raise Interrupted
+            Attempt(job_id, settings, stores, queue, stopping).run()
+
+    # `Attempt` counts the tries itself, since a deployment is not a job's fault.
+    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
+    def run_job(job_id: str) -> None:
+        attempt(job_id)
+        threading.Timer(_FREED_WITHIN_SECONDS, wake).start()
+
+    _start_fork_server()
+    heartbeat.beat()
+    _launch(settings, stores, heartbeat.worker_id)
+    chores = [
+        _repeat(heartbeat.beat, _BEAT_SECONDS, stopping),
+        _repeat(heartbeat.patrol, _BEAT_SECONDS, stopping),
+        _repeat(lambda: _tidy(stores, queue), _TIDY_SECONDS, stopping),
+    ]
+    try:
+        yield
+    finally:
+        DBOS.destroy(destroy_registry=True)
+        stopping.set()
+        for _ in range(settings.job_workers):
+            places.acquire(timeout=_STOP_SECONDS)
+        for chore in chores:
+            chore.join(_STOP_SECONDS)
+        with suppress(UnavailableError):  # then the others will notice the silence
+            heartbeat.leave()
+
+
+def _start_fork_server() -> None:
+    # The command line's module too, since each new process would import it again.
+    PROCESSES.set_forkserver_preload(["spanwise_service.cli", "spanwise_service.jobs.preload"])
+    first = PROCESSES.Process(target=int)
+    first.start()
+    first.join()
+
+
+def _launch(settings: Settings, stores: Stores, worker_id: str) -> None:
+    config = DBOSConfig(
+        name=APPLICATION,
+        application_version=VERSION,
+        executor_id=worker_id,
+        system_database_url=stores.database.url,
+        serializer=DBOSPortableJSONSerializer(),
+        run_migrations=False,
+        enable_otlp=False,
+        log_level="WARNING",
+    )
+    DBOS(config=config)
+    DBOS.launch()
+    DBOS.register_queue(
+        QUEUE,
+        worker_concurrency=settings.job_workers,
+        polling_interval_sec=_POLL_SECONDS,
+        on_conflict="always_update",
+    )
+
+
+def _tidy(stores: Stores, queue: Queue) -> None:
+    records = Records(stores.database)
+    for job_id in records.expired(_TIDY_AT_ONCE):
+        JobFiles(stores.files, job_id).delete()
+        records.forget(job_id)
+    ended = DBOS.list_workflows(status=["SUCCESS", "ERROR"], limit=_TIDY_AT_ONCE, load_output=False)
+    for workflow in ended:
+        if workflow.status == "ERROR" and workflow.input:  # it may not have finished its job
+            with stores.database.transaction() as connection:
+                queue.add(connection, workflow.input["args"][0])
+    if ended:
+        DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
+
+
+def _repeat(chore: Callable[[], None], seconds: float, until: threading.Event) -> threading.Thread:
+    def loop() -> None:
+        while not until.is_set():
+            try:
+                chore()
+            except UnavailableError:
+                pass  # it has been logged
+            except Exception as error:
+                _log.warning("Upkeep of the queue failed: %s", first_line(error))
+            until.wait(seconds)
+
+    thread = threading.Thread(target=loop, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,93 @@
+"""Watching, listing, stopping and deleting jobs."""
+
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import StreamingResponse
+from fastapi.sse import EventSourceResponse
+
+from spanwise_service.context import Owner, TheService
+from spanwise_service.errors import UnavailableError
+from spanwise_service.http.paging import Cursor, Limit, next_cursor
+from spanwise_service.http.replies import problems
+from spanwise_service.jobs.files import JobFiles
+from spanwise_service.jobs.watching import as_events, follow
+from spanwise_service.schemas.jobs import Job, JobPage, JobStatus
+
+router = APIRouter(prefix="/jobs", tags=["jobs"], responses=problems(404, 422, 503))
+
+_Wait = Annotated[
+    float,
+    Query(
+        ge=0,
+        le=3600,
+        description="Hold the reply for up to this many seconds, until the job ends.",
+        json_schema_extra={"format": "double"},
+    ),
+]
+
+
+@router.get("", operation_id="list_jobs", summary="Your jobs, newest first")
+def list_jobs(
+    service: TheService,
+    owner: Owner,
+    status: JobStatus | None = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> JobPage:
+    records = service.records.page(owner, status, cursor, limit + 1)
+    return JobPage(jobs=list(map(Job.of, records[:limit])), next_cursor=next_cursor(records, limit))
+
+
+@router.get("/{job_id}", operation_id="get_job", summary="A job's status and progress")
+async def get_job(
+    job_id: str, request: Request, service: TheService, owner: Owner, wait: _Wait = 0
+) -> Job:
+    read, deadline = partial(service.records.get, owner, job_id), time.monotonic() + wait
+
+    async def give_up() -> bool:
+        return time.monotonic() >= deadline or service.stopping() or await request.is_disconnected()
+
+    job = Job.of(await to_thread.run_sync(read))
+    async for latest in follow(job, read, give_up):
+        job = latest
+    return job
+
+
+@router.get(
+    "/{job_id}/events",
+    operation_id="watch_job",
+    summary="A job's progress, as server-sent events",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
+)
+async def watch_job(job_id: str, service: TheService, owner: Owner) -> EventSourceResponse:
+    """Each event's data is the job. The stream closes when the job ends, or the server stops."""
+    read = partial(service.records.get, owner, job_id)
+
+    async def give_up() -> bool:
+        return service.stopping()
+
+    jobs = follow(Job.of(await to_thread.run_sync(read)), read, give_up)
+    unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return EventSourceResponse(as_events(jobs), headers=unbuffered)
+
+
+@router.post("/{job_id}/cancel", operation_id="cancel_job", summary="Stop a job")
+def cancel_job(job_id: str, service: TheService, owner: Owner) -> Job:
+    """A job that has already ended is returned as it is."""
+    return Job.of(service.records.cancel(owner, job_id))
+
+
+@router.delete(
+    "/{job_id}", operation_id="delete_job", summary="Remove a job and its files", status_code=204
+)
+def delete_job(job_id: str, service: TheService, owner: Owner) -> None:
+    service.records.expire(owner, job_id)
+    with suppress(UnavailableError):  # a worker will finish this
+        JobFiles(service.stores.files, job_id).delete()
+        service.records.forget(job_id)

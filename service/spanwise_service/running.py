@@ -1,0 +1,70 @@
+"""The life of a server or worker process: what starts in which order, and how it stops."""
+
+import gc
+import logging
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import uvicorn
+
+import spanwise
+from spanwise_service.app import create_app
+from spanwise_service.context import Service
+from spanwise_service.errors import StartupError
+from spanwise_service.http.access import is_loopback
+from spanwise_service.jobs.worker import working
+from spanwise_service.settings import Settings
+from spanwise_service.storage.opening import Stores, open_stores
+
+_log = logging.getLogger("spanwise")
+
+_GRACE_SECONDS = 60
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    if not (is_loopback(host) or settings.owners_by_key or settings.allow_anonymous):
+        raise StartupError(
+            f"{host} is open to other machines, and there are no keys. Set "
+            "SPANWISE_API_KEYS=owner:key, or SPANWISE_ALLOW_ANONYMOUS=true on a trusted network."
+        )
+    if not settings.run_jobs and settings.database_url is None:
+        raise StartupError("on SQLite nobody else can run the jobs. Unset SPANWISE_RUN_JOBS.")
+    with _started(settings, settings.run_jobs) as (stores, stop):
+        app = create_app(settings)
+        config = uvicorn.Config(app, host, port, timeout_graceful_shutdown=_GRACE_SECONDS)
+        server = uvicorn.Server(config)
+        app.state.service = Service(settings, stores, lambda: server.should_exit)
+        if not stop.is_set():
+            server.run()
+
+
+def work(settings: Settings) -> None:
+    if settings.database_url is None:
+        raise StartupError(
+            "a worker needs SPANWISE_DATABASE_URL set to PostgreSQL. On SQLite, `spanwise serve` "
+            "runs the jobs itself."
+        )
+    with _started(settings, run_jobs=True) as (_, stop):
+        _log.info("The worker is ready.")
+        stop.wait()
+
+
+@contextmanager
+def _started(settings: Settings, run_jobs: bool) -> Iterator[tuple[Stores, threading.Event]]:
+    """The stores, and an event that a signal to stop sets."""
+    with open_stores(settings) as stores:
+        if stores.database.embedded:
+            _log.info("Data are kept in %s.", settings.data_dir.resolve())
+        if settings.threads:
+            spanwise.set_threads(settings.threads)
+        _log.info("Loading the kernels. A first start is compiling them, which takes about 20 s.")
+        spanwise.warm_up()
+        gc.freeze()  # Numba leaves so many objects that one full collection takes 100 ms
+        # Uvicorn raises its signal again once it has stopped, which must not cut short the rest.
+        stop = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
+        with working(settings, stores) if run_jobs else nullcontext():
+            yield stores, stop

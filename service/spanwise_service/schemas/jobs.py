@@ -1,0 +1,61 @@
+"""A job, as its owner sees it."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, Self
+
+from pydantic import Field
+
+from spanwise_service.schemas.common import Number, Size, Strict
+from spanwise_service.schemas.problem import Problem
+
+
+class JobStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELED = "canceled"
+
+
+class Estimate(Strict):
+    """Made before the job was accepted."""
+
+    seconds: Number
+    memory_bytes: Size = Field(description="The least that it needs.")
+    result_bytes: Size = Field(description="In the store.")
+    reply_bytes: Size = Field(description="As JSON.")
+
+
+class Job(Strict):
+    id: str
+    kind: str
+    status: JobStatus
+    progress: Number = Field(description="0 to 1.")
+    note: str | None = Field(description="Why it is back in the queue.")
+    error: Problem | None = Field(description="Why it failed.")
+    result_url: str = Field(description="A path. It answers 409 until the job has succeeded.")
+    estimate: Estimate
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    expires_at: datetime | None = Field(description="Null until it ends, or if kept for ever.")
+
+    @classmethod
+    def of(cls, record: Any) -> Self:
+        fields = {
+            name: value for name, value in record._asdict().items() if name in cls.model_fields
+        }
+        for name, value in fields.items():
+            if name.endswith("_at") and value is not None:
+                fields[name] = datetime.fromtimestamp(value, UTC)
+        return cls(**fields, result_url=f"/jobs/{record.id}/result/{record.kind}")
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in (JobStatus.QUEUED, JobStatus.RUNNING)
+
+
+class JobPage(Strict):
+    jobs: list[Job] = Field(description="Newest first.")
+    next_cursor: str | None = Field(description="The `cursor` of the next page, if there is one.")

@@ -1,0 +1,110 @@
+"""Whole files by key, in a folder or in S3. A file is there in full or not at all."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from urllib.parse import unquote
+
+import obstore
+from obstore.exceptions import BaseError
+from obstore.store import LocalStore, S3Store
+
+from spanwise_service.errors import RefusalError, UnavailableError
+from spanwise_service.settings import Settings
+from spanwise_service.storage.database import first_line
+
+_log = logging.getLogger("spanwise")
+
+MARKER = "store-id"
+_ROOM_TO_SPARE = 2**20
+
+
+def folder_of(settings: Settings) -> Path | None:
+    """None for S3."""
+    url = settings.storage_url or str(settings.data_dir / "files")
+    if url.startswith("s3://"):
+        return None
+    return Path(unquote(url.removeprefix("file://")) if "://" in url else url).resolve()
+
+
+class Files:
+    def __init__(self, settings: Settings) -> None:
+        self._folder = folder = folder_of(settings)
+        with self._failing_as_unavailable():
+            self._store = LocalStore(folder) if folder else _open_s3(str(settings.storage_url))
+
+    def put(self, key: str, content: bytes | memoryview) -> None:
+        with self._failing_as_unavailable():
+            self._store.put(key, content, use_multipart=False)
+            if self._folder:
+                self._flush(self._folder, Path(key))
+
+    def get(self, key: str) -> bytes:
+        with self._failing_as_unavailable():
+            try:
+                return bytes(self._store.get(key).bytes())
+            except FileNotFoundError:
+                if key != MARKER:
+                    self._store.head(MARKER)  # else the whole store is away, and may come back
+                raise RefusalError("not_found", "Its files have been deleted.") from None
+
+    def delete(self, folder: str, keep: str | None = None) -> None:
+        """Everything under `folder`, but for its subfolder `keep`."""
+        with self._failing_as_unavailable():
+            if not self._folder:
+                for page in obstore.list(self._store, folder, chunk_size=1000):
+                    paths = (entry["path"] for entry in page)
+                    if doomed := [p for p in paths if not p.startswith(f"{folder}/{keep}/")]:
+                        self._store.delete(doomed)
+                return
+            # A listing would miss the temporary file of a writer that was killed.
+            self._store.head(MARKER)
+            top = self._folder / folder
+            for path in top.glob("*") if keep else [top]:
+                if path.name != keep and path.exists():
+                    shutil.rmtree(path)
+
+    def check(self, room: int = 0) -> None:
+        """Fail unless this is the store in use, and it can take `room` more bytes."""
+        with self._failing_as_unavailable():
+            self._store.head(MARKER)
+            if self._folder and shutil.disk_usage(self._folder).free < room + _ROOM_TO_SPARE:
+                raise UnavailableError(
+                    f"The store has no room for {room + _ROOM_TO_SPARE:,} more bytes. "
+                    "Delete jobs, or give it more space."
+                )
+            self._store.put("probe", b"writable")
+
+    @staticmethod
+    def _flush(folder: Path, key: Path) -> None:
+        """obstore does not sync, and the database must never name a file that a power cut lost."""
+        for path in (key, *key.parents):
+            descriptor = os.open(folder / path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    @staticmethod
+    @contextmanager
+    def _failing_as_unavailable() -> Iterator[None]:
+        try:
+            yield
+        except (BaseError, OSError) as error:
+            _log.warning("The store failed: %s", first_line(error))
+            raise UnavailableError(
+                "The store is full, unwritable or out of reach. Try again shortly."
+            ) from error
+
+
+def _open_s3(url: str) -> S3Store:
+    """The endpoint, region and credentials come from the usual AWS_* variables."""
+    return S3Store.from_url(
+        url,
+        client_options={"allow_http": True, "connect_timeout": timedelta(seconds=3)},
+        retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
+    )

@@ -1,0 +1,46 @@
+"""Our tables. The queue's are DBOS's own. Times are seconds since 1970."""
+
+import sqlalchemy as sa
+
+METADATA = sa.MetaData()
+
+FORMAT_TABLE = sa.Table(
+    "spanwise_format",
+    METADATA,
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("store_id", sa.Text, nullable=False),
+)
+
+JOBS = sa.Table(
+    "spanwise_jobs",
+    METADATA,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False, index=True),
+    sa.Column("progress", sa.Double, nullable=False, default=0),
+    sa.Column("note", sa.Text),
+    sa.Column("error", sa.JSON(none_as_null=True)),
+    sa.Column("estimate", sa.JSON, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("started_at", sa.Double),
+    sa.Column("finished_at", sa.Double),
+    sa.Column("expires_at", sa.Double, index=True),
+    sa.Column("keep_seconds", sa.Double),
+    sa.Column("idempotency_key", sa.Text),
+    sa.Column("request_hash", sa.Text),
+    # The one attempt that may finish the job, and afterwards the folder of its result.
+    sa.Column("attempt", sa.Text),
+    sa.Column("starts", sa.Integer, nullable=False, default=0),
+    sa.Column("crashes", sa.Integer, nullable=False, default=0),
+    sa.UniqueConstraint("owner", "idempotency_key"),
+    sa.Index("spanwise_jobs_by_owner", "owner", "id"),
+)
+
+WORKERS = sa.Table(
+    "spanwise_workers",
+    METADATA,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("beats", sa.BigInteger, nullable=False),
+    sa.Column("memory", sa.BigInteger, nullable=False),
+)

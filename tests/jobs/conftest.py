@@ -1,0 +1,43 @@
+import shutil
+import subprocess
+
+import pytest
+
+from tests.backends import Postgres, SeaweedS3, find_program
+
+
+def _running(backend):
+    if not find_program(backend.program):
+        pytest.skip(f"{backend.__name__} is not installed: no `{backend.program}` on the PATH")
+    with backend() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from _running(Postgres)
+
+
+@pytest.fixture(scope="session")
+def s3():
+    yield from _running(SeaweedS3)
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    return {"data_dir": tmp_path}
+
+
+@pytest.fixture
+def fleet(postgres, tmp_path):
+    return postgres.settings() | {"storage_url": tmp_path / "files", "worker_timeout_seconds": 3}
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """32 MB that only the test's own server uses."""
+    command = ["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", tmp_path]
+    if not shutil.which("mount") or subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("a small disk to fill needs the right to mount a tmpfs")
+    yield tmp_path
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)

@@ -1,0 +1,218 @@
+"""Nothing accepted is lost."""
+
+import json
+import os
+import resource
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.jobs.calls import (
+    ENDLESS,
+    KMEANS,
+    SLOW,
+    TINY,
+    ended,
+    result,
+    slow_criterion,
+    submit,
+    under_way,
+)
+from tests.live import Server, Worker, is_gone, wait_for
+from tests.samples import as_json, random_data
+from tests.service.test_errors import problem_of
+
+
+def assert_right(client, *jobs):
+    assert {result(client, job).json()["criterion"] for job in jobs} == {slow_criterion()}
+
+
+def assert_unavailable(client):
+    wait_for(lambda: client.get("/ready").status_code == 503)
+    refused = client.post(f"/jobs{KMEANS}", json=TINY)
+    assert problem_of(refused, 503)["code"] == "unavailable"
+    assert refused.headers["retry-after"]
+    assert client.get("/health").is_success
+    assert client.post(KMEANS, json=TINY).is_success
+
+
+def assert_recovers(client, *jobs):
+    wait_for(lambda: client.get("/ready").is_success)
+    assert_right(client, *jobs, submit(client, SLOW))
+
+
+def test_a_killed_server_finishes_its_jobs_after_a_restart(embedded):
+    with Server(**embedded) as server:
+        jobs = [submit(server.client, SLOW) for _ in range(3)]
+        under_way(server.client, jobs[0])
+        children = server.children()
+        server.kill()
+        wait_for(lambda: all(map(is_gone, children)), 10, "the orphans to end")
+    with Server(**embedded) as server:
+        assert_right(server.client, *jobs)
+    assert len(list(embedded["data_dir"].rglob("reply.jsonl"))) == 3
+
+
+def test_another_worker_finishes_the_job_of_one_that_is_killed_or_frozen(fleet):
+    with Server(run_jobs=False, **fleet) as api, Worker(**fleet) as a, Worker(**fleet) as b:
+
+        def start():
+            job = under_way(api.client, submit(api.client, SLOW))
+            return job, (a if a.job_processes() else b)
+
+        job, worker = start()
+        frozen = [psutil.Process(worker.popen.pid), *worker.children()]
+        for process in frozen:
+            process.suspend()
+        first = ended(api.client, job)
+        for process in frozen:
+            process.resume()
+        wait_for(lambda: not worker.job_processes())
+        assert ended(api.client, job) == first
+        assert_right(api.client, job)
+
+        job, worker = start()
+        worker.kill()
+        assert_right(api.client, job)
+    assert len(list(fleet["storage_url"].rglob("reply.jsonl"))) == 2
+
+
+def test_a_job_that_keeps_dying_or_runs_out_of_memory_fails_alone():
+    with Server(job_workers=1) as server:
+        client, killed = server.client, set()
+        job = submit(client, ENDLESS)
+
+        def kill_until_it_fails():
+            for process in server.job_processes():
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+                    killed.add(process.pid)
+            return client.get(job).json()["status"] == "failed"
+
+        wait_for(kill_until_it_fails)
+        state = client.get(job).json()
+        assert (len(killed), state["error"]["code"]) == (3, "crashed")
+        assert "died 3 times" in problem_of(client.get(state["result_url"]), 409)["detail"]
+
+        # Each job's process inherits this limit from the fork server.
+        for process in server.children():
+            size = process.memory_info().vms + 400 * 2**20
+            resource.prlimit(process.pid, resource.RLIMIT_AS, (size, size))
+        greedy = submit(client, {"data": as_json(random_data(40_000))}, "/cluster/hierarchical")
+        modest = submit(client, TINY)
+        assert ended(client, greedy, "failed")["error"]["code"] == "memory_limit"
+        assert result(client, modest).json()["labels"] == [0, 0, 1]
+
+
+def test_the_fork_servers_death_costs_no_job():
+    with Server() as server:
+        job = under_way(server.client, submit(server.client, SLOW))
+        for process in server.children():
+            process.kill()
+        assert_right(server.client, job)
+
+
+@pytest.mark.parametrize("whole_group", [False, True], ids=["alone", "with its children"])
+def test_sigterm_finishes_requests_and_leaves_jobs_for_later(embedded, whole_group):
+    with Server(sync_seconds=1000, **embedded) as server, ThreadPoolExecutor() as pool:
+        client = server.client
+        jobs = [submit(client, SLOW) for _ in range(3)]
+        endless = submit(client, ENDLESS)
+        under_way(client, jobs[0])
+        calls = [
+            pool.submit(client.post, KMEANS, json=SLOW),
+            pool.submit(client.get, f"{endless}?wait=3600"),
+            pool.submit(client.get, f"{endless}/events"),
+        ]
+        wait_for(lambda: "/events" in server.log)
+        time.sleep(0.3)  # for the other two calls to arrive
+        children = server.children()
+        for pid in [server.popen.pid] + [child.pid for child in children] * whole_group:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
+        computed, waited, events = (call.result() for call in calls)
+        assert computed.json()["criterion"] == slow_criterion()
+        assert waited.json()["status"] in ("queued", "running")
+        assert events.text.startswith("data: ")
+        assert server.popen.wait(30) == 0
+        wait_for(lambda: all(map(is_gone, children)), 10, "the children to end")
+        assert "Traceback" not in server.log
+    with Server(**embedded) as server:
+        assert_right(server.client, *jobs)
+        under_way(server.client, endless)
+
+
+def test_a_stopped_worker_hands_its_job_over_at_once(fleet):
+    fleet |= {"worker_timeout_seconds": 3600}
+    with Server(run_jobs=False, **fleet) as api, Worker(**fleet) as first:
+        job = under_way(api.client, submit(api.client, SLOW))
+        first.popen.terminate()
+        assert first.popen.wait(30) == 0
+        assert api.client.get(job).json()["status"] in ("queued", "succeeded")
+        with Worker(**fleet):
+            assert_right(api.client, job)
+
+
+def test_postgres_restarts(postgres, fleet):
+    with Server(**fleet) as server:
+        jobs = [submit(server.client, SLOW) for _ in range(3)]
+        under_way(server.client, jobs[0])
+        postgres.stop()
+        try:
+            assert_unavailable(server.client)
+            problem_of(server.client.get(jobs[0]), 503)
+            wait_for(lambda: not server.job_processes(), what="the work to end meanwhile")
+        finally:
+            postgres.start()
+        assert_recovers(server.client, *jobs)
+        assert "Traceback" not in server.log
+
+
+def test_s3_restarts(s3):
+    with Server(**s3.settings()) as server:
+        job = under_way(server.client, submit(server.client, SLOW))
+        s3.stop()
+        try:
+            assert_unavailable(server.client)
+            wait_for(lambda: "Waiting" in str(server.client.get(job).json()["note"]))
+        finally:
+            s3.start()
+        assert_recovers(server.client, job)
+
+
+def test_the_folder_becomes_unwritable(embedded):
+    folder, aside = embedded["data_dir"] / "files", embedded["data_dir"] / "aside"
+    with Server(**embedded) as server:
+        client = server.client
+        earlier = ended(client, submit(client, TINY))
+        job = under_way(client, submit(client, SLOW))
+        folder.rename(aside)
+        folder.touch()  # permissions would not stop root
+        assert_unavailable(client)
+        problem_of(client.get(earlier["result_url"]), 503)
+        wait_for(lambda: "Waiting" in str(client.get(job).json()["note"]))
+        problem_of(client.get(f"{job}/result/kmeans"), 409)
+        folder.unlink()
+        aside.rename(folder)
+        assert_recovers(client, job)
+        assert client.get(earlier["result_url"]).is_success
+
+
+def test_the_disk_fills_up(small_disk):
+    with Server(data_dir=small_disk / "data") as server:
+        client, ballast = server.client, small_disk / "ballast"
+        jobs = [submit(client, SLOW) for _ in range(3)]
+        under_way(client, jobs[0])
+        with suppress(OSError), ballast.open("wb", buffering=0) as file:
+            while True:
+                file.write(bytes(4096))
+        assert_unavailable(client)
+        time.sleep(3)  # for the running jobs to end, and the next to be taken, on a full disk
+        ballast.unlink()
+        assert_recovers(client, *jobs)
+        for stored in small_disk.rglob("reply.jsonl"):
+            assert json.loads(stored.read_text().splitlines()[1])["criterion"] == slow_criterion()

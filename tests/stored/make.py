@@ -1,0 +1,47 @@
+"""Makes this release's fixture: `python -m tests.stored.make`. Once released, one never changes."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from spanwise_service.storage import FORMAT
+from tests.jobs.calls import KMEANS, TINY, ended, result, submit, under_way
+from tests.live import Server
+from tests.samples import as_json, points, random_data
+
+KEYS = {"api_keys": "ann:first"}
+
+
+def fill(client):
+    """Jobs in every state, and what each should give."""
+    names = {"ids": ["é", "=1+1", "a,b", "4", "5"], "classes": "xxyyy"}
+    data = as_json(random_data(5, 2, moments=True, **names))
+    requests = [
+        ("/distance", {"data": data, "other": data}),
+        ("/distance", {"data": data, "form": "condensed", "metric": {"name": "p_distance"}}),
+        ("/cluster/hierarchical", {"data": data, "k": 2, "linkage": "ward"}),
+        (KMEANS, {"data": data, "k": 2}),
+    ]
+    expected = {"finished": []}
+    for place, (path, body) in enumerate(requests):
+        headers = {"Idempotency-Key": f"key {place}"}
+        job = submit(client, body, path, headers=headers)
+        outcome = {"state": ended(client, job), "result": result(client, job).json()}
+        expected["finished"].append({"path": path, "body": body, "headers": headers} | outcome)
+    endless = {"data": as_json(points(*range(200))), "k": 20, "n_init": 10**6}
+    expected["running"] = under_way(client, submit(client, endless))
+    expected["queued"], expected["canceled"] = submit(client, TINY), submit(client, TINY)
+    client.post(f"{expected['canceled']}/cancel")
+    return expected
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"format-{FORMAT}")
+    folder.mkdir()
+    with Server(data_dir=folder / "store", job_retention_days=0, job_workers=1, **KEYS) as server:
+        server.client.headers["Authorization"] = "Bearer first"
+        (folder / "expected.json").write_text(json.dumps(fill(server.client)) + "\n")
+    with closing(sqlite3.connect(folder / "store" / "spanwise.db")) as database:
+        database.execute("VACUUM")
+    (folder / "store" / "lock").unlink()
