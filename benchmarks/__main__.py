@@ -3,7 +3,7 @@
 import sys
 
 import spanwise as sw
-from benchmarks import jobs, library, service
+from benchmarks import files, jobs, library, service
 
 PARTS = [
     library.distances,
@@ -12,6 +12,7 @@ PARTS = [
     library.kmeans,
     service.http,
     jobs.jobs,
+    files.uploads,
 ]
 
 if __name__ == "__main__":

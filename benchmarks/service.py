@@ -10,6 +10,7 @@ import spanwise as sw
 from benchmarks.measuring import Row, best_times, make_data
 from examples.papers.data import read_table, reference_file
 from spanwise_service.operations import OPERATIONS
+from spanwise_service.operations.parsing import parse
 from spanwise_service.settings import Settings
 from tests.live import Server
 
@@ -34,7 +35,7 @@ def _most_accepted(name: str) -> int:
     while high > 1.02 * low:
         count = round((low * high) ** 0.5)
         body = body_of(make_data(count), **_OPTIONS[name])
-        operation = kind.from_body(body)
+        operation = kind(*parse(kind, body)[:2])
         accepted = (
             len(body) <= limits.max_body_bytes
             and operation.reply_bytes() <= limits.max_reply_bytes

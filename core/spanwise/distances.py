@@ -94,12 +94,14 @@ def visit_distances(
     targets: Ints,
     visit: Callable[[slice, Floats], None],
     progress: Progress = no_progress,
+    across: bool = False,
 ) -> None:
     """Show `visit` the working distances from `sources[rows]` to `targets`, a few rows at a time.
 
-    It is called from several threads.
+    It is called from several threads. With `across`, the targets are objects of the other set.
     """
-    cells, blocks, count = space.cells[sources], pack(space.cells, targets), len(targets)
+    cells, count = space.cells[sources], len(targets)
+    blocks = pack(space.other_cells if across else space.cells, targets)
     step = max(_TILE // 2, _SCRATCH_DISTANCES // count)
 
     def work(start: int, stop: int) -> None:

@@ -65,6 +65,11 @@ def check_choice(field: str, value: object, choices: Collection[str]) -> None:
         )
 
 
+def check_optional_choice(field: str, value: object, choices: Collection[str]) -> None:
+    if value is not None:
+        check_choice(field, value, choices)
+
+
 def check_whole(field: str, value: object, least: int, most: int | None = None) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise invalid_parameter(field, f"must be a whole number of at least {least}.")

@@ -16,6 +16,23 @@ class Groups(NamedTuple):
 
 
 @kernel
+def first_appearances(names: Ints) -> tuple[Ints, Ints]:
+    """Labels that count from 0 in order of first appearance, and where each first appears."""
+    label_of = np.full(names.max() + 1, -1)
+    labels, firsts, count = (
+        np.empty_like(names),
+        np.empty(min(len(names), len(label_of)), np.int64),
+        0,
+    )
+    for index, name in enumerate(names):
+        if label_of[name] < 0:
+            label_of[name], firsts[count] = count, index
+            count += 1
+        labels[index] = label_of[name]
+    return labels, firsts[:count]
+
+
+@kernel
 def group(labels: Ints, count: int) -> Groups:
     starts = np.zeros(count + 1, np.int64)
     for label in labels:

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from spanwise.arrays import Flags, Floats
 from spanwise.errors import MAX_FAULTS, Fault, InputError, check_list, invalid_data, quoted
-from spanwise.reading import path, read_numbers
+from spanwise.reading import path, read_numbers, read_weights
 
 # How far, relative to its bounds' magnitude, the sum behind a mean may have drifted.
 _MEAN_ROUNDING = 1e-12
 
 Names = Iterable[object] | None
+Histograms = Iterable[Iterable[float]] | None
 _NOT_NAMES = (type(None), list, dict)
 
 
@@ -31,6 +32,8 @@ class Intervals:
     """n x p x 2: each cell's lower and upper bound."""
     moments: Floats | None
     """n x p x 2: each cell's mean and standard deviation."""
+    histograms: list[list[float]] | None
+    """For each feature, the weights of equal bins: where the points fall within their intervals."""
 
     def __init__(
         self,
@@ -42,11 +45,13 @@ class Intervals:
         ids: Names = None,
         features: Names = None,
         classes: Names = None,
+        histograms: Histograms = None,
     ) -> None:
         self._set_names(ids, features, classes)
         lowers = read_numbers(lower, "lower", self._name)
         uppers = self._read_like(lowers, upper, "upper")
         self._set_cells(np.stack([lowers, uppers], axis=-1), mean, std)
+        self.histograms = self._read_histograms(histograms)
 
     @classmethod
     def from_pairs(
@@ -58,12 +63,18 @@ class Intervals:
         ids: Names = None,
         features: Names = None,
         classes: Names = None,
+        histograms: Histograms = None,
+        copy: bool = True,
     ) -> Self:
-        """From n x p x 2 [lower, upper] pairs: the layout of the service's `data` object."""
+        """From n x p x 2 [lower, upper] pairs: the layout of the service's `data` object.
+
+        Without `copy`, an array is taken over, and must not be changed afterwards.
+        """
         data = cls.__new__(cls)
         data._set_names(ids, features, classes)
         bounds = read_numbers(intervals, "intervals", data._name, pairs=True)
-        data._set_cells(bounds.copy(), mean, std)
+        data._set_cells(bounds.copy() if copy else bounds, mean, std)
+        data.histograms = data._read_histograms(histograms)
         return data
 
     @property
@@ -132,6 +143,7 @@ class Intervals:
             ids=self.ids,
             features=reference.features,
             classes=self.classes,
+            histograms=self.histograms and [self.histograms[index] for index in order],
         )
 
     def _set_names(self, ids: Names, features: Names, classes: Names) -> None:
@@ -193,6 +205,18 @@ class Intervals:
         )
         self._refuse(stds < 0, "std", lambda at: f"{stds[at]} is negative. Give 0 or more.")
         return np.ascontiguousarray(np.stack([inside, stds], axis=-1))
+
+    def _read_histograms(self, histograms: Histograms) -> list[list[float]] | None:
+        if histograms is None:
+            return None
+        check_list("histograms", histograms, "with a list of bin weights for each feature")
+        read = [read_weights(f"histograms[{at}]", row, "bin") for at, row in enumerate(histograms)]
+        if len(read) != self.n_features:
+            raise invalid_data(
+                "histograms",
+                f"has {len(read)} entries. Give {self.n_features}: one for each feature.",
+            )
+        return list(map(list, read))
 
     def _read_like(self, table: Floats, values: ArrayLike, field: str) -> Floats:
         numbers = read_numbers(values, field, self._name, width=table.shape[1])

@@ -1,6 +1,6 @@
 """Turns a caller's nested lists or arrays into float arrays, naming every cell that is not one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -8,9 +8,17 @@ from typing import Any
 import numpy as np
 
 from spanwise.arrays import Floats
-from spanwise.errors import Fault, InputError, invalid_data
+from spanwise.errors import (
+    Fault,
+    InputError,
+    check_list,
+    check_number,
+    invalid_data,
+    invalid_parameter,
+)
 
 LARGEST = 1e100
+LARGEST_WEIGHT = 1e50
 
 Namer = Callable[[Sequence[int]], str]
 """Gives the words that open a message about the object or cell at an index."""
@@ -26,11 +34,11 @@ def path(field: str, index: Sequence[int]) -> str:
 
 
 def read_numbers(
-    values: Any, field: str, name: Namer, *, pairs: bool = False, width: int = 0
+    values: Any, field: str, name: Namer, *, pairs: bool = False, width: int = 0, gaps: bool = False
 ) -> Floats:
     """An n x p table of finite numbers, or with `pairs` an n x p x 2 one. May alias `values`.
 
-    p is `width`, or else that of the first row.
+    p is `width`, or else that of the first row. With `gaps`, null and NaN are let through as NaN.
     """
     depth = 3 if pairs else 2
     if not isinstance(values, list | tuple):
@@ -46,14 +54,26 @@ def read_numbers(
             path(field, [0]), f"{name([0])}must be a list with one entry for each feature."
         )
     shape = (len(values), width or len(values[0]), 2)[:depth]
-    numbers = _as_floats(values, shape)
+    numbers = _as_floats(values, shape, gaps)
     if numbers is None:
-        raise InputError("invalid_data", _faults(values, shape, (), field, name))
-    if not (numbers.min() >= -LARGEST and numbers.max() <= LARGEST):
-        places = map(tuple, np.argwhere(~(np.abs(numbers) <= LARGEST)))
+        raise InputError("invalid_data", _faults(values, shape, (), field, name, gaps))
+    if numbers.min() >= -LARGEST and numbers.max() <= LARGEST:
+        return numbers
+    if (bad := np.abs(numbers) > LARGEST if gaps else ~(np.abs(numbers) <= LARGEST)).any():
+        places = map(tuple, np.argwhere(bad))
         faults = (fault for at in places for fault in _faults(numbers[at], (), at, field, name))
         raise InputError("invalid_data", faults)
     return numbers
+
+
+def read_weights(field: str, weights: Iterable[float], each: str) -> tuple[float, ...]:
+    check_list(field, weights, f"with one number for each {each}")
+    listed = list(weights)
+    for index, weight in enumerate(listed):
+        check_number(f"{field}[{index}]", weight, LARGEST_WEIGHT)
+    if not any(listed):
+        raise invalid_parameter(field, "has no weight above 0. Give at least one.")
+    return tuple(map(float, listed))
 
 
 def _is_list(value: Any) -> bool:
@@ -64,7 +84,7 @@ def _is_number(kind: type) -> bool:
     return kind not in (bool, np.timedelta64) and issubclass(kind, Real)
 
 
-def _as_floats(values: Any, shape: tuple[int, ...]) -> Floats | None:
+def _as_floats(values: Any, shape: tuple[int, ...], gaps: bool) -> Floats | None:
     """None unless all is well. NumPy alone would read `true` and "1" as numbers."""
     if isinstance(values, np.ndarray) and values.dtype != object:
         fits = values.dtype.kind in "fiu" and values.shape == shape
@@ -75,7 +95,7 @@ def _as_floats(values: Any, shape: tuple[int, ...]) -> Floats | None:
             if not nested or set(map(len, values)) != {length}:
                 return None
             values = list(chain.from_iterable(values))
-        if not all(map(_is_number, set(map(type, values)))):
+        if not all(map(_is_number, set(map(type, values)) - ({type(None)} if gaps else set()))):
             return None
         return np.fromiter(values, np.float64, len(values)).reshape(shape)
     except (OverflowError, TypeError):  # an integer beyond floats; an array with no length
@@ -83,16 +103,21 @@ def _as_floats(values: Any, shape: tuple[int, ...]) -> Floats | None:
 
 
 def _faults(
-    value: Any, shape: tuple[int, ...], index: tuple[int, ...], field: str, name: Namer
+    value: Any,
+    shape: tuple[int, ...],
+    index: tuple[int, ...],
+    field: str,
+    name: Namer,
+    gaps: bool = False,
 ) -> Iterator[Fault]:
     if not shape:
         problem = _number_problem(value)
-        if problem:
+        if problem and not (gaps and (value is None or value != value)):
             subject = ("the lower bound ", "the upper bound ")[index[2]] if index[2:] else ""
             yield Fault(path(field, index), f"{name(index)}{subject}{problem}")
     elif _is_list(value) and len(value) == shape[0]:
         for position, part in enumerate(value):
-            yield from _faults(part, shape[1:], (*index, position), field, name)
+            yield from _faults(part, shape[1:], (*index, position), field, name, gaps)
     elif len(index) == 2:
         yield Fault(
             path(field, index),

@@ -10,10 +10,10 @@ from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
 
 from spanwise_service.errors import EXPECTED
+from spanwise_service.helpers import get_ready, in_helper
 from spanwise_service.http.access import DOCS_FILES, Access
-from spanwise_service.http.bodies import start_reader
 from spanwise_service.http.replies import problem_response, problems, use_problem_media_type
-from spanwise_service.routes import compute, jobs, probes, results
+from spanwise_service.routes import compute, datasets, jobs, probes, results
 from spanwise_service.settings import Settings
 
 _CLIENT_CLOSED_REQUEST = 499
@@ -33,7 +33,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     # `Access` checks the key. This only tells the OpenAPI document about it.
     keyed = [Depends(HTTPBearer(auto_error=False, description="Needed if the server has keys."))]
-    for routes in (compute, jobs, results):
+    for routes in (compute, datasets, jobs, results):
         app.include_router(routes.router, dependencies=keyed, responses=problems(401, 403))
     app.include_router(probes.router)
     app.add_middleware(Access, settings=settings)
@@ -46,7 +46,7 @@ def create_app(settings: Settings) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    await start_reader()
+    await in_helper(get_ready)
     yield
 
 

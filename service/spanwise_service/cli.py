@@ -1,4 +1,4 @@
-"""The `spanwise` command."""
+"""The `spanwise` command. Each command loads only what it needs."""
 
 import json
 import logging
@@ -10,8 +10,7 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from spanwise_service import running
-from spanwise_service.app import create_app
+from spanwise_service.cluster_command import cluster
 from spanwise_service.errors import StartupError
 from spanwise_service.settings import Settings
 
@@ -21,6 +20,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.command()(cluster)
 
 
 @app.command()
@@ -29,6 +29,8 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8000,
 ) -> None:
     """Serve the API, and run its jobs."""
+    from spanwise_service import running
+
     with _starting() as settings:
         running.serve(settings, host, port)
 
@@ -36,6 +38,8 @@ def serve(
 @app.command()
 def worker() -> None:
     """Run jobs for the servers on the same PostgreSQL."""
+    from spanwise_service import running
+
     with _starting() as settings:
         running.work(settings)
 
@@ -43,6 +47,8 @@ def worker() -> None:
 @app.command()
 def openapi() -> None:
     """Print the OpenAPI document."""
+    from spanwise_service.app import create_app
+
     print(json.dumps(create_app(Settings.model_construct()).openapi(), indent=2))
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from spanwise_service.datasets.catalogue import Catalogue
 from spanwise_service.jobs.intake import Intake
 from spanwise_service.jobs.queue import Queue
 from spanwise_service.jobs.records import Records
@@ -18,6 +19,7 @@ class Service:
         self.settings, self.stores, self.stopping = settings, stores, stopping
         self.synchronous = Synchronous(settings)
         self.records = Records(stores.database)
+        self.datasets = Catalogue(stores)
         self.intake = Intake(settings, stores, Queue(stores.database))
 
 

@@ -64,6 +64,9 @@ def list_fragments(parts: Iterable[Any]) -> Iterator[bytes]:
             step = max(1, _NUMBERS_PER_PIECE * len(part) // part.size)
         for start in range(0, len(part), step):
             yield separator
-            yield to_json(part[start : start + step])[1:-1]
+            items = part[start : start + step]
+            yield to_json(np.ascontiguousarray(items) if isinstance(items, np.ndarray) else items)[
+                1:-1
+            ]
             separator = b","
     yield b"]"

@@ -20,6 +20,7 @@ STATUS_BY_CODE = {
     "idempotency_conflict": 409,
     "no_result": 409,
     "body_too_large": 413,
+    "file_too_large": 413,
     "memory_limit": 413,
     "reply_too_large": 413,
     "result_too_large": 413,

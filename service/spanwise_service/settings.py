@@ -28,6 +28,8 @@ class Settings(BaseSettings):
     max_result_bytes: PositiveInt = 50_000_000_000
     threads: PositiveInt | None = None
     max_body_bytes: PositiveInt = 100_000_000
+    max_upload_bytes: PositiveInt = 1_000_000_000
+    max_unpacked_bytes: PositiveInt = 2_000_000_000
     max_reply_bytes: PositiveInt = 100_000_000
     max_memory_bytes: PositiveInt | None = None
     sync_seconds: PositiveFloat = 10

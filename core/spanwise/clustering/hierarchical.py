@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spanwise.arrays import Floats, Ints
-from spanwise.clustering.partition import Cluster, Partition, check_k, number_by_appearance
+from spanwise.clustering.partition import Cluster, Partition, check_k
 from spanwise.clustering.tree import dendrogram
 from spanwise.clustering.tree.builder import agglomerate
 from spanwise.clustering.tree.forest import Linkage
 from spanwise.clustering.tree.spanning import spanning_tree
 from spanwise.errors import check_choice, check_number, invalid_parameter
+from spanwise.groups import first_appearances
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.saturation import metric_warnings
@@ -67,7 +68,7 @@ class Tree:
             applied = int(np.searchsorted(self.merges[:, 2], height, side="right"))
         else:
             raise invalid_parameter("k", "is missing. Give k or height.")
-        labels, _ = number_by_appearance(dendrogram.top_nodes(self.merges, applied))
+        labels, _ = first_appearances(dendrogram.top_nodes(self.merges, applied))
         return Partition(self._space, labels)
 
     @cached_property

@@ -8,7 +8,8 @@ import numpy as np
 from spanwise.clustering.lloyd.plan import Plan, check_kmeans
 from spanwise.clustering.lloyd.runs import Outcome, iterate
 from spanwise.clustering.lloyd.seeding import choose_starts
-from spanwise.clustering.partition import Partition, number_by_appearance
+from spanwise.clustering.partition import Partition
+from spanwise.groups import first_appearances
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.space import Space
@@ -26,8 +27,8 @@ class KMeans(Partition):
     """
 
     def __init__(self, space: Space, best: Outcome) -> None:
-        labels, clusters = number_by_appearance(best.labels)
-        super().__init__(space, labels, best.prototypes[clusters])
+        labels, firsts = first_appearances(best.labels)
+        super().__init__(space, labels, best.prototypes[best.labels[firsts]])
         self.criterion = math.ldexp(best.criterion, space.metric.power * space.frame.unit)
         self.iterations = best.iterations
         self.stop_reason = best.stop_reason

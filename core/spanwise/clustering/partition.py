@@ -93,19 +93,6 @@ def check_k(k: int, count: int) -> None:
 
 
 @kernel
-def number_by_appearance(names: Ints) -> tuple[Ints, Ints]:
-    """Labels that count from 0 in order of first appearance, and the name that each replaces."""
-    label_of = np.full(names.max() + 1, -1)
-    labels, replaced, count = np.empty_like(names), np.empty_like(names), 0
-    for index, name in enumerate(names):
-        if label_of[name] < 0:
-            label_of[name], replaced[count] = count, name
-            count += 1
-        labels[index] = label_of[name]
-    return labels, replaced[:count]
-
-
-@kernel
 def _hulls(bounds: Floats, groups: Groups) -> Floats:
     hulls = np.empty((len(groups.starts) - 1, bounds.shape[1], 2))
     for cluster, hull in enumerate(hulls):

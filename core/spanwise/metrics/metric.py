@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 
 from spanwise.errors import (
     check_choice,
-    check_list,
     check_number,
     check_whole,
     invalid_parameter,
@@ -14,8 +13,7 @@ from spanwise.errors import (
 from spanwise.intervals import Intervals
 from spanwise.metrics.scaling import SCALES
 from spanwise.metrics.table import METRICS, SHAPES, Centre, Definition, Term
-
-LARGEST_WEIGHT = 1e50
+from spanwise.reading import read_weights
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Metric:
         if self.pdf is not None:
             check_choice("pdf", self.pdf, SHAPES)
         if self.weights is not None:
-            object.__setattr__(self, "weights", _read_weights(self.weights))
+            object.__setattr__(self, "weights", read_weights("weights", self.weights, "feature"))
 
     @property
     def definition(self) -> Definition:
@@ -91,16 +89,6 @@ class Metric:
         if self.order not in self.definition.orders:
             orders = " or ".join(map(str, self.definition.orders))
             raise invalid_parameter("order", f"{self.name} is defined at order {orders}. Use that.")
-
-
-def _read_weights(weights: Sequence[float]) -> tuple[float, ...]:
-    check_list("weights", weights, "with one number for each feature")
-    listed = list(weights)
-    for index, weight in enumerate(listed):
-        check_number(f"weights[{index}]", weight, LARGEST_WEIGHT)
-    if not any(listed):
-        raise invalid_parameter("weights", "has no weight above 0. Give at least one.")
-    return tuple(map(float, listed))
 
 
 DEFAULT_METRIC = Metric("mu_sigma", scale="range")

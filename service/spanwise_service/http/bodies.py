@@ -1,22 +1,23 @@
 """Reads a request's body into an operation, without stalling the event loop."""
 
-from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, TypeVar
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Annotated, Any
 
-from anyio import BrokenWorkerProcess, to_process, to_thread
+from anyio import to_thread
 from fastapi import Body, Request, Response
 from fastapi.openapi.models import Example
 from fastapi.routing import APIRoute
 
-from spanwise_service.errors import RefusalError, UnavailableError
+from spanwise import Intervals
+from spanwise_service.errors import RefusalError
+from spanwise_service.helpers import in_helper
 from spanwise_service.operations.base import Operation
+from spanwise_service.operations.parsing import parse
 from spanwise_service.schemas.requests import SOME_OILS
 
 # Parsing holds the GIL, for about 10 ms a megabyte: past a few, only another process helps.
 _READ_IN_PLACE = 250_000
 _READ_IN_THREAD = 4_000_000
-
-OperationT = TypeVar("OperationT", bound=Operation[Any])
 
 
 class OwnBodyRoute(APIRoute):
@@ -40,41 +41,36 @@ def documented_body(kind: type[Operation[Any]]) -> Any:
     return Annotated[kind.request_type, Body(openapi_examples={"oils": example})]
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    chunks, size = [], 0
-    declared = int(request.headers.get("content-length", 0))
-    if declared <= limit:
+async def limited(request: Request, limit: int, setting: str) -> AsyncIterator[bytes]:
+    """The body's chunks. One that says it is too long is refused unread."""
+    size = int(request.headers.get("content-length", 0))
+    if size <= limit:
+        size = 0
         async for chunk in request.stream():
-            chunks.append(chunk)
             size += len(chunk)
             if size > limit:
                 break
-    if max(declared, size) > limit:
+            yield chunk
+    if size > limit:
         raise RefusalError(
             "body_too_large",
-            f"The body is over the limit of {limit:,} bytes. Send fewer objects or fewer digits, "
-            "or raise SPANWISE_MAX_BODY_BYTES.",
+            f"The body is over the limit of {limit:,} bytes. Send less, upload the data to "
+            f"/datasets as Parquet, or raise SPANWISE_{setting}.",
         )
-    return b"".join(chunks)
 
 
-async def read_operation(kind: type[OperationT], body: bytes) -> OperationT:
-    if len(body) <= _READ_IN_PLACE:
-        return kind.from_body(body)
-    if len(body) <= _READ_IN_THREAD:
-        return await to_thread.run_sync(kind.from_body, body)
-    try:
-        return await to_process.run_sync(kind.from_body, body)
-    except BrokenWorkerProcess:
-        raise UnavailableError(
-            "The process that read the body died, perhaps out of memory. Try again."
-        ) from None
+async def read_operation(
+    kind: type[Operation[Any]], request: Request, limit: int, load: Callable[[str], Intervals]
+) -> Operation[Any]:
+    """`load` fetches a stored data set."""
+    body = b"".join([chunk async for chunk in limited(request, limit, "MAX_BODY_BYTES")])
+    if small := len(body) <= _READ_IN_PLACE:
+        options, sets, stored = parse(kind, body)
+    else:
+        run = to_thread.run_sync if len(body) <= _READ_IN_THREAD else in_helper
+        options, sets, stored = await run(parse, kind, body)
 
+    def complete() -> Operation[Any]:
+        return kind(options, sets | {role: load(each) for role, each in stored.items()})
 
-async def start_reader() -> None:
-    """Start a reading process, so that the first large body does not wait for its imports."""
-    await to_process.run_sync(_nothing)
-
-
-def _nothing() -> None:
-    """Unpickling this imports the package."""
+    return complete() if small and not stored else await to_thread.run_sync(complete)

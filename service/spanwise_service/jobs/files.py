@@ -39,8 +39,8 @@ class JobFiles:
         kind = OPERATIONS[header["kind"]]
         return kind(kind.options_type.model_validate(header["options"]), sets)
 
-    def read_data(self) -> Intervals:
-        return self._read_input()[1]["data"]
+    def read_sets(self) -> dict[str, Intervals]:
+        return self._read_input()[1]
 
     def write_result(self, attempt: str, owner: str, reply: Document) -> None:
         """`Blocks` are computed and stored one by one, so memory does not grow with them."""

@@ -9,12 +9,17 @@ from spanwise_service.storage.files import Files
 
 class Finished:
     def __init__(self, record: Record, store: Files) -> None:
-        job = Job.of(record)
-        if job.status != JobStatus.SUCCEEDED:
-            raise RefusalError("no_result", _why_not(job))
+        job, attempt = Job.of(record), result_attempt(record)
         self.kind, self.estimate, self.result_url = job.kind, job.estimate, job.result_url
         self.files = JobFiles(store, job.id)
-        self.result = self.files.read_result(record.attempt)
+        self.result = self.files.read_result(attempt)
+
+
+def result_attempt(record: Record) -> str:
+    """The attempt whose result is the job's."""
+    if record.status != JobStatus.SUCCEEDED:
+        raise RefusalError("no_result", _why_not(Job.of(record)))
+    return str(record.attempt)
 
 
 def _why_not(job: Job) -> str:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
+from spanwise_service.datasets.catalogue import Catalogue
 from spanwise_service.errors import UnavailableError
 from spanwise_service.jobs.attempt import PROCESSES, Attempt, Interrupted
 from spanwise_service.jobs.files import JobFiles
@@ -76,7 +77,8 @@ def working(settings: Settings, stores: Stores) -> Iterator[None]:
 
 def _start_fork_server() -> None:
     # The command line's module too, since each new process would import it again.
-    PROCESSES.set_forkserver_preload(["spanwise_service.cli", "spanwise_service.jobs.preload"])
+    modules = ("cli", "jobs.child", "jobs.preload")
+    PROCESSES.set_forkserver_preload([f"spanwise_service.{name}" for name in modules])
     first = PROCESSES.Process(target=int)
     first.start()
     first.join()
@@ -108,6 +110,7 @@ def _tidy(stores: Stores, queue: Queue) -> None:
     for job_id in records.expired(_TIDY_AT_ONCE):
         JobFiles(stores.files, job_id).delete()
         records.forget(job_id)
+    Catalogue(stores).clear_deleted()
     ended = DBOS.list_workflows(status=["SUCCESS", "ERROR"], limit=_TIDY_AT_ONCE, load_output=False)
     for workflow in ended:
         if workflow.status == "ERROR" and workflow.input:  # it may not have finished its job

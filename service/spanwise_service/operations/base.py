@@ -1,13 +1,8 @@
 """What every computation has: a checked request, its cost, and its reply."""
 
-import gc
 from abc import ABC, abstractmethod
-from codecs import BOM_UTF8
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, Self, TypeVar
-
-from pydantic import ValidationError
-from pydantic_core import from_json
+from typing import Any, ClassVar, Generic, TypeVar
 
 from spanwise import Intervals, Partition
 from spanwise.costs import Cost
@@ -15,8 +10,6 @@ from spanwise.errors import within
 from spanwise.metrics.metric import check_metric
 from spanwise.parallel import Progress
 from spanwise_service.encoding import Blocks
-from spanwise_service.errors import RefusalError, schema_error
-from spanwise_service.schemas.common import Data
 from spanwise_service.schemas.replies import Reply
 from spanwise_service.schemas.requests import Options
 
@@ -36,7 +29,7 @@ class Operation(ABC, Generic[OptionsT]):
     summary: ClassVar[str]
     example: ClassVar[Document]
     """Options that suit the example data."""
-    options_type: type[OptionsT]
+    options_type: ClassVar[type[Options]]
     request_type: ClassVar[type[Options]]
     reply_type: ClassVar[type[Reply]]
 
@@ -46,26 +39,6 @@ class Operation(ABC, Generic[OptionsT]):
             chosen = options.metric.to_core() if options.metric else None
         self.metric = check_metric(self.data, chosen)
         self.check()
-
-    @classmethod
-    def from_body(cls, body: bytes) -> Self:
-        gc.disable()  # it would walk the millions of new lists again and again
-        try:
-            return cls._from_request(cls.request_type.model_validate(_parse(body)))
-        except ValidationError as error:
-            raise schema_error(error) from None
-        finally:
-            gc.enable()
-
-    @classmethod
-    def _from_request(cls, request: Options) -> Self:
-        sets = {}
-        for field, value in request:
-            if isinstance(value, Data):
-                with within(field):
-                    sets[field] = value.to_core()
-        options = {field: getattr(request, field) for field in cls.options_type.model_fields}
-        return cls(cls.options_type.model_validate(options), sets)
 
     @abstractmethod
     def check(self) -> None:
@@ -120,14 +93,3 @@ def describe(partition: Partition | None, progress: Progress) -> Document:
         "clusters": [cluster._asdict() for cluster in clusters],
         "quality": quality._asdict(),
     }
-
-
-def _parse(body: bytes) -> Any:
-    try:
-        # NaN and 1e999 get through, so that the core can name their cell.
-        return from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=True)
-    except ValueError as error:
-        reason = str(error).replace("recursion limit exceeded", "it is nested too deeply")
-        raise RefusalError(
-            "invalid_json", f"The body is not valid JSON: {reason}. Send one JSON object, in UTF-8."
-        ) from None

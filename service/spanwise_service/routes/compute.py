@@ -1,5 +1,6 @@
 """For each operation, a route that computes it at once and one that makes it a job."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from anyio import to_thread
@@ -7,7 +8,7 @@ from fastapi import APIRouter, Header, Request, Response
 
 from spanwise_service.context import Service, owner_of, service_of
 from spanwise_service.encoding import json_pieces
-from spanwise_service.http.bodies import OwnBodyRoute, documented_body, read_body, read_operation
+from spanwise_service.http.bodies import OwnBodyRoute, documented_body, read_operation
 from spanwise_service.http.replies import JSON, json_response, problems
 from spanwise_service.jobs.worker import wake
 from spanwise_service.operations import OPERATIONS
@@ -25,7 +26,8 @@ _IdempotencyKey = Annotated[
 
 
 async def _read(kind: type[Operation[Any]], request: Request, service: Service) -> Operation[Any]:
-    return await read_operation(kind, await read_body(request, service.settings.max_body_bytes))
+    load = partial(service.datasets.load, await owner_of(request))
+    return await read_operation(kind, request, service.settings.max_body_bytes, load)
 
 
 def _add_routes(kind: type[Operation[Any]]) -> None:
@@ -37,7 +39,7 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         summary=kind.summary,
         tags=["compute"],
         response_model=kind.reply_type,
-        responses=problems(413, 422, 429, 503),
+        responses=problems(404, 413, 422, 429, 503),
     )
     async def compute(request: Request, body: documented) -> Response:  # type: ignore[valid-type]
         service = await service_of(request)
@@ -52,7 +54,7 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         tags=["jobs"],
         status_code=202,
         response_model=Job,
-        responses=problems(409, 413, 422, 429, 503),
+        responses=problems(404, 409, 413, 422, 429, 503),
     )
     async def submit(
         request: Request,

@@ -1,6 +1,6 @@
 """What a finished job gives."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
@@ -9,12 +9,14 @@ from spanwise.errors import invalid_parameter
 from spanwise_service.context import Owner, TheService
 from spanwise_service.encoding import json_pieces
 from spanwise_service.errors import RefusalError
+from spanwise_service.helpers import in_helper
 from spanwise_service.http.replies import json_response, problems, streamed
-from spanwise_service.jobs.finished import Finished
+from spanwise_service.jobs import outputs
+from spanwise_service.jobs.finished import Finished, result_attempt
 from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.base import Operation
 from spanwise_service.operations.hierarchical import Hierarchical, Recut
-from spanwise_service.schemas.common import Double
+from spanwise_service.schemas.common import Double, PlotKind
 from spanwise_service.schemas.replies import TreeReply
 
 router = APIRouter(prefix="/jobs", tags=["results"], responses=problems(404, 409, 413, 422, 503))
@@ -74,8 +76,71 @@ async def cut_tree(
             raise RefusalError(
                 "no_result", f"Only a tree can be cut. Submit one to /jobs{Hierarchical.path}."
             )
-        return Recut(job.files.read_data(), job.result.document(), k, height)
+        return Recut(job.files.read_sets()["data"], job.result.document(), k, height)
 
     with service.synchronous.slot():
         reply = await service.synchronous.run(await to_thread.run_sync(load), request)
     return json_response(json_pieces(reply))
+
+
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "npy": "application/octet-stream",
+    "newick": "text/plain",
+    "svg": "image/svg+xml",
+    "png": "image/png",
+}
+# One type for all, since a generated client keeps only one of several.
+_A_FILE: dict[int | str, dict[str, Any]] = {
+    200: {
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+    }
+}
+_Feature = Annotated[str | None, Query(description="`boxes`: a feature. Default: interval PCA.")]
+
+
+@router.get(
+    "/{job_id}/download",
+    operation_id="download_result",
+    summary="A result as a file",
+    response_class=Response,
+    responses=_A_FILE,
+)
+def download_result(
+    job_id: str,
+    service: TheService,
+    owner: Owner,
+    format: Literal["csv", "parquet", "npy", "newick"] = "csv",
+) -> Response:
+    """`npy` is for distances, and `newick` for trees."""
+    job = Finished(service.records.get(owner, job_id), service.stores.files)
+    response = streamed(outputs.download(job, format), _MEDIA_TYPES[format])
+    response.headers["Content-Disposition"] = f'attachment; filename="{job.kind}-{job_id}.{format}"'
+    return response
+
+
+@router.get(
+    "/{job_id}/plot",
+    operation_id="plot_result",
+    summary="A result as a picture",
+    response_class=Response,
+    responses=_A_FILE | problems(429),
+)
+async def plot_result(
+    job_id: str,
+    service: TheService,
+    owner: Owner,
+    kind: PlotKind | None = None,
+    format: Literal["svg", "png"] = "svg",
+    x: _Feature = None,
+    y: _Feature = None,
+) -> Response:
+    """By default a tree's dendrogram, a partition's boxes, and the heat map of distances."""
+    attempt = result_attempt(await to_thread.run_sync(service.records.get, owner, job_id))
+    features = [name for name in (x, y) if name is not None]
+    with service.synchronous.slot():
+        image = await in_helper(
+            outputs.plot, service.settings, job_id, attempt, kind, format, features
+        )
+    return Response(image, media_type=_MEDIA_TYPES[format])

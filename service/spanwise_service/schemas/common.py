@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from spanwise import Intervals, Metric
+from spanwise import Intervals, Metric, choices
 from spanwise.clustering.hierarchical import LINKAGES
 from spanwise.clustering.lloyd.plan import PROTOTYPES
 from spanwise.clustering.lloyd.runs import STOP_REASONS
@@ -29,6 +29,13 @@ if TYPE_CHECKING:
     Linkage = str
     Prototype = str
     StopReason = str
+    Layout = str
+    Missing = str
+    Inverted = str
+    Decimal = str
+    DateOrder = str
+    Period = str
+    PlotKind = str
 else:
     MetricName = StrEnum("MetricName", list(METRICS))
     Pdf = StrEnum("Pdf", list(SHAPES))
@@ -36,6 +43,13 @@ else:
     Linkage = StrEnum("Linkage", list(LINKAGES))
     Prototype = StrEnum("Prototype", PROTOTYPES)
     StopReason = StrEnum("StopReason", STOP_REASONS)
+    Layout = StrEnum("Layout", list(choices.LAYOUTS))
+    Missing = StrEnum("Missing", list(choices.MISSING))
+    Inverted = StrEnum("Inverted", list(choices.INVERTED))
+    Decimal = StrEnum("Decimal", list(choices.DECIMALS))
+    DateOrder = StrEnum("DateOrder", list(choices.DATE_ORDERS))
+    Period = StrEnum("Period", list(choices.PERIODS))
+    PlotKind = StrEnum("PlotKind", list(choices.PLOT_KINDS))
 
 
 def _whole(value: Any) -> Any:
@@ -83,9 +97,12 @@ class Data(Strict):
     std: SkipValidation[list[list[Number]] | None] = Field(
         None, description="n x p: their sample standard deviation. Goes with `mean`."
     )
+    histograms: SkipValidation[list[list[Number]] | None] = Field(
+        None, description="For each feature, where points fall within their intervals: bin weights."
+    )
 
     def to_core(self) -> Intervals:
-        return Intervals.from_pairs(**dict(self))
+        return Intervals.from_pairs(**dict(self), copy=False)
 
 
 class MetricSpec(Strict):

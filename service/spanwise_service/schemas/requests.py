@@ -37,7 +37,8 @@ class Options(Strict):
 
 
 class WithData(Strict):
-    data: Data
+    data: Data | None = Field(None, description="Give this or `dataset_id`.")
+    dataset_id: str | None = Field(None, description="A stored data set.")
 
 
 class DistanceOptions(Options):
@@ -50,6 +51,7 @@ class DistanceRequest(DistanceOptions, WithData):
     other: Data | None = Field(
         None, description="A second data set, for the distances from `data` to its objects."
     )
+    other_dataset_id: str | None = Field(None, description="Or a stored one.")
 
 
 class TreeOptions(Options):

@@ -12,14 +12,14 @@ from spanwise import Intervals
 from spanwise_service.errors import UnavailableError
 from spanwise_service.storage import FORMAT
 
-_NAMES = ("ids", "features", "classes")
+_LISTS = ("ids", "features", "classes", "histograms")
 _ARRAYS = ("mean", "std")
 
 
 class Archive:
     def __init__(self, header: Mapping[str, Any], sets: Mapping[str, Intervals]) -> None:
         names = {
-            role: {field: getattr(data, field) for field in _NAMES} for role, data in sets.items()
+            role: {field: getattr(data, field) for field in _LISTS} for role, data in sets.items()
         }
         text = orjson.dumps({"format": FORMAT, **header, "sets": names})
         self._arrays: dict[str, Any] = {"header": np.frombuffer(text, np.uint8)}
@@ -49,7 +49,9 @@ def read_archive(content: bytes) -> tuple[dict[str, Any], dict[str, Intervals]]:
         sets = {}
         for role, names in header["sets"].items():
             arrays = {field: file.get(f"{role}.{field}") for field in _ARRAYS}
-            sets[role] = Intervals.from_pairs(file[f"{role}.intervals"], **arrays, **names)
+            sets[role] = Intervals.from_pairs(
+                file[f"{role}.intervals"], **arrays, **names, copy=False
+            )
     return header, sets
 
 

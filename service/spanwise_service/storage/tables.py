@@ -37,6 +37,17 @@ JOBS = sa.Table(
     sa.Index("spanwise_jobs_by_owner", "owner", "id"),
 )
 
+DATASETS = sa.Table(
+    "spanwise_datasets",
+    METADATA,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("summary", sa.JSON, nullable=False),
+    sa.Column("deleted", sa.Boolean, nullable=False, default=False, index=True),
+    sa.Index("spanwise_datasets_by_owner", "owner", "id"),
+)
+
 WORKERS = sa.Table(
     "spanwise_workers",
     METADATA,

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from spanwise.arrays import Floats, Ints
-from spanwise.clustering.prototypes.statistics import total
 from spanwise.compiled import kernel, lean
 from spanwise.metrics.space import Space
 from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure
 from spanwise.parallel import Progress, in_parallel, stage
+from spanwise.statistics import total
 
 _TERMS_PER_CALL = 200_000_000
 # A later candidate must win by more than rounding, or a change of origin could change the start.

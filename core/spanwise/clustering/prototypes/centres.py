@@ -9,12 +9,12 @@ import numpy as np
 
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.prototypes.descent import descend
-from spanwise.clustering.prototypes.statistics import is_constant, mean, median, moment_about
 from spanwise.compiled import kernel, lean
 from spanwise.groups import Groups
 from spanwise.metrics.space import Space
 from spanwise.metrics.table import Centre
 from spanwise.parallel import Progress, in_parallel
+from spanwise.statistics import is_constant, mean, median, moment_about
 
 POOLED = len(Centre)
 """The rule of Guo, Chen & Li (2013), beside those that minimise the criterion."""

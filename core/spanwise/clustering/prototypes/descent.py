@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from spanwise.arrays import Floats
-from spanwise.clustering.prototypes.statistics import mean, moment_about
 from spanwise.compiled import greater, lean, lesser, reduction
+from spanwise.statistics import mean, moment_about
 
 _TOLERANCE = 1e-12
 _MOST_SWEEPS = 200

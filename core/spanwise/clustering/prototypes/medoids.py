@@ -3,12 +3,12 @@
 import numpy as np
 
 from spanwise.arrays import Floats, Ints
-from spanwise.clustering.prototypes.statistics import total
 from spanwise.compiled import kernel
 from spanwise.groups import Groups
 from spanwise.metrics.space import Space
 from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack
 from spanwise.parallel import Progress, holding, in_parallel
+from spanwise.statistics import total
 
 EXACT_UP_TO = 1000
 _FIRST_JURY = 128

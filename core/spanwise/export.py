@@ -1,0 +1,131 @@
+"""Results in other tools' formats, as pieces of bytes, so that none is ever held whole.
+
+A caller's ids stay text in each: no spreadsheet runs one, and no tree reader takes one apart.
+"""
+
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+import orjson
+import polars as pl
+import pyarrow.parquet as pq
+
+from spanwise.arrays import Floats, Ints
+
+_ROWS_PER_PIECE = 2**15
+_FORMULA = r"^\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|^[\t\r]"
+_PLAIN_NUMBER = r"^[-+]?\d+(?:\.\d+)?$"
+
+
+def label_table(ids: Sequence[str], labels: Ints | Sequence[int]) -> Iterator[pl.DataFrame]:
+    yield pl.DataFrame({"id": ids, "label": labels})
+
+
+def merge_table(ids: Sequence[str], merges: Floats) -> Iterator[pl.DataFrame]:
+    """The linkage matrix, with the id of each side that is a single object."""
+    names = pl.Series(ids, dtype=pl.String).extend_constant(None, len(merges))
+    left, right, size = merges[:, [0, 1, 3]].astype(np.int64).T
+    sides = {"left": left, "right": right, "height": merges[:, 2], "size": size}
+    yield pl.DataFrame(sides | {"left_id": names.gather(left), "right_id": names.gather(right)})
+
+
+def pair_table(
+    ids: Sequence[str], other_ids: Sequence[str], blocks: Iterable[Floats]
+) -> Iterator[pl.DataFrame]:
+    """A row for each distance in the blocks of `distance_blocks`."""
+    names, others = pl.Series(ids, dtype=pl.String), pl.Series(other_ids, dtype=pl.String)
+    rows, done = np.arange(len(ids)), 0
+    for block in blocks:
+        skipped = rows + 1 if block.ndim == 1 else 0 * rows  # a condensed row starts further on
+        starts = np.cumsum(len(others) - skipped) - (len(others) - skipped)
+        places = np.arange(done, done + block.size)
+        row = np.searchsorted(starts, places, side="right") - 1
+        column = places - (starts - skipped)[row]
+        done += block.size
+        pairs = {"id": names.gather(row), "other_id": others.gather(column)}
+        yield pl.DataFrame(pairs | {"distance": block.ravel()})
+
+
+def to_csv(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+    for place, table in enumerate(tables):
+        for start in range(0, max(1, len(table)), _ROWS_PER_PIECE):
+            piece = table.slice(start, _ROWS_PER_PIECE).with_columns(_as_csv(pl.col(pl.String)))
+            yield piece.write_csv(include_header=place == start == 0, quote_style="never").encode()
+
+
+def matrix_to_csv(
+    ids: Sequence[str], other_ids: Sequence[str], blocks: Iterable[Floats]
+) -> Iterator[bytes]:
+    """A row for each of `ids`, and a column for each of `other_ids`."""
+    names, others = (
+        pl.select(_as_csv(pl.lit(pl.Series(each)))).to_series() for each in (ids, other_ids)
+    )
+    yield ",".join(["id", *others]).encode() + b"\n"
+    for name, row in zip(names, chain.from_iterable(blocks), strict=True):
+        numbers = orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+        yield b"%s,%s\n" % (name.encode(), numbers)
+
+
+def _as_csv(text: pl.Expr) -> pl.Expr:
+    """Quoted if need be, and after an apostrophe if a spreadsheet would take it for a formula."""
+    live = text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)
+    safe = pl.when(live).then(text.str.replace("^", "'")).otherwise(text)
+    quoted = safe.str.replace_all('"', '""').str.replace(r"(?s)^(.*)$", '"${1}"')
+    return pl.when(safe.str.contains(r'[",;\s]')).then(quoted).otherwise(safe)
+
+
+def to_parquet(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+    sink, writer = io.BytesIO(), None
+
+    def drain() -> bytes:
+        written = sink.getvalue()
+        sink.seek(0)
+        sink.truncate()
+        return written
+
+    for table in tables:
+        arrow = table.to_arrow(compat_level=pl.CompatLevel.oldest())
+        texts = table.select(pl.col(pl.String)).columns
+        writer = writer or pq.ParquetWriter(sink, arrow.schema, use_dictionary=texts)
+        writer.write_table(arrow)
+        yield drain()
+    if writer:
+        writer.close()
+    yield drain()
+
+
+def to_npy(shape: tuple[int, ...], blocks: Iterable[Floats]) -> Iterator[bytes]:
+    header = io.BytesIO()
+    layout = {"descr": np.dtype(np.float64).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, layout)
+    yield header.getvalue()
+    yield from (block.astype(np.float64, copy=False).tobytes() for block in blocks)
+
+
+def to_newick(ids: Sequence[str], merges: Floats) -> Iterator[bytes]:
+    """Each branch is as long as its parent's height is above its own."""
+    count = len(ids)
+    children = merges[:, :2].astype(np.int64).tolist()
+    heights = [0.0] * count + merges[:, 2].tolist()
+    pending: list[int | str] = [";\n", len(heights) - 1]
+    while pending:
+        parts: list[str] = []
+        while pending and len(parts) < _ROWS_PER_PIECE:
+            node = pending.pop()
+            if isinstance(node, str) or node < count:
+                parts.append(node if isinstance(node, str) else _as_newick(ids[node]))
+                continue
+            left, right = children[node - count]
+            lengths = heights[node] - heights[left], heights[node] - heights[right]
+            pending += [f":{lengths[1]!r})", right, f":{lengths[0]!r},", left, "("]
+        yield "".join(parts).encode()
+
+
+def _as_newick(name: str) -> str:
+    """Unquoted, even an underscore would be read as a space. No label may hold a line break."""
+    if re.fullmatch(r"[A-Za-z0-9.-]+", name):
+        return name
+    return "'" + re.sub(r"[\x00-\x1f]", " ", name).replace("'", "''") + "'"

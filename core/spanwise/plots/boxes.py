@@ -1,0 +1,110 @@
+"""Each object as a rectangle: in two features, or in the first two principal components."""
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+
+from spanwise.arrays import Floats, Ints
+from spanwise.errors import invalid_parameter, quoted
+from spanwise.intervals import Intervals
+from spanwise.metrics.scaling import divisors
+from spanwise.plots.subject import Subject, colours, evenly, how_many, name_of
+
+_MOST_BOXES = 1000
+_NAMED_UP_TO = 30
+_MOST_FITTED_CELLS = 2_000_000
+
+
+def boxes(figure: Figure, subject: Subject) -> None:
+    data, groups = subject.data, subject.groups
+    # In the order of the clusters, so that each is sampled in proportion; and none is left out.
+    sample = evenly(np.argsort(groups, kind="stable"), _MOST_BOXES)
+    shown = np.union1d(sample, np.unique(groups, return_index=True)[1][:_MOST_BOXES])
+    sides, titles = _project(data, [_find(data, name) for name in subject.features], shown)
+    (left, right), (bottom, top) = sides.transpose(1, 2, 0)
+    corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top)]).transpose(
+        2, 0, 1
+    )
+
+    figure.set_size_inches(8, 6)
+    axes, shades = figure.subplots(), colours(groups[shown])
+    crowd = np.sqrt(len(shown))
+    fills, edges = (np.c_[shades, np.full(len(shown), min(1, ink / crowd))] for ink in (0.5, 8))
+    axes.add_collection(
+        PolyCollection(list(corners), facecolors=fills, edgecolors=edges, linewidths=0.8)
+    )
+    centres = sides.mean(axis=2)
+    axes.scatter(
+        centres[:, 0], centres[:, 1], s=np.clip(60 / crowd, 5, 14), c=shades, linewidths=0, zorder=3
+    )
+    if len(data) <= _NAMED_UP_TO:
+        _name_points(figure, centres, [name_of(data.ids, at) for at in shown])
+    axes.set(xlabel=titles[0], ylabel=titles[1])
+    axes.set_title(how_many(len(shown), len(data)), loc="left")
+    subject.add_legend(figure)
+
+
+def _name_points(figure: Figure, points: Floats, names: list[str]) -> None:
+    """Above each point, or as many lines higher as it takes to be clear of the other names."""
+    (axes,) = figure.axes
+    axes.autoscale_view()
+    places = axes.transLimits.transform(points) * figure.get_size_inches() * 72 * 0.8
+    taken: list[tuple[float, float, int]] = []
+    for at in np.argsort(places[:, 1], kind="stable"):
+        (x, y), rise, width = places[at], 4.0, 3 * len(names[at])
+        while any(abs(x - u) < width + w and abs(y + rise - v) < 10 for u, v, w in taken):
+            rise += 3
+        taken.append((x, y + rise, width))
+        line = (
+            {"arrowstyle": "-", "linewidth": 0.4, "shrinkA": 0, "shrinkB": 0} if rise > 9 else None
+        )
+        axes.annotate(
+            names[at],
+            points[at],
+            (0, rise),
+            textcoords="offset points",
+            ha="center",
+            arrowprops=line,
+        )
+
+
+def _find(data: Intervals, name: str) -> int:
+    names = data.features or [str(at) for at in range(data.n_features)]
+    if name not in names:
+        known = ", ".join(map(quoted, names[:20]))
+        raise invalid_parameter("x", f"there is no feature {quoted(name)}. Use two of: {known}.")
+    return names.index(name)
+
+
+def _project(data: Intervals, chosen: list[int], shown: Ints) -> tuple[Floats, list[str]]:
+    """The shown objects' intervals on two axes, and the axes' titles."""
+    if len(chosen) not in (0, 2):
+        raise invalid_parameter("x", "and y go together. Give both, or neither.")
+    if chosen or data.n_features == 2:
+        chosen = chosen or [0, 1]
+        return data.bounds[shown][:, chosen], [name_of(data.features, at) for at in chosen]
+    if data.n_features == 1:
+        places = np.stack([shown - 0.3, shown + 0.3], axis=-1)
+        return np.stack([data.bounds[shown, 0], places], axis=1), [
+            name_of(data.features, 0),
+            "Object",
+        ]
+    return principal_boxes(data, shown)
+
+
+def principal_boxes(data: Intervals, shown: Ints) -> tuple[Floats, list[str]]:
+    """Interval PCA by the centres method: the axes are those of the standardised centres, and an
+    object's interval on one is the shadow of its whole box.
+    """
+    scales = divisors(data.bounds, "centers")
+    centres = data.bounds.mean(axis=2)
+    centres = (centres - centres.mean(axis=0)) / scales
+    fitted = centres[evenly(np.arange(len(data)), max(3, _MOST_FITTED_CELLS // data.n_features))]
+    _, spreads, directions = np.linalg.svd(np.r_[fitted, 0 * fitted[:1]], full_matrices=False)
+    loadings = directions[:2].T
+    loadings *= np.sign(loadings[np.abs(loadings).argmax(axis=0), [0, 1]])
+    middles = centres[shown] @ loadings
+    radii = (data.upper - data.lower)[shown] / 2 / scales @ np.abs(loadings)
+    shares = spreads[:2] ** 2 / (np.sum(spreads**2) or 1)
+    titles = [f"Component {at + 1} ({share:.0%} of variance)" for at, share in enumerate(shares)]
+    return np.stack([middles - radii, middles + radii], axis=-1), titles

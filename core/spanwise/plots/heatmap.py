@@ -1,0 +1,58 @@
+"""Distances as colours, with the objects in the order of their tree or their clusters."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+from spanwise.arrays import Floats, Ints
+from spanwise.distances import visit_distances
+from spanwise.metrics.space import Space
+from spanwise.plots.subject import Subject, colours, evenly, how_many, name_of
+
+_MOST_SHOWN = 1000
+_MOST_NAMES = 40
+
+
+def heatmap(figure: Figure, subject: Subject) -> None:
+    data, other = subject.data, subject.other
+    space = Space(data, subject.metric, other)
+    rows = _order(space, subject)
+    columns = rows if other is None else evenly(np.arange(len(other)), _MOST_SHOWN)
+    distances = _distances(space, rows, columns, across=other is not None)
+
+    figure.set_size_inches(8.6, 7.4)
+    axes = figure.subplots()
+    image = axes.imshow(distances, cmap="viridis_r", vmin=0, aspect="auto", interpolation="nearest")
+    figure.colorbar(image, label=f"Distance ({subject.metric.name})", shrink=0.7)
+    for axis, objects, ids in (
+        (axes.yaxis, rows, data.ids),
+        (axes.xaxis, columns, (other or data).ids),
+    ):
+        named = evenly(np.arange(len(objects)), _MOST_NAMES)
+        axis.set_ticks(named, [name_of(ids, objects[at]) for at in named], fontsize=8)
+    axes.tick_params(axis="x", labelrotation=90)
+    if subject.labels is not None:
+        strip = axes.inset_axes((1.005, 0, 0.02, 1))
+        strip.imshow(colours(subject.labels[rows])[:, None], aspect="auto", interpolation="nearest")
+        strip.set_axis_off()
+    axes.set_title(how_many(len(rows), len(data)), loc="left")
+    subject.add_legend(figure)
+
+
+def _order(space: Space, subject: Subject) -> Ints:
+    """Without a tree, that of a tree of the objects shown, with each cluster kept together."""
+    if subject.tree is not None:
+        return evenly(subject.tree.leaf_order, _MOST_SHOWN)
+    shown = evenly(np.argsort(subject.groups, kind="stable"), _MOST_SHOWN)
+    if len(shown) > 2:
+        distances = squareform(_distances(space, shown, shown, across=False), checks=False)
+        shown = shown[leaves_list(linkage(distances, "complete"))]
+    return shown[np.argsort(subject.groups[shown], kind="stable")]
+
+
+def _distances(space: Space, rows: Ints, columns: Ints, across: bool) -> Floats:
+    """Of a sample, but under the scaling of the whole."""
+    distances = np.empty((len(rows), len(columns)))
+    visit_distances(space, rows, columns, distances.__setitem__, across=across)
+    return np.ldexp(distances, space.frame.unit)

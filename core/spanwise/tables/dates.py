@@ -1,0 +1,73 @@
+"""Reads a column of dates, however they are spelled, as far as the month."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from spanwise.arrays import Floats
+from spanwise.choices import DATE_ORDERS
+from spanwise.errors import MAX_FAULTS, Fault, InputError, quoted
+from spanwise.tables.cells import NOTHING
+from spanwise.tables.table import encode
+
+_TIME_OF_DAY = r"(?i)(?:T|,?\s+)\d\d?:\d\d.*$"
+_WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
+# Each is a pattern, and the format of what fits it once every separator is a dash.
+_PLAIN = [
+    (r"^\d{4}-\d\d?-\d\d?$", "%Y-%m-%d"),
+    (r"^\d{8}$", "%Y%m%d"),
+    (r"^\d{4}-\d\d?$", "%Y-%m"),
+    (r"^\d\d?-\d{4}$", "%m-%Y"),
+    (r"^\d\d?-[a-z]+-\d{4}$", "%d-%B-%Y"),
+    (r"^\d\d?-[a-z]+-\d\d$", "%d-%B-%y"),
+    (r"^[a-z]+-\d\d?-\d{4}$", "%B-%d-%Y"),
+    (r"^[a-z]+-\d{4}$", "%B-%Y"),
+    (r"^\d{4}-[a-z]+-\d\d?$", "%Y-%B-%d"),
+]
+_BY_ORDER = {
+    order: [(r"^\d\d?-\d\d?-\d{4}$", f"{start}-%Y"), (r"^\d\d?-\d\d?-\d\d$", f"{start}-%y")]
+    for order, start in zip(DATE_ORDERS, ("%d-%m", "%m-%d"), strict=True)
+}
+
+
+def read_months(column: pl.Series, order: str | None, locate: Callable[[int], str]) -> Floats:
+    """Each date as 12 · year + month - 1, in its own time zone. NaN where there is none."""
+    if column.dtype.is_temporal():
+        return _months(column).to_numpy()
+    column = column.cast(pl.String).fill_null("")
+    if column.head(1000).str.contains(":").any():
+        column = column.str.replace(_TIME_OF_DAY, "")  # or each record would be a date of its own
+    codes, spellings = encode(column)
+    texts = pl.Series(spellings, dtype=pl.String).str.normalize("NFKC").str.to_lowercase()
+    given = ~texts.is_in(NOTHING)
+    dashed = texts.str.replace(_TIME_OF_DAY, "").str.replace(_WEEKDAY, "")
+    dashed = dashed.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace_all(r"[\s,./-]+", "-")
+    # Nobody writes the month first with points.
+    orders = (
+        [order] if order else DATE_ORDERS[: 1 if texts.str.contains(r"^\d\d?\.\d").any() else 2]
+    )
+    readings = sorted((_parse(dashed, each) for each in orders), key=pl.Series.null_count)
+    best = readings[0]
+
+    def refuse(which: pl.Series, problem: str) -> None:
+        rows = which.gather(codes).arg_true()[:MAX_FAULTS].to_list() if which.any() else []
+        if faults := [Fault(locate(r), f"{quoted(spellings[codes[r]])} {problem}") for r in rows]:
+            raise InputError("invalid_data", faults)
+
+    refuse(given & best.is_null(), "is not a date. Write it as 2024-01-31.")
+    if readings[-1].null_count() == best.null_count():
+        doubt = "could have its day or its month first, as could all. Set date_order to dmy or mdy."
+        refuse(readings[-1].ne_missing(best), doubt)
+    return best.to_numpy()[codes]
+
+
+def _parse(dashed: pl.Series, order: str) -> pl.Series:
+    tried = (
+        pl.when(pl.first().str.contains(pattern)).then(pl.first().str.to_date(form, strict=False))
+        for pattern, form in _PLAIN + _BY_ORDER[order]
+    )
+    return _months(dashed.to_frame().select(pl.coalesce(tried)).to_series())
+
+
+def _months(dates: pl.Series) -> pl.Series:
+    return (12 * dates.dt.year().cast(pl.Int64) + dates.dt.month() - 1).cast(pl.Float64)

@@ -1,0 +1,102 @@
+"""Excel workbooks, new and old."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from spanwise.errors import invalid_data, invalid_parameter, quoted
+from spanwise.tables.header import Row
+from spanwise.tables.report import listed
+from spanwise.tables.table import SAMPLE_ROWS, Table, check_size, table_of_rows
+
+# A sheet is held as the whole rectangle around its cells, at about this much for each.
+_BYTES_PER_CELL = 64
+_FILLED_CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>""")
+
+
+def open_excel(path: Path, sheet: str | None, limit: int | None) -> Table:
+    try:
+        if zipfile.is_zipfile(path):
+            _check_package(path, limit)
+        with path.open("rb") as file:  # by path, it would trust the file's extension
+            book = CalamineWorkbook.from_filelike(file)
+        chosen, warnings = _choose_sheet(book, sheet)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError):
+        raise invalid_data(
+            "file", "is a damaged or locked workbook. Save it again as .xlsx, with no password."
+        ) from None
+    above = chosen.start[0] if chosen.start else 0
+    cells = chosen.to_python()
+
+    def rows() -> Iterator[Row]:
+        yield from [[]] * above
+        yield from (list(map(_as_text, row)) for row in cells)
+
+    table, _ = table_of_rows(rows, list(islice(rows(), above + SAMPLE_ROWS)))
+    table.warnings += warnings
+    return table
+
+
+def _check_package(path: Path, limit: int | None) -> None:
+    with zipfile.ZipFile(path) as package:
+        parts = package.infolist()
+        if not any(part.filename.endswith("workbook.xml") for part in parts):
+            raise invalid_data("file", "is a ZIP archive, but no .xlsx workbook. Save it as one.")
+        if limit is not None:
+            check_size(sum(part.file_size for part in parts), limit)
+            for part in parts:
+                with package.open(part) as content:  # which also holds it to its declared size
+                    check_size(_rectangle(content) * _BYTES_PER_CELL, limit)
+
+
+def _rectangle(content: IO[bytes]) -> int:
+    """The cells between A1 and the furthest that has a value: one far cell makes them billions."""
+    rows = columns = 0
+    chunk = b""
+    while more := content.read(2**22):
+        chunk = chunk[-300:] + more
+        if found := _FILLED_CELL.findall(chunk):
+            letters, numbers = map(set, zip(*found, strict=True))
+            rows = max(rows, *map(int, numbers))
+            columns = max(columns, *map(_column_number, letters))
+    return rows * columns
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("@"), letters.upper(), 0)
+
+
+def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
+    names = book.sheet_names
+    if wanted is not None:
+        by_number = {str(place): name for place, name in enumerate(names, start=1)}
+        name = (by_number | {name.casefold(): name for name in names}).get(
+            wanted.strip().casefold()
+        )
+        if name is None:
+            raise invalid_parameter(
+                "sheet", f"there is no sheet {quoted(wanted)}. Use one of: {listed(names)}."
+            )
+        return book.get_sheet_by_name(name), []
+    shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    for name in shown:
+        if (sheet := book.get_sheet_by_name(name)).start is not None:
+            others = listed(other for other in shown if other != name)
+            note = f"Sheet {quoted(name)} was read. Set sheet for one of: {others}."
+            return sheet, [note] if others else []
+    raise invalid_data("file", "is an empty workbook. Give a table with a header.")
+
+
+def _as_text(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    text = repr(value).removesuffix(".0")
+    # A fourth decimal shows that this point separates no thousands.
+    return text + "0" if text[-4:-3] == "." and "e" not in text else text

@@ -1,0 +1,72 @@
+"""The XML files of SODAS, the symbolic data package."""
+
+from collections.abc import Collection
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+import polars as pl
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+
+from spanwise.errors import invalid_data
+from spanwise.tables.cells import tidy
+from spanwise.tables.formats.text import decode
+from spanwise.tables.header import Row
+from spanwise.tables.table import ROW, SAMPLE_ROWS, Table, check_size, check_width
+
+_BYTES_PER_BYTE = 10  # of XML, once it is a tree
+
+
+def open_sodas(path: Path, limit: int | None) -> Table:
+    """As a table of ids, a `min` and a `max` for each interval, and the other variables' labels."""
+    check_size(path.stat().st_size * _BYTES_PER_BYTE, limit)
+    root = _parse(path)
+    variables, individuals = list(root.iter("stvar")), list(root.iter("stindiv"))
+    lines = [line.findall("valmat") for line in root.iter("ligmat")]
+    if not variables or len(lines) != len(individuals):
+        raise invalid_data(
+            "file", "is XML, but not SODAS's: it needs stvar, and a ligmat for each stindiv."
+        )
+    check_width(2 * len(variables))
+    for number, line in enumerate(lines, start=1):
+        if len(line) != len(variables):
+            raise invalid_data(
+                f"row {number}",
+                f"has {len(line)} valmat. Give {len(variables)}: one for each stvar.",
+            )
+    names, columns = ["id"], [list(map(_label, individuals))]
+    for place, variable in enumerate(variables):
+        name, cells = _label(variable.find("ident")), [line[place] for line in lines]
+        if variable.find("inter-cont") is not None:
+            names += [f"{name} min", f"{name} max"]
+            columns += [[c.findtext(f".//{tag}", "") for c in cells] for tag in ("pmin", "pmax")]
+        else:
+            labels = {tidy(e.findtext("num", "")): _label(e) for e in variable.iter("list-nom")}
+            values = ("".join(f" {text}" for text in cell.itertext()).split() for cell in cells)
+            names.append(name)
+            columns.append(["/".join(labels.get(code, code) for code in each) for each in values])
+
+    def load(numbers: Collection[int], texts: Collection[int]) -> pl.DataFrame:
+        wanted = {str(place): columns[place] for place in {*numbers, *texts}}
+        return pl.DataFrame(wanted, dict.fromkeys(wanted, pl.String)).with_row_index(ROW, 1)
+
+    sample: list[Row] = list(zip(*(column[:SAMPLE_ROWS] for column in columns), strict=True))
+    return Table(names, sample, load)
+
+
+def _parse(path: Path) -> Element:
+    try:
+        # As text, since an editor that saves it in another encoding leaves its declaration as is.
+        return fromstring(decode(path.read_bytes()).content.lstrip())
+    except DefusedXmlException:
+        raise invalid_data(
+            "file", "defines XML entities, which are refused. Remove them."
+        ) from None
+    except ParseError as error:
+        raise invalid_data("file", f"is broken XML: {error}. Export it again.") from None
+
+
+def _label(element: Element | None) -> str:
+    if element is None:
+        return ""
+    return tidy(element.findtext("label", "")) or tidy(element.findtext("name", ""))

@@ -1,0 +1,71 @@
+"""The stored data sets of every owner."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+
+from spanwise import Intervals
+from spanwise_service.errors import RefusalError, UnavailableError
+from spanwise_service.schemas.datasets import Dataset
+from spanwise_service.storage.archive import read_archive
+from spanwise_service.storage.ids import is_id
+from spanwise_service.storage.opening import Stores
+from spanwise_service.storage.tables import DATASETS
+
+
+def file_of(dataset_id: str) -> str:
+    return f"{_folder_of(dataset_id)}/data.npz"
+
+
+def _folder_of(dataset_id: str) -> str:
+    return f"datasets/{dataset_id}"
+
+
+class Catalogue:
+    def __init__(self, stores: Stores) -> None:
+        self._database, self._files = stores
+
+    def add(self, owner: str, dataset_id: str, summary: dict[str, Any]) -> Dataset:
+        """Its file is in the store already."""
+        row = {"id": dataset_id, "owner": owner, "created_at": time.time(), "summary": summary}
+        with self._database.transaction() as connection:
+            return Dataset.of(
+                connection.execute(DATASETS.insert().values(row).returning(DATASETS)).one()
+            )
+
+    def get(self, owner: str, dataset_id: str) -> Dataset:
+        found = self._select(owner, DATASETS.c.id == dataset_id, 1) if is_id(dataset_id) else []
+        if not found:
+            raise RefusalError("not_found", "There is no such data set. GET /datasets lists yours.")
+        return found[0]
+
+    def page(self, owner: str, before: str | None, count: int) -> list[Dataset]:
+        """Newest first."""
+        return self._select(owner, DATASETS.c.id < before if before else sa.true(), count)
+
+    def load(self, owner: str, dataset_id: str) -> Intervals:
+        return read_archive(self._files.get(file_of(self.get(owner, dataset_id).id)))[1]["data"]
+
+    def delete(self, owner: str, dataset_id: str) -> None:
+        """Hide it at once. The record stays until its file is gone, so that is not forgotten."""
+        mine = DATASETS.c.id == self.get(owner, dataset_id).id
+        with self._database.transaction() as connection:
+            connection.execute(DATASETS.update().where(mine).values(deleted=True))
+        with suppress(UnavailableError):  # a worker will finish this
+            self.clear_deleted()
+
+    def clear_deleted(self) -> None:
+        with self._database.transaction() as connection:
+            deleted = list(connection.scalars(sa.select(DATASETS.c.id).where(DATASETS.c.deleted)))
+        for dataset_id in deleted:
+            self._files.delete(_folder_of(dataset_id))
+            with self._database.transaction() as connection:
+                connection.execute(DATASETS.delete().where(DATASETS.c.id == dataset_id))
+
+    def _select(self, owner: str, condition: sa.ColumnElement[bool], count: int) -> list[Dataset]:
+        query = DATASETS.select().where(DATASETS.c.owner == owner, ~DATASETS.c.deleted, condition)
+        with self._database.transaction() as connection:
+            rows = connection.execute(query.order_by(DATASETS.c.id.desc()).limit(count))
+            return list(map(Dataset.of, rows))

@@ -1,0 +1,30 @@
+"""Reads an uploaded file into the store. This runs in a helper process."""
+
+from pathlib import Path
+from typing import Any
+
+from spanwise_service.datasets.catalogue import file_of
+from spanwise_service.schemas.datasets import AggregateOptions, FileOptions
+from spanwise_service.settings import Settings
+from spanwise_service.storage.archive import Archive
+from spanwise_service.storage.files import Files
+
+
+def ingest(
+    settings: Settings, owner: str, dataset_id: str, path: Path, options: FileOptions
+) -> dict[str, Any]:
+    """Store the data set, and return how it was read."""
+    from spanwise import tables  # the server itself is spared loading Polars
+
+    read = tables.aggregate if isinstance(options, AggregateOptions) else tables.read_intervals
+    reading = read(path, max_bytes=settings.max_unpacked_bytes, **options.given())
+    data, files = reading.data, Files(settings)
+    content = Archive({"owner": owner}, {"data": data}).content()
+    files.check(room=len(content))
+    files.put(file_of(dataset_id), content)
+    return {name: value for name, value in vars(reading).items() if name != "data"} | {
+        "n_objects": data.n_objects,
+        "features": data.features or [str(place) for place in range(data.n_features)],
+        "has_moments": data.moments is not None,
+        "changes": reading.changes._asdict(),
+    }

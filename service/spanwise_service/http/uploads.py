@@ -1,0 +1,105 @@
+"""Streams a multipart upload to disk."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, get_args
+
+from anyio import to_thread
+from fastapi import Request
+from pydantic import ValidationError
+from python_multipart import create_form_parser
+from python_multipart.multipart import Field, File
+
+from spanwise.errors import Fault, InputError
+from spanwise_service.errors import UnavailableError, schema_error
+from spanwise_service.http.bodies import limited
+from spanwise_service.schemas.datasets import FileOptions
+
+_MOST_FIELDS, _LONGEST_FIELD, _LONGEST_NAME = 20_000, 2000, 255
+_REMEDY = "Send multipart/form-data with one file, as in: curl -F file=@table.csv"
+
+
+class Upload(NamedTuple):
+    path: Path
+    name: str
+    options: FileOptions
+
+
+@asynccontextmanager
+async def received(request: Request, kind: type[FileOptions], limit: int) -> AsyncIterator[Upload]:
+    """The request's file, which lasts until the block ends, and its other fields."""
+    fields: list[Field] = []
+    files: list[File] = []
+
+    def on_file(file: File) -> None:
+        if files:
+            raise _wrong("has more than one file")
+        files.append(file)
+
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise _wrong("is not multipart")
+    try:
+        folder = TemporaryDirectory(prefix="spanwise-")
+    except OSError as error:
+        raise _no_room() from error
+    try:
+        config: dict[str, object] = {"UPLOAD_DIR": folder.name, "UPLOAD_DELETE_TMP": False}
+        config |= {"MAX_FIELDS": _MOST_FIELDS, "MAX_FIELD_SIZE": _LONGEST_FIELD}
+        try:
+            headers = {"Content-Type": request.headers["content-type"].encode("latin-1")}
+            parser = create_form_parser(headers, fields.append, on_file, config)
+            async for chunk in limited(request, limit, "MAX_UPLOAD_BYTES"):
+                parser.write(chunk)
+            parser.finalize()
+            if not files or files[0].field_name != b"file":
+                raise _wrong("has no complete file in a part named file")
+            if files[0].in_memory:
+                files[0].flush_to_disk()
+            files[0].close()
+        except InputError:
+            raise
+        except OSError as error:
+            raise _no_room() from error
+        except ValueError as error:
+            raise _wrong("is broken, or has a field that is too long") from error
+        name = _text(files[0].file_name)[:_LONGEST_NAME]
+        yield Upload(
+            Path(os.fsdecode(files[0].actual_file_name or "")), name, _options(kind, fields)
+        )
+    finally:
+        await to_thread.run_sync(folder.cleanup)
+
+
+def _options(kind: type[FileOptions], fields: list[Field]) -> FileOptions:
+    """An empty field is one that a form left blank."""
+    repeatable = {
+        name for name, field in kind.model_fields.items() if list[str] in get_args(field.annotation)
+    }
+    given: dict[str, list[str]] = {}
+    for field in fields:
+        if field.value:
+            given.setdefault(_text(field.field_name), []).append(_text(field.value))
+    try:
+        return kind.model_validate(
+            {
+                name: all_ if name in repeatable or all_[1:] else all_[0]
+                for name, all_ in given.items()
+            }
+        )
+    except ValidationError as error:
+        raise schema_error(error) from None
+
+
+def _text(raw: bytes | None) -> str:
+    return (raw or b"").decode(errors="replace")
+
+
+def _wrong(finding: str) -> InputError:
+    return InputError("invalid_request", [Fault("body", f"{finding}. {_REMEDY}")])
+
+
+def _no_room() -> UnavailableError:
+    return UnavailableError("The server's temporary folder is full or unwritable. Try again later.")

@@ -1,0 +1,114 @@
+"""Uploading, aggregating, listing and deleting data sets."""
+
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Form, Request, Response
+
+from spanwise_service.context import Owner, TheService, owner_of, service_of
+from spanwise_service.datasets.ingest import ingest
+from spanwise_service.encoding import json_pieces
+from spanwise_service.helpers import in_helper
+from spanwise_service.http.bodies import OwnBodyRoute
+from spanwise_service.http.paging import Cursor, Limit, next_cursor
+from spanwise_service.http.replies import JSON, problems, streamed
+from spanwise_service.http.uploads import received
+from spanwise_service.schemas.common import Data
+from spanwise_service.schemas.datasets import (
+    AggregateOptions,
+    AggregateUpload,
+    Dataset,
+    DatasetPage,
+    FileOptions,
+    IntervalOptions,
+    IntervalUpload,
+)
+from spanwise_service.storage.ids import new_id
+
+router = APIRouter(prefix="/datasets", tags=["datasets"], responses=problems(422, 503))
+_uploads = APIRouter(route_class=OwnBodyRoute, responses=problems(413, 429))
+_MULTIPART = Form(media_type="multipart/form-data")
+
+
+@_uploads.post(
+    "",
+    operation_id="upload_dataset",
+    summary="Store a file of intervals",
+    status_code=201,
+    response_model=Dataset,
+)
+async def upload_dataset(request: Request, form: Annotated[IntervalUpload, _MULTIPART]) -> Response:
+    return await _store(request, IntervalOptions)
+
+
+@_uploads.post(
+    "/aggregate",
+    operation_id="aggregate_dataset",
+    summary="Turn raw records into intervals, and store those",
+    status_code=201,
+    response_model=Dataset,
+)
+async def aggregate_dataset(
+    request: Request, form: Annotated[AggregateUpload, _MULTIPART]
+) -> Response:
+    """One object for each group, with each cell's mean and standard deviation."""
+    return await _store(request, AggregateOptions)
+
+
+async def _store(request: Request, kind: type[FileOptions]) -> Response:
+    service, owner, dataset_id = await service_of(request), await owner_of(request), new_id()
+    settings = service.settings
+    with service.synchronous.slot():
+        async with received(request, kind, settings.max_upload_bytes) as (path, name, options):
+            await to_thread.run_sync(service.stores.database.check)
+            summary = await in_helper(ingest, settings, owner, dataset_id, path, options)
+    dataset = await to_thread.run_sync(
+        service.datasets.add, owner, dataset_id, summary | {"name": name}
+    )
+    return Response(dataset.model_dump_json(), 201, {"Location": f"/datasets/{dataset_id}"}, JSON)
+
+
+router.include_router(_uploads)
+
+
+@router.get("", operation_id="list_datasets", summary="Your data sets, newest first")
+def list_datasets(
+    service: TheService, owner: Owner, limit: Limit = 50, cursor: Cursor = None
+) -> DatasetPage:
+    found = service.datasets.page(owner, cursor, limit + 1)
+    return DatasetPage(datasets=found[:limit], next_cursor=next_cursor(found, limit))
+
+
+@router.get(
+    "/{dataset_id}",
+    operation_id="get_dataset",
+    summary="A data set's summary",
+    responses=problems(404),
+)
+def get_dataset(dataset_id: str, service: TheService, owner: Owner) -> Dataset:
+    return service.datasets.get(owner, dataset_id)
+
+
+@router.get(
+    "/{dataset_id}/data",
+    operation_id="get_dataset_data",
+    summary="A data set, as a request's `data`",
+    response_model=Data,
+    responses=problems(404),
+)
+def get_dataset_data(dataset_id: str, service: TheService, owner: Owner) -> Response:
+    data = service.datasets.load(owner, dataset_id)
+    fields = {name: getattr(data, name) for name in Data.model_fields if name != "intervals"}
+    return streamed(json_pieces({"intervals": data.bounds} | fields))
+
+
+@router.delete(
+    "/{dataset_id}",
+    operation_id="delete_dataset",
+    summary="Remove a data set",
+    status_code=204,
+    responses=problems(404),
+)
+def delete_dataset(dataset_id: str, service: TheService, owner: Owner) -> None:
+    """Jobs that were already accepted are not affected."""
+    service.datasets.delete(owner, dataset_id)
