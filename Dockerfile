@@ -14,7 +14,7 @@ VOLUME /data
 USER spanwise
 WORKDIR /home/spanwise
 # The cache fits the building machine's processor. On another kind, the first start compiles.
-RUN python -c "import spanwise; spanwise.warm_up()"
+RUN python -c "from spanwise_service.helpers import get_ready; get_ready()"
 EXPOSE 8000
 HEALTHCHECK --start-period=90s CMD ["python", "-c", \
     "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/ready')"]

@@ -33,8 +33,8 @@ def create_app(settings: Settings) -> FastAPI:
     )
     # `Access` checks the key. This only tells the OpenAPI document about it.
     keyed = [Depends(HTTPBearer(auto_error=False, description="Needed if the server has keys."))]
-    for routes in (compute, datasets, jobs, results):
-        app.include_router(routes.router, dependencies=keyed, responses=problems(401, 403))
+    for router in (compute.router, datasets.uploads, datasets.router, jobs.router, results.router):
+        app.include_router(router, dependencies=keyed, responses=problems(401, 403))
     app.include_router(probes.router)
     app.add_middleware(Access, settings=settings)
     for kind in (*EXPECTED, Exception):

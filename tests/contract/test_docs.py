@@ -16,8 +16,11 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
-def test_python_examples_hold_their_assertions(page):
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/library.md", "docs/data.md", "docs/outputs.md"]
+)
+def test_python_examples_hold_their_assertions(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
     (code,) = blocks(page, "python")
     assert "assert" in code
     exec(code, {})

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import httpx
 import pytest
 
+from examples.papers.data import OILS
 from spanwise_service.schemas.jobs import Job
 from tests.jobs.calls import ENDLESS, KMEANS, SLOW, TINY, ended, result, submit, under_way
 from tests.live import Process, Server, Worker, wait_for
@@ -199,6 +200,25 @@ def test_a_tree_is_cut_again_as_if_it_had_been_asked_for(deployment):
 )
 def test_odd_ids_and_queries_are_problems(deployment, path, status):
     problem_of(deployment.reader.get(f"/jobs{path}"), status)
+
+
+def test_deleting_a_data_set_does_not_break_an_accepted_job(deployment):
+    sender, reader, _, stored = deployment
+    upload = sender.post("/datasets", files={"file": OILS.read_bytes()})
+    body = {"dataset_id": upload.json()["id"], "k": 3}
+    expected = reader.post(TREE, json=body).content
+    problem_of(reader.post(TREE, json=body, headers=BOB), 404)
+    problem_of(reader.delete(upload.headers["location"], headers=BOB), 404)
+    assert reader.get("/datasets", headers=BOB).json()["datasets"] == []
+    blocking = [submit(sender, ENDLESS) for _ in range(2)]
+    job = submit(sender, body, TREE)
+    assert reader.delete(upload.headers["location"]).status_code == 204
+    assert not any(body["dataset_id"] in path for path in stored())
+    for each in blocking:
+        sender.delete(each)
+    assert result(reader, job).content == expected
+    assert reader.get(f"{job}/plot?kind=boxes").is_success
+    problem_of(sender.post(f"/jobs{TREE}", json=body), 404)
 
 
 def test_500_jobs_from_20_clients_each_get_their_own_result(deployment):

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from examples.papers.data import OILS
 from spanwise_service.storage import FORMAT
 from tests.jobs.calls import KMEANS, TINY, ended, result, submit, under_way
 from tests.live import Server
@@ -14,7 +15,7 @@ KEYS = {"api_keys": "ann:first"}
 
 
 def fill(client):
-    """Jobs in every state, and what each should give."""
+    """Data sets, jobs in every state, and what each should give."""
     names = {"ids": ["é", "=1+1", "a,b", "4", "5"], "classes": "xxyyy"}
     data = as_json(random_data(5, 2, moments=True, **names))
     requests = [
@@ -29,6 +30,15 @@ def fill(client):
         job = submit(client, body, path, headers=headers)
         outcome = {"state": ended(client, job), "result": result(client, job).json()}
         expected["finished"].append({"path": path, "body": body, "headers": headers} | outcome)
+    records = {"file": ("records.csv", "unit,v,kind\né,1,x\né,4,x\nb,2.5,y\n")}
+    uploads = [
+        client.post("/datasets", files={"file": OILS.open("rb")}, data={"class_column": "use"}),
+        client.post("/datasets/aggregate", files=records, data={"group_by": "unit"}),
+    ]
+    expected["datasets"] = [
+        {"summary": each.json(), "data": client.get(f"{each.headers['location']}/data").json()}
+        for each in uploads
+    ]
     endless = {"data": as_json(points(*range(200))), "k": 20, "n_init": 10**6}
     expected["running"] = under_way(client, submit(client, endless))
     expected["queued"], expected["canceled"] = submit(client, TINY), submit(client, TINY)

@@ -34,6 +34,10 @@ def test_an_earlier_store_opens_whole_under_a_new_key(version, tmp_path):
             assert result(client, job).json() == old["result"]
             if "merges" in old["result"]:
                 assert client.get(f"{job}/cut?k=2").json()["labels"] == old["result"]["labels"]
+        for old in expected["datasets"]:
+            path = f"/datasets/{old['summary']['id']}"
+            assert old["summary"].items() <= client.get(path).json().items()
+            assert old["data"].items() <= client.get(f"{path}/data").json().items()
         assert result(client, expected["queued"]).json()["labels"] == [0, 0, 1]
         ended(client, expected["canceled"], "canceled")
         server.wait_until(server.job_processes)

@@ -10,7 +10,7 @@ from spanwise.intervals import Intervals
 from spanwise.metrics.scaling import divisors
 from spanwise.plots.subject import Subject, colours, evenly, how_many, name_of
 
-_MOST_BOXES = 1000
+_MOST_DOTS, _MOST_BOXES = 2000, 100
 _NAMED_UP_TO = 30
 _MOST_FITTED_CELLS = 2_000_000
 
@@ -18,30 +18,41 @@ _MOST_FITTED_CELLS = 2_000_000
 def boxes(figure: Figure, subject: Subject) -> None:
     data, groups = subject.data, subject.groups
     # In the order of the clusters, so that each is sampled in proportion; and none is left out.
-    sample = evenly(np.argsort(groups, kind="stable"), _MOST_BOXES)
-    shown = np.union1d(sample, np.unique(groups, return_index=True)[1][:_MOST_BOXES])
+    sample = evenly(np.argsort(groups, kind="stable"), _MOST_DOTS)
+    shown = np.union1d(sample, np.unique(groups, return_index=True)[1][:_MOST_DOTS])
     sides, titles = _project(data, [_find(data, name) for name in subject.features], shown)
-    (left, right), (bottom, top) = sides.transpose(1, 2, 0)
-    corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top)]).transpose(
-        2, 0, 1
-    )
+    labels, centres = groups[shown], sides.mean(axis=2)
 
     figure.set_size_inches(8, 6)
-    axes, shades = figure.subplots(), colours(groups[shown])
-    crowd = np.sqrt(len(shown))
-    fills, edges = (np.c_[shades, np.full(len(shown), min(1, ink / crowd))] for ink in (0.5, 8))
-    axes.add_collection(
-        PolyCollection(list(corners), facecolors=fills, edgecolors=edges, linewidths=0.8)
-    )
-    centres = sides.mean(axis=2)
-    axes.scatter(
-        centres[:, 0], centres[:, 1], s=np.clip(60 / crowd, 5, 14), c=shades, linewidths=0, zorder=3
-    )
+    axes, title = figure.subplots(), how_many(len(shown), len(data))
+    axes.scatter(centres[:, 0], centres[:, 1], s=9, c=colours(labels), linewidths=0, zorder=3)
     if len(data) <= _NAMED_UP_TO:
+        axes.add_collection(_rectangles(sides, labels, fill=0.15, edge=1, width=0.8))
         _name_points(figure, centres, [name_of(data.ids, at) for at in shown])
+    else:  # every box would make one blot
+        few, clusters = (
+            evenly(np.argsort(labels, kind="stable"), _MOST_BOXES),
+            subject.largest_clusters(),
+        )
+        clusters = np.intersect1d(clusters, labels)
+        means = np.array([sides[labels == label].mean(axis=0) for label in clusters])
+        axes.add_collection(_rectangles(sides[few], labels[few], fill=0, edge=0.25, width=0.6))
+        axes.add_collection(_rectangles(means, clusters, fill=0.04, edge=1, width=2))
+        title = f"Centres of {title}, {len(few)} of their boxes, and mean boxes in bold"
     axes.set(xlabel=titles[0], ylabel=titles[1])
-    axes.set_title(how_many(len(shown), len(data)), loc="left")
+    axes.set_title(title, loc="left", fontsize=10)
     subject.add_legend(figure)
+
+
+def _rectangles(
+    sides: Floats, labels: Ints, fill: float, edge: float, width: float
+) -> PolyCollection:
+    (left, right), (bottom, top) = sides.transpose(1, 2, 0)
+    corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
+    fills, edges = (np.c_[colours(labels), np.full(len(labels), ink)] for ink in (fill, edge))
+    return PolyCollection(
+        list(corners.transpose(2, 0, 1)), facecolors=fills, edgecolors=edges, linewidths=width
+    )
 
 
 def _name_points(figure: Figure, points: Floats, names: list[str]) -> None:

@@ -34,7 +34,8 @@ def dendrogram(figure: Figure, subject: Subject) -> None:
     branches = zip(nodes[firsts].tolist(), np.where(low == high, low, _MIXED), strict=True)
     ends = {node: (0.0, float(row), label) for row, (node, label) in enumerate(branches)}
 
-    lines, shades = [], []
+    lines = []
+    shades: list[tuple[float, float, float]] = []
     for step in range(hidden, count - 1):
         sides, height = [ends[int(node)] for node in merges[step, :2]], merges[step, 2]
         (_, top, label), (_, bottom, other_label) = sides

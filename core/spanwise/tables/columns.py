@@ -85,7 +85,7 @@ def _named(names: Mapping[int, str], usual: tuple[str, ...]) -> int | None:
 
 def _guess_ids(table: Table, free: Mapping[int, str]) -> int | None:
     """One named as ids are; or else text that differs in each row; or else row numbers."""
-    if (named := _named(free, _ID_NAMES)) is not None:
+    if (named := _named(free, _ID_NAMES)) is not None and any(table.cells(named)):
         return named
     distinct = [at for at in free if len(set(table.cells(at)) - {""}) == len(table.sample)]
     texts = [at for at in distinct if table.kinds[at] == Kind.TEXT]

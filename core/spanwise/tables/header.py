@@ -31,7 +31,7 @@ def find_header(rows: Sequence[Row]) -> Header:
         usual_kind(list(each)) for each in zip_longest(*kinds.values(), fillvalue=Kind.NOTHING)
     ]
 
-    def likeness(place: int) -> tuple[bool, int, int]:
+    def likeness(place: int) -> tuple[bool, int, int, int]:
         """A header names bounds, and has text where the rows below have values."""
         cells = zip(kinds[place], usual, strict=False)
         odd = sum(column in _VALUES and own not in (column, Kind.NOTHING) for own, column in cells)
@@ -41,7 +41,12 @@ def find_header(rows: Sequence[Row]) -> Header:
             if kind == Kind.TEXT
         )
         pairs = count_pairs(texts) if set(kinds[place]).isdisjoint(_VALUES) or odd else 0
-        return RSDA_INTERVAL in map(str.strip, filled[place]), pairs, odd
+        return (
+            RSDA_INTERVAL in map(str.strip, filled[place]),
+            pairs,
+            odd,
+            kinds[place].count(Kind.TEXT),
+        )
 
     scores = {place: likeness(place) for place in list(filled)[:_MOST_TITLE_ROWS]}
     place = max(scores, key=scores.__getitem__)
@@ -55,13 +60,9 @@ def find_header(rows: Sequence[Row]) -> Header:
             return Header(names, place, [f"No header was found, so row {place + 1} is data."])
     below = [row for at, row in filled.items() if at > place]
     names = _name_columns(filled[place], filled.get(place - 1), below)
-    after = kinds.get(place + 1, [])
-    if (
-        values
-        and Kind.TEXT in after[1:]
-        and set(after).isdisjoint(_VALUES)
-        and not scores[place][0]
-    ):
+    after = zip(kinds.get(place + 1, []), usual, strict=False)
+    in_place_of_values = {own for own, column in after if column in _VALUES}
+    if in_place_of_values - {Kind.NOTHING} == {Kind.TEXT}:
         return Header(names, place + 2, [f"Row {place + 2} has no values, and was taken as units."])
     return Header(names, place + 1, [])
 

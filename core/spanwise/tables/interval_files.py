@@ -21,7 +21,7 @@ from spanwise.tables.report import Reading
 from spanwise.tables.table import ROW, Table, tidy_texts
 from spanwise.tables.totals import ends_in_totals
 
-_ROWS_AT_ONCE = 4096
+_CELLS_AT_ONCE = 2**19
 
 
 def read_intervals(
@@ -119,14 +119,15 @@ class _Rows:
         return f"row {record[ROW]}{who}, column {' and '.join(titles)}"
 
 
-def _side_by_side(columns: list[Floats]) -> Floats:
-    """n x p x 2, filled a few rows at a time, so that each is written while it is in the cache."""
-    rows = np.empty((len(columns[0]), len(columns)))
+def _side_by_side(columns: list[pl.Series]) -> Floats:
+    """n x p x 2, with NaN for null. A few rows at a time, so that no column is copied whole."""
+    frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    rows, step = np.empty(frame.shape), max(1, _CELLS_AT_ONCE // frame.width)
 
     def work(start: int, stop: int) -> None:
-        for first in range(start, stop, _ROWS_AT_ONCE):
-            part = slice(first, min(first + _ROWS_AT_ONCE, stop))
-            rows[part] = np.array([column[part] for column in columns]).T
+        for first in range(start, stop, step):
+            part = slice(first, min(first + step, stop))
+            rows[part] = frame[part].to_numpy(order="c")
 
     in_parallel(work, len(rows), 10 * rows.size)
     return rows.reshape(len(rows), -1, 2)

@@ -6,7 +6,6 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from spanwise.arrays import Floats
 from spanwise.choices import DECIMALS
 from spanwise.errors import MAX_FAULTS, Fault, InputError, quoted
 from spanwise.reading import LARGEST
@@ -23,8 +22,8 @@ def parse_numbers(
     decimal: str | None,
     separator: str | None,
     locate: Callable[[Key, int], str],
-) -> dict[Key, Floats]:
-    """Each column's numbers, with NaN for a missing one. `locate` names a cell, for a message."""
+) -> dict[Key, pl.Series]:
+    """Each column's floats, null or NaN if missing. `locate` names a cell, for a message."""
     # Spreadsheets use semicolons where the comma is decimal, so there a point may part thousands.
     plain = decimal == "point" or (decimal is None and separator != ";")
     floats = {key: column.cast(pl.Float64, strict=False) for key, column in columns.items()}
@@ -39,10 +38,9 @@ def parse_numbers(
             key: _convert(column, mark, strict=bool(decimal)) for key, column in cleaned.items()
         }
         texts |= cleaned
-    numbers = {key: column.to_numpy() for key, column in floats.items()}
     if faults := list(_faults(columns, texts, floats, locate)):
         raise InputError("invalid_data", faults)
-    return numbers
+    return floats
 
 
 def _clean(column: pl.Series) -> pl.Series:

@@ -58,7 +58,7 @@ class Records:
             months = read_months(frame[str(dates)], order, partial(self._locate, dates))
             gaps[dates] = np.isnan(months)
         kept = self._without_gaps(gaps, missing)
-        self.values = {table.title(at): column[kept] for at, column in values.items()}
+        self.values = {table.title(at): column.to_numpy()[kept] for at, column in values.items()}
         self._keys = [_keep(coded[at], kept) for at in keys]
         self._classes = None if classes is None else _keep(coded[classes], kept)
         self._months = months if dates is None else months[kept]

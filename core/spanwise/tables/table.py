@@ -78,15 +78,21 @@ class Table:
             ]
             frame = frame.filter(~pl.all_horizontal(blank))
         if frame.is_empty():
-            raise invalid_data("file", "has no rows below its header. Give at least one.")
+            raise _no_rows()
         return frame
+
+
+def _no_rows() -> InputError:
+    return invalid_data("file", "has no rows below its header. Give at least one.")
 
 
 def tidy_texts(column: pl.Series) -> pl.Series:
     """Without stray spaces, with accents in one form, and with 7 for a Parquet column's 7.0."""
     if column.dtype.is_float():
         column = column.cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String).fill_null("").str.strip_chars().str.normalize("NFC")
+    column = column.cast(pl.String).fill_null("").str.strip_chars()
+    is_ascii = column.str.len_bytes().equals(column.str.len_chars())
+    return column if is_ascii else column.str.normalize("NFC")
 
 
 def check_size(size: int, limit: int | None) -> None:
@@ -132,6 +138,8 @@ def table_of_rows(rows: Callable[[], Iterable[Row]], first: Sequence[Row]) -> tu
         return pl.concat(frames)
 
     sample = [row for row in first[header.rows :] if any(map(str.strip, row))]
+    if not sample:
+        raise _no_rows()
     return Table(header.names, sample, load, warnings=header.warnings), header
 
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
-
-from spanwise.arrays import Floats
+import polars as pl
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
-def ends_in_totals(last_texts: Iterable[object], columns: Iterable[Floats]) -> bool:
+def ends_in_totals(last_texts: Iterable[object], columns: Iterable[pl.Series]) -> bool:
     """It has to say so, and to add up, since Total is also a name."""
     if not any(_TOTAL.fullmatch(str(text).strip()) for text in last_texts):
         return False
-    last, sums = np.transpose([(column[-1], np.nansum(column[:-1])) for column in columns])
+    ends = [(column[-1], column[:-1].fill_nan(0).sum()) for column in columns]
+    last, sums = np.array(ends, float).T
     return bool((np.isnan(last) | np.isclose(last, sums, rtol=1e-3)).all())

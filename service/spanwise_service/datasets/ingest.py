@@ -18,10 +18,8 @@ def ingest(
 
     read = tables.aggregate if isinstance(options, AggregateOptions) else tables.read_intervals
     reading = read(path, max_bytes=settings.max_unpacked_bytes, **options.given())
-    data, files = reading.data, Files(settings)
-    content = Archive({"owner": owner}, {"data": data}).content()
-    files.check(room=len(content))
-    files.put(file_of(dataset_id), content)
+    data = reading.data
+    Archive({"owner": owner}, {"data": data}).store(Files(settings), file_of(dataset_id))
     return {name: value for name, value in vars(reading).items() if name != "data"} | {
         "n_objects": data.n_objects,
         "features": data.features or [str(place) for place in range(data.n_features)],

@@ -32,7 +32,7 @@ class JobFiles:
         self._files, self._folder = files, f"jobs/{job_id}"
 
     def write_input(self, archive: Archive) -> None:
-        self._files.put(f"{self._folder}/input.npz", archive.content())
+        archive.store(self._files, f"{self._folder}/input.npz")
 
     def read_operation(self) -> Operation[Any]:
         header, sets = self._read_input()
@@ -49,9 +49,8 @@ class JobFiles:
             if isinstance(value, Blocks):
                 blocks[name] = 0
                 for array in value.arrays:
-                    buffer = io.BytesIO()
-                    np.save(buffer, array, allow_pickle=False)
-                    self._files.put(f"{folder}/{name}-{blocks[name]}.npy", buffer.getbuffer())
+                    with self._files.writing(f"{folder}/{name}-{blocks[name]}.npy") as file:
+                        np.save(file, array, allow_pickle=False)
                     blocks[name] += 1
             else:
                 rest[name] = value

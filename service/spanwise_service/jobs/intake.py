@@ -50,7 +50,6 @@ class Intake:
                 return earlier
             self._check_size(connection, estimate)
         files = JobFiles(self._files, str(job["id"]))
-        self._files.check()
         files.write_input(archive)
         try:
             record = self._record(job)

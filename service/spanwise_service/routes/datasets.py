@@ -26,11 +26,16 @@ from spanwise_service.schemas.datasets import (
 from spanwise_service.storage.ids import new_id
 
 router = APIRouter(prefix="/datasets", tags=["datasets"], responses=problems(422, 503))
-_uploads = APIRouter(route_class=OwnBodyRoute, responses=problems(413, 429))
+uploads = APIRouter(
+    prefix="/datasets",
+    tags=["datasets"],
+    route_class=OwnBodyRoute,
+    responses=problems(413, 422, 429, 503),
+)
 _MULTIPART = Form(media_type="multipart/form-data")
 
 
-@_uploads.post(
+@uploads.post(
     "",
     operation_id="upload_dataset",
     summary="Store a file of intervals",
@@ -41,7 +46,7 @@ async def upload_dataset(request: Request, form: Annotated[IntervalUpload, _MULT
     return await _store(request, IntervalOptions)
 
 
-@_uploads.post(
+@uploads.post(
     "/aggregate",
     operation_id="aggregate_dataset",
     summary="Turn raw records into intervals, and store those",
@@ -66,9 +71,6 @@ async def _store(request: Request, kind: type[FileOptions]) -> Response:
         service.datasets.add, owner, dataset_id, summary | {"name": name}
     )
     return Response(dataset.model_dump_json(), 201, {"Location": f"/datasets/{dataset_id}"}, JSON)
-
-
-router.include_router(_uploads)
 
 
 @router.get("", operation_id="list_datasets", summary="Your data sets, newest first")

@@ -21,7 +21,9 @@ class FileOptions(Strict):
     class_column: str | None = Field(
         None, description="Known groups, to score a clustering against."
     )
-    sheet: str | None = Field(None, description="Excel: its name or number. Default: the first.")
+    sheet: str | None = Field(
+        None, description="Excel: its name or number. Default: the first with a table."
+    )
     missing: Missing | None = Field(None, description="What to do about gaps. Default error.")
     decimal: Decimal | None = Field(None, description="The decimal mark, if the file leaves doubt.")
 

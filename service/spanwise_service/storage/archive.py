@@ -11,6 +11,7 @@ import orjson
 from spanwise import Intervals
 from spanwise_service.errors import UnavailableError
 from spanwise_service.storage import FORMAT
+from spanwise_service.storage.files import Files
 
 _LISTS = ("ids", "features", "classes", "histograms")
 _ARRAYS = ("mean", "std")
@@ -29,10 +30,10 @@ class Archive:
                 if (values := getattr(data, field)) is not None:
                     self._arrays[f"{role}.{field}"] = np.ascontiguousarray(values)
 
-    def content(self) -> memoryview:
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **self._arrays)
-        return buffer.getbuffer()
+    def store(self, files: Files, key: str) -> None:
+        files.check(room=sum(array.nbytes for array in self._arrays.values()))
+        with files.writing(key) as file:
+            np.savez(file, allow_pickle=False, **self._arrays)
 
     def fingerprint(self) -> str:
         """The same for the same content, however its JSON was spelled."""

@@ -1,5 +1,6 @@
 """Whole files by key, in a folder or in S3. A file is there in full or not at all."""
 
+import io
 import logging
 import os
 import shutil
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
+from typing import IO
 from urllib.parse import unquote
 
 import obstore
@@ -37,11 +39,21 @@ class Files:
         with self._failing_as_unavailable():
             self._store = LocalStore(folder) if folder else _open_s3(str(settings.storage_url))
 
-    def put(self, key: str, content: bytes | memoryview) -> None:
+    @contextmanager
+    def writing(self, key: str) -> Iterator[IO[bytes]]:
+        """A file to write to. It is in the store, and durable, once the block ends."""
         with self._failing_as_unavailable():
-            self._store.put(key, content, use_multipart=False)
             if self._folder:
-                self._flush(self._folder, Path(key))
+                with _replacing(self._folder, Path(key)) as file:
+                    yield file
+            else:
+                buffer = io.BytesIO()
+                yield buffer
+                self._store.put(key, buffer.getbuffer(), use_multipart=False)
+
+    def put(self, key: str, content: bytes) -> None:
+        with self.writing(key) as file:
+            file.write(content)
 
     def get(self, key: str) -> bytes:
         with self._failing_as_unavailable():
@@ -80,16 +92,6 @@ class Files:
             self._store.put("probe", b"writable")
 
     @staticmethod
-    def _flush(folder: Path, key: Path) -> None:
-        """obstore does not sync, and the database must never name a file that a power cut lost."""
-        for path in (key, *key.parents):
-            descriptor = os.open(folder / path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-
-    @staticmethod
     @contextmanager
     def _failing_as_unavailable() -> Iterator[None]:
         try:
@@ -99,6 +101,25 @@ class Files:
             raise UnavailableError(
                 "The store is full, unwritable or out of reach. Try again shortly."
             ) from error
+
+
+@contextmanager
+def _replacing(folder: Path, key: Path) -> Iterator[IO[bytes]]:
+    """obstore does not sync, and the database must never name a file that a power cut lost."""
+    partial = folder / f"{key}.partial"
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(folder / key)
+    finally:
+        partial.unlink(missing_ok=True)
+    for path in (key, *key.parents):
+        descriptor = os.open(folder / path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _open_s3(url: str) -> S3Store:

@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 import clevercsv
+import numpy as np
 import polars as pl
 
 from spanwise.errors import invalid_data
@@ -50,8 +51,8 @@ def open_delimited(path: Path, limit: int | None) -> Table:
         table.warnings.append("The file is not UTF-8, and was read as Windows-1252.")
     if limit is not None and path.stat().st_size * len(table.names) * BYTES_PER_CELL > limit:
         check_size(_count_lines(path) * len(table.names) * BYTES_PER_CELL, limit)
-    # Polars is many times faster, but knows only UTF-8, and no space before a quote.
-    if whole or head.encoding != "utf-8" or (separator != " " and f'{separator} "' in head.content):
+    # Polars is many times faster, but knows only UTF-8, and lines that end in a line feed.
+    if whole or head.encoding != "utf-8" or "\n" not in head.content:
         return table
     if any("\n" in cell for row in first[: header.rows] for cell in row):
         return table
@@ -61,7 +62,9 @@ def open_delimited(path: Path, limit: int | None) -> Table:
 def _count_lines(path: Path) -> int:
     with path.open("rb") as file:
         chunks = iter(partial(file.read, 2**18), b"")
-        return sum(chunk.count(b"\n") or chunk.count(b"\r") for chunk in chunks)
+        codes = (np.frombuffer(chunk, np.uint8) for chunk in chunks)
+        ends = [np.count_nonzero(each == 10) or np.count_nonzero(each == 13) for each in codes]
+    return int(np.sum(ends))
 
 
 def _sniff(text: str) -> str:
@@ -119,6 +122,12 @@ def _load_quickly(
                 skip_lines=skipped,
                 schema=schema,
                 glob=False,
-            )
-            return frame.select(wanted).with_row_index(ROW, skipped + 1)
+            ).select(wanted)
+            if not any(_is_misread(column) for column in frame.select(pl.col(pl.String))):
+                return frame.with_row_index(ROW, skipped + 1)
     return table.load(numbers, texts)
+
+
+def _is_misread(column: pl.Series) -> bool:
+    """Polars keeps the quotes after a space, and the characters that the plain reader drops."""
+    return bool(column.str.contains(r'^ +"|[\r\x00]').any())

@@ -2,16 +2,16 @@
 
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from spanwise.errors import invalid_data, invalid_parameter, quoted
+from spanwise.errors import InputError, invalid_data, invalid_parameter, quoted
+from spanwise.tables.cells import Kind, kind_of
 from spanwise.tables.header import Row
 from spanwise.tables.report import listed
 from spanwise.tables.table import SAMPLE_ROWS, Table, check_size, table_of_rows
@@ -28,7 +28,9 @@ def open_excel(path: Path, sheet: str | None, limit: int | None) -> Table:
         with path.open("rb") as file:  # by path, it would trust the file's extension
             book = CalamineWorkbook.from_filelike(file)
         chosen, warnings = _choose_sheet(book, sheet)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError):
+    except (InputError, MemoryError):
+        raise
+    except Exception:  # a damaged ZIP archive fails in a dozen ways
         raise invalid_data(
             "file", "is a damaged or locked workbook. Save it again as .xlsx, with no password."
         ) from None
@@ -74,7 +76,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
-    names = book.sheet_names
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         by_number = {str(place): name for place, name in enumerate(names, start=1)}
         name = (by_number | {name.casefold(): name for name in names}).get(
@@ -84,14 +86,21 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[CalamineS
             raise invalid_parameter(
                 "sheet", f"there is no sheet {quoted(wanted)}. Use one of: {listed(names)}."
             )
-        return book.get_sheet_by_name(name), []
+        return load(name), []
     shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-    for name in shown:
-        if (sheet := book.get_sheet_by_name(name)).start is not None:
-            others = listed(other for other in shown if other != name)
-            note = f"Sheet {quoted(name)} was read. Set sheet for one of: {others}."
-            return sheet, [note] if others else []
-    raise invalid_data("file", "is an empty workbook. Give a table with a header.")
+    if not shown:
+        raise invalid_data("file", "has no visible sheet. Name the hidden one in sheet.")
+    sheet = next(filter(_holds_a_table, map(load, shown)), None) or load(shown[0])
+    others = listed(name for name in shown if name != sheet.name)
+    note = f"Sheet {quoted(sheet.name)} was read. Set sheet for one of: {others}."
+    return sheet, [note] if others else []
+
+
+def _holds_a_table(sheet: CalamineSheet) -> bool:
+    """And is no cover page: it has more than a value or two."""
+    cells = (_as_text(cell) for row in sheet.to_python(nrows=SAMPLE_ROWS) for cell in row)
+    values = (cell for cell in cells if kind_of(cell) in (Kind.NUMBER, Kind.INTERVAL))
+    return len(list(islice(values, 3))) == 3
 
 
 def _as_text(value: object) -> str:

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.decomposition import PCA
+
+import spanwise as sw
+from spanwise import plots
+from spanwise.choices import PLOT_KINDS
+from spanwise.plots.boxes import principal_boxes
+from tests.samples import points, random_data
+
+
+def draw(data, kind, k):
+    tree = sw.hierarchical(data, k=k)
+    return tree, plots.draw(data, kind, labels=tree.labels, merges=tree.merges)
+
+
+@pytest.mark.parametrize("kind", PLOT_KINDS)
+@pytest.mark.parametrize(
+    ("data", "k"),
+    [
+        (random_data(1), 1),
+        (sw.Intervals.from_pairs([[[5, 5]] * 3] * 70), 2),
+        (points(-1e100, 0, 1e100, ids=["\0", "x" * 999, "宽"]), 3),
+        (random_data(3000, 2), 500),
+        (random_data(5, 300), 2),
+    ],
+    ids=["one object", "all the same", "extremes", "many clusters", "many features"],
+)
+def test_odd_data_still_give_a_picture_of_a_usual_size(kind, data, k):
+    _, figure = draw(data, kind, k)
+    assert max(figure.get_size_inches()) < 16
+    assert plots.render(figure, "png").startswith(b"\x89PNG")
+
+
+def test_a_large_dendrogram_accounts_for_every_object_in_leaf_order():
+    tree, figure = draw(random_data(900, groups=4), "dendrogram", 4)
+    ticks = [tick.get_text().split(" + ") for tick in figure.axes[0].get_yticklabels()]
+    sizes = [1 + int(tick[1]) if tick[1:] else 1 for tick in ticks]
+    assert (len(ticks), sum(sizes)) == (40, 900)
+    assert [int(tick[0]) for tick in ticks] == tree.leaf_order[np.cumsum(sizes) - sizes].tolist()
+    assert len(np.unique(figure.axes[0].collections[0].get_colors(), axis=0)) == 4 + 1
+
+
+def test_the_heat_map_is_the_matrix_in_leaf_order(oils):
+    tree, figure = draw(oils, "heatmap", 3)
+    expected = sw.cdist(oils, oils)[np.ix_(tree.leaf_order, tree.leaf_order)]
+    assert_array_equal(figure.axes[0].images[0].get_array(), expected)
+
+
+def test_principal_boxes_are_the_shadows_of_the_corners(oils):
+    centres = oils.bounds.mean(axis=2)
+    mean, std = centres.mean(axis=0), centres.std(axis=0)
+    fitted = PCA(2).fit((centres - mean) / std)
+    sides, _ = principal_boxes(oils, np.arange(8))
+    for box, ours in zip(oils.bounds, sides, strict=True):
+        corners = fitted.transform((np.reshape(np.meshgrid(*box), (4, -1)).T - mean) / std)
+        assert_allclose(ours.T, [corners.min(axis=0), corners.max(axis=0)])
