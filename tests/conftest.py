@@ -14,7 +14,7 @@ settings.load_profile("quick")
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("CI") and os.environ.get("SPANWISE_REFERENCE_DATA"):
+    if report.skipped and os.environ.get("SPANWISE_FORBID_SKIPS"):
         report.outcome, report.longrepr = "failed", f"CI must skip nothing. {report.longrepr[2]}"
     return report
 

@@ -57,6 +57,8 @@ def cluster(
     ] = None,
     layout: Annotated[choices.Layout | None, _option(_READING, "If names give no hint.")] = None,
     sheet: Annotated[str | None, _option(_READING, "Of a workbook.")] = None,
+    header_row: Annotated[int | None, _option(_READING, "From 1, or 0 for none.")] = None,
+    ignore_columns: Annotated[list[str] | None, _option(_READING, "Repeatable.")] = None,
     missing: Annotated[choices.Missing | None, _option(_READING, "Default error.")] = None,
     inverted: Annotated[choices.Inverted | None, _option(_READING, "Default error.")] = None,
     decimal: Annotated[choices.Decimal | None, _option(_READING, "If in doubt.")] = None,
@@ -89,8 +91,8 @@ def cluster(
         sys.exit(f"spanwise: {error}")
 
 
-_FOR_ANY_FILE = ("class_column", "sheet", "missing", "decimal")
-_FOR_INTERVALS = ("id_column", "layout", "inverted")
+_FOR_ANY_FILE = ("class_column", "sheet", "header_row", "missing", "decimal")
+_FOR_INTERVALS = ("id_column", "ignore_columns", "layout", "inverted")
 _FOR_RECORDS = (
     "group_by",
     "columns",
@@ -127,6 +129,8 @@ def _check(given: dict[str, Any]) -> None:
         raise invalid_parameter(name, "is for a table of intervals, not for raw records.")
     for name in () if "plot" in given else _pick(given, "plot_kind", "x", "y"):
         raise invalid_parameter(name, "needs --plot, with the file to draw.")
+    if given.get("plot_kind") == "dendrogram" and given["method"] == Method.KMEANS:
+        raise invalid_parameter("plot_kind", "k-means has no tree. Use boxes, profiles or heatmap.")
     for name, endings in (("output", (".csv", ".parquet")), ("plot", (".svg", ".png"))):
         if path := given.get(name):
             check_choice(name, path.suffix.lower(), endings)

@@ -29,6 +29,7 @@ STATUS_BY_CODE = {
     "invalid_request": 422,
     "invalid_data": 422,
     "invalid_parameter": 422,
+    "unreadable": 422,
     "busy": 429,
     "queue_full": 429,
     "crashed": 500,

@@ -5,7 +5,7 @@ from typing import TypeVar, TypeVarTuple
 
 from anyio import BrokenWorkerProcess, CapacityLimiter, to_process
 
-from spanwise_service.errors import UnavailableError
+from spanwise_service.errors import RefusalError
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -17,8 +17,10 @@ async def in_helper(function: Callable[[*Arguments], T], *arguments: *Arguments)
     try:
         return await to_process.run_sync(function, *arguments, limiter=_AT_ONCE)
     except BrokenWorkerProcess:
-        raise UnavailableError(
-            "The process that did this died, perhaps out of memory. Try again, or send less."
+        raise RefusalError(
+            "unreadable",
+            "The process that handled this died: the input is damaged, or too large for the "
+            "server's memory. Save it again, or send less.",
         ) from None
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from spanwise_service.storage.opening import Stores, open_stores
 _log = logging.getLogger("spanwise")
 
 _GRACE_SECONDS = 60
+_LINGER_SECONDS = 2
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
@@ -68,3 +70,7 @@ def _started(settings: Settings, run_jobs: bool) -> Iterator[tuple[Stores, threa
             signal.signal(number, lambda *_: stop.set())
         with working(settings, stores) if run_jobs else nullcontext():
             yield stores, stop
+    # All is put away, but a DBOS thread may wait for ever on a job that another worker has taken.
+    last_resort = threading.Timer(_LINGER_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()

@@ -27,6 +27,12 @@ from tests.samples import as_json, random_data
 from tests.service.test_errors import problem_of
 
 
+def fill(path):
+    with suppress(OSError), path.open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(4096))
+
+
 def assert_right(client, *jobs):
     assert {result(client, job).json()["criterion"] for job in jobs} == {slow_criterion()}
 
@@ -207,12 +213,53 @@ def test_the_disk_fills_up(small_disk):
         client, ballast = server.client, small_disk / "ballast"
         jobs = [submit(client, SLOW) for _ in range(3)]
         under_way(client, jobs[0])
-        with suppress(OSError), ballast.open("wb", buffering=0) as file:
-            while True:
-                file.write(bytes(4096))
+        fill(ballast)
         assert_unavailable(client)
         time.sleep(3)  # for the running jobs to end, and the next to be taken, on a full disk
         ballast.unlink()
         assert_recovers(client, *jobs)
         for stored in small_disk.rglob("reply.jsonl"):
             assert json.loads(stored.read_text().splitlines()[1])["criterion"] == slow_criterion()
+
+
+def test_a_killed_attempts_blocks_do_not_take_the_room_of_the_next(small_disk):
+    body, folder = {"data": as_json(random_data(1500))}, small_disk / "data"  # 18 MB of 32
+    with Server(data_dir=folder, job_workers=1) as server:
+        blocking = under_way(server.client, submit(server.client, ENDLESS))
+        job = submit(server.client, body, "/distance")
+        partial = folder / "files" / job[1:] / "results" / "killed" / "matrix-0.npy"
+        partial.parent.mkdir(parents=True)
+        partial.write_bytes(bytes(16_000_000))
+        server.client.delete(blocking)
+        ended(server.client, job)
+        assert not partial.parent.exists()
+
+        too_large = server.client.post("/jobs/distance", json={"data": as_json(random_data(3000))})
+        assert problem_of(too_large, 413)["code"] == "result_too_large"
+        fill(small_disk / "ballast")
+        assert server.client.delete(job).status_code == 204
+        assert result(server.client, submit(server.client, TINY)).json()["labels"] == [0, 0, 1]
+
+
+def test_a_worker_out_of_file_descriptors_fails_no_job():
+    with Server(job_workers=1) as server:
+        client, pid = server.client, server.popen.pid
+        blocking, job = under_way(client, submit(client, ENDLESS)), submit(client, TINY)
+        limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        client.post(f"{blocking}/cancel")
+        time.sleep(1.5)  # for the worker to try the next job
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        assert result(client, job).json()["labels"] == [0, 0, 1]
+
+
+def test_a_worker_whose_job_was_taken_over_still_stops(fleet):
+    with Server(run_jobs=False, **fleet) as api, Worker(**fleet) as first:
+        under_way(api.client, submit(api.client, ENDLESS))
+        first.popen.send_signal(signal.SIGSTOP)
+        with Worker(**fleet) as second:
+            wait_for(second.job_processes)
+            first.popen.send_signal(signal.SIGCONT)
+            wait_for(lambda: not first.job_processes())
+            first.popen.terminate()
+            assert first.popen.wait(30) == 0

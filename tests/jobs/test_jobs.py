@@ -211,12 +211,14 @@ def test_deleting_a_data_set_does_not_break_an_accepted_job(deployment):
     problem_of(reader.delete(upload.headers["location"], headers=BOB), 404)
     assert reader.get("/datasets", headers=BOB).json()["datasets"] == []
     blocking = [submit(sender, ENDLESS) for _ in range(2)]
-    job = submit(sender, body, TREE)
+    key = {"Idempotency-Key": "stored"}
+    job = submit(sender, body, TREE, headers=key)
     assert reader.delete(upload.headers["location"]).status_code == 204
     assert not any(body["dataset_id"] in path for path in stored())
     for each in blocking:
         sender.delete(each)
     assert result(reader, job).content == expected
+    assert submit(sender, body, TREE, headers=key) == job
     assert reader.get(f"{job}/plot?kind=boxes").is_success
     problem_of(sender.post(f"/jobs{TREE}", json=body), 404)
 

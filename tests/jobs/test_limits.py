@@ -59,9 +59,12 @@ def test_a_full_queue_refuses_new_jobs_but_knows_its_own(strict):
 
 
 def test_the_workers_memory_is_the_limit_not_the_apis(fleet):
-    with Server(run_jobs=False, **fleet) as api, Worker(max_memory_bytes=999_999, **fleet):
-        refused = api.client.post("/jobs/cluster/hierarchical", json=line(5000))
-        assert "999,999" in problem_of(refused, 413)["detail"]
+    with Server(run_jobs=False, **fleet) as api:
+        early = submit(api.client, line(5000), "/cluster/hierarchical")
+        with Worker(max_memory_bytes=999_999, **fleet):
+            refused = api.client.post("/jobs/cluster/hierarchical", json=line(5000))
+            assert "999,999" in problem_of(refused, 413)["detail"]
+            assert ended(api.client, early, "failed")["error"] == refused.json()
 
 
 def test_large_distances_are_stored_in_little_memory_and_too_large_for_json(server):
@@ -113,4 +116,4 @@ def test_a_worker_needs_a_postgres_that_answers(postgres, fleet):
     wrong = fleet["database_url"].replace("test@", "test:hush@") + "_absent"
     message = refusal_to_start("worker", **fleet | {"database_url": wrong})
     assert "does not exist" in message
-    assert "hush" not in message
+    assert "hush" not in message + refusal_to_start("worker", database_url="postgresql://u:hush/x")

@@ -84,6 +84,7 @@ def by_month(path, **options):
                 "%-d %B %Y 11:30 PM",
                 "%Y-%m-%dT23:30:00-08:00",
                 "%Y-%m",
+                "%b-%y",
             )
         ),
         as_parquet(daily(lambda day: day)),
@@ -117,12 +118,20 @@ def test_periods_name_the_objects_and_features(saved, objects_per, features_per,
 
 def test_dates_that_could_be_read_either_way_need_an_order(saved):
     path = saved("station,day,t\nA,01/02/2024,1\nA,01/03/2024,2")
-    with pytest.raises(
-        sw.InputError, match=r"row 2, column 'day': '01/02/2024' could .* date_order"
-    ):
+    with pytest.raises(sw.InputError, match=r"row 2, column 'day': '01/02/2024' can .* date_order"):
         by_month(path)
     assert by_month(path, date_order="dmy").features == ("t_Feb", "t_Mar")
     assert by_month(path, date_order="mdy").features == ("t_Jan",)
+    assert by_month(path, features_per=None).ids == ("A_2024",)
+    path = saved("station,day,t\nA,24-01-15,1\nA,24-02-16,2")
+    with pytest.raises(sw.InputError, match="date_order"):
+        by_month(path)
+    assert by_month(path, date_order="ymd").ids == ("A_2024",)
+
+
+def test_a_doubled_space_late_in_a_large_file_shifts_nothing(saved):
+    path = saved("g a b note\n" + "g 1.5 2.5 ok\n" * 90_000 + "g  100 200\n")
+    assert aggregate(path, "g").data.upper.tolist() == [[100, 200]]
 
 
 def test_a_period_with_no_record_is_refused_dropped_or_filled(saved):

@@ -5,6 +5,8 @@ import json
 import zipfile
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -114,6 +116,33 @@ def test_a_cell_may_hold_both_bounds(saved, cell):
         ("x_min,x_max\n1,1.250", {}, [[1, 1.25]]),
         ("x_min;x_max\n1;1,250", {"decimal": "comma"}, [[1, 1.25]]),
         ("x_min;x_max\n1;1,250", {"decimal": "point"}, [[1, 1250]]),
+        ("id;x;w\na;1-2;1,5\nb;2-3;2,7", {}, [[1, 2]]),
+        ('id,x,n\na,"[1, 2]","1,500"\nb,"[2, 3]","12,700"', {}, [[1, 2]]),
+        ("id;x\na;2,5\nb;0,5-1,5\nc;1,5-3,5", {}, [[2.5, 2.5]]),
+        (";t;;r;\nOrt;von;bis;von;bis\na;1;2;3;4\nb;2;3;4;5", {}, [[1, 2], [3, 4]]),
+        (",t,,r,\nid,Min.,Max.,Min.,Max.\na,1,2,3,4\nb,2,3,4,5", {}, [[1, 2], [3, 4]]),
+        (",x,x,y,y\n,min,max,min,max\ng,,,,\na,1,2,5,6\nb,3,4,7,8", {}, [[1, 2], [5, 6]]),
+        (
+            ",x,x,x,y,y,y\n,mean,min,max,mean,min,max\ng,,,,,,\na,1,1,2,5,5,6\nb,3,3,4,7,7,8",
+            {},
+            [[1, 2], [5, 6]],
+        ),
+        ("id,t,T,x_min,x_max\na,1,20,3,4", {}, [[3, 4]]),
+        ("id,x,u,v\na,1-2,low,low\nb,NA,low,high\nc,3-4,low,low", {"missing": "drop"}, [[1, 2]]),
+        ("city,2019,2019,2020,2020\na,1,2,3,4\nb,2,3,4,5", {}, [[1, 2], [3, 4]]),
+        ("id,18-25,26-35\na,1-2,3-4\nb,2-3,4-5", {}, [[1, 2], [3, 4]]),
+        ("0,1,2,3\n5,6,7,8", {"layout": "pairs"}, [[5, 6], [7, 8]]),
+        ("site,10,20\na,1,2", {"layout": "pairs", "header_row": 1}, [[1, 2]]),
+        ("0,1\n5,6", {"layout": "pairs", "header_row": 0}, [[0, 1]]),
+        ("a,n,b\n1,9,2", {"layout": "pairs", "ignore_columns": ["n"]}, [[1, 2]]),
+        ("x\n[1, 2]\n[3, 4]", {}, [[1, 2]]),
+        ("x\n1 - 2\n3 - 4", {}, [[1, 2]]),
+        ("id,x,y\na,[1,2],[3,4]\nb,[2,3],[4,5]", {}, [[1, 2], [3, 4]]),
+        ("name;Temp 0 (°C)\na0;15,7 - 18,6", {}, [[15.7, 18.6]]),
+        ("Weight, kg min;Weight, kg max\n14,8;17,7\n5,2;45,9", {}, [[14.8, 17.7]]),
+        ("valid_from,valid_to,x_min,x_max\n2020-01-01,,3,4\n2020-01-02,,3,4", {}, [[3, 4]]),
+        ("start,end,x_min,x_max\n1 Jan 2020,2 Jan 2020,3,4", {}, [[3, 4]]),
+        ("[[[1, 2]], [[2, 3]]]", {}, [[1, 2]]),
         ("id;x\na;1,2\nb;3,4", {"decimal": "point"}, [[1, 2]]),
     ],
 )
@@ -140,6 +169,14 @@ def test_layouts_and_numbers(saved, text, options, expected):
         ("x_min,x_max\n1,2", {"sheet": "1"}, "for Excel"),
         ("x_min,x_max\n1,\n2,", {"missing": "median"}, "has no median"),
         ("x_min,x_max\n1,\n,2", {"missing": "drop"}, "leaves no object"),
+        ("a,b,a,b\n1,2,3,4", {}, "layout: is needed"),
+        ("a,b,c,d\n1,NA,3,NA", {"layout": "pairs"}, "2 missing values"),
+        ("id,x,x,y,y\na,1,2,3%,4%\nb,1,2,3%,4%", {}, "'3%' is not a number"),
+        ("x_min,x_max\n1,2\n1,2\n\ny_min,y_max,z_min,z_max\n3,4,5,6", {}, "row 5: has more cells"),
+        ("x_min,x_max,w\n1,2,5\n,,6\n3,4,7", {}, "row 3, column 'x_min': is missing"),
+        ("id,x_min,x_max\na,n.d.,\nb,2,3\nc,3,4", {}, "'n.d.' is not a number"),
+        ('id,x_min,x_max\n"a,1,2\nb,3,4\n"c",5,6', {}, "row 2: has a quote"),
+        ("x_min,x_max\n1,2", {"header_row": 9}, "header_row: must be"),
         ("x_min,x_max\n", {}, "no rows"),
         ("", {}, "is empty"),
         (b"\x1f\x8b\x08", {}, "compressed"),
@@ -156,6 +193,38 @@ def test_layouts_and_numbers(saved, text, options, expected):
 def test_refusals_name_the_cause(saved, text, options, words):
     with pytest.raises(sw.InputError, match=words):
         read_intervals(saved(text), **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("id,x,y\na,5-6 kg,1-2\nb,6-7 kg,2-3", "not plain intervals: 'x'"),
+        ("x,y\n" + "1-2,\n" * 300 + "1-2,3-4", "not plain intervals: 'y'"),
+        ("x_min,x_max\n1,2,5\n3,4,5", "one cell more than the header"),
+        ("g,x_min,x_max\na,1,2\na,3,4\nTotal,4,6", "Row 4 holds totals"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_guess_or_a_loss_is_never_silent(saved, text, words):
+    assert words in " ".join(read_intervals(saved(text)).warnings)
+
+
+def test_parquet_as_pandas_writes_it(tmp_path):
+    def extension(kind):
+        return {b"ARROW:extension:name": b"pandas." + kind, b"ARROW:extension:metadata": b"{}"}
+
+    sides = pa.struct([("left", pa.float64()), ("right", pa.float64())])
+    schema = [
+        pa.field("('x', 'min')", pa.int64()),
+        pa.field("('x', 'max')", pa.int64()),
+        pa.field("y", sides, metadata=extension(b"interval")),
+        pa.field("month", pa.int64(), metadata=extension(b"period")),
+        pa.field("time", pa.timestamp("ms", "+05:30")),
+    ]
+    columns = [[1], [2], [{"left": 3.5, "right": 4}], [600], [0]]
+    pq.write_table(pa.table(columns, pa.schema(schema)), tmp_path / "file")
+    data = read_intervals(tmp_path / "file").data
+    assert (data.features, data.bounds.tolist()) == (("x", "y"), [[[1, 2], [3.5, 4]]])
 
 
 def test_totals_are_left_out_but_an_object_called_total_is_not(saved):

@@ -20,7 +20,9 @@ def boxes(figure: Figure, subject: Subject) -> None:
     # In the order of the clusters, so that each is sampled in proportion; and none is left out.
     sample = evenly(np.argsort(groups, kind="stable"), _MOST_DOTS)
     shown = np.union1d(sample, np.unique(groups, return_index=True)[1][:_MOST_DOTS])
-    sides, titles = _project(data, [_find(data, name) for name in subject.features], shown)
+    sides, titles = _project(
+        data, [_find(data, *each) for each in zip("xyz", subject.features, strict=False)], shown
+    )
     labels, centres = groups[shown], sides.mean(axis=2)
 
     figure.set_size_inches(8, 6)
@@ -79,11 +81,11 @@ def _name_points(figure: Figure, points: Floats, names: list[str]) -> None:
         )
 
 
-def _find(data: Intervals, name: str) -> int:
+def _find(data: Intervals, axis: str, name: str) -> int:
     names = data.features or [str(at) for at in range(data.n_features)]
     if name not in names:
         known = ", ".join(map(quoted, names[:20]))
-        raise invalid_parameter("x", f"there is no feature {quoted(name)}. Use two of: {known}.")
+        raise invalid_parameter(axis, f"there is no feature {quoted(name)}. Use two of: {known}.")
     return names.index(name)
 
 

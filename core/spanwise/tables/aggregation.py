@@ -34,6 +34,7 @@ def aggregate(
     features_per: str | None = None,
     date_order: str | None = None,
     sheet: str | None = None,
+    header_row: int | None = None,
     missing: str = "error",
     decimal: str | None = None,
     max_bytes: int | None = None,
@@ -55,9 +56,15 @@ def aggregate(
             "group_by", "is missing. Name the column that gives each record's group."
         )
 
-    table = open_table(Path(path), sheet, max_bytes)
+    table = open_table(Path(path), sheet, header_row, max_bytes)
     records = Records(
-        table, Wanted(keys, columns, class_column, date_column), decimal, date_order, missing
+        table,
+        Wanted(
+            keys, columns, class_column, date_column, {objects_per, features_per} <= {"year", None}
+        ),
+        decimal,
+        date_order,
+        missing,
     )
     objects, periods = records.objects(objects_per), records.periods(features_per, objects_per)
     shape = len(objects.names), len(periods.names) if periods else 1

@@ -11,7 +11,7 @@ from spanwise.errors import invalid_data, quoted
 _JOINED = {"minimum": "maximum", "min": "max", "lower": "upper", "low": "high"}
 # These are too short for that.
 _APART = {"lb": "ub", "lo": "hi", "l": "u", "inf": "sup", "from": "to", "start": "end"}
-_APART |= {"left": "right"}
+_APART |= {"left": "right", "von": "bis"}
 WORDS = {*_JOINED, *_JOINED.values(), *_APART, *_APART.values()}
 
 _PUNCTUATION = r"[\s_.:/()\[\]-]"
@@ -99,6 +99,8 @@ def pair_by_repeats(names: Mapping[int, str]) -> list[Pair]:
     pairs = []
     for stem, found in copies.items():
         counts, places = zip(*sorted(found), strict=True)
-        if stem and counts in ((0, 0), (0, 1), (1, 2)):
+        # Apart, a name given twice is more likely the same bound of two features.
+        twice = counts == (0, 0) and names[places[0]] == names.get(places[0] + 1)
+        if stem and (twice or counts in ((0, 1), (1, 2))):
             pairs.append(Pair(names[places[0]].removesuffix(".1"), *places))
     return pairs

@@ -29,7 +29,7 @@ INTERVALS = (
 WHOLE_PAIR = re.compile(rf"({_SIGN}\d+),(\d+)")
 """Such as `1,2`: an interval, or a number with a decimal comma."""
 
-_IS_NUMBER = re.compile(_NUMBER)
+IS_NUMBER = re.compile(f"^{_NUMBER}$")
 _IS_INTERVAL = re.compile("|".join(INTERVALS))
 _IS_TIME = re.compile(r"\d{4}-\d\d?|\d\d?:\d\d|\d\d?\.\d\d?\.\d{4}|\d{4}\.\d\d?\.\d\d?")
 _LONGEST_VALUE = 100
@@ -48,9 +48,16 @@ def kind_of(cell: str) -> Kind:
         return Kind.NOTHING
     if len(text) > _LONGEST_VALUE or _IS_TIME.fullmatch(text):
         return Kind.TEXT
-    if _IS_NUMBER.fullmatch(text):
+    if IS_NUMBER.fullmatch(text):
         return Kind.NUMBER
     return Kind.INTERVAL if _IS_INTERVAL.fullmatch(text) else Kind.TEXT
+
+
+def are_bare_pairs(cells: list[str]) -> bool:
+    """Whether a column's intervals are written as `1,2`, with only a comma to make them so."""
+    found = [cell for cell in cells if kind_of(cell) != Kind.NOTHING]
+    bare = [cell for cell in found if cell[0] not in "[(" and re.match(INTERVALS[0], cell)]
+    return 2 * len(bare) > len(found)
 
 
 def usual_kind(kinds: list[Kind]) -> Kind:

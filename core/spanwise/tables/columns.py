@@ -2,17 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from spanwise.errors import invalid_data, invalid_parameter, quoted
 from spanwise.tables.bound_names import Pair, pair_by_repeats, pair_by_words
-from spanwise.tables.cells import WHOLE_PAIR, Kind
-from spanwise.tables.header import RSDA_INTERVAL
+from spanwise.tables.cells import WHOLE_PAIR, Kind, are_bare_pairs, kind_of
+from spanwise.tables.header import ID_NAMES, RSDA_INTERVAL
 from spanwise.tables.report import counted, listed
 from spanwise.tables.table import Table
 
-_ID_NAMES = ("id", "ids", "name", "names")
 _CLASS_NAMES = ("class", "classes", "label")
 
 
@@ -30,16 +29,18 @@ def assign_roles(
     class_column: str | None,
     layout: str | None,
     decimal: str | None,
+    ignore: Sequence[str],
 ) -> Roles:
     ids = None if id_column is None else table.find("id_column", id_column)
     classes = None if class_column is None else table.find("class_column", class_column)
-    free = {at: name for at, name in enumerate(table.names) if at not in (ids, classes)}
+    unwanted = sorted({table.find("ignore_columns", name) for name in ignore})
+    free = {at: name for at, name in enumerate(table.names) if at not in (ids, classes, *unwanted)}
     if RSDA_INTERVAL in table.names:
-        return _rsda_roles(table, ids, classes)
+        return _rsda_roles(table, ids, classes, unwanted)
 
     features = [pair for pair in pair_by_words(free) if _holds_numbers(table, pair)]
     free = _without(free, features)
-    named = {_named(free, _ID_NAMES), _named(free, _CLASS_NAMES)}  # such as the class 18-25
+    named = {_named(free, ID_NAMES), _named(free, _CLASS_NAMES)}  # such as the class 18-25
     joined = [at for at in free if table.kinds[at] == Kind.INTERVAL and at not in named]
     features += [Pair(table.title(at), at, at) for at in joined]
     free = _without(free, features)
@@ -49,11 +50,15 @@ def assign_roles(
         ids = _guess_ids(table, {at: name for at, name in free.items() if at != classes})
     free = {at: name for at, name in free.items() if at not in (ids, classes)}
     numeric = {at: name for at, name in free.items() if table.kinds[at] == Kind.NUMBER}
+    # Passing over a column that only starts empty, or has units, would pair the wrong ones.
+    possible = {
+        at: name for at, name in free.items() if at in numeric or table.might_be_numbers(at)
+    }
     warnings: list[str] = []
     if layout is not None:
-        features += _pair_by_layout(table, list(numeric), layout)
+        features += _pair_by_layout(table, list(possible), layout)
     else:
-        features += pair_by_repeats(numeric)
+        features += pair_by_repeats(possible)
         features += _whole_pairs(table, _without(numeric, features), features, decimal, warnings)
     if not features:
         raise _nothing_found(table, list(numeric))
@@ -65,6 +70,11 @@ def assign_roles(
             f"Left out, as no column gives their other bound: {listed(lone)}. To use a column of "
             "single values, give it twice, as x_min and x_max."
         )
+    if unsure := [
+        table.title(at) for at in ignored if at not in numeric and _is_unclear(table, at)
+    ]:
+        warnings.append(f"Left out, as their first rows are not plain intervals: {listed(unsure)}.")
+    ignored = sorted(ignored + unwanted)
     features.sort(key=lambda pair: min(pair.lower, pair.upper))
     return Roles(_named_apart(features), ids, classes, list(map(table.title, ignored)), warnings)
 
@@ -76,7 +86,13 @@ def _without(names: Mapping[int, str], features: list[Pair]) -> dict[int, str]:
 
 def _holds_numbers(table: Table, pair: Pair) -> bool:
     """`from` and `to` may be towns. `12 kg` counts, so that it is refused and not passed over."""
-    return any(table.kinds[at] == Kind.NUMBER or table.might_be_numbers(at) for at in pair[1:])
+    if Kind.NUMBER in (table.kinds[pair.lower], table.kinds[pair.upper]):
+        return True
+    return table.might_be_numbers(pair.lower) and table.might_be_numbers(pair.upper)
+
+
+def _is_unclear(table: Table, place: int) -> bool:
+    return table.might_be_numbers(place) or Kind.INTERVAL in map(kind_of, table.cells(place))
 
 
 def _named(names: Mapping[int, str], usual: tuple[str, ...]) -> int | None:
@@ -85,11 +101,13 @@ def _named(names: Mapping[int, str], usual: tuple[str, ...]) -> int | None:
 
 def _guess_ids(table: Table, free: Mapping[int, str]) -> int | None:
     """One named as ids are; or else text that differs in each row; or else row numbers."""
-    if (named := _named(free, _ID_NAMES)) is not None and any(table.cells(named)):
+    if (named := _named(free, ID_NAMES)) is not None and any(table.cells(named)):
         return named
     distinct = [at for at in free if len(set(table.cells(at)) - {""}) == len(table.sample)]
     texts = [at for at in distinct if table.kinds[at] == Kind.TEXT]
-    unnamed = [at for at in free if not free[at] and table.kinds[at] != Kind.NOTHING]
+    unnamed = [
+        at for at in free if not free[at] and 2 * table.cells(at).count("") < len(table.sample)
+    ]
     return next(iter(texts or unnamed), None)
 
 
@@ -98,7 +116,7 @@ def _pair_by_layout(table: Table, places: list[int], layout: str) -> list[Pair]:
         raise invalid_parameter(
             "layout",
             f"{counted(len(places), 'numeric column')} cannot be paired: "
-            f"{listed(map(table.title, places))}. Name the odd one as id_column or class_column.",
+            f"{listed(map(table.title, places))}. Name the odd one in ignore_columns or id_column.",
         )
     half = len(places) // 2
     sides = (places[::2], places[1::2]) if layout == "pairs" else (places[:half], places[half:])
@@ -116,6 +134,8 @@ def _whole_pairs(
     places = [at for at in numeric if _could_be_intervals(table.cells(at))]
     if not places or decimal == "comma" or any(pair.lower != pair.upper for pair in features):
         return []
+    if features and not any(are_bare_pairs(table.cells(pair.lower)) for pair in features):
+        return []  # this file writes its intervals in another way
     cells = [cell for at in places for cell in table.cells(at) if WHOLE_PAIR.fullmatch(cell)]
     if not features and decimal is None:
         thousands = all(re.fullmatch(r"-?\d{1,3},\d{3}", cell) for cell in cells)
@@ -163,11 +183,12 @@ def _named_apart(features: list[Pair]) -> list[Pair]:
     ]
 
 
-def _rsda_roles(table: Table, ids: int | None, classes: int | None) -> Roles:
+def _rsda_roles(table: Table, ids: int | None, classes: int | None, unwanted: list[int]) -> Roles:
     """RSDA starts each variable with a column that gives its type: `$I` for an interval."""
     names = table.names
     starts = [at for at, name in enumerate(names[:-1]) if re.fullmatch(r"\$[A-Z]", name)]
     intervals = [at for at in starts if names[at] == RSDA_INTERVAL and at + 2 < len(names)]
+    intervals = [at for at in intervals if at + 1 not in unwanted]
     if not intervals:
         raise _nothing_found(table, [])
     features = _named_apart([Pair(table.title(at + 1), at + 1, at + 2) for at in intervals])

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import polars as pl
 
 from spanwise.arrays import Floats
-from spanwise.choices import DATE_ORDERS
 from spanwise.errors import MAX_FAULTS, Fault, InputError, quoted
 from spanwise.tables.cells import NOTHING
 from spanwise.tables.table import encode
@@ -24,13 +23,18 @@ _PLAIN = [
     (r"^[a-z]+-\d{4}$", "%B-%Y"),
     (r"^\d{4}-[a-z]+-\d\d?$", "%Y-%B-%d"),
 ]
+_A_YEAR = [(r"^\d{4}$", "%Y")]
+_LONG_YEAR, _SHORT_YEAR = r"^\d\d?-\d\d?-\d{4}$", r"^\d\d?-\d\d?-\d\d$"
 _BY_ORDER = {
-    order: [(r"^\d\d?-\d\d?-\d{4}$", f"{start}-%Y"), (r"^\d\d?-\d\d?-\d\d$", f"{start}-%y")]
-    for order, start in zip(DATE_ORDERS, ("%d-%m", "%m-%d"), strict=True)
+    "dmy": [(_LONG_YEAR, "%d-%m-%Y"), (_SHORT_YEAR, "%d-%m-%y")],
+    "mdy": [(_LONG_YEAR, "%m-%d-%Y"), (_SHORT_YEAR, "%m-%d-%y")],
+    "ymd": [(_SHORT_YEAR, "%y-%m-%d")],
 }
 
 
-def read_months(column: pl.Series, order: str | None, locate: Callable[[int], str]) -> Floats:
+def read_months(
+    column: pl.Series, order: str | None, years_only: bool, locate: Callable[[int], str]
+) -> Floats:
     """Each date as 12 · year + month - 1, in its own time zone. NaN where there is none."""
     if column.dtype.is_temporal():
         return _months(column).to_numpy()
@@ -42,11 +46,13 @@ def read_months(column: pl.Series, order: str | None, locate: Callable[[int], st
     given = ~texts.is_in(NOTHING)
     dashed = texts.str.replace(_TIME_OF_DAY, "").str.replace(_WEEKDAY, "")
     dashed = dashed.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace_all(r"[\s,./-]+", "-")
-    # Nobody writes the month first with points.
-    orders = (
-        [order] if order else DATE_ORDERS[: 1 if texts.str.contains(r"^\d\d?\.\d").any() else 2]
-    )
-    readings = sorted((_parse(dashed, each) for each in orders), key=pl.Series.null_count)
+    dashed = dashed.str.replace(r"\bsept\b", "sep").str.replace(r"^[a-z]+-\d\d$", "1-$0")
+    readings = [
+        _parse(dashed, _PLAIN + _A_YEAR * years_only + _BY_ORDER[each])
+        for each in ([order] if order else _possible_orders(texts))
+    ]
+    readings = [each // 12 * 12 if years_only else each for each in readings]
+    readings.sort(key=pl.Series.null_count)
     best = readings[0]
 
     def refuse(which: pl.Series, problem: str) -> None:
@@ -55,16 +61,24 @@ def read_months(column: pl.Series, order: str | None, locate: Callable[[int], st
             raise InputError("invalid_data", faults)
 
     refuse(given & best.is_null(), "is not a date. Write it as 2024-01-31.")
-    if readings[-1].null_count() == best.null_count():
-        doubt = "could have its day or its month first, as could all. Set date_order to dmy or mdy."
-        refuse(readings[-1].ne_missing(best), doubt)
+    for other in readings[1:]:
+        if other.null_count() == best.null_count():
+            doubt = "can be read in two ways, as can every date. Set date_order to dmy, mdy or ymd."
+            refuse(other.ne_missing(best), doubt)
     return best.to_numpy()[codes]
 
 
-def _parse(dashed: pl.Series, order: str) -> pl.Series:
+def _possible_orders(texts: pl.Series) -> list[str]:
+    """Nobody writes the month first with points, or a short year first without dashes."""
+    if texts.str.contains(r"^\d\d?\.\d").any():
+        return ["dmy"]
+    return ["dmy", "mdy", "ymd"] if texts.str.contains(r"^\d\d-\d").any() else ["dmy", "mdy"]
+
+
+def _parse(dashed: pl.Series, forms: list[tuple[str, str]]) -> pl.Series:
     tried = (
         pl.when(pl.first().str.contains(pattern)).then(pl.first().str.to_date(form, strict=False))
-        for pattern, form in _PLAIN + _BY_ORDER[order]
+        for pattern, form in forms
     )
     return _months(dashed.to_frame().select(pl.coalesce(tried)).to_series())
 

@@ -1,18 +1,22 @@
 """Finds the header among a table's first rows, below any title."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
-from spanwise.errors import invalid_data
+from spanwise.errors import invalid_data, invalid_parameter
 from spanwise.tables.bound_names import WORDS, count_pairs
 from spanwise.tables.cells import Kind, kind_of, tidy, usual_kind
 
 Row = Sequence[str]
 
 RSDA_INTERVAL = "$I"
+ID_NAMES = ("id", "ids", "name", "names")
 _MOST_TITLE_ROWS = 50
 _VALUES = (Kind.NUMBER, Kind.INTERVAL)
+_YEAR = re.compile(r"(1[89]|20)\d\d")
+_IF_NOT = "If that is wrong, set header_row."
 
 
 class Header(NamedTuple):
@@ -22,73 +26,138 @@ class Header(NamedTuple):
     warnings: list[str]
 
 
-def find_header(rows: Sequence[Row]) -> Header:
-    filled = {place: row for place, row in enumerate(rows) if any(map(str.strip, row))}
-    if not filled:
-        raise invalid_data("file", "is empty. Give a table with a header and at least one row.")
-    kinds = {place: list(map(kind_of, row)) for place, row in filled.items()}
-    usual = [
-        usual_kind(list(each)) for each in zip_longest(*kinds.values(), fillvalue=Kind.NOTHING)
-    ]
-
-    def likeness(place: int) -> tuple[bool, int, int, int]:
-        """A header names bounds, and has text where the rows below have values."""
-        cells = zip(kinds[place], usual, strict=False)
-        odd = sum(column in _VALUES and own not in (column, Kind.NOTHING) for own, column in cells)
-        texts = (
-            cell
-            for cell, kind in zip(filled[place], kinds[place], strict=True)
-            if kind == Kind.TEXT
+def find_header(rows: Sequence[Row], number: int | None) -> Header:
+    """`number` is the header's row if the caller has said, counting from 1; 0 if there is none."""
+    top = _Top(rows)
+    if number is not None and number != 0 and number - 1 not in top.rows:
+        raise invalid_parameter(
+            "header_row", f"must be a filled row among the first {len(rows)}, or 0 for no header."
         )
-        pairs = count_pairs(texts) if set(kinds[place]).isdisjoint(_VALUES) or odd else 0
-        return (
-            RSDA_INTERVAL in map(str.strip, filled[place]),
-            pairs,
-            odd,
-            kinds[place].count(Kind.TEXT),
-        )
+    place, is_header = top.guess() if number is None else (max(0, number - 1), number > 0)
+    if not is_header:
+        names = [f"column {at + 1}" for at in range(len(top.usual))]
+        said = [f"No header was found, so row {place + 1} is data. {_IF_NOT}"] * (number is None)
+        return Header(names, place, said)
+    header = top.read(place)
+    if number is None and sum(top.is_data(at) for at in top.rows if at < place) > 1:
+        header.warnings.append(f"The rows above row {place + 1} were taken as a title. {_IF_NOT}")
+    return header
 
-    scores = {place: likeness(place) for place in list(filled)[:_MOST_TITLE_ROWS]}
-    place = max(scores, key=scores.__getitem__)
-    values = sum(kind in _VALUES for kind in usual)
-    if not any(scores[place][:2]) and 2 * scores[place][2] <= values:
+
+class _Top:
+    """The filled ones among a table's first rows, by their places."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = {
+            at: list(map(tidy, row)) for at, row in enumerate(rows) if "".join(row).strip()
+        }
+        if not self.rows:
+            raise invalid_data("file", "is empty. Give a table with a header and at least one row.")
+        self.kinds = {at: list(map(kind_of, row)) for at, row in self.rows.items()}
+        with_values = [row for row in self.kinds.values() if not set(row).isdisjoint(_VALUES)]
+        columns = zip_longest(*with_values or self.kinds.values(), fillvalue=Kind.NOTHING)
+        self.usual = [usual_kind(list(column)) for column in columns]
+        self.values = [at for at, kind in enumerate(self.usual) if kind in _VALUES]
+
+    def guess(self) -> tuple[int, bool]:
+        """The table's first row, and whether it is a header."""
+        scores: dict[int, tuple[bool, int, int, int]] = {}
+        for place in list(self.rows)[:_MOST_TITLE_ROWS]:
+            if self.is_data(place) and any(any(score[:2]) for score in scores.values()):
+                break  # so that a second table below cannot win
+            scores[place] = self._likeness(place)
+        place = max(scores, key=scores.__getitem__)
+        if any(scores[place][:2]) or 2 * scores[place][2] > len(self.values):
+            return place, True
         # No names where the values are, so the table starts at its first full row.
-        widths = {at: len(row) - row.count(Kind.NOTHING) for at, row in kinds.items()}
-        place = next(at for at, width in widths.items() if 2 * width > max(widths.values()) - 1)
-        if values and not _counts_up(filled[place], kinds[place]) and not scores[place][2]:
-            names = [f"column {number + 1}" for number in range(len(usual))]
-            return Header(names, place, [f"No header was found, so row {place + 1} is data."])
-    below = [row for at, row in filled.items() if at > place]
-    names = _name_columns(filled[place], filled.get(place - 1), below)
-    after = zip(kinds.get(place + 1, []), usual, strict=False)
-    in_place_of_values = {own for own, column in after if column in _VALUES}
-    if in_place_of_values - {Kind.NOTHING} == {Kind.TEXT}:
-        return Header(names, place + 2, [f"Row {place + 2} has no values, and was taken as units."])
-    return Header(names, place + 1, [])
+        widths = {at: len(row) - row.count(Kind.NOTHING) for at, row in self.kinds.items()}
+        place = next(at for at, width in widths.items() if 2 * width >= max(widths.values()))
+        return place, not self.is_data(place) or self._has_numbers_for_names(place)
+
+    def is_data(self, place: int) -> bool:
+        found = [kind for kind in self._over_values(self.kinds[place]) if kind != Kind.NOTHING]
+        return 2 * len(found) >= len(self.values) > 0 and not self._odd(place)
+
+    def read(self, place: int) -> Header:
+        names, warnings, last = self.rows[place], [], place
+        following = self.rows.get(place + 1, [""])
+        if merged := self._under_merged_cells(place):
+            if not names[0] and not any(following[1:]) and following[0]:  # pandas' index name
+                merged[0], last = following[0], place + 1
+            names = merged
+        if last == place and self._is_units(place + 1):
+            warnings.append(f"Row {place + 2} has no values, and was taken as units.")
+            last = place + 1
+        below = [row for at, row in self.rows.items() if at > last]
+        if {len(row) for row in below} == {len(names) + 1} and any(row[-1] for row in below):
+            names = ["", *names]
+            warnings.append(
+                "Each row has one cell more than the header, so the first was taken as its name, "
+                "as R writes it. If not, put quotes around values that contain the separator."
+            )
+        return Header(names, last + 1, warnings)
+
+    def _over_values(self, cells: Sequence[Kind]) -> list[Kind]:
+        return [cells[at] for at in self.values if at < len(cells)]
+
+    def _odd(self, place: int) -> int:
+        """Its cells that are not what their column of values usually holds."""
+        pairs = zip(
+            self._over_values(self.kinds[place]), self._over_values(self.usual), strict=False
+        )
+        return sum(own not in (usual, Kind.NOTHING) for own, usual in pairs)
+
+    def _likeness(self, place: int) -> tuple[bool, int, int, int]:
+        """A header names bounds, and has text where the rows below have values."""
+        row, kinds = self.rows[place], self.kinds[place]
+        over = self.values or range(len(row))
+        pairs = count_pairs(row[at] for at in over if at < len(row) and kinds[at] == Kind.TEXT)
+        return RSDA_INTERVAL in row, pairs, self._odd(place), kinds.count(Kind.TEXT)
+
+    def _has_numbers_for_names(self, place: int) -> bool:
+        """Such as years, or the 0, 1, 2, 3 of columns that were never named."""
+
+        def numbers(at: int) -> list[str]:
+            return [
+                cell for column, cell in enumerate(self.rows[at]) if cell and column in self.values
+            ]
+
+        row, own = self.rows[place], numbers(place)
+        if row[0].casefold() in ID_NAMES:
+            return True
+        years = [at for at in self.rows if all(map(_YEAR.fullmatch, numbers(at)))]
+        if years == [place] and len(self.rows) > 1:
+            return True
+        counts_from = [
+            first for first in (0, 1) if own == [str(first + n) for n in range(len(own))]
+        ]
+        return len(own) > 1 and bool(counts_from) and (not row[0] or counts_from == [0])
+
+    def _under_merged_cells(self, place: int) -> list[str] | None:
+        """The names with the feature's name from the row above, if only that tells them apart."""
+        names, above = self.rows[place], self.rows.get(place - 1, [])
+        padded = [*above, *[""] * len(names)]
+        features = list(accumulate(padded, _latest))
+        own = {at: names[at] for at in self.values if at < len(names) and names[at]}
+        whole = {at: f"{features[at]} {name}".strip() for at, name in own.items()}
+        bare = all(name.casefold().rstrip(".") in WORDS for name in own.values())
+        needed = bare or len(set(own.values())) < len(own)
+        if not (needed and any(padded[at] for at in own) and len(set(whole.values())) == len(own)):
+            return None
+        return [whole.get(at) or name or padded[at] for at, name in enumerate(names)]
+
+    def _is_units(self, place: int) -> bool:
+        """Words where the values should be, and no object's name beside them."""
+        row = self.rows.get(place, [])
+        units = [row[at] for at in self.values if at < len(row) and row[at]]
+        names = [cell for at, cell in enumerate(row) if at not in self.values]
+        return (
+            any(kind_of(cell) == Kind.TEXT or cell == "-" for cell in units)
+            and not any(re.match(r"\W*\d", cell) for cell in units)
+            and all(cell.casefold() in ("", "-", "unit", "units") for cell in names[:1])
+            and (bool(names) or all(kind_of(cell) == Kind.TEXT for cell in units))
+        )
 
 
 def _latest(last: str, name: str) -> str:
     return name or last
-
-
-def _counts_up(row: Row, kinds: list[Kind]) -> bool:
-    """Columns that were numbered, not named: 0, 1, 2, 3 or 1, 2, 3, 4."""
-    numbers = [cell.strip() for cell, kind in zip(row, kinds, strict=True) if kind == Kind.NUMBER]
-    counts = ([str(first + step) for step in range(len(numbers))] for first in (0, 1))
-    return not row[0].strip() and len(numbers) > 1 and numbers in counts
-
-
-def _name_columns(row: Row, above: Row | None, below: list[Row]) -> list[str]:
-    names = list(map(tidy, row))
-    bare = [name for name in map(str.casefold, names) if name in WORDS]
-    if above and len(set(bare)) < len(bare):  # a feature's name, merged over its min and max
-        padded = [*map(tidy, above), *[""] * len(names)]
-        features = list(accumulate(padded, _latest))
-        names = [
-            f"{feature} {name}" if name.casefold() in WORDS else name or own
-            for name, own, feature in zip(names, padded, features, strict=False)
-        ]
-    longer = [each for each in below if len(each) == len(names) + 1]
-    if below and len(longer) == len(below) and any(each[-1].strip() for each in longer):
-        return ["", *names]  # R writes no name over its row names
-    return names

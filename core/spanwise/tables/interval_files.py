@@ -1,5 +1,6 @@
 """Reads a file in which each row is an object, and its cells are intervals or their bounds."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from spanwise.choices import DECIMALS, LAYOUTS
 from spanwise.errors import check_optional_choice, invalid_parameter, quoted
 from spanwise.intervals import Intervals
 from spanwise.parallel import in_parallel
-from spanwise.tables.cells import INTERVALS
+from spanwise.tables.cells import INTERVALS, IS_NUMBER, are_bare_pairs
 from spanwise.tables.columns import Roles, assign_roles
 from spanwise.tables.formats import format_of, open_table
 from spanwise.tables.formats.own_json import read_json
@@ -29,7 +30,9 @@ def read_intervals(
     *,
     id_column: str | None = None,
     class_column: str | None = None,
+    ignore_columns: Sequence[str] = (),
     layout: str | None = None,
+    header_row: int | None = None,
     sheet: str | None = None,
     missing: str = "error",
     inverted: str = "error",
@@ -44,13 +47,18 @@ def read_intervals(
     check_optional_choice("layout", layout, LAYOUTS)
     check_optional_choice("decimal", decimal, DECIMALS)
     if format_of(Path(path)) == "json":
-        given = {"id_column": id_column, "class_column": class_column, "layout": layout}
+        given: dict[str, object] = {
+            "id_column": id_column,
+            "class_column": class_column,
+            "layout": layout,
+        }
+        given |= {"header_row": header_row, "ignore_columns": ignore_columns or None}
         for option, value in (given | {"sheet": sheet, "decimal": decimal}).items():
             if value is not None:
                 raise invalid_parameter(option, "is for tables, and this is JSON. Leave it out.")
         return read_json(Path(path), missing, inverted, max_bytes)
-    table = open_table(Path(path), sheet, max_bytes)
-    roles = assign_roles(table, id_column, class_column, layout, decimal)
+    table = open_table(Path(path), sheet, header_row, max_bytes)
+    roles = assign_roles(table, id_column, class_column, layout, decimal, ignore_columns)
     return _Rows(table, roles).read(missing, inverted, decimal)
 
 
@@ -102,11 +110,15 @@ class _Rows:
             return [self._frame[str(lower)], self._frame[str(upper)]]
         # What is no interval stays as it is: a single value, nothing, or a fault to be named.
         text = pl.col(str(lower)).cast(pl.String).str.normalize("NFKC").str.strip_chars()
-        found = self._frame.select(whole=text)
+        # Among intervals written in another way, 2,5 is a single value.
+        single = text.str.contains(IS_NUMBER.pattern) & ~pl.lit(
+            are_bare_pairs(self._table.cells(lower))
+        )
+        found = self._frame.select(whole=text, split=pl.when(~single).then(text))
         sides = [pl.Series([None], dtype=pl.String).new_from_index(0, len(found))] * 2
         for pattern in INTERVALS:
-            if sides[0].null_count() > found["whole"].null_count():
-                groups = found["whole"].str.extract_groups(pattern).struct.unnest()
+            if sides[0].null_count() > found["split"].null_count():
+                groups = found["split"].str.extract_groups(pattern).struct.unnest()
                 sides = [side.fill_null(new) for side, new in zip(sides, groups, strict=True)]
         return [side.fill_null(found["whole"]) for side in sides]
 

@@ -19,12 +19,13 @@ from spanwise.tables.totals import ends_in_totals
 
 
 class Wanted(NamedTuple):
-    """Columns, by name."""
+    """Columns, by name; and whether nothing but the year of a date matters."""
 
     keys: Sequence[str]
     values: Sequence[str] | None
     classes: str | None
     dates: str | None
+    years_only: bool
 
 
 class Records:
@@ -53,9 +54,16 @@ class Records:
         gaps = {
             at: coded[at].codes == coded[at].names.index("") for at in keys if "" in coded[at].names
         }
+        self.warnings += [
+            f"'NA' in column {quoted(table.title(at))} was taken as the name of a group."
+            for at in keys
+            if "NA" in coded[at].names
+        ]
         months = np.empty(0)
         if dates is not None:
-            months = read_months(frame[str(dates)], order, partial(self._locate, dates))
+            months = read_months(
+                frame[str(dates)], order, wanted.years_only, partial(self._locate, dates)
+            )
             gaps[dates] = np.isnan(months)
         kept = self._without_gaps(gaps, missing)
         self.values = {table.title(at): column.to_numpy()[kept] for at, column in values.items()}

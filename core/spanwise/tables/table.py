@@ -21,7 +21,8 @@ SAMPLE_ROWS = 200
 MOST_COLUMNS = 16_384
 BYTES_PER_CELL = 8
 _CELLS_PER_BATCH = 2**19
-_HAS_A_NUMBER = re.compile(r"[^\w\s]{0,3}\s?\d[\d.,]*+(?![-/:]\d)")  # and is no date or time
+# Such as $12, 12 kg or 5-6 kg, but no date or time.
+_WITH_A_UNIT = re.compile(r"\W{0,3}\d[\d.,]*(?:\s?-\s?\d[\d.,]*(?=\s?[^\d\s/-]))?\s?[^\d\s]{0,10}")
 
 
 @dataclass
@@ -32,8 +33,8 @@ class Table:
     load: Callable[[Collection[int], Collection[int]], pl.DataFrame]
     """Takes the places of the columns wanted as numbers, and of those wanted as text.
 
-    Gives them under their places, with the file's row number under `ROW`. The numbers are text
-    still, unless the format has left no doubt about them.
+    Gives them under their places, for each row that is not empty, with the file's row number
+    under `ROW`. The numbers are text still, unless the format has left no doubt about them.
     """
     separator: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -50,7 +51,9 @@ class Table:
         """Whether it looks like no numbers only for being empty at first, or for having units."""
         if self.kinds[place] != Kind.TEXT:
             return self.kinds[place] == Kind.NOTHING and bool(self.names[place])
-        return 2 * sum(bool(_HAS_A_NUMBER.match(c)) for c in self.cells(place)) > len(self.sample)
+        return 2 * sum(bool(_WITH_A_UNIT.fullmatch(c)) for c in self.cells(place)) > len(
+            self.sample
+        )
 
     def title(self, place: int) -> str:
         return self.names[place] or f"column {place + 1}"
@@ -66,17 +69,9 @@ class Table:
         )
 
     def read(self, numbers: Collection[int], texts: Collection[int]) -> pl.DataFrame:
-        """`load`, without the rows that are empty in all these columns."""
-        frame = self.load(numbers, texts)
-        columns = frame.drop(ROW)
-        if all(column.has_nulls() or column.dtype == pl.String for column in columns):
-            blank = [
-                pl.col(name).str.strip_chars().fill_null("") == ""
-                if dtype == pl.String
-                else pl.col(name).is_null()
-                for name, dtype in columns.schema.items()
-            ]
-            frame = frame.filter(~pl.all_horizontal(blank))
+        """`load`, with the first column of text too, where a row of totals has its label."""
+        first_text = [at for at, kind in enumerate(self.kinds) if kind == Kind.TEXT][:1]
+        frame = self.load(numbers, {*texts, *(at for at in first_text if at not in numbers)})
         if frame.is_empty():
             raise _no_rows()
         return frame
@@ -116,17 +111,19 @@ def check_width(count: int) -> None:
         )
 
 
-def table_of_rows(rows: Callable[[], Iterable[Row]], first: Sequence[Row]) -> tuple[Table, Header]:
+def table_of_rows(
+    rows: Callable[[], Iterable[Row]], first: Sequence[Row], header_row: int | None
+) -> tuple[Table, Header]:
     """The table in rows of text, which begin with `first`."""
     check_width(max(map(len, first), default=0))
-    header = find_header(first)
+    header = find_header(first, header_row)
     width = len(header.names)
 
     def load(numbers: Collection[int], texts: Collection[int]) -> pl.DataFrame:
         places = sorted({*numbers, *texts})
         schema = {ROW: pl.Int64} | {str(place): pl.String for place in places}
         remaining = islice(enumerate(rows(), start=1), header.rows, None)
-        filled = ((number, row) for number, row in remaining if any(row))
+        filled = ((number, row) for number, row in remaining if "".join(row).strip())
         frames = [pl.DataFrame(schema=schema)]
         while batch := list(islice(filled, _CELLS_PER_BATCH // width)):
             _refuse_long_rows(batch, width)

@@ -1,17 +1,18 @@
 """The stored data sets of every owner."""
 
 import time
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
 from spanwise import Intervals
-from spanwise_service.errors import RefusalError, UnavailableError
+from spanwise_service.errors import RefusalError
 from spanwise_service.schemas.datasets import Dataset
 from spanwise_service.storage.archive import read_archive
 from spanwise_service.storage.ids import is_id
 from spanwise_service.storage.opening import Stores
+from spanwise_service.storage.removal import remove
 from spanwise_service.storage.tables import DATASETS
 
 
@@ -49,20 +50,24 @@ class Catalogue:
         return read_archive(self._files.get(file_of(self.get(owner, dataset_id).id)))[1]["data"]
 
     def delete(self, owner: str, dataset_id: str) -> None:
-        """Hide it at once. The record stays until its file is gone, so that is not forgotten."""
-        mine = DATASETS.c.id == self.get(owner, dataset_id).id
-        with self._database.transaction() as connection:
-            connection.execute(DATASETS.update().where(mine).values(deleted=True))
-        with suppress(UnavailableError):  # a worker will finish this
-            self.clear_deleted()
+        self._remove(self.get(owner, dataset_id).id)
 
     def clear_deleted(self) -> None:
         with self._database.transaction() as connection:
             deleted = list(connection.scalars(sa.select(DATASETS.c.id).where(DATASETS.c.deleted)))
         for dataset_id in deleted:
-            self._files.delete(_folder_of(dataset_id))
+            self._remove(dataset_id)
+
+    def _remove(self, dataset_id: str) -> None:
+        def change(statement: sa.Update | sa.Delete) -> None:
             with self._database.transaction() as connection:
-                connection.execute(DATASETS.delete().where(DATASETS.c.id == dataset_id))
+                connection.execute(statement.where(DATASETS.c.id == dataset_id))
+
+        remove(
+            partial(change, DATASETS.update().values(deleted=True)),
+            partial(self._files.delete, _folder_of(dataset_id)),
+            partial(change, DATASETS.delete()),
+        )
 
     def _select(self, owner: str, condition: sa.ColumnElement[bool], count: int) -> list[Dataset]:
         query = DATASETS.select().where(DATASETS.c.owner == owner, ~DATASETS.c.deleted, condition)

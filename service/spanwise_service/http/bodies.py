@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Annotated, Any
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 from fastapi import Body, Request, Response
 from fastapi.openapi.models import Example
 from fastapi.routing import APIRoute
@@ -12,12 +12,15 @@ from spanwise import Intervals
 from spanwise_service.errors import RefusalError
 from spanwise_service.helpers import in_helper
 from spanwise_service.operations.base import Operation
-from spanwise_service.operations.parsing import parse
+from spanwise_service.operations.parsing import Parsed, parse
 from spanwise_service.schemas.requests import SOME_OILS
 
 # Parsing holds the GIL, for about 10 ms a megabyte: past a few, only another process helps.
 _READ_IN_PLACE = 250_000
 _READ_IN_THREAD = 4_000_000
+_CHECKED_IN_PLACE = 5000
+# Apart from the common threads, which a database that hangs can all take.
+_READERS = CapacityLimiter(4)
 
 
 class OwnBodyRoute(APIRoute):
@@ -59,18 +62,20 @@ async def limited(request: Request, limit: int, setting: str) -> AsyncIterator[b
         )
 
 
-async def read_operation(
-    kind: type[Operation[Any]], request: Request, limit: int, load: Callable[[str], Intervals]
-) -> Operation[Any]:
-    """`load` fetches a stored data set."""
+async def read_request(kind: type[Operation[Any]], request: Request, limit: int) -> Parsed:
     body = b"".join([chunk async for chunk in limited(request, limit, "MAX_BODY_BYTES")])
-    if small := len(body) <= _READ_IN_PLACE:
-        options, sets, stored = parse(kind, body)
-    else:
-        run = to_thread.run_sync if len(body) <= _READ_IN_THREAD else in_helper
-        options, sets, stored = await run(parse, kind, body)
+    if len(body) <= _READ_IN_PLACE:
+        return parse(kind, body)
+    if len(body) <= _READ_IN_THREAD:
+        return await to_thread.run_sync(parse, kind, body, limiter=_READERS)
+    return await in_helper(parse, kind, body)
 
-    def complete() -> Operation[Any]:
-        return kind(options, sets | {role: load(each) for role, each in stored.items()})
 
-    return complete() if small and not stored else await to_thread.run_sync(complete)
+async def to_operation(
+    kind: type[Operation[Any]], parsed: Parsed, load: Callable[[str], Intervals]
+) -> Operation[Any]:
+    if not parsed.stored and len(parsed.sets["data"]) <= _CHECKED_IN_PLACE:
+        return parsed.complete(kind, load)
+    return await to_thread.run_sync(
+        parsed.complete, kind, load, limiter=None if parsed.stored else _READERS
+    )

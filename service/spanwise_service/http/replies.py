@@ -32,8 +32,12 @@ def json_response(pieces: Iterator[bytes]) -> Response:
 
 
 def streamed(pieces: Iterator[bytes], media_type: str = JSON) -> Response:
-    """For pieces that may block as they are made: each is fetched on a thread."""
-    return StreamingResponse(joined(pieces), media_type=media_type)
+    """For pieces that may block as they are made: each is fetched on a thread.
+
+    The first is made now, while a failure can still be answered as a problem.
+    """
+    pieces = joined(pieces)
+    return StreamingResponse(chain(list(islice(pieces, 1)), pieces), media_type=media_type)
 
 
 async def _politely(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:

@@ -62,33 +62,19 @@ class Attempt:
         self._files = JobFiles(stores.files, job_id)
 
     def run(self) -> None:
-        job = self._insist(self._claim)
-        if job is None:
-            return
+        job, kept = self._insist(self._claim), False
         try:
-            done = self._compute(job) if job.starts <= MOST_STARTS else Done(_crashed(MOST_STARTS))
+            if job is not None:
+                done = self._outcome(job)
+                kept = self._insist(lambda: self._conclude(job, done))
         except _SupersededError:
-            kept = False
-        except Interrupted:
-            with suppress(UnavailableError):
-                self._update(self._waiting(job, "Its worker was stopped. It will start again."))
-            raise
-        except Exception as error:  # a fault of ours must not leave the job running for ever
-            _log.exception("Job %s could not be run.", self._job_id)
-            done = Done(to_problem(error))
-            kept = self._insist(lambda: self._conclude(job, done))
-        else:
-            kept = self._insist(lambda: self._conclude(job, done))
-        with suppress(UnavailableError):  # what is left goes when the job is deleted
-            if not kept and self._is_deleted():
-                self._files.delete()
-            elif not kept:
-                self._files.delete_result(self._id)
-            elif job.started_at is not None:
-                self._files.delete_results_but(self._id)
+            pass
+        finally:
+            if not kept:
+                with suppress(UnavailableError):  # what is left goes when the job is deleted
+                    self._clear_up()
 
     def _claim(self) -> Record | None:
-        """The record, with `starts` counting this one but `started_at` as it was."""
         with self._database.transaction() as connection:
             mine = JOBS.update().where(JOBS.c.id == self._job_id, UNFINISHED)
             claimed = mine.values(
@@ -96,31 +82,54 @@ class Attempt:
                 attempt=self._id,
                 progress=0,
                 note=None,
+                started_at=time.time(),
                 starts=JOBS.c.starts + 1,
             )
-            job = connection.execute(claimed.returning(JOBS)).first()
-            connection.execute(mine.values(started_at=time.time()))
-            return job
+            return connection.execute(claimed.returning(JOBS)).first()
 
-    def _is_deleted(self) -> bool:
+    def _clear_up(self) -> None:
+        """Remove what attempts have written, but for a result and what a later one is writing."""
+        written = self._files.attempts()  # listed first, so that none is newer than the record
         with self._database.transaction() as connection:
-            return connection.scalar(sa.select(JOBS.c.id).where(JOBS.c.id == self._job_id)) is None
+            job = connection.execute(JOBS.select().where(JOBS.c.id == self._job_id)).first()
+        if job is None:
+            self._files.delete()
+            return
+        in_use = job.attempt if job.status in (JobStatus.RUNNING, JobStatus.SUCCEEDED) else None
+        for attempt in written:
+            if attempt != in_use:
+                self._files.delete_result(attempt)
+
+    def _outcome(self, job: Record) -> Done | None:
+        """None if the process died."""
+        if job.starts > MOST_STARTS:
+            return Done(_crashed(MOST_STARTS))
+        try:
+            self._clear_up()  # a killed attempt's blocks may fill the room that this one needs
+            return self._compute(job)
+        except Interrupted:
+            with suppress(UnavailableError):
+                self._update(self._waiting(job, "Its worker was stopped. It will start again."))
+            raise
+        except UnavailableError as error:
+            return Done(to_problem(error))
+        except (EOFError, OSError) as error:
+            _log.warning("No process could be started for job %s: %r", self._job_id, error)
+            return Done(to_problem(UnavailableError("The worker cannot start a process for now.")))
 
     def _compute(self, job: Record) -> Done | None:
-        """None if the process died."""
         ours, theirs = PROCESSES.Pipe()
         task = Task(self._settings, self._job_id, self._id, job.owner)
         process = PROCESSES.Process(target=compute, args=(task, theirs))
-        try:
-            with ours:
-                with theirs:
-                    process.start()
+        with ours:
+            with theirs:
+                process.start()
+            try:
                 return self._watch(ours)
-        except (EOFError, OSError) as error:
-            _log.warning("The process of job %s died: %r", self._job_id, error)
-            return None
-        finally:
-            if process.pid:
+            except (EOFError, OSError) as error:
+                _log.warning("The process of job %s died: %r", self._job_id, error)
+                return None
+            finally:
                 process.kill()
                 process.join()
 

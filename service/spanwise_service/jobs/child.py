@@ -13,6 +13,7 @@ from typing import NamedTuple
 import spanwise
 from spanwise_service.errors import EXPECTED, to_problem
 from spanwise_service.jobs.files import JobFiles
+from spanwise_service.jobs.limits import check_memory
 from spanwise_service.schemas.problem import Problem
 from spanwise_service.settings import Settings
 from spanwise_service.storage.files import Files
@@ -51,6 +52,7 @@ def compute(task: Task, parent: Connection) -> None:
         store = Files(task.settings)
         files = JobFiles(store, task.job_id)
         operation = files.read_operation()
+        check_memory(operation, task.settings.job_memory)
         store.check(room=operation.stored_bytes())
         reply = operation.run(task.settings.job_memory, report)
         files.write_result(task.attempt, task.owner, reply)

@@ -15,6 +15,7 @@ from spanwise.arrays import Floats
 from spanwise_service.encoding import Blocks, json_pieces, list_fragments, to_json
 from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.base import Document, Operation
+from spanwise_service.operations.parsing import Parsed
 from spanwise_service.storage import FORMAT
 from spanwise_service.storage.archive import Archive, read_archive, read_header
 from spanwise_service.storage.files import Files
@@ -22,9 +23,11 @@ from spanwise_service.storage.files import Files
 _BYTES_PER_PIECE = 2**18
 
 
-def input_archive(owner: str, operation: Operation[Any]) -> Archive:
-    options = operation.options.model_dump(mode="json", exclude_none=True)
-    return Archive({"owner": owner, "kind": operation.name, "options": options}, operation.sets)
+def input_archive(owner: str, kind: str, request: Parsed) -> Archive:
+    options = request.options.model_dump(mode="json", exclude_none=True)
+    return Archive(
+        {"owner": owner, "kind": kind, "options": options, **request.stored}, request.sets
+    )
 
 
 class JobFiles:
@@ -63,8 +66,9 @@ class JobFiles:
     def delete_result(self, attempt: str) -> None:
         self._files.delete(self._results(attempt))
 
-    def delete_results_but(self, attempt: str) -> None:
-        self._files.delete(f"{self._folder}/results", keep=attempt)
+    def attempts(self) -> list[str]:
+        """Those that have written something."""
+        return self._files.subfolders(f"{self._folder}/results")
 
     def delete(self) -> None:
         self._files.delete(self._folder)

@@ -1,16 +1,20 @@
 """Accepts a job: its input is in the store, and it is in the queue, before the caller is told."""
 
 import time
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
 import sqlalchemy as sa
 
+from spanwise_service.datasets.catalogue import Catalogue
 from spanwise_service.errors import RefusalError
 from spanwise_service.jobs.files import JobFiles, input_archive
+from spanwise_service.jobs.limits import check_memory, too_much
 from spanwise_service.jobs.queue import Queue
 from spanwise_service.jobs.records import Record, find_by_key
 from spanwise_service.operations.base import Operation
+from spanwise_service.operations.parsing import Parsed
 from spanwise_service.schemas.jobs import Estimate, JobStatus
 from spanwise_service.settings import Settings
 from spanwise_service.storage.ids import new_id
@@ -24,33 +28,32 @@ class Intake:
     def __init__(self, settings: Settings, stores: Stores, queue: Queue) -> None:
         self._settings, self._queue = settings, queue
         self._database, self._files = stores
+        self._datasets = Catalogue(stores)
 
-    def submit(self, owner: str, operation: Operation[Any], key: str | None) -> Record:
+    def submit(
+        self, owner: str, kind: type[Operation[Any]], request: Parsed, key: str | None
+    ) -> Record:
         """The new job, or the one that `key` made earlier."""
-        archive, cost = input_archive(owner, operation), operation.cost()
-        estimate = Estimate(
-            seconds=cost.seconds,
-            memory_bytes=cost.memory,
-            result_bytes=operation.stored_bytes(),
-            reply_bytes=operation.reply_bytes(),
-        )
-        job = {
+        job: dict[str, Any] = {
             "id": new_id(),
             "owner": owner,
-            "kind": operation.name,
+            "kind": kind.name,
             "status": JobStatus.QUEUED,
-            "estimate": estimate.model_dump(),
             "created_at": time.time(),
             "keep_seconds": self._settings.job_retention_days * _DAY or None,
             "idempotency_key": sha256(key.encode()).hexdigest() if key else None,
-            "request_hash": archive.fingerprint() if key else None,
+            "request_hash": input_archive(owner, kind.name, request).fingerprint() if key else None,
         }
+        # Before anything is loaded, since an earlier job outlives the data set that it was given.
         with self._database.transaction() as connection:
             if earlier := self._admit(connection, job):
                 return earlier
-            self._check_size(connection, estimate)
-        files = JobFiles(self._files, str(job["id"]))
-        files.write_input(archive)
+        operation = request.complete(kind, partial(self._datasets.load, owner))
+        job["estimate"] = self._estimate(operation).model_dump()
+        files = JobFiles(self._files, job["id"])
+        files.write_input(
+            input_archive(owner, kind.name, Parsed(request.options, dict(operation.sets), {}))
+        )
         try:
             record = self._record(job)
         except RefusalError as refusal:
@@ -93,24 +96,23 @@ class Intake:
             )
         return None
 
-    def _check_size(self, connection: sa.Connection, estimate: Estimate) -> None:
-        settings = self._settings
-        # Any worker may take the job, and theirs may not be this machine's memory.
-        memory = connection.scalar(sa.select(sa.func.min(WORKERS.c.memory))) or settings.job_memory
-        for code, needed, limit, unit, setting in (
-            ("memory_limit", estimate.memory_bytes, memory, "bytes of memory", "MAX_MEMORY_BYTES"),
-            (
-                "result_too_large",
-                estimate.result_bytes,
-                settings.max_result_bytes,
-                "bytes of storage",
-                "MAX_RESULT_BYTES",
-            ),
-            ("too_slow", estimate.seconds, settings.job_seconds, "s", "JOB_SECONDS"),
-        ):
-            if needed > limit:
-                raise RefusalError(
-                    code,
-                    f"The job would take about {needed:,.0f} {unit}, over the limit of "
-                    f"{limit:,.0f}. Send less, or raise SPANWISE_{setting}.",
-                )
+    def _estimate(self, operation: Operation[Any]) -> Estimate:
+        """Refuses what no worker could finish."""
+        settings, cost, size = self._settings, operation.cost(), operation.stored_bytes()
+        with self._database.transaction() as connection:
+            # Any worker may take the job, and theirs may not be this machine's memory.
+            memory = connection.scalar(sa.select(sa.func.min(WORKERS.c.memory)))
+        check_memory(operation, memory or settings.job_memory)
+        room = min(settings.max_result_bytes, self._files.capacity())
+        if size > room:
+            remedy = "give the store more room, and SPANWISE_MAX_RESULT_BYTES with it"
+            raise too_much("result_too_large", size, room, "bytes of storage", remedy)
+        if cost.seconds > settings.job_seconds:
+            remedy = "raise SPANWISE_JOB_SECONDS"
+            raise too_much("too_slow", cost.seconds, settings.job_seconds, "s", remedy)
+        return Estimate(
+            seconds=cost.seconds,
+            memory_bytes=cost.memory,
+            result_bytes=size,
+            reply_bytes=operation.reply_bytes(),
+        )

@@ -75,9 +75,7 @@ class Records:
             connection.execute(unfinished.values(ending(JobStatus.CANCELED)))
         return self.get(owner, job_id)
 
-    def expire(self, owner: str, job_id: str) -> None:
-        """Hide it at once. The record stays until its files are gone, so they are not forgotten."""
-        self.get(owner, job_id)
+    def expire(self, job_id: str) -> None:
         with self._database.transaction() as connection:
             values = {"status": JobStatus.CANCELED, "expires_at": 0}
             connection.execute(JOBS.update().where(JOBS.c.id == job_id).values(values))

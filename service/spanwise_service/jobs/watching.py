@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 from fastapi.sse import format_sse_event
 
 from spanwise_service.errors import RefusalError, UnavailableError
@@ -13,6 +13,7 @@ from spanwise_service.schemas.jobs import Job
 _FIRST_PAUSE = 0.01
 _LONGEST_PAUSE = 0.2
 _QUIET_SECONDS = 15
+_POLLERS = CapacityLimiter(2)  # however many wait, they leave the common threads to others
 
 
 async def follow(
@@ -25,7 +26,7 @@ async def follow(
         await asyncio.sleep(pause)
         pause = min(pause * 1.2, _LONGEST_PAUSE)
         try:
-            job = Job.of(await to_thread.run_sync(read))
+            job = Job.of(await to_thread.run_sync(read, limiter=_POLLERS))
         except UnavailableError:
             pause = _LONGEST_PAUSE
         yield job

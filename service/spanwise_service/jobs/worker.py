@@ -93,7 +93,7 @@ def _launch(settings: Settings, stores: Stores, worker_id: str) -> None:
         serializer=DBOSPortableJSONSerializer(),
         run_migrations=False,
         enable_otlp=False,
-        log_level="WARNING",
+        log_level="ERROR",
     )
     DBOS(config=config)
     DBOS.launch()
@@ -108,8 +108,9 @@ def _launch(settings: Settings, stores: Stores, worker_id: str) -> None:
 def _tidy(stores: Stores, queue: Queue) -> None:
     records = Records(stores.database)
     for job_id in records.expired(_TIDY_AT_ONCE):
-        JobFiles(stores.files, job_id).delete()
-        records.forget(job_id)
+        with suppress(UnavailableError):  # one that cannot go must not keep the rest
+            JobFiles(stores.files, job_id).delete()
+            records.forget(job_id)
     Catalogue(stores).clear_deleted()
     ended = DBOS.list_workflows(status=["SUCCESS", "ERROR"], limit=_TIDY_AT_ONCE, load_output=False)
     for workflow in ended:

@@ -2,6 +2,7 @@
 
 import gc
 from codecs import BOM_UTF8
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -21,6 +22,12 @@ class Parsed(NamedTuple):
     sets: dict[str, Intervals]
     stored: dict[str, str]
     """The ids of the sets that are still to be loaded."""
+
+    def complete(
+        self, kind: type[Operation[Any]], load: Callable[[str], Intervals]
+    ) -> Operation[Any]:
+        """The operation, checked in full. `load` fetches a stored data set."""
+        return kind(self.options, self.sets | {role: load(at) for role, at in self.stored.items()})
 
 
 def parse(kind: type[Operation[Any]], body: bytes) -> Parsed:

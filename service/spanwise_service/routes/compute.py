@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from anyio import to_thread
 from fastapi import APIRouter, Header, Request, Response
 
-from spanwise_service.context import Service, owner_of, service_of
+from spanwise_service.context import owner_of, service_of
 from spanwise_service.encoding import json_pieces
-from spanwise_service.http.bodies import OwnBodyRoute, documented_body, read_operation
+from spanwise_service.http.bodies import OwnBodyRoute, documented_body, read_request, to_operation
 from spanwise_service.http.replies import JSON, json_response, problems
 from spanwise_service.jobs.worker import wake
 from spanwise_service.operations import OPERATIONS
@@ -25,11 +25,6 @@ _IdempotencyKey = Annotated[
 ]
 
 
-async def _read(kind: type[Operation[Any]], request: Request, service: Service) -> Operation[Any]:
-    load = partial(service.datasets.load, await owner_of(request))
-    return await read_operation(kind, request, service.settings.max_body_bytes, load)
-
-
 def _add_routes(kind: type[Operation[Any]]) -> None:
     documented = documented_body(kind)
 
@@ -42,9 +37,11 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         responses=problems(404, 413, 422, 429, 503),
     )
     async def compute(request: Request, body: documented) -> Response:  # type: ignore[valid-type]
-        service = await service_of(request)
+        service, owner = await service_of(request), await owner_of(request)
         with service.synchronous.slot():
-            reply = await service.synchronous.run(await _read(kind, request, service), request)
+            parsed = await read_request(kind, request, service.settings.max_body_bytes)
+            operation = await to_operation(kind, parsed, partial(service.datasets.load, owner))
+            reply = await service.synchronous.run(operation, request)
         return json_response(json_pieces(reply))
 
     @router.post(
@@ -64,8 +61,8 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         service, owner = await service_of(request), await owner_of(request)
         key = request.headers.get("idempotency-key")
         with service.synchronous.slot():
-            operation = await _read(kind, request, service)
-            job = Job.of(await to_thread.run_sync(service.intake.submit, owner, operation, key))
+            parsed = await read_request(kind, request, service.settings.max_body_bytes)
+            job = Job.of(await to_thread.run_sync(service.intake.submit, owner, kind, parsed, key))
         wake()
         return Response(job.model_dump_json(), 202, {"Location": f"/jobs/{job.id}"}, JSON)
 

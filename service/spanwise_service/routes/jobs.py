@@ -1,7 +1,6 @@
 """Watching, listing, stopping and deleting jobs."""
 
 import time
-from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -11,12 +10,12 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse
 
 from spanwise_service.context import Owner, TheService
-from spanwise_service.errors import UnavailableError
 from spanwise_service.http.paging import Cursor, Limit, next_cursor
 from spanwise_service.http.replies import problems
 from spanwise_service.jobs.files import JobFiles
 from spanwise_service.jobs.watching import as_events, follow
 from spanwise_service.schemas.jobs import Job, JobPage, JobStatus
+from spanwise_service.storage.removal import remove
 
 router = APIRouter(prefix="/jobs", tags=["jobs"], responses=problems(404, 422, 503))
 
@@ -87,7 +86,9 @@ def cancel_job(job_id: str, service: TheService, owner: Owner) -> Job:
     "/{job_id}", operation_id="delete_job", summary="Remove a job and its files", status_code=204
 )
 def delete_job(job_id: str, service: TheService, owner: Owner) -> None:
-    service.records.expire(owner, job_id)
-    with suppress(UnavailableError):  # a worker will finish this
-        JobFiles(service.stores.files, job_id).delete()
-        service.records.forget(job_id)
+    files = JobFiles(service.stores.files, service.records.get(owner, job_id).id)
+    remove(
+        partial(service.records.expire, job_id),
+        files.delete,
+        partial(service.records.forget, job_id),
+    )

@@ -23,7 +23,7 @@ async def health() -> Status:
     "/ready", operation_id="ready", summary="Whether it can take work", responses=problems(503)
 )
 async def ready(service: TheService) -> Status:
-    """The database answers and the store can be written. The kernels load before the port opens."""
+    """The database and the store can be written. The kernels load before the port opens."""
     with move_on_after(_PATIENCE_SECONDS):
         await to_thread.run_sync(service.stores.check, abandon_on_cancel=True)
         return Status(status="ready")

@@ -24,12 +24,14 @@ class FileOptions(Strict):
     sheet: str | None = Field(
         None, description="Excel: its name or number. Default: the first with a table."
     )
+    header_row: int | None = Field(None, description="From 1, or 0 for none. Default: found.")
     missing: Missing | None = Field(None, description="What to do about gaps. Default error.")
     decimal: Decimal | None = Field(None, description="The decimal mark, if the file leaves doubt.")
 
 
 class IntervalOptions(FileOptions):
     id_column: str | None = Field(None, description="Default: the one that looks like ids.")
+    ignore_columns: list[str] | None = Field(None, description="Repeatable.")
     layout: Layout | None = Field(None, description="For bounds whose names give no hint.")
     inverted: Inverted | None = Field(None, description="For lower above upper. Default error.")
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from spanwise_service.errors import UnavailableError
+from spanwise_service.errors import StartupError, UnavailableError
 from spanwise_service.settings import Settings
 from spanwise_service.storage.tables import FORMAT_TABLE
 
@@ -24,7 +24,12 @@ class Database:
         if settings.database_url is None:
             url = sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "spanwise.db"))
         else:
-            url = sa.make_url(settings.database_url.get_secret_value())
+            try:
+                url = sa.make_url(settings.database_url.get_secret_value())
+            except ValueError:  # whose message may quote the password
+                raise StartupError(
+                    "SPANWISE_DATABASE_URL is wrong: write postgresql://user:password@host/name."
+                ) from None
             url = url.set(drivername="postgresql+psycopg")
         self.url = url.render_as_string(hide_password=False)
         self.engine = sa.create_engine(
@@ -52,8 +57,9 @@ class Database:
             yield connection
 
     def check(self) -> None:
-        with self.transaction() as connection:
-            connection.execute(FORMAT_TABLE.select())
+        """Fail unless it can be written."""
+        with self.turn():
+            pass
 
 
 def first_line(error: BaseException) -> str:

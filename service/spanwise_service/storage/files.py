@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import os
 import shutil
 from collections.abc import Iterator
@@ -64,21 +65,25 @@ class Files:
                     self._store.head(MARKER)  # else the whole store is away, and may come back
                 raise RefusalError("not_found", "Its files have been deleted.") from None
 
-    def delete(self, folder: str, keep: str | None = None) -> None:
-        """Everything under `folder`, but for its subfolder `keep`."""
+    def subfolders(self, folder: str) -> list[str]:
+        with self._failing_as_unavailable():
+            found = self._store.list_with_delimiter(folder)["common_prefixes"]
+        return [prefix.rpartition("/")[2] for prefix in found]
+
+    def delete(self, folder: str) -> None:
         with self._failing_as_unavailable():
             if not self._folder:
                 for page in obstore.list(self._store, folder, chunk_size=1000):
-                    paths = (entry["path"] for entry in page)
-                    if doomed := [p for p in paths if not p.startswith(f"{folder}/{keep}/")]:
-                        self._store.delete(doomed)
+                    self._store.delete([entry["path"] for entry in page])
                 return
-            # A listing would miss the temporary file of a writer that was killed.
-            self._store.head(MARKER)
-            top = self._folder / folder
-            for path in top.glob("*") if keep else [top]:
-                if path.name != keep and path.exists():
-                    shutil.rmtree(path)
+            self._store.head(MARKER)  # or a store that is away would look as if it were empty
+            if (self._folder / folder).exists():
+                shutil.rmtree(self._folder / folder)
+
+    def capacity(self) -> float:
+        """The bytes that it could hold if it were empty."""
+        with self._failing_as_unavailable():
+            return shutil.disk_usage(self._folder).total if self._folder else math.inf
 
     def check(self, room: int = 0) -> None:
         """Fail unless this is the store in use, and it can take `room` more bytes."""

@@ -1,20 +1,16 @@
 """Text with commas, semicolons, tabs, bars or spaces between its cells."""
 
-import csv
-import io
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
-import clevercsv
 import numpy as np
 import polars as pl
 
 from spanwise.errors import invalid_data
+from spanwise.tables.formats.separators import find_separator, split_rows
 from spanwise.tables.formats.text import decode
 from spanwise.tables.header import Row
 from spanwise.tables.table import (
@@ -27,24 +23,22 @@ from spanwise.tables.table import (
 )
 
 HEAD_BYTES = 2**20
-_SNIFFED_LINES, _SNIFFED_CHARACTERS = 40, 30_000
-_SEPARATORS = [",", ";", "\t", "|", " "]
 
 
-def open_delimited(path: Path, limit: int | None) -> Table:
+def open_delimited(path: Path, header_row: int | None, limit: int | None) -> Table:
     with path.open("rb") as file:
         start = file.read(HEAD_BYTES)
         whole = not file.read(1)
     if not whole:  # cut where a character ends, in UTF-16 too
         start = start[: max(start.rfind(b"\n"), start.rfind(b"\r")) // 4 * 4 or HEAD_BYTES]
         start = start.rstrip(bytes(range(128, 256))) if b"\0" not in start else start
-    head = decode(start)
+    head = decode(start, whole=False)
     if head.content.count("\0") * 100 > len(head.content) + 1000:
         raise invalid_data("file", "is not text, Excel or Parquet. Save it as CSV, in UTF-8.")
-    separator = _sniff(head.content)
+    separator = find_separator(head.content)
     first = _first_rows(head.content, separator, whole)
     table, header = table_of_rows(
-        lambda: _rows(decode(path.read_bytes()).content, separator), first
+        lambda: split_rows(decode(path.read_bytes()).content, separator), first, header_row
     )
     table.separator = separator
     if head.encoding == "windows-1252":
@@ -67,42 +61,16 @@ def _count_lines(path: Path) -> int:
     return int(np.sum(ends))
 
 
-def _sniff(text: str) -> str:
-    if told := re.match(r'"?sep=([,;\t| ])', text):  # Excel's hint
-        return told[1]
-    lines = (line for line in io.StringIO(text.replace("\0", ""), newline=None) if line.strip())
-    # Short numbers and single spaces tell it as much, and sooner.
-    sample = re.sub(
-        r"(?<=\d\d)\d+|(?<= ) +|(?m:^ +| +$)", "", "".join(islice(lines, _SNIFFED_LINES))
-    )
-    dialect = clevercsv.Detector().detect(sample[:_SNIFFED_CHARACTERS], _SEPARATORS)
-    return dialect.delimiter if dialect and dialect.delimiter in _SEPARATORS else ","
-
-
 def _first_rows(text: str, separator: str, whole: bool) -> list[Row]:
     """Enough rows to know the table by. The last of a part of a file may be cut short."""
     rows: list[Row] = []
     filled = 0
-    for row in _rows(text, separator):
+    for row in split_rows(text, separator, whole):
         rows.append(row)
         filled += any(row)
         if filled > SAMPLE_ROWS:
             return rows
     return rows if whole else rows[:-1]
-
-
-def _rows(text: str, separator: str) -> Iterator[Row]:
-    lines: Iterator[str] = io.StringIO(text.replace("\0", ""), newline=None)
-    if separator == " ":
-        lines = (line.strip(" \n") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        yield from reader
-    except csv.Error:
-        raise invalid_data(
-            f"row {reader.line_num}",
-            "is within a cell that does not end. Look above it for a quote that is never closed.",
-        ) from None
 
 
 def _load_quickly(
@@ -122,10 +90,23 @@ def _load_quickly(
                 skip_lines=skipped,
                 schema=schema,
                 glob=False,
-            ).select(wanted)
-            if not any(_is_misread(column) for column in frame.select(pl.col(pl.String))):
-                return frame.with_row_index(ROW, skipped + 1)
+            )
+            # It takes a second space for an empty cell.
+            if table.separator == " " and any(column.has_nulls() for column in frame):
+                break
+            if not any(map(_is_misread, frame.select(wanted).select(pl.col(pl.String)))):
+                return _without_empty_rows(frame.with_row_index(ROW, skipped + 1)).select(
+                    ROW, *wanted
+                )
     return table.load(numbers, texts)
+
+
+def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    cells = frame.drop(ROW)
+    if not all(column.has_nulls() or column.dtype == pl.String for column in cells):
+        return frame
+    texts = pl.col(pl.String).str.strip_chars().fill_null("") == ""
+    return frame.filter(~pl.all_horizontal(texts, pl.col(pl.Float64).is_null()))
 
 
 def _is_misread(column: pl.Series) -> bool:

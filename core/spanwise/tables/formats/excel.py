@@ -21,7 +21,7 @@ _BYTES_PER_CELL = 64
 _FILLED_CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>""")
 
 
-def open_excel(path: Path, sheet: str | None, limit: int | None) -> Table:
+def open_excel(path: Path, sheet: str | None, header_row: int | None, limit: int | None) -> Table:
     try:
         if zipfile.is_zipfile(path):
             _check_package(path, limit)
@@ -41,7 +41,7 @@ def open_excel(path: Path, sheet: str | None, limit: int | None) -> Table:
         yield from [[]] * above
         yield from (list(map(_as_text, row)) for row in cells)
 
-    table, _ = table_of_rows(rows, list(islice(rows(), above + SAMPLE_ROWS)))
+    table, _ = table_of_rows(rows, list(islice(rows(), above + SAMPLE_ROWS)), header_row)
     table.warnings += warnings
     return table
 
@@ -108,4 +108,4 @@ def _as_text(value: object) -> str:
         return str(value)
     text = repr(value).removesuffix(".0")
     # A fourth decimal shows that this point separates no thousands.
-    return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text

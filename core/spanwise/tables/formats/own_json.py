@@ -47,7 +47,7 @@ def _parse(path: Path) -> dict[str, Any]:
         document = from_json(decode(path.read_bytes()).content.encode())
     except ValueError as error:
         raise invalid_data("file", f"is broken JSON: {error}. Correct it there.") from None
-    data = document.get("data", document) if isinstance(document, dict) else None
+    data = document.get("data", document) if isinstance(document, dict) else {"intervals": document}
     if not isinstance(data, dict) or "intervals" not in data:
         raise invalid_data("file", 'is JSON without "intervals". Give the `data` of a request.')
     return data
