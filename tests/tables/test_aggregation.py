@@ -129,6 +129,10 @@ def test_dates_that_could_be_read_either_way_need_an_order(saved):
     assert by_month(path, date_order="ymd").ids == ("A_2024",)
 
 
+def test_a_short_year_is_in_the_past(saved):
+    assert by_month(saved("station,day,t\nA,15/01/65,1\nA,15/01/05,2")).ids == ("A_1965", "A_2005")
+
+
 def test_a_doubled_space_late_in_a_large_file_shifts_nothing(saved):
     path = saved("g a b note\n" + "g 1.5 2.5 ok\n" * 90_000 + "g  100 200\n")
     assert aggregate(path, "g").data.upper.tolist() == [[100, 200]]

@@ -127,6 +127,8 @@ def test_a_cell_may_hold_both_bounds(saved, cell):
             {},
             [[1, 2], [5, 6]],
         ),
+        (",,x,x\n,,min,max\ng,h,,\na,c,1,2\na,d,3,4", {}, [[1, 2]]),
+        ("id,x\na,5\nb,6\nc,1-3", {}, [[5, 5]]),
         ("id,t,T,x_min,x_max\na,1,20,3,4", {}, [[3, 4]]),
         ("id,x,u,v\na,1-2,low,low\nb,NA,low,high\nc,3-4,low,low", {"missing": "drop"}, [[1, 2]]),
         ("city,2019,2019,2020,2020\na,1,2,3,4\nb,2,3,4,5", {}, [[1, 2], [3, 4]]),

@@ -41,7 +41,7 @@ def assign_roles(
     features = [pair for pair in pair_by_words(free) if _holds_numbers(table, pair)]
     free = _without(free, features)
     named = {_named(free, ID_NAMES), _named(free, _CLASS_NAMES)}  # such as the class 18-25
-    joined = [at for at in free if table.kinds[at] == Kind.INTERVAL and at not in named]
+    joined = [at for at in free if _holds_intervals(table, at) and at not in named]
     features += [Pair(table.title(at), at, at) for at in joined]
     free = _without(free, features)
     if class_column is None:
@@ -89,6 +89,13 @@ def _holds_numbers(table: Table, pair: Pair) -> bool:
     if Kind.NUMBER in (table.kinds[pair.lower], table.kinds[pair.upper]):
         return True
     return table.might_be_numbers(pair.lower) and table.might_be_numbers(pair.upper)
+
+
+def _holds_intervals(table: Table, place: int) -> bool:
+    """Most of them may have no width, and be written as single values."""
+    if table.kinds[place] != Kind.NUMBER:
+        return table.kinds[place] == Kind.INTERVAL
+    return Kind.INTERVAL in map(kind_of, table.cells(place))
 
 
 def _is_unclear(table: Table, place: int) -> bool:

@@ -1,6 +1,8 @@
 """Reads a column of dates, however they are spelled, as far as the month."""
 
 from collections.abc import Callable
+from datetime import date
+from itertools import starmap
 
 import polars as pl
 
@@ -76,11 +78,14 @@ def _possible_orders(texts: pl.Series) -> list[str]:
 
 
 def _parse(dashed: pl.Series, forms: list[tuple[str, str]]) -> pl.Series:
-    tried = (
-        pl.when(pl.first().str.contains(pattern)).then(pl.first().str.to_date(form, strict=False))
-        for pattern, form in forms
-    )
-    return _months(dashed.to_frame().select(pl.coalesce(tried)).to_series())
+    def read(pattern: str, form: str) -> pl.Expr:
+        dates = pl.first().str.to_date(form, strict=False)
+        if "%y" in form:  # records are of the past
+            early = dates.dt.offset_by("-100y")
+            dates = pl.when(dates.dt.year() > date.today().year).then(early).otherwise(dates)
+        return pl.when(pl.first().str.contains(pattern)).then(dates)
+
+    return _months(dashed.to_frame().select(pl.coalesce(starmap(read, forms))).to_series())
 
 
 def _months(dates: pl.Series) -> pl.Series:

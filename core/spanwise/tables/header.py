@@ -82,8 +82,9 @@ class _Top:
         names, warnings, last = self.rows[place], [], place
         following = self.rows.get(place + 1, [""])
         if merged := self._under_merged_cells(place):
-            if not names[0] and not any(following[1:]) and following[0]:  # pandas' index name
-                merged[0], last = following[0], place + 1
+            keys = following[: self.values[0]]  # pandas names its index in a row of its own
+            if any(keys) and not any(names[: len(keys)] + following[len(keys) :]):
+                merged[: len(keys)], last = keys, place + 1
             names = merged
         if last == place and self._is_units(place + 1):
             warnings.append(f"Row {place + 2} has no values, and was taken as units.")

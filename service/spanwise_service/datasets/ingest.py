@@ -18,6 +18,7 @@ def ingest(
 
     read = tables.aggregate if isinstance(options, AggregateOptions) else tables.read_intervals
     reading = read(path, max_bytes=settings.max_unpacked_bytes, **options.given())
+    path.unlink()  # now, so that its pages and its room on the disk serve for the data set
     data = reading.data
     Archive({"owner": owner}, {"data": data}).store(Files(settings), file_of(dataset_id))
     return {name: value for name, value in vars(reading).items() if name != "data"} | {
