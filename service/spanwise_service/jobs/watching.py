@@ -11,7 +11,7 @@ from spanwise_service.jobs.records import Record
 from spanwise_service.schemas.jobs import Job
 
 _FIRST_PAUSE = 0.01
-_LONGEST_PAUSE = 0.2
+_LONGEST_PAUSE = 0.1
 _QUIET_SECONDS = 15
 _POLLERS = CapacityLimiter(2)  # however many wait, they leave the common threads to others
 
