@@ -8,9 +8,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
-import psutil
 
-from benchmarks.measuring import Row, best_times, make_data
+from benchmarks.measuring import Row, best_times, make_data, peak_megabytes
 from spanwise import tables
 from tests.live import Server
 
@@ -46,14 +45,10 @@ def _send(url: str, path: Path, *fields: str) -> None:
 
 def _peak_growth(call: Callable[[Server], None]) -> float:
     """The most that any process of a new server has grown by, in MB. Linux only."""
-
-    def peak(process: psutil.Process) -> int:
-        return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
-
     with Server() as server:
-        before = {process: peak(process) for process in server.children()}
+        before = {process.pid: peak_megabytes(process.pid) for process in server.children()}
         call(server)
-        return max(peak(process) - size for process, size in before.items()) * 1024 / 1e6
+        return max(peak_megabytes(pid) - size for pid, size in before.items())
 
 
 def uploads() -> Iterator[Row]:

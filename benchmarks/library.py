@@ -1,17 +1,17 @@
 """The library against SciPy, fastcluster and scikit-learn."""
 
 import multiprocessing
+import os
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import fastcluster
 from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
 
 import spanwise as sw
-from benchmarks.measuring import Row, best_times, flat, make_data
+from benchmarks.measuring import Row, best_times, flat, make_data, peak_megabytes
 
 P_DISTANCE, L2 = sw.Metric("p_distance"), sw.Metric("l2")
 KINDS = {"clustered": 30, "noise": 1}
@@ -59,8 +59,7 @@ def _peak(groups: int, ours: bool) -> float:
         sw.hierarchical(data, P_DISTANCE)
     else:
         fastcluster.linkage(flat(data), "complete")
-    # Linux only. `getrusage` would also count the parent's peak.
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    return peak_megabytes(os.getpid())
 
 
 def kmeans() -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,11 @@ def make_data(count: int, groups: int = 30, features: int = FEATURES) -> sw.Inte
 def flat(data: sw.Intervals) -> np.ndarray:
     """The peers' easier problem: plain points, of 2p bounds each."""
     return data.bounds.reshape(len(data), -1).copy()
+
+
+def peak_megabytes(pid: int) -> float:
+    """Of a process, on Linux. `getrusage` would also count its parent's peak."""
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def best_times(repeats: int, *calls: Callable[[], object]) -> list[float]:

@@ -20,7 +20,7 @@ class Service:
         self.synchronous = Synchronous(settings)
         self.records = Records(stores.database)
         self.datasets = Catalogue(stores)
-        self.intake = Intake(settings, stores, Queue(stores.database))
+        self.intake = Intake(settings, stores, Queue(stores.database), self.datasets)
 
 
 async def service_of(request: Request) -> Service:

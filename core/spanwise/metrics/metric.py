@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
+from spanwise.arrays import Floats
 from spanwise.errors import (
     check_choice,
     check_number,
@@ -69,6 +70,11 @@ class Metric:
 
     def reads_moments(self, data: Intervals) -> bool:
         return data.moments is not None and self.definition.term_on_moments is not None
+
+    def pairs(self, data: Intervals) -> Floats:
+        """The two numbers of each cell that it reads: the moments, or else the bounds."""
+        moments = data.moments if self.reads_moments(data) else None
+        return data.bounds if moments is None else moments
 
     def term(self, data: Intervals) -> Term:
         term = self.definition.term

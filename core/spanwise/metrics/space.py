@@ -39,7 +39,7 @@ class Space:
         self.on_moments = metric.reads_moments(data)
         self._term = metric.term(data)
         sets = [data] if other is None else [data, check_other(data, other, metric)]
-        pairs = [self._pairs(each) for each in sets]
+        pairs = [metric.pairs(each) for each in sets]
         scales = divisors(data.bounds, str(metric.scale))
         self.frame = fit_frame(pairs, self.on_moments, metric, scales)
         cells = [self._cells(each) for each in pairs]
@@ -68,9 +68,6 @@ class Space:
     def pair_cost(self) -> float:
         """The work in one distance, as `in_parallel` counts it."""
         return pair_cost(self.data, self.metric)
-
-    def _pairs(self, data: Intervals) -> Floats:
-        return data.moments if self.on_moments and data.moments is not None else data.bounds
 
     def _cells(self, pairs: Floats) -> Floats:
         cells = to_working(self.frame, pairs)

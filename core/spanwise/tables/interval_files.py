@@ -20,7 +20,7 @@ from spanwise.tables.numbers import parse_numbers
 from spanwise.tables.repairs import check_repairs, repair
 from spanwise.tables.report import Reading
 from spanwise.tables.table import ROW, Table, tidy_texts
-from spanwise.tables.totals import ends_in_totals
+from spanwise.tables.totals import count_data_rows
 
 _CELLS_AT_ONCE = 2**19
 
@@ -47,13 +47,16 @@ def read_intervals(
     check_optional_choice("layout", layout, LAYOUTS)
     check_optional_choice("decimal", decimal, DECIMALS)
     if format_of(Path(path)) == "json":
-        given: dict[str, object] = {
+        for_tables = {
             "id_column": id_column,
             "class_column": class_column,
             "layout": layout,
+            "header_row": header_row,
+            "ignore_columns": ignore_columns or None,
+            "sheet": sheet,
+            "decimal": decimal,
         }
-        given |= {"header_row": header_row, "ignore_columns": ignore_columns or None}
-        for option, value in (given | {"sheet": sheet, "decimal": decimal}).items():
+        for option, value in for_tables.items():
             if value is not None:
                 raise invalid_parameter(option, "is for tables, and this is JSON. Leave it out.")
         return read_json(Path(path), missing, inverted, max_bytes)
@@ -80,12 +83,11 @@ class _Rows:
         numbers = parse_numbers(
             cells, decimal, table.separator, lambda at, row: self._locate(row, *at)
         )
-        columns, warnings = list(numbers.values()), table.warnings + roles.warnings
-        if len(self._frame) > 1 and ends_in_totals(self._frame.row(-1), columns):
-            warnings.append(f"Row {self._frame[ROW][-1]} holds totals, and was left out.")
-            columns = [column[:-1] for column in columns]
+        warnings = table.warnings + roles.warnings
+        count = count_data_rows(self._frame, numbers.values(), warnings)
+        columns = [column[:count] for column in numbers.values()]
         fixed = repair(_side_by_side(columns), missing, inverted, self._locate)
-        kept = np.arange(len(columns[0]))[fixed.kept]
+        kept = np.arange(count)[fixed.kept]
         ids, classes = (
             None if at is None else tidy_texts(self._frame[str(at)].gather(kept)).to_list()
             for at in (roles.ids, roles.classes)

@@ -15,7 +15,7 @@ from spanwise.tables.grouping import Coded, combine, feature_periods, object_per
 from spanwise.tables.numbers import parse_numbers
 from spanwise.tables.report import counted, listed
 from spanwise.tables.table import ROW, Table, encode
-from spanwise.tables.totals import ends_in_totals
+from spanwise.tables.totals import count_data_rows
 
 
 class Wanted(NamedTuple):
@@ -47,9 +47,8 @@ class Records:
         values = parse_numbers(
             {at: frame[str(at)] for at in numbers}, decimal, table.separator, self._locate
         )
-        if len(frame) > 1 and ends_in_totals(frame.row(-1), values.values()):
-            self.warnings.append(f"Row {frame[ROW][-1]} holds totals, and was left out.")
-            frame, values = frame[:-1], {at: column[:-1] for at, column in values.items()}
+        count = count_data_rows(frame, values.values(), self.warnings)
+        frame, values = frame[:count], {at: column[:count] for at, column in values.items()}
         coded = {at: Coded(*encode(frame[str(at)])) for at in {*keys, classes} if at is not None}
         gaps = {
             at: coded[at].codes == coded[at].names.index("") for at in keys if "" in coded[at].names

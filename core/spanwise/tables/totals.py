@@ -6,10 +6,20 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from spanwise.tables.table import ROW
+
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
-def ends_in_totals(last_texts: Iterable[object], columns: Iterable[pl.Series]) -> bool:
+def count_data_rows(frame: pl.DataFrame, numbers: Iterable[pl.Series], warnings: list[str]) -> int:
+    """The rows of `frame` without a last one of totals, which `warnings` is told of."""
+    if len(frame) > 1 and _ends_in_totals(frame.row(-1), numbers):
+        warnings.append(f"Row {frame[ROW][-1]} holds totals, and was left out.")
+        return len(frame) - 1
+    return len(frame)
+
+
+def _ends_in_totals(last_texts: Iterable[object], columns: Iterable[pl.Series]) -> bool:
     """It has to say so, and to add up, since Total is also a name."""
     if not any(_TOTAL.fullmatch(str(text).strip()) for text in last_texts):
         return False

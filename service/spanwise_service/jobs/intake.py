@@ -25,10 +25,11 @@ _DAY = 86_400
 
 
 class Intake:
-    def __init__(self, settings: Settings, stores: Stores, queue: Queue) -> None:
-        self._settings, self._queue = settings, queue
+    def __init__(
+        self, settings: Settings, stores: Stores, queue: Queue, datasets: Catalogue
+    ) -> None:
+        self._settings, self._queue, self._datasets = settings, queue, datasets
         self._database, self._files = stores
-        self._datasets = Catalogue(stores)
 
     def submit(
         self, owner: str, kind: type[Operation[Any]], request: Parsed, key: str | None

@@ -68,8 +68,7 @@ def check_kmeans(data: Intervals, metric: Metric, plan: Plan) -> None:
 
 def _count_distinct(data: Intervals, metric: Metric, enough: int) -> int:
     """Objects that differ in what the metric reads, counted until there are `enough`."""
-    pairs = data.moments if metric.reads_moments(data) else None
-    pairs = data.bounds if pairs is None else pairs
+    pairs = metric.pairs(data)
     weighed = slice(None) if metric.weights is None else np.flatnonzero(metric.weights)
     seen: set[bytes] = set()
     step = max(2 * enough, 256)
