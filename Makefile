@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint papers bench
+.PHONY: run test lint papers bench compare
 
-papers bench: export SPANWISE_REFERENCE_DATA ?= ../shared/data
+papers bench compare: export SPANWISE_REFERENCE_DATA ?= ../shared/data
 
 run: .venv/.run
 	$(BIN)/spanwise serve $(ARGS)
@@ -23,6 +23,9 @@ papers: .venv/.run
 # These variables pin OpenBLAS to an older processor, which would slow the peers.
 bench: .venv/.dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
+
+compare: .venv/.dev
+	$(BIN)/python -m benchmarks.comparing
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

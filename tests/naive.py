@@ -3,15 +3,19 @@
 An object is a list of cells, and a cell is (a, b), or (a, b, μ, σ) where there are moments.
 """
 
+import functools
 import itertools
 import math
 import statistics
 from collections import Counter
 
+import numpy as np
+from scipy import stats
 from scipy.integrate import quad
 
 ROOT_3 = math.sqrt(3)
-DEFAULT_ORDER = {"p_distance": 2, "mu_sigma": 2, "hausdorff": 2, "l1": 1, "l2": 2}
+DEFAULT_ORDER = {"l1": 1, "gowda_diday": 1}
+WITH_MEDOIDS = ("p_distance", "ichino_yaguchi", "gowda_diday", "mutual")
 
 
 def objects_of(data):
@@ -24,7 +28,38 @@ def moments(cell):
     return cell[2:] if len(cell) == 4 else ((cell[0] + cell[1]) / 2, (cell[1] - cell[0]) / 12**0.5)
 
 
-def shared_area(pdf, width, other_width):
+@functools.cache
+def density(pdf, params=None):
+    """On [0, 1]."""
+    if pdf == "histogram":
+        return stats.rv_histogram((params, np.linspace(0, 1, len(params) + 1)), density=False)
+    return {
+        "uniform": stats.uniform(),
+        "normal": stats.norm(0.5, 1 / 6),
+        "triangular": stats.triang(0.5),
+        "laplace": stats.laplace(0.5, 0.1),
+        "beta": stats.beta(*params or (2, 5)),
+    }[pdf]
+
+
+@functools.cache
+def mean_of(pdf, params):
+    return float(density(pdf, params).mean())
+
+
+@functools.cache
+def integrated_area(pdf, params, ratio, steps=4000):
+    """The paper's definition: over many short stretches, the lesser of the two masses."""
+    shape, mean = density(pdf, params), mean_of(pdf, params)
+    low, high = shape.ppf([1e-14, 1 - 1e-14]) if pdf in ("normal", "laplace") else (0, 1)
+    marks = np.linspace(low, high, steps * len(params or "a") + 1) - mean
+    marks = np.union1d(marks, ratio * marks)
+    # Rounded so that an end stays an end: a density that is infinite there would notice.
+    places = ((mean + marks / by).round(14) for by in (1, ratio))
+    return np.minimum(*(np.diff(shape.cdf(each)) for each in places)).sum()
+
+
+def shared_area(pdf, width, other_width, params=None):
     narrow, wide = sorted([width, other_width])
     if narrow == wide:
         return 1
@@ -33,6 +68,12 @@ def shared_area(pdf, width, other_width):
     ratio = narrow / wide
     if pdf == "uniform":
         return ratio
+    if pdf == "triangular":
+        return 2 * ratio / (1 + ratio)
+    if pdf == "laplace":
+        return 1 - (1 - ratio) * ratio ** (ratio / (1 - ratio))
+    if pdf != "normal":
+        return integrated_area(pdf, params, round(ratio, 11), 1000)
     z = math.sqrt(-math.log(ratio) / (1 - ratio**2))
     return 1 - math.erf(z) + math.erf(ratio * z)
 
@@ -47,7 +88,7 @@ def integrated_normal_area(width, other_width):
     )
 
 
-def term(x, y, name, alpha=0.2, pdf="uniform"):
+def term(x, y, name, extent, alpha=0.2, pdf="uniform", params=None, gamma=0.5):
     (a, b), (c, d) = x[:2], y[:2]
     if name == "hausdorff":
         return max(abs(a - c), abs(b - d))
@@ -58,10 +99,19 @@ def term(x, y, name, alpha=0.2, pdf="uniform"):
     if name == "mu_sigma":
         (mean, std), (other_mean, other_std) = moments(x), moments(y)
         return abs(mean - other_mean) + ROOT_3 * abs(std - other_std)
+    w, v, hull, overlap = b - a, d - c, max(b, d) - min(a, c), max(0, min(b, d) - max(a, c))
+    if name == "wasserstein":
+        return math.sqrt(((a + b) / 2 - (c + d) / 2) ** 2 + (w / 2 - v / 2) ** 2 / 3)
+    if name == "ichino_yaguchi":
+        return hull - overlap + gamma * (2 * overlap - w - v)
+    if name == "gowda_diday":
+        return abs(a - c) / extent + ((abs(w - v) + w + v - 2 * overlap) / hull if hull else 0)
+    if name == "mutual":
+        return ((w + max(a, c) - min(b, d)) / v + (v + max(a, c) - min(b, d)) / w) / 2
     assert name == "p_distance"
-    hull = max(b, d) - min(a, c)
-    position = abs((a + b) / 2 - (c + d) / 2) / hull if hull else 0
-    return alpha * (1 - shared_area(pdf, b - a, d - c)) + (1 - alpha) * position
+    mean = mean_of(pdf, params)
+    position = abs((a + mean * w) - (c + mean * v)) / hull if hull else 0
+    return alpha * (1 - shared_area(pdf, w, v, params)) + (1 - alpha) * position
 
 
 def divisor(cells, scale):
@@ -80,17 +130,25 @@ class Distance:
     """A metric, with its scaling taken from `objects`."""
 
     def __init__(self, objects, name, order=None, scale="none", weights=None, **options):
-        self.name, self.options = name, options
-        self.order = order or DEFAULT_ORDER[name]
+        self.name, shapes = name, options.pop("feature_pdfs", None)
+        self.options = [options] * len(objects[0])
+        if shapes:
+            self.options = [options | {"pdf": s["name"], "params": s.get("params")} for s in shapes]
+        self.ranges = [divisor(column, "range") for column in zip(*objects, strict=True)]
+        self.order = order or DEFAULT_ORDER.get(name, 2)
         self.divisors = [divisor(column, scale) for column in zip(*objects, strict=True)]
         self.weights = weights or [1] * len(self.divisors)
 
+    def by_feature(self, x, y):
+        terms = []
+        for j, by in enumerate(self.divisors):
+            scaled = ([number / by for number in cell] for cell in (x[j], y[j]))
+            d = term(*scaled, self.name, self.ranges[j] / by, **self.options[j])
+            terms.append(self.weights[j] * d**self.order)
+        return terms
+
     def powered(self, x, y):
-        total = 0
-        for first, second, weight, by in zip(x, y, self.weights, self.divisors, strict=True):
-            scaled = ([number / by for number in cell] for cell in (first, second))
-            total += weight * term(*scaled, self.name, **self.options) ** self.order
-        return total
+        return sum(self.by_feature(x, y))
 
     def __call__(self, x, y):
         return self.powered(x, y) ** (1 / self.order)
@@ -99,6 +157,14 @@ class Distance:
 def matrix(objects, others, **metric):
     distance = Distance(objects, **metric)
     return [[distance(x, y) for y in others] for x in objects]
+
+
+def nearest(distances, count, within):
+    ranked = (
+        sorted((d, j) for j, d in enumerate(row) if j != i or not within)[:count]
+        for i, row in enumerate(distances)
+    )
+    return [[j for _, j in row] for row in ranked]
 
 
 def tree(distances, linkage):
@@ -167,7 +233,7 @@ def _best_centre_and_spread(centres, spreads):
 def prototype_cell(cells, name, order, prototype="optimal"):
     if name != "mu_sigma":
         cells = [cell[:2] for cell in cells]
-    if prototype == "optimal" and name in ("l1", "l2"):
+    if prototype == "optimal" and name in ("l1", "l2", "wasserstein"):
         middle = statistics.median if name == "l1" else statistics.fmean
         return middle(cell[0] for cell in cells), middle(cell[1] for cell in cells)
     means, stds = map(list, zip(*map(moments, cells), strict=True))
@@ -183,7 +249,7 @@ def prototype_cell(cells, name, order, prototype="optimal"):
 
 
 def prototype_of(members, distance, prototype="optimal"):
-    if distance.name == "p_distance":
+    if distance.name in WITH_MEDOIDS:
         medoid = min(members, key=lambda x: sum(distance.powered(x, y) for y in members))
         return [cell[:2] for cell in medoid]
     columns = zip(*members, strict=True)
@@ -205,6 +271,72 @@ def kmeans(objects, distance, init, prototype="optimal", max_iter=300):
         groups = (members_of(objects, labels, label) for label in range(len(init)))
         prototypes = [prototype_of(members, distance, prototype) for members in groups]
     return renumber(labels), sum(map(min, costs)), iteration
+
+
+def adapted(factors, sums):
+    live = [j for j, total in enumerate(sums) if total > 0]
+    level = statistics.geometric_mean([factors[j] * sums[j] for j in live] or [1])
+    return [level / sums[j] if j in live else factor for j, factor in enumerate(factors)]
+
+
+def _adapt_all(factors, sums, adaptive):
+    if adaptive == "global":
+        sums = [np.sum(sums, axis=0)] * len(sums)
+    return list(map(adapted, factors, sums)) if adaptive else factors
+
+
+def adaptive_kmeans(objects, distance, init, adaptive):
+    """Labels, J, and each cluster's weights, for starts that never empty a cluster."""
+    prototypes, labels = [objects[index] for index in init], None
+    factors = [[1] * len(objects[0])] * len(init)
+    while True:
+        pairs = list(zip(factors, prototypes, strict=True))
+        costs = [[np.dot(own, distance.by_feature(x, y)) for own, y in pairs] for x in objects]
+        previous, labels = labels, [row.index(min(row)) for row in costs]
+        if labels == previous:
+            weights = [factors[label] for label in dict.fromkeys(labels)]
+            return renumber(labels), sum(map(min, costs)), weights
+        groups = [members_of(objects, labels, label) for label in range(len(init))]
+        prototypes = [prototype_of(members, distance) for members in groups]
+        sums = [
+            np.sum([distance.by_feature(x, y) for x in members], axis=0)
+            for members, y in zip(groups, prototypes, strict=True)
+        ]
+        factors = _adapt_all(factors, sums, adaptive)
+
+
+def fuzzy(objects, distance, init, m, adaptive, iterations):
+    """Memberships and J, with the clusters in the order of `init`."""
+    prototypes, factors = [objects[index] for index in init], [[1] * len(objects[0])] * len(init)
+    for _ in range(iterations + 1):
+        terms = np.array([[distance.by_feature(x, y) for y in prototypes] for x in objects])
+        costs = (terms * factors).sum(axis=2)
+        shares = np.array(
+            [
+                [1 / sum((own / row) ** (1 / (m - 1))) for own in row] if row.all() else row == 0
+                for row in costs
+            ]
+        )
+        factors = _adapt_all(factors, (shares[..., None] ** m * terms).sum(axis=0), adaptive)
+        prototypes = [np.average(objects, 0, column**m) for column in shares.T]
+    return shares, (shares**m * costs).sum()
+
+
+def pam(costs, init):
+    """The medoids and J: each object in turn replaces the medoid that it best can, if J falls."""
+
+    def criterion(medoids):
+        return sum(min(row[medoid] for medoid in medoids) for row in costs)
+
+    medoids, idle = list(init), 0
+    for candidate in itertools.cycle(range(len(costs))):
+        swaps = ([*medoids[:at], candidate, *medoids[at + 1 :]] for at in range(len(medoids)))
+        best = min(swaps, key=criterion)
+        if criterion(best) < criterion(medoids) * (1 - 1e-12):
+            medoids, idle = best, 0
+        elif (idle := idle + 1) == len(costs):
+            break
+    return medoids, criterion(medoids)
 
 
 def entropy(labels, classes):
@@ -241,3 +373,40 @@ def silhouette(distances, labels):
         larger = max(inside, outside)
         widths.append((outside - inside) / larger if len(mates) > 1 and larger else 0)
     return statistics.fmean(widths)
+
+
+def dunn(distances, labels):
+    pairs = list(itertools.combinations(range(len(labels)), 2))
+    apart = min(distances[i][j] for i, j in pairs if labels[i] != labels[j])
+    return apart / max(distances[i][j] for i, j in pairs if labels[i] == labels[j])
+
+
+def davies_bouldin(groups, distance):
+    prototypes = [prototype_of(members, distance) for members in groups]
+    clusters = [
+        (y, statistics.fmean(distance(x, y) for x in members))
+        for y, members in zip(prototypes, groups, strict=True)
+    ]
+    return statistics.fmean(
+        max((scatter + other) / distance(x, y) for y, other in clusters if y is not x)
+        for x, scatter in clusters
+    )
+
+
+def calinski_harabasz(groups, distance):
+    def squares(objects):
+        return sum(distance(x, y) ** 2 for x, y in itertools.combinations(objects, 2)) / len(
+            objects
+        )
+
+    everyone = list(itertools.chain(*groups))
+    if distance.name in WITH_MEDOIDS:
+        within = sum(map(squares, groups))
+        between = max(0, squares(everyone) - within)
+    else:
+        stand_ins = [
+            y for members in groups for y in [prototype_of(members, distance)] * len(members)
+        ]
+        within = sum(distance(x, y) ** 2 for x, y in zip(everyone, stand_ins, strict=True))
+        between = squares(stand_ins)
+    return between / (len(groups) - 1) / (within / (len(everyone) - len(groups)))

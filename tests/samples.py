@@ -15,6 +15,8 @@ METRICS = [
     {name: value for name, value in vars(metric).items() if value not in (None, "none")}
     for metric in every_metric()
 ]
+# Those that take cells of no width, and so points.
+POINT_METRICS = [spec for spec in METRICS if not sw.Metric(**spec).definition.over_width]
 KMEANS_METRICS = [spec for spec in METRICS if sw.Metric(**spec).centre is not None]
 
 
@@ -23,10 +25,20 @@ def name_of(spec):
 
 
 each_metric = pytest.mark.parametrize("spec", METRICS, ids=name_of)
+each_point_metric = pytest.mark.parametrize("spec", POINT_METRICS, ids=name_of)
 each_kmeans_metric = pytest.mark.parametrize("spec", KMEANS_METRICS, ids=name_of)
 each_linkage = pytest.mark.parametrize("linkage", LINKAGES)
 each_scale = pytest.mark.parametrize("scale", SCALES)
 with_and_without_moments = pytest.mark.parametrize("moments", [False, True], ids=["plain", "μσ"])
+
+
+def tolerance(spec):
+    """How far a distance may be from the twin's, which integrates some shapes only roughly."""
+    return 1e-5 if spec.get("pdf") == "beta" else 2e-10
+
+
+def suits(spec, data):
+    return spec in POINT_METRICS or (data.lower < data.upper).all()
 
 
 def random_data(count, features=3, seed=0, moments=False, groups=1, zero_widths=0.0, **names):
@@ -55,6 +67,7 @@ def transformed(data, factor=1.0, shift=0.0, order=slice(None)):
 def as_json(data):
     fields = {"intervals": data.bounds, "mean": data.mean, "std": data.std}
     names = {"ids": data.ids, "features": data.features, "classes": data.classes}
+    names["histograms"] = data.histograms
     arrays = {name: value.tolist() for name, value in fields.items() if value is not None}
     return arrays | {name: list(value) for name, value in names.items() if value}
 

@@ -7,4 +7,4 @@ DECIMALS = ("point", "comma")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 PERIODS = {"year": 12, "quarter": 3, "month": 1}
 """With their lengths in months."""
-PLOT_KINDS = ("dendrogram", "boxes", "profiles", "heatmap")
+PLOT_KINDS = ("dendrogram", "boxes", "profiles", "heatmap", "tuning")

@@ -6,10 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from llvmlite import ir
-from numba import njit, types
+from numba import njit
 from numba.core.ccallback import CFunc
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,24 +57,6 @@ def inlined(function: Function) -> Function:
     """A small function that becomes part of each kernel that calls it."""
     options = _OPTIONS | {"fastmath": _EXACT | {"contract"}, "forceinline": True, "_nrt": False}
     return cast(Function, register_jitable(**options)(function))
-
-
-def _extreme(name: str) -> Callable[[float, float], float]:
-    def extreme(typing_context: Any, x: Any, y: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            double = values[0].type
-            function = builder.module.declare_intrinsic(
-                name, [double], ir.FunctionType(double, [double, double])
-            )
-            return builder.call(function, values, fastmath=sorted(_EXACT))
-
-        return types.float64(types.float64, types.float64), generate
-
-    return cast(Callable[[float, float], float], intrinsic(extreme))
-
-
-# For a running minimum or maximum: with Numba's `min` and `max`, the loop does not vectorise.
-lesser, greater = _extreme("llvm.minnum"), _extreme("llvm.maxnum")
 
 
 def callback(function: Callable[..., None], signature: Any) -> Any:

@@ -3,76 +3,167 @@
 import math
 from typing import NamedTuple
 
-from spanwise.clustering.lloyd.plan import Plan
-from spanwise.clustering.lloyd.seeding import trials
-from spanwise.clustering.prototypes.centres import TERMS_PER_CELL
+from spanwise.clustering.partitioning import fuzzy, pam
+from spanwise.clustering.partitioning.plan import Plan
+from spanwise.clustering.partitioning.seeding import trials
+from spanwise.clustering.prototypes.centres import MEDOID, TERMS_PER_CELL
+from spanwise.clustering.tree import grouping
 from spanwise.clustering.tree.builder import least_memory
+from spanwise.clustering.tuning.grid import Grid
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.space import pair_cost
 from spanwise.metrics.sweep import LANES
 from spanwise.parallel import get_threads
-from spanwise.quality import sample_size
+from spanwise.quality.sampling import PAIRS, sample_size
 
 _SECONDS_PER_TERM = 0.13e-9
-_SECONDS_PER_CELL = 40e-9  # to prepare it
+_SECONDS_PER_CELL = 20e-9  # to prepare it
 _SECONDS_PER_CLUSTER = 10e-6  # to describe it
 _SECONDS_PER_MATCH = 0.3e-9  # of one cluster with one class
 _ROW_SECONDS_PER_PAIR = 7e-9  # a tree's scans and merges, which use one core
 _SECONDS_PER_ITERATION = 10e-6  # of one k-means run, however small
+_SECONDS_PER_MEDOID = 50e-6  # to search for it, however small
+_SECONDS_PER_TRIAL = 300e-6  # of a tuning table, however small
+_SECONDS_PER_NEIGHBOUR = 50e-9  # each time that one enters a heap
+_SECONDS_PER_BETA = 0.03  # to tabulate it
 _BYTES_PER_CELL = 140  # the data, in working units, in blocks, and copies on the way
 _BYTES_PER_OBJECT = 400
 # Clustered data need tens of iterations, and pure noise hundreds.
 _LIKELY_ITERATIONS = 150
+_LIKELY_PASSES = 4  # of FasterPAM, and of the search for better medoids that may follow
 
 
 class Cost(NamedTuple):
-    seconds: float
-    memory: int
+    seconds: float = 0
+    memory: int = 0
     """The bytes without which it cannot be done. A tree is faster with more."""
+
+    def then(self, other: "Cost", times: float = 1) -> "Cost":
+        """With `other` done that many `times` afterwards, while this one's memory is held."""
+        return Cost(self.seconds + times * other.seconds, self.memory + other.memory)
 
 
 def distance_cost(data: Intervals, metric: Metric, pairs: int, others: int = 0) -> Cost:
     """Of `pairs` distances, without the memory that holds them. `others` counts a second set."""
-    return _cost(data, len(data) + others, pairs * (pair_cost(data, metric) + 10))
+    return _preparing(data, metric, others).then(_terms(pairs * (pair_cost(data, metric) + 10)))
 
 
-def tree_cost(data: Intervals, metric: Metric, linkage: str, k: int | None) -> Cost:
+def nearest_cost(data: Intervals, metric: Metric, count: int, others: int = 0) -> Cost:
+    found, columns = len(data) * count, others or len(data)
+    heaps = found * (1 + math.log(columns / count)) * _SECONDS_PER_NEIGHBOUR / get_threads()
+    search = _terms(len(data) * columns * pair_cost(data, metric))
+    return _preparing(data, metric, others).then(search).then(Cost(heaps, 32 * found))
+
+
+def assign_cost(data: Intervals, prototypes: Intervals, metric: Metric, is_fuzzy: bool) -> Cost:
+    pairs = len(data) * len(prototypes)
+    cost = _preparing(prototypes, metric, len(data))
+    cost = cost.then(_terms(pairs * pair_cost(prototypes, metric)), 1 + 12 * is_fuzzy)
+    return cost.then(Cost(0, 16 * pairs * is_fuzzy))
+
+
+def tree_objects(data: Intervals, k: int | None, strategy: str) -> int:
+    """How many objects, or groups of them, are joined by the linkage."""
+    return grouping.group_count(len(data), k) if strategy == "two_stage" else len(data)
+
+
+def tree_cost(
+    data: Intervals, metric: Metric, linkage: str, k: int | None, strategy: str = "exact"
+) -> Cost:
     """Of the tree, and of describing `k` clusters."""
-    pairs = len(data) ** 2 / 2
-    terms = pairs * pair_cost(data, metric)
-    described = Cost(0, 0) if k is None else description_cost(data, metric, k)
+    cost, count = _preparing(data, metric), tree_objects(data, k, strategy)
+    if count < len(data):
+        passes = trials(grouping.FAN) + grouping.UPDATES + 4
+        cost = cost.then(_terms(len(data) * grouping.FAN * passes * pair_cost(data, metric)))
+        cost = cost.then(_prototypes(data, metric, count), grouping.UPDATES + 1)
+    pairs = count**2 / 2
+    measuring = _terms(pairs * pair_cost(data, metric))
     if linkage == "single":
-        return _cost(data, len(data), 0, described.seconds + 1.5 * terms * _SECONDS_PER_TERM)
-    serial = described.seconds + pairs * _ROW_SECONDS_PER_PAIR
-    return _cost(data, len(data), 1.3 * terms, serial, least_memory(len(data)))
+        cost = cost.then(measuring, 1.5 * get_threads())
+    else:
+        cost = cost.then(measuring, 1.3)
+        cost = cost.then(Cost(pairs * _ROW_SECONDS_PER_PAIR, least_memory(count)))
+    return cost if k is None else cost.then(_describing(data, metric, k))
 
 
 def kmeans_cost(data: Intervals, metric: Metric, plan: Plan) -> Cost:
-    count, k, runs, max_iter = len(data), plan.k, plan.runs, plan.max_iter
-    iterations = 1 if k == 1 else min(max_iter, math.sqrt(count), count / k, _LIKELY_ITERATIONS)
-    assignment = count * k * pair_cost(data, metric)
-    update = count * (data.n_features * TERMS_PER_CELL[plan.rule(metric)] + 200)
-    terms = runs * ((trials(k) + 1) * assignment + iterations * (assignment + update))
-    serial = runs * (iterations + 2) * _SECONDS_PER_ITERATION
-    serial += runs * (iterations + 2) * k * data.n_features * _SECONDS_PER_CELL / get_threads()
-    serial += description_cost(data, metric, k).seconds
-    batch = plan.batch_size(data) * plan.run_bytes(data)
-    return _cost(data, count, terms, serial, batch + 8 * trials(k) * count * get_threads())
+    count, k, runs, rule = len(data), plan.k, plan.runs, plan.rule(metric)
+    assignment = _terms(count * (k + 4) * pair_cost(data, metric))
+    memory = plan.batch_size(data) * plan.run_bytes(data) + 8 * trials(k) * count * get_threads()
+    cost = _preparing(data, metric).then(Cost(0, memory)).then(_describing(data, metric, k))
+    cost = cost.then(assignment, runs * (1 + trials(k) * (plan.init is None)))
+    if plan.fuzziness is not None:
+        each = runs * fuzzy.distances_per_pair(plan.fuzziness, bool(plan.adaptive))
+        cost = cost.then(assignment, each * min(plan.max_iter, _LIKELY_ITERATIONS))
+        return cost.then(Cost(0, 8 * count * k))
+    if rule == MEDOID:
+        return cost.then(_swapping(data, metric, plan))
+    iterations = 1 if k == 1 else min(plan.max_iter, count**0.5, count / k, _LIKELY_ITERATIONS)
+    update = _terms(
+        count * (data.n_features * (TERMS_PER_CELL[rule] + 30 * bool(plan.adaptive)) + 50)
+    )
+    placing = k * data.n_features * _SECONDS_PER_CELL / get_threads()
+    iteration = update.then(assignment, 1 if plan.adaptive else 0.5)  # bounds spare the rest
+    return cost.then(iteration.then(Cost(placing + _SECONDS_PER_ITERATION)), runs * iterations)
+
+
+def tuning_cost(data: Intervals, metric: Metric, grid: Grid) -> Cost:
+    if grid.linkage:
+        runs = [tree_cost(data, metric, grid.linkage, None)]
+        runs += [_describing(data, metric, k) for k in grid.ks]
+    else:
+        runs = [kmeans_cost(data, metric, grid.plan(k)) for k in grid.ks]
+    seconds = sum(run.seconds for run in runs) + len(grid.ks) * _SECONDS_PER_TRIAL
+    each = Cost(seconds, max(run.memory for run in runs) + 32 * len(data) * len(grid.alphas))
+    return _preparing(data, metric).then(each, len(grid.alphas))
 
 
 def description_cost(data: Intervals, metric: Metric, k: int) -> Cost:
-    """Of a partition's `clusters` and `quality`."""
-    compared = sample_size(len(data)) + (1000 if metric.centre is None else 0)
-    terms = len(data) * min(compared, 2 * len(data)) * (pair_cost(data, metric) + 10)
-    classes = len(set(data.classes or ()))
+    """Of a partition's `clusters`, `quality` and `model`, from the data."""
+    return _preparing(data, metric).then(_describing(data, metric, k))
+
+
+def _describing(data: Intervals, metric: Metric, k: int) -> Cost:
+    count, classes = len(data), len(set(data.classes or ()))
+    witnesses = min(count, PAIRS / sample_size(count) + 16 * k)
+    pairs = 1.5 * sample_size(count) * witnesses + sample_size(k) * k * 3 + 30 * count
     matching = min(k, classes) * (k + classes) * _SECONDS_PER_MATCH
     serial = k * (_SECONDS_PER_CLUSTER + data.n_features * _SECONDS_PER_CELL) + matching
-    return _cost(data, len(data), terms, serial)
+    cost = _terms(pairs * (pair_cost(data, metric) + 10)).then(Cost(serial))
+    return cost.then(_prototypes(data, metric, k))
 
 
-def _cost(data: Intervals, objects: int, terms: float, serial: float = 0, memory: int = 0) -> Cost:
-    cells = objects * data.n_features
-    seconds = terms * _SECONDS_PER_TERM / get_threads() + cells * _SECONDS_PER_CELL + serial
+def _prototypes(data: Intervals, metric: Metric, k: int) -> Cost:
+    if metric.centre is None:
+        return _terms(len(data) * min(LANES + len(data) / k, 1000) * pair_cost(data, metric))
+    return _terms(len(data) * data.n_features * TERMS_PER_CELL[metric.centre])
+
+
+def _swapping(data: Intervals, metric: Metric, plan: Plan) -> Cost:
+    size, k = pam.sample_size(len(data), plan.k), plan.k
+    sampled, passes = size < len(data), min(plan.max_iter, _LIKELY_PASSES)
+    size += k * sampled
+    swaps = _terms(size**2 * pam.TERMS_PER_ENTRY * passes * (get_threads() if sampled else 1))
+    cost = Cost(0, 8 * size * (size + LANES)).then(swaps, plan.runs)
+    cost = cost.then(_terms(size**2 * (pair_cost(data, metric) + 20)), plan.runs if sampled else 1)
+    search = _terms(len(data) * (min(len(data) / k, 1000) + k) * pair_cost(data, metric))
+    searches = 1 if sampled else plan.runs * bool(plan.adaptive)
+    return cost.then(search.then(Cost(_SECONDS_PER_MEDOID), k), searches * passes)
+
+
+def _terms(terms: float) -> Cost:
+    return Cost(terms * _SECONDS_PER_TERM / get_threads())
+
+
+def _preparing(data: Intervals, metric: Metric, others: int = 0) -> Cost:
+    objects = len(data) + others
     padded_cells = (objects + LANES // 2) * data.n_features  # the last block is padded
-    return Cost(seconds, padded_cells * _BYTES_PER_CELL + objects * _BYTES_PER_OBJECT + memory)
+    memory = padded_cells * _BYTES_PER_CELL + objects * _BYTES_PER_OBJECT
+    cost = Cost(objects * data.n_features * _SECONDS_PER_CELL, memory)
+    for shape in set(metric.shapes(data)) if metric.term(data).look_up else ():
+        bins = len(shape.params or ()) * (shape.name == "histogram")
+        pieces = 500 + bins**2 // 2
+        seconds = _SECONDS_PER_BETA if shape.name == "beta" else pieces * (2e-6 + bins * 50e-9)
+        cost = cost.then(Cost(seconds, 300 * pieces))
+    return cost

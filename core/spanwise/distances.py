@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from spanwise.parallel import Progress, in_parallel, no_progress, stage
 
 # Rows that meet a block while it is in the processor's nearest cache.
 _TILE = 16
-_SCRATCH_DISTANCES = 2**17
 
 
 def pdist(
@@ -88,30 +87,12 @@ class _Matrix:
         return out if self._condensed else out.reshape(stop - start, self._columns)
 
 
-def visit_distances(
-    space: Space,
-    sources: Ints,
-    targets: Ints,
-    visit: Callable[[slice, Floats], None],
-    progress: Progress = no_progress,
-    across: bool = False,
-) -> None:
-    """Show `visit` the working distances from `sources[rows]` to `targets`, a few rows at a time.
-
-    It is called from several threads. With `across`, the targets are objects of the other set.
-    """
-    cells, count = space.cells[sources], len(targets)
+def distances_between(space: Space, sources: Ints, targets: Ints, across: bool) -> Floats:
+    """Of some objects, but under the scaling of all. `across` takes targets from the other set."""
     blocks = pack(space.other_cells if across else space.cells, targets)
-    step = max(_TILE // 2, _SCRATCH_DISTANCES // count)
-
-    def work(start: int, stop: int) -> None:
-        scratch = np.empty(min(step, stop - start) * count)
-        for first in range(start, stop, step):
-            rows = min(step, stop - first)
-            _fill(space.gauge, cells[first:], 0, rows, blocks, (count, False, 0), 0, scratch)
-            visit(slice(first, first + rows), scratch[: rows * count].reshape(rows, count))
-
-    in_parallel(work, len(sources), len(sources) * count * space.pair_cost, progress)
+    out, layout = np.empty(len(sources) * len(targets)), (len(targets), False, 0)
+    _fill(space.gauge, space.cells[sources], 0, len(sources), blocks, layout, space.frame.unit, out)
+    return out.reshape(len(sources), -1)
 
 
 @kernel

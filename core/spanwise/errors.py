@@ -1,7 +1,7 @@
 """What the core raises, and the checks on arguments that its modules share."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from numbers import Integral, Real
 from typing import NamedTuple
@@ -43,13 +43,17 @@ def invalid_parameter(field: str, message: str) -> InputError:
     return InputError("invalid_parameter", [Fault(field, message)])
 
 
-@contextmanager
-def within(parent: str) -> Iterator[None]:
+def within(parent: str) -> AbstractContextManager[None]:
     """Report the faults found inside the block as lying under the field `parent`."""
+    return renaming(lambda field: f"{parent}.{field}")
+
+
+@contextmanager
+def renaming(rename: Callable[[str], str]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        moved = (Fault(f"{parent}.{field}", message) for field, message in error.faults)
+        moved = (Fault(rename(field), message) for field, message in error.faults)
         raise InputError(error.code, moved) from None
 
 
@@ -83,7 +87,19 @@ def check_list(field: str, value: object, wanted: str) -> None:
         raise invalid_parameter(field, f"must be a list {wanted}.")
 
 
-def check_number(field: str, value: object, most: float) -> None:
+def check_number(field: str, value: object, most: float, above: float | None = None) -> None:
+    """From 0, unless it must be `above` some other number."""
     number = value.item() if isinstance(value, np.generic) else value
-    if isinstance(number, bool) or not isinstance(number, Real) or number < 0 or not number <= most:
-        raise invalid_parameter(field, f"must be a number from 0 to {most:g}.")
+    real = isinstance(number, Real) and not isinstance(number, bool)
+    if not (real and 0 <= number <= most and (above is None or number > above)):  # type: ignore[operator]
+        start = "from 0" if above is None else f"above {above:g}, up"
+        raise invalid_parameter(field, f"must be a number {start} to {most:g}.")
+
+
+def check_k(k: int, count: int, field: str = "k") -> None:
+    check_whole(field, k, 1)
+    if k > count:
+        raise invalid_parameter(
+            field,
+            f"is more than the number of objects, {count}. Ask for {count} clusters or fewer.",
+        )

@@ -12,6 +12,7 @@ import numpy as np
 import orjson
 import polars as pl
 import pyarrow.parquet as pq
+from numpy.typing import ArrayLike
 
 from spanwise.arrays import Floats, Ints
 
@@ -20,8 +21,30 @@ _FORMULA = r"^\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|^[\t\r]"
 _PLAIN_NUMBER = r"^[-+]?\d+(?:\.\d+)?$"
 
 
-def label_table(ids: Sequence[str], labels: Ints | Sequence[int]) -> Iterator[pl.DataFrame]:
-    yield pl.DataFrame({"id": ids, "label": labels})
+def label_table(
+    ids: Sequence[str],
+    labels: Ints | Sequence[int],
+    distances: ArrayLike | None = None,
+    memberships: ArrayLike | None = None,
+) -> Iterator[pl.DataFrame]:
+    more = {} if distances is None else {"distance": np.asarray(distances, np.float64)}
+    shares = () if memberships is None else np.asarray(memberships, np.float64).T
+    more |= {f"membership_{label}": column for label, column in enumerate(shares)}
+    yield pl.DataFrame({"id": ids, "label": labels, **more})
+
+
+def neighbor_table(
+    ids: Sequence[str], other_ids: Sequence[str], indices: ArrayLike, distances: ArrayLike
+) -> Iterator[pl.DataFrame]:
+    """A row for each neighbour. The nearest has rank 1."""
+    rows, ranks = np.indices(np.shape(indices)).reshape(2, -1)
+    names, others = pl.Series(ids, dtype=pl.String), pl.Series(other_ids, dtype=pl.String)
+    pairs = {
+        "id": names.gather(rows),
+        "rank": ranks + 1,
+        "other_id": others.gather(np.ravel(indices)),
+    }
+    yield pl.DataFrame(pairs | {"distance": np.ravel(distances).astype(np.float64)})
 
 
 def merge_table(ids: Sequence[str], merges: Floats) -> Iterator[pl.DataFrame]:

@@ -34,13 +34,18 @@ def first_appearances(names: Ints) -> tuple[Ints, Ints]:
 
 @kernel
 def group(labels: Ints, count: int) -> Groups:
-    starts = np.zeros(count + 1, np.int64)
+    groups = Groups(np.empty(len(labels), np.int64), np.empty(count + 1, np.int64))
+    group_into(labels, groups.members, groups.starts)
+    return groups
+
+
+@kernel
+def group_into(labels: Ints, members: Ints, starts: Ints) -> None:
+    free, place = np.zeros(len(starts), np.int64), 0
     for label in labels:
-        starts[label + 1] += 1
-    for label in range(count):
-        starts[label + 1] += starts[label]
-    members, free = np.empty(len(labels), np.int64), starts.copy()
+        free[np.uint64(label)] += 1
+    for label in range(len(starts)):
+        starts[label], free[label], place = place, place, place + free[label]
     for index, label in enumerate(labels):
-        members[free[label]] = index
-        free[label] += 1
-    return Groups(members, starts)
+        members[np.uint64(free[np.uint64(label)])] = index
+        free[np.uint64(label)] += 1

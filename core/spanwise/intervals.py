@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from spanwise.arrays import Flags, Floats
 from spanwise.errors import MAX_FAULTS, Fault, InputError, check_list, invalid_data, quoted
 from spanwise.reading import path, read_numbers, read_weights
+from spanwise.survey import Surveyed, survey
 
 # How far, relative to its bounds' magnitude, the sum behind a mean may have drifted.
 _MEAN_ROUNDING = 1e-12
@@ -101,11 +103,18 @@ class Intervals:
     def n_features(self) -> int:
         return int(self.bounds.shape[1])
 
+    @cached_property
+    def surveyed_bounds(self) -> Surveyed:
+        return survey(self.bounds)
+
     def __len__(self) -> int:
         return self.n_objects
 
     def __repr__(self) -> str:
         return f"<Intervals: {self.n_objects} objects x {self.n_features} features>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if name != "surveyed_bounds"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -121,7 +130,7 @@ class Intervals:
             if self.n_features != reference.n_features:
                 raise invalid_data(
                     "intervals",
-                    f"has {self.n_features} features, but the first data set has "
+                    f"has {self.n_features} features, but those that it is compared with have "
                     f"{reference.n_features}. Give both the same features.",
                 )
             return self
@@ -146,6 +155,13 @@ class Intervals:
             histograms=self.histograms and [self.histograms[index] for index in order],
         )
 
+    def refuse(self, bad: Flags, field: str, explain: Callable[[tuple[int, ...]], str]) -> None:
+        """Raise an `InputError` that names the `bad` cells, if there are any."""
+        if bad.any():
+            places = map(tuple, np.argwhere(bad))
+            faults = (Fault(path(field, at), self._name(at) + explain(at)) for at in places)
+            raise InputError("invalid_data", faults)
+
     def _set_names(self, ids: Names, features: Names, classes: Names) -> None:
         self.ids, self.classes = _read_names("ids", ids), _read_names("classes", classes)
         self.features = _read_names("features", features)
@@ -153,7 +169,7 @@ class Intervals:
     def _set_cells(self, bounds: Floats, mean: ArrayLike | None, std: ArrayLike | None) -> None:
         self.bounds = np.ascontiguousarray(bounds)
         self._check_names()
-        self._refuse(
+        self.refuse(
             self.lower > self.upper,
             "intervals",
             lambda at: (
@@ -195,7 +211,7 @@ class Intervals:
         means = self._read_like(self.lower, mean, "mean")
         stds = self._read_like(self.lower, std, "std")
         inside = np.clip(means, self.lower, self.upper)
-        self._refuse(
+        self.refuse(
             np.abs(means - inside) > _MEAN_ROUNDING * np.maximum(-self.lower, self.upper),
             "mean",
             lambda at: (
@@ -203,7 +219,7 @@ class Intervals:
                 "Give the mean of the points within the interval."
             ),
         )
-        self._refuse(stds < 0, "std", lambda at: f"{stds[at]} is negative. Give 0 or more.")
+        self.refuse(stds < 0, "std", lambda at: f"{stds[at]} is negative. Give 0 or more.")
         return np.ascontiguousarray(np.stack([inside, stds], axis=-1))
 
     def _read_histograms(self, histograms: Histograms) -> list[list[float]] | None:
@@ -224,12 +240,6 @@ class Intervals:
             found, wanted = (" x ".join(map(str, array.shape)) for array in (numbers, table))
             raise invalid_data(field, f"is {found}. Give {wanted}: one number for each cell.")
         return numbers
-
-    def _refuse(self, bad: Flags, field: str, explain: Callable[[tuple[int, ...]], str]) -> None:
-        if bad.any():
-            places = map(tuple, np.argwhere(bad))
-            faults = (Fault(path(field, at), self._name(at) + explain(at)) for at in places)
-            raise InputError("invalid_data", faults)
 
     def _name(self, index: Sequence[int]) -> str:
         feature = f", feature {self.feature_name(index[1])}" if len(index) > 1 else ""

@@ -32,6 +32,11 @@ def stage(progress: Progress, start: float, stop: float) -> Progress:
     return lambda share: progress(start + (stop - start) * share)
 
 
+def stages(progress: Progress, count: int) -> list[Progress]:
+    """The `Progress` of each of `count` equal steps."""
+    return [stage(progress, step / count, (step + 1) / count) for step in range(count)]
+
+
 def holding(progress: Progress, share: float) -> Progress:
     """The `Progress` of a step too small to show, which can still be stopped."""
     return stage(progress, share, share)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from spanwise.arrays import Floats
-from spanwise.compiled import greater, lean, reduction
+from spanwise.compiled import lean, reduction
+from spanwise.machine import greater, lesser
 
 
 @lean
@@ -35,6 +36,15 @@ def mean(values: Floats) -> float:
     for index in range(len(values)):
         added += _deviation(values[index], origin)
     return float(origin + added / len(values))
+
+
+@reduction
+def weighted_deviation(weights: Floats, values: Floats, origin: float) -> float:
+    """Σ weight · (value - origin)."""
+    added = 0.0
+    for index in range(len(weights)):
+        added += weights[index] * _deviation(values[index], origin)
+    return added
 
 
 @reduction
@@ -77,6 +87,14 @@ def _move_to_front(values: Floats, limit: float) -> int:
         values[np.uint64(count)] = value
         count += value < limit
     return count
+
+
+@reduction
+def least(values: Floats) -> float:
+    found = float(values[0])
+    for index in range(len(values)):
+        found = lesser(found, values[index])
+    return found
 
 
 @reduction

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from examples.papers import guo_chen_li, ouyang_sethi
+from examples.papers import guo_chen_li, ouyang_sethi, skew
 from examples.papers.claim import Claim
 from examples.papers.data import OILS, read_table, reference_file
 
@@ -24,3 +24,4 @@ for name, experiment in (
 print("\nGuo, Chen & Li (2013)\n")
 show(guo_chen_li.example())
 show(guo_chen_li.simulation())
+show(skew.simulation())

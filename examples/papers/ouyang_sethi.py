@@ -8,6 +8,7 @@ import spanwise as sw
 from examples.papers.claim import Claim
 
 _ALPHAS = [step / 10 for step in range(1, 11)]
+_RESTARTS = 1000
 _FISH_P = "{1,2,3} {4,7,8,10} {5,6} {9,11,12}"
 _FISH_L = "{1,4,5,6,8,9,11,12} {2} {3,7} {10}"
 _FISH_HAUSDORFF = "{1,3} {2} {4,5,6,7,8,10} {9,11,12}"
@@ -28,7 +29,9 @@ def _normal(alpha: float) -> sw.Metric:
 
 def fish(data: sw.Intervals) -> Iterator[Claim]:
     def outcome(metric: sw.Metric) -> str:
-        cut = sw.hierarchical(data, metric).cut(k=4)
+        return described(sw.hierarchical(data, metric).cut(k=4))
+
+    def described(cut: sw.Partition) -> str:
         groups = (np.flatnonzero(cut.labels == label) + 1 for label in range(4))
         text = " ".join("{" + ",".join(map(str, members)) + "}" for members in groups)
         return f"{text}, entropy {cut.quality.entropy:.4f}"
@@ -39,6 +42,11 @@ def fish(data: sw.Intervals) -> Iterator[Claim]:
     yield _same("Fish, the α that give that partition", str(_ALPHAS[1:]), str(holds))
     for name in ("l1", "l2"):
         yield _same(f"Fish, {name}", f"{_FISH_L}, entropy 0.7500", outcome(sw.Metric(name)))
+    for name in ("l1", "hausdorff"):  # the paper's source adapts each cluster, at order 1
+        found = sw.kmeans(
+            data, 4, sw.Metric(name, order=1), adaptive="per_cluster", n_init=_RESTARTS
+        )
+        yield _same(f"Fish, adaptive {name} k-means", paper, described(found))
     paper = f"{_FISH_HAUSDORFF}, entropy 0.4796"
     yield _same("Fish, hausdorff", paper, outcome(sw.Metric("hausdorff")))
 

@@ -25,11 +25,6 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 0.5
 
 
-class Method(StrEnum):
-    HIERARCHICAL = "hierarchical"
-    KMEANS = "kmeans"
-
-
 def _option(panel: str, help: str) -> Any:
     return typer.Option(help=help, rich_help_panel=panel)
 
@@ -43,12 +38,16 @@ def cluster(
     ],
     k: Annotated[int | None, _option(_CLUSTERING, "The number of clusters.")] = None,
     height: Annotated[float | None, _option(_CLUSTERING, "Or where to cut the tree.")] = None,
-    method: Annotated[Method, _option(_CLUSTERING, "A tree, or k-means.")] = Method.HIERARCHICAL,
+    method: Annotated[choices.Method, _option(_CLUSTERING, "A tree, or k-means.")] = "hierarchical",
     linkage: Annotated[choices.Linkage | None, _option(_CLUSTERING, "Default complete.")] = None,
+    strategy: Annotated[choices.Strategy | None, _option(_CLUSTERING, "Default exact.")] = None,
+    prototype: Annotated[choices.Prototype | None, _option(_CLUSTERING, "For k-means.")] = None,
+    adaptive: Annotated[choices.Adaptive | None, _option(_CLUSTERING, "For k-means.")] = None,
     seed: Annotated[int | None, _option(_CLUSTERING, "For k-means.")] = None,
     metric: Annotated[choices.MetricName | None, _option(_CLUSTERING, "Default mu_sigma.")] = None,
     alpha: Annotated[float | None, _option(_CLUSTERING, "For p_distance.")] = None,
     pdf: Annotated[choices.Pdf | None, _option(_CLUSTERING, "For p_distance.")] = None,
+    gamma: Annotated[float | None, _option(_CLUSTERING, "For ichino_yaguchi.")] = None,
     order: Annotated[int | None, _option(_CLUSTERING, "2 or 1.")] = None,
     scale: Annotated[choices.Scale | None, _option(_CLUSTERING, "With no metric, range.")] = None,
     id_column: Annotated[str | None, _option(_READING, "The objects' names.")] = None,
@@ -102,7 +101,10 @@ _FOR_RECORDS = (
     "features_per",
     "date_order",
 )
-_FOR_METHOD = {Method.HIERARCHICAL: ("height", "linkage"), Method.KMEANS: ("seed",)}
+_FOR_METHOD = {
+    "hierarchical": ("height", "linkage", "strategy"),
+    "kmeans": ("prototype", "adaptive", "seed"),
+}
 
 
 def _plain(value: Any) -> Any:
@@ -129,8 +131,10 @@ def _check(given: dict[str, Any]) -> None:
         raise invalid_parameter(name, "is for a table of intervals, not for raw records.")
     for name in () if "plot" in given else _pick(given, "plot_kind", "x", "y"):
         raise invalid_parameter(name, "needs --plot, with the file to draw.")
-    if given.get("plot_kind") == "dendrogram" and given["method"] == Method.KMEANS:
+    if given.get("plot_kind") == "dendrogram" and given["method"] == "kmeans":
         raise invalid_parameter("plot_kind", "k-means has no tree. Use boxes, profiles or heatmap.")
+    if given.get("plot_kind") == "tuning":
+        raise invalid_parameter("plot_kind", "this command does not tune. Use another kind.")
     for name, endings in (("output", (".csv", ".parquet")), ("plot", (".svg", ".png"))):
         if path := given.get(name):
             check_choice(name, path.suffix.lower(), endings)
@@ -160,9 +164,9 @@ def _how_it_was_read(reading: "Reading") -> str:
 
 def _cluster(data: sw.Intervals, given: dict[str, Any]) -> sw.Tree | sw.KMeans:
     default: dict[str, Any] = {} if "metric" in given else {"scale": DEFAULT_METRIC.scale}
-    chosen = default | _pick(given, "alpha", "pdf", "order", "scale")
+    chosen = default | _pick(given, "alpha", "pdf", "gamma", "order", "scale")
     metric = sw.Metric(given.get("metric", DEFAULT_METRIC.name), **chosen)
-    run = sw.kmeans if given["method"] == Method.KMEANS else sw.hierarchical
+    run = sw.kmeans if given["method"] == "kmeans" else sw.hierarchical
     with _progress_bar() as progress:
         options = _pick(given, "k", *_FOR_METHOD[given["method"]])
         return run(data, metric=metric, progress=progress, **options)

@@ -47,11 +47,17 @@ def _fragments(document: Mapping[str, Any]) -> Iterator[bytes]:
         yield b'%s"%s":' % (b"," if place else b"{", name.encode())
         if isinstance(value, Blocks):
             yield from list_fragments(value.arrays)
+        elif isinstance(value, dict) and any(map(_is_long, value.values())):
+            yield from _fragments(value)
         elif isinstance(value, np.ndarray | list | tuple):
             yield from list_fragments([value])
         else:
             yield to_json(value)
     yield b"}"
+
+
+def _is_long(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.size > _NUMBERS_PER_PIECE
 
 
 def list_fragments(parts: Iterable[Any]) -> Iterator[bytes]:

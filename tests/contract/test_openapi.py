@@ -22,7 +22,11 @@ def test_the_command_prints_the_served_document(document):
 def test_each_example_runs_and_each_reply_fits_its_schema(client, document, kind):
     body = document["paths"][kind.path]["post"]["requestBody"]["content"]["application/json"]
     (example,) = (each["value"] for each in body["examples"].values())
-    rich = {"data": as_json(random_data(6, moments=True, classes="aabbcc")), "metric": None}
+    rich = {"data": as_json(random_data(6, moments=True, classes="aabbcc"))}
+    if "model" in example:
+        rich["model"] = client.post("/cluster/kmeans", json=rich | {"k": 2}).json()["model"]
+    else:
+        rich["metric"] = None
     for request in (example, example | rich):
         response = client.post(kind.path, json=request)
         reply = kind.reply_type.model_validate_json(response.content, strict=True)

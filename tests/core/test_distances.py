@@ -9,9 +9,16 @@ from scipy.spatial.distance import pdist, squareform
 
 import spanwise as sw
 from examples.papers.guo_chen_li import example_distances
-from spanwise.metrics.table import METRICS
 from tests import naive
-from tests.samples import each_metric, each_scale, points, random_data, with_and_without_moments
+from tests.samples import (
+    POINT_METRICS,
+    each_metric,
+    each_scale,
+    points,
+    random_data,
+    tolerance,
+    with_and_without_moments,
+)
 
 EXPECTED = json.loads(Path(__file__).with_name("oils_distances.json").read_text())
 
@@ -20,16 +27,16 @@ EXPECTED = json.loads(Path(__file__).with_name("oils_distances.json").read_text(
 @each_scale
 @with_and_without_moments
 def test_distances_equal_the_twin(spec, scale, moments):
-    data = random_data(14, moments=moments, zero_widths=0.3)
-    other = random_data(5, seed=1, moments=moments, zero_widths=0.3)
+    data = random_data(14, moments=moments, zero_widths=0.3 * (spec in POINT_METRICS))
+    other = random_data(5, seed=1, moments=moments, zero_widths=0.3 * (spec in POINT_METRICS))
     spec = spec | {"scale": scale, "weights": [0.5, 0, 3]}
     objects, others = naive.objects_of(data), naive.objects_of(other)
     within, across = (naive.matrix(objects, each, **spec) for each in (objects, others))
-    assert_allclose(squareform(sw.pdist(data, sw.Metric(**spec))), within, atol=1e-10)
-    assert_allclose(sw.cdist(data, other, sw.Metric(**spec)), across, atol=1e-10)
+    assert_allclose(squareform(sw.pdist(data, sw.Metric(**spec))), within, atol=tolerance(spec))
+    assert_allclose(sw.cdist(data, other, sw.Metric(**spec)), across, atol=tolerance(spec))
 
 
-@pytest.mark.parametrize("entry", [each for each in EXPECTED if each["metric"]["name"] in METRICS])
+@pytest.mark.parametrize("entry", EXPECTED)
 def test_oils_match_the_reference_figures(oils, entry):
     assert_allclose(sw.pdist(oils, sw.Metric(**entry["metric"])), entry["condensed"], rtol=1e-9)
 
@@ -119,3 +126,44 @@ def test_saturation_names_only_the_narrow_feature():
 def test_different_points_are_a_whole_position_apart():
     metric = sw.Metric("p_distance")
     assert sw.pdist(points(1, math.nextafter(1, 2), 1), metric).tolist() == [0.8, 0, 0.8]
+
+
+@each_metric
+def test_every_way_that_two_intervals_can_lie(spec):
+    cells = [[[a, b]] for a in range(5) for b in range(a + (spec not in POINT_METRICS), 5)]
+    expected = naive.matrix(cells, cells, **spec)
+    distances = sw.pdist(sw.Intervals.from_pairs(cells), sw.Metric(**spec))
+    assert (distances > 0).all()
+    assert_allclose(squareform(distances), expected, atol=tolerance(spec))
+
+
+@pytest.mark.parametrize("gamma", [0, 0.1, 0.5])
+def test_ichino_yaguchi_takes_its_gamma(gamma):
+    data = sw.Intervals.from_pairs([[[0, 4]], [[3, 9]], [[10, 11]]])
+    expected = [8 - 8 * gamma, 11 - 5 * gamma, 8 - 7 * gamma]
+    assert_allclose(sw.pdist(data, sw.Metric("ichino_yaguchi", gamma=gamma)), expected)
+
+
+def test_gowda_diday_takes_a_range_of_0_as_1():
+    assert sw.cdist(points(5), points(5, 8), sw.Metric("gowda_diday")).tolist() == [[0, 3]]
+
+
+def test_mutual_names_the_cell_that_has_no_width():
+    flat = sw.Intervals([[0, 0], [1, 2]], [[1, 1], [2, 2]], ids="ab", features="xy")
+    with pytest.raises(sw.InputError, match=r"data.intervals\[1\]\[1\]: object 'b', feature 'y'"):
+        sw.pdist(flat, sw.Metric("mutual"))
+    with pytest.raises(sw.InputError, match=r"other.intervals\[1\]\[1\].*Use one of.*hausdorff"):
+        sw.cdist(random_data(2, 2), flat, sw.Metric("mutual"))
+
+
+@each_metric
+@pytest.mark.parametrize("count", [1, 7, 299])
+def test_the_nearest_are_those_of_the_matrix_even_on_ties(spec, count):
+    lower = random_data(300, 2).lower.round()
+    data, metric = sw.Intervals(lower, lower + 1 + (lower > 6)), sw.Metric(**spec, scale="range")
+    for other in (None, random_data(299, 2, seed=1)):
+        matrix = sw.cdist(data, other or data, metric)
+        found = sw.nearest(data, count, metric, other=other)
+        expected = naive.nearest(matrix.tolist(), count, within=other is None)
+        assert_array_equal(np.take_along_axis(matrix, found.indices, 1), found.distances)
+        assert found.indices.tolist() == expected

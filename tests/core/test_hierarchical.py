@@ -9,7 +9,14 @@ from scipy.spatial.distance import squareform
 import spanwise as sw
 from spanwise.clustering.tree.builder import least_memory
 from tests import naive
-from tests.samples import each_linkage, each_metric, points, random_data, with_and_without_moments
+from tests.samples import (
+    each_linkage,
+    each_metric,
+    points,
+    random_data,
+    tolerance,
+    with_and_without_moments,
+)
 
 
 def assert_greedy(merges, distances, linkage):
@@ -40,7 +47,7 @@ def test_trees_and_cuts_equal_the_twin(spec, linkage):
     objects = naive.objects_of(data)
     expected = naive.tree(naive.matrix(objects, objects, **spec), linkage)
     tree = sw.hierarchical(data, sw.Metric(**spec), linkage)
-    assert_allclose(tree.merges, expected, rtol=1e-9)
+    assert_allclose(tree.merges, expected, atol=5 * tolerance(spec))
     for k in range(1, 21):
         assert tree.cut(k=k).labels.tolist() == naive.cut(expected, k)
 

@@ -15,10 +15,21 @@ import spanwise as sw
 from tests.samples import LINKAGES, random_data
 
 DATA = random_data(3000, 12, groups=5)
+L2 = sw.Metric("l2")
 WORK = {
     "pdist": lambda **options: sw.pdist(DATA, sw.Metric("p_distance"), **options),
     "cdist": lambda **options: sw.cdist(DATA, DATA, **options),
     "kmeans": lambda **options: [c.prototype for c in sw.kmeans(DATA, 7, **options).clusters],
+    "means": lambda **options: sw.kmeans(DATA, 7, L2, **options).model.remainders,
+    "medoids": lambda **options: sw.kmeans(DATA, 7, prototype="medoid", n_init=3, **options).labels,
+    "adaptive": lambda **options: sw.kmeans(DATA, 4, adaptive="global", **options).feature_weights,
+    "fuzzy": lambda **options: (
+        sw.kmeans(DATA, 5, L2, fuzziness=1.5, n_init=2, **options).memberships
+    ),
+    "nearest": lambda **options: sw.nearest(DATA, 5, **options),
+    "assign": lambda **options: sw.assign(DATA, sw.kmeans(DATA, 99, n_init=1).model, **options)[:2],
+    "two_stage": lambda **options: sw.hierarchical(DATA, strategy="two_stage", **options).merges,
+    "tune": lambda **options: repr(sw.tune(DATA, ks=[3, 5], **options).table),
 } | {
     linkage: lambda name=linkage, **options: sw.hierarchical(DATA, None, name, **options).merges
     for linkage in LINKAGES
@@ -88,7 +99,7 @@ def test_nothing_is_compiled_after_warming_up_or_with_a_warm_cache():
     code = """
 import pickle, numpy as np, spanwise as sw
 from numba.core import event
-from tests.samples import LINKAGES, METRICS, SCALES, points, random_data
+from tests.samples import LINKAGES, METRICS, SCALES, points, random_data, suits
 with event.install_recorder("numba:run_pass") as compiled:
     sw.warm_up()
 with event.install_recorder("numba:compiler_lock") as loaded:
@@ -97,6 +108,8 @@ with event.install_recorder("numba:compiler_lock") as loaded:
     for data in sets + [pickle.loads(pickle.dumps(sets[1]))]:
         k = min(3, len(data))
         for spec, scale in zip(METRICS, SCALES * 9):
+            if not suits(spec, data):
+                continue
             metric = sw.Metric(**spec, scale=scale)
             sw.pdist(data, metric), sw.cdist(data, pickle.loads(pickle.dumps(data)), metric)
             for linkage in LINKAGES:
@@ -105,6 +118,16 @@ with event.install_recorder("numba:compiler_lock") as loaded:
             if metric.centre is not None:
                 sw.kmeans(data, k, metric, prototype="pooled").clusters
                 sw.kmeans(data, k, metric, init=range(k)).clusters
+            sw.nearest(data, 1, metric, other=data)
+            sw.tune(data, metric, ks=[k], alphas=metric.alpha and [1])
+            for more in [{}, {"adaptive": "global"}] + [{"fuzziness": 3}] * (metric.name == "l2"):
+                result = sw.kmeans(data, k, metric, n_init=1, **more)
+                sw.assign(data, result.model), result.quality, result.warnings
+                sw.assign(data, sw.Model.from_dict(result.model.to_dict()))
+    large, shapes = random_data(4200), ["beta", sw.Shape("histogram", [1]), "normal"]
+    for metric in (None, sw.Metric("p_distance", feature_pdfs=shapes)):
+        sw.hierarchical(large, metric, strategy="two_stage", k=2).quality
+        sw.kmeans(large, 2, metric, n_init=1, prototype="medoid").quality
 print(len(compiled.buffer), len(loaded.buffer))
 """
     assert run_python(code) == "0 0"

@@ -5,6 +5,7 @@ from scipy.optimize import minimize
 from sklearn.cluster import KMeans
 
 import spanwise as sw
+from spanwise.clustering.partitioning import state
 from tests import naive
 from tests.samples import each_kmeans_metric, points, random_data, with_and_without_moments
 
@@ -148,6 +149,35 @@ def test_one_start_finds_small_far_groups():
     assert_array_equal(sw.kmeans(sw.Intervals(lower, lower + 1), 6, n_init=1).labels, classes)
 
 
-def test_p_distance_is_refused_with_what_would_work():
-    with pytest.raises(sw.InputError, match="mu_sigma, hausdorff, l1, l2"):
-        sw.kmeans(points(0, 1), 2, sw.Metric("p_distance"))
+@each_kmeans_metric
+@pytest.mark.parametrize("groups", [1, 9])
+def test_bounds_and_running_sums_change_no_bit(spec, groups, monkeypatch):
+    data, metric = random_data(3000, 4, groups=groups), sw.Metric(**spec)
+    pruned = sw.kmeans(data, 14, metric, n_init=2)
+    monkeypatch.setattr(state, "_WORTH_BOUNDS", len(data))
+    plain = sw.kmeans(data, 14, metric, n_init=2)
+    assert_array_equal(pruned.labels, plain.labels)
+    assert (pruned.criterion, pruned.iterations) == (plain.criterion, plain.iterations)
+    assert pruned.quality == sw.evaluate(data, pruned.labels, metric)
+
+
+def test_huge_members_that_come_and_go_leave_no_trace_in_a_mean():
+    data = points(0.1, 0.2, 0.4, 1.1e100 / 3, 1.1e50 / 3, 1e100, 1e50, 2.5e49)
+    result = sw.kmeans(data, 5, sw.Metric("l2"), init=[0, 5, 6, 7, 3])
+    for label, cluster in enumerate(result.clusters):
+        assert_allclose(cluster.prototype, data.bounds[result.labels == label].mean(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("metric", "options", "remedy"),
+    [
+        ("p_distance", {"prototype": "pooled"}, "mu_sigma, hausdorff, l1, l2, wasserstein"),
+        ("hausdorff", {"fuzziness": 2}, "metrics: l2, wasserstein"),
+        ("l2", {"fuzziness": 2, "prototype": "medoid"}, "Use optimal"),
+        ("l2", {"fuzziness": 1}, "above 1"),
+        ("l2", {"adaptive": True}, "global, per_cluster"),
+    ],
+)
+def test_what_has_no_meaning_is_refused_with_what_would_work(metric, options, remedy):
+    with pytest.raises(sw.InputError, match=remedy):
+        sw.kmeans(points(0, 1), 2, sw.Metric(metric), **options)

@@ -1,6 +1,6 @@
 """Which of the papers' claims we reproduce, as docs/papers.md states it."""
 
-from examples.papers import guo_chen_li, ouyang_sethi
+from examples.papers import guo_chen_li, ouyang_sethi, skew
 from tests.samples import reference_table
 
 
@@ -30,3 +30,7 @@ def test_temperatures():
 
 def test_the_mu_sigma_example():
     assert failures(guo_chen_li.example()) == []
+
+
+def test_mu_sigma_sees_skew_where_hausdorff_cannot():
+    assert failures(skew.simulation(repeats=1)) == []

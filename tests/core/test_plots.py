@@ -12,7 +12,8 @@ from tests.samples import points, random_data
 
 def draw(data, kind, k):
     tree = sw.hierarchical(data, k=k)
-    return tree, plots.draw(data, kind, labels=tree.labels, merges=tree.merges)
+    table = sw.tune(data, sw.Metric("p_distance"), alphas=[0, 1]).table if kind == "tuning" else ()
+    return tree, plots.draw(data, kind, labels=tree.labels, merges=tree.merges, table=table)
 
 
 @pytest.mark.parametrize("kind", PLOT_KINDS)

@@ -1,5 +1,7 @@
 """What must hold for every metric, on any data."""
 
+import json
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +9,14 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 import spanwise as sw
-from tests.samples import LINKAGES, SCALES, each_kmeans_metric, each_metric, transformed
+from tests.samples import (
+    LINKAGES,
+    POINT_METRICS,
+    SCALES,
+    each_kmeans_metric,
+    each_metric,
+    transformed,
+)
 
 ANY_NUMBER = st.floats(-1e100, 1e100)
 EIGHTHS = st.integers(-80, 80).map(lambda count: count / 8)
@@ -21,9 +30,17 @@ def data_sets(draw, numbers):
     return sw.Intervals(lower, upper, *[mean, (mean - lower) / 2] * draw(st.booleans()))
 
 
+def widened(spec, data):
+    """Data that the metric takes: `mutual` needs widths, and none that vanishes beside the rest."""
+    if spec in POINT_METRICS:
+        return data
+    return sw.Intervals(data.lower / 4, data.upper / 4 + np.ceil(np.abs(data.bounds).max() / 4 + 1))
+
+
 @each_metric
 @given(data_sets(ANY_NUMBER), scales)
 def test_distances_are_finite_symmetric_and_0_on_equals(spec, data, scale):
+    data = widened(spec, data)
     matrix = sw.cdist(data, transformed(data), sw.Metric(**spec, scale=scale))
     assert np.isfinite(matrix).all()
     assert (matrix >= 0).all()
@@ -34,6 +51,7 @@ def test_distances_are_finite_symmetric_and_0_on_equals(spec, data, scale):
 @each_metric
 @given(data_sets(EIGHTHS), scales, st.data())
 def test_permuting_objects_permutes_distances(spec, data, scale, more):
+    data = widened(spec, data)
     order = more.draw(st.permutations(range(len(data))))
     metric, shuffled = sw.Metric(**spec, scale=scale), transformed(data, order=order)
     expected = sw.cdist(data, data, metric)[np.ix_(order, order)]
@@ -43,6 +61,7 @@ def test_permuting_objects_permutes_distances(spec, data, scale, more):
 @each_metric
 @given(data_sets(EIGHTHS), scales, st.integers(-(10**9), 10**9))
 def test_the_origin_does_not_matter(spec, data, scale, shift):
+    data = widened(spec, data)
     metric = sw.Metric(**spec, scale=scale)
     assert_array_equal(sw.pdist(transformed(data, shift=shift), metric), sw.pdist(data, metric))
 
@@ -50,6 +69,7 @@ def test_the_origin_does_not_matter(spec, data, scale, shift):
 @each_metric
 @given(data_sets(EIGHTHS), st.floats(1e-6, 1e6))
 def test_units_multiply_distances_unless_scaled(spec, data, factor):
+    data = widened(spec, data)
     for scale in ("none", "range"):
         metric = sw.Metric(**spec, scale=scale)
         unit = factor if scale == "none" and metric.definition.has_units else 1
@@ -60,6 +80,7 @@ def test_units_multiply_distances_unless_scaled(spec, data, factor):
 @each_metric
 @given(data_sets(ANY_NUMBER | EIGHTHS), scales, st.sampled_from(LINKAGES), st.integers(1, 9))
 def test_a_cut_gives_exactly_k_sound_clusters(spec, data, scale, linkage, k):
+    data = widened(spec, data)
     k = min(k, len(data))
     tree = sw.hierarchical(data, sw.Metric(**spec, scale=scale), linkage, k=k)
     assert list(dict.fromkeys(tree.labels)) == list(range(k))
@@ -82,3 +103,25 @@ def test_kmeans_fills_k_clusters_with_their_nearest_objects(spec, data, scale, p
     own = distances[np.arange(len(data)), result.labels]
     assert_allclose(own, distances.min(axis=1), atol=1e-9)
     assert_allclose(result.criterion, np.sum(own**metric.order), atol=1e-9)
+
+
+@each_metric
+@given(
+    data_sets(ANY_NUMBER | EIGHTHS) | data_sets(st.integers(10**9, 10**9 + 3)),
+    scales,
+    st.sampled_from([None, "global", "per_cluster"]),
+    st.integers(1, 5),
+    st.data(),
+)
+def test_a_kmeans_model_gives_its_objects_their_labels(spec, data, scale, adaptive, k, more):
+    data, metric = widened(spec, data), sw.Metric(**spec, scale=scale)
+    rules = [{}, {"prototype": "medoid"}]
+    rules += [{"prototype": "pooled"}] * (metric.centre is not None)
+    rules += [{"fuzziness": 1.5}] * (metric.name in ("l2", "wasserstein"))
+    k = min(k, len(np.unique(sw.cdist(data, data, metric) == 0, axis=0)))
+    rule = more.draw(st.sampled_from(rules))
+    result = sw.kmeans(data, k, metric, adaptive=adaptive, n_init=2, **rule)
+    model = sw.Model.from_dict(json.loads(json.dumps(result.model.to_dict(), allow_nan=False)))
+    assert_array_equal(sw.assign(data, model).labels, result.labels)
+    assert sw.assign(transformed(data, order=[-1]), model).labels == result.labels[-1]
+    assert all(np.isfinite(index) for index in result.quality if index is not None)

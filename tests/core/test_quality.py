@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from scipy.cluster.hierarchy import cophenet
+from scipy.spatial.distance import pdist, squareform
 from sklearn import metrics
 
 import spanwise as sw
 from tests import naive
-from tests.samples import each_metric, points, random_data
+from tests.samples import each_linkage, each_metric, points, random_data
 
 
 @pytest.mark.parametrize(("k", "q"), [(1, 3), (2, 5), (5, 2), (4, 4), (6, 6)])
@@ -26,11 +28,48 @@ def test_indices_hold_on_many_objects_and_many_classes():
 
 
 @each_metric
-def test_the_silhouette_equals_the_twin(spec):
-    data, labels = random_data(25), [0] * 12 + [1] * 12 + [2]
-    objects = naive.objects_of(data)
-    expected = naive.silhouette(naive.matrix(objects, objects, **spec), labels)
-    assert sw.silhouette(data, labels, sw.Metric(**spec)) == pytest.approx(expected)
+def test_indices_of_distances_equal_the_twins(spec):
+    data, labels = random_data(25, groups=2), [0, 1] * 12 + [2]
+    objects, quality = naive.objects_of(data), sw.evaluate(data, labels, sw.Metric(**spec))
+    matrix, distance = naive.matrix(objects, objects, **spec), naive.Distance(objects, **spec)
+    groups = [naive.members_of(objects, labels, label) for label in range(3)]
+    expected = {name: getattr(naive, name)(matrix, labels) for name in ("silhouette", "dunn")}
+    for name in ("davies_bouldin", "calinski_harabasz"):
+        expected[name] = getattr(naive, name)(groups, distance)
+    assert {name: getattr(quality, name) for name in expected} == pytest.approx(expected, rel=1e-5)
+    assert sw.silhouette(data, labels, sw.Metric(**spec)) == quality.silhouette
+
+
+@pytest.mark.parametrize("name", ["l2", "wasserstein", "hausdorff"])
+@pytest.mark.parametrize(("count", "k"), [(40, 3), (5000, 7), (900, 300)])
+def test_on_points_the_indices_of_prototypes_are_scikit_learns(name, count, k):
+    values = random_data(count, groups=4).lower
+    result = sw.hierarchical(sw.Intervals(values, values), sw.Metric(name), k=k)
+    for index in ("davies_bouldin", "calinski_harabasz"):
+        expected = getattr(metrics, f"{index}_score")(values, result.labels)
+        assert getattr(result.quality, index) == pytest.approx(expected, rel=1e-6)
+
+
+@each_linkage
+@pytest.mark.parametrize(("count", "within"), [(3, 1e-9), (129, 1e-9), (2000, 1e-9), (3500, 0.01)])
+def test_the_cophenetic_correlation_is_scipys_or_a_sample_of_it(linkage, count, within):
+    data = random_data(count, groups=4)
+    tree = sw.hierarchical(data, sw.Metric("l2"), linkage, k=2)
+    expected, _ = cophenet(tree.merges, pdist(data.bounds.reshape(count, -1)))
+    assert tree.quality.cophenetic == tree.cophenetic == pytest.approx(expected, abs=within)
+
+
+def test_samples_on_both_sides_keep_a_small_cluster_and_come_near():
+    data, metric = random_data(9000, groups=3), sw.Metric("ichino_yaguchi")
+    labels = np.r_[np.arange(8998) % 3, 3, 3]
+    matrix, quality = squareform(sw.pdist(data, metric)), sw.evaluate(data, labels, metric)
+    exact = metrics.silhouette_score(matrix, labels, metric="precomputed")
+    assert quality.silhouette == pytest.approx(exact, abs=0.03)
+    matrix **= 2
+    masks = [labels == label for label in range(4)]
+    within = sum(mask @ matrix @ mask / mask.sum() for mask in masks)
+    exact = (matrix.sum() / 9000 - within) / 3 / (within / 8996)
+    assert quality.calinski_harabasz == pytest.approx(exact, rel=0.1)
 
 
 @pytest.mark.parametrize(("count", "sample", "within"), [(2000, 2000, 1e-9), (5000, 800, 0.02)])
@@ -44,9 +83,13 @@ def test_the_silhouette_is_scikit_learns_or_a_sample_of_it(count, sample, within
 
 @pytest.mark.parametrize("method", [sw.hierarchical, sw.kmeans])
 def test_undefined_indices_are_none(method):
-    assert method(points(7, classes="a"), k=1).quality == (None, 1, None, None, 1)
-    assert method(points(1, 2, 3, classes="abc"), k=3).quality == (None, 3, 0, None, 1)
-    assert method(points(1, 2, 3), k=1).quality == (None, 3, None, None, None)
+    assert method(points(7, classes="a"), k=1).quality == sw.Quality(None, 1, accuracy=1)
+    singles = method(points(1, 2, 3, classes="abc"), k=3).quality
+    assert singles._replace(cophenetic=None) == sw.Quality(None, 3, 0, None, 1)
+    assert method(points(1, 1, 1), k=1).quality == sw.Quality(None, 3)
+    copies = method(points(1, 1, 2, 2), k=2).quality
+    assert (copies.silhouette, copies.davies_bouldin) == (1, 0)
+    assert copies.dunn is copies.calinski_harabasz is None
 
 
 def test_copies_split_in_two_have_a_silhouette_of_0():

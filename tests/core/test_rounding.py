@@ -11,6 +11,7 @@ from tests.samples import (
     each_kmeans_metric,
     each_linkage,
     each_metric,
+    each_point_metric,
     each_scale,
     points,
     random_data,
@@ -28,7 +29,7 @@ def test_copies_are_exactly_0_apart(spec, scale):
     assert distances[-1, :-1].all()
 
 
-@each_metric
+@each_point_metric
 @each_scale
 @pytest.mark.parametrize("cell", [(5, 5), (0, 0), (0.1, 49.1), (1e100, 1e100)])
 def test_a_constant_feature_adds_nothing(spec, scale, cell):
@@ -92,9 +93,13 @@ def test_distances_beyond_floats_are_refused():
     bounds = [[0], [1e-100]]
     with pytest.raises(sw.InputError, match="too large to represent"):
         sw.kmeans(sw.Intervals(bounds, bounds, bounds, [[0], [1e100]]), 1)
+    with pytest.raises(sw.InputError, match="too large to represent"):
+        sw.cdist(points(0, 1e-300), points(1e100), sw.Metric("gowda_diday"))
+    with pytest.raises(sw.InputError, match="too large to represent"):
+        sw.pdist(sw.Intervals([[0], [0]], [[1e-300], [1e100]]), sw.Metric("mutual"))
 
 
-@each_metric
+@each_point_metric
 @each_linkage
 def test_the_largest_numbers_and_weights_give_a_finite_tree(spec, linkage):
     data = points(-1e100, 1e100, 0, 1)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import httpx
 import pytest
 
+import spanwise as sw
 from examples.papers.data import OILS
 from spanwise_service.schemas.jobs import Job
 from tests.jobs.calls import ENDLESS, KMEANS, SLOW, TINY, ended, result, submit, under_way
@@ -19,6 +20,8 @@ from tests.service.test_errors import problem_of
 
 TREE = "/cluster/hierarchical"
 ANN, BOB, CYD = ({"Authorization": f"Bearer {key}"} for key in "abc")
+BETA = {"name": "beta", "params": [1, 3]}
+MODEL = sw.kmeans(random_data(9, moments=True), 3).model.to_dict()
 
 
 class Deployment(NamedTuple):
@@ -69,6 +72,11 @@ def deployment(request, tmp_path_factory):
         ("/distance", 5, {"other": as_json(random_data(2, moments=True, ids=["é\0", "\n"]))}),
         (TREE, 3000, {"k": 4, "linkage": "ward"}),
         (TREE, 1, {}),
+        (TREE, 2500, {"k": 4, "strategy": "two_stage"}),
+        ("/distance", 9000, {"nearest": 2, "metric": {"name": "mutual"}}),
+        (KMEANS, 50, {"k": 3, "fuzziness": 2, "adaptive": "global", "metric": {"name": "l2"}}),
+        ("/cluster/tune", 50, {"metric": {"name": "p_distance", "feature_pdfs": [BETA] * 3}}),
+        ("/cluster/assign", 50, {"model": MODEL}),
         (KMEANS, 300, {"k": 3, "seed": 2**64 - 1, "metric": {"name": "l1", "weights": [1, 0, 2]}}),
     ],
 )

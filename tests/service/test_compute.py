@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import squareform
 
 import spanwise as sw
+from spanwise_service.operations import OPERATIONS
 from tests.samples import as_json, each_metric, points, random_data, reference_table
 
 CLUSTERINGS = ["/cluster/hierarchical", "/cluster/kmeans"]
@@ -119,3 +120,38 @@ def test_a_file_saved_on_windows_is_read(client, oils):
     text = json.dumps({"data": as_json(oils)}, indent=1).replace("\n", "\r\n")
     response = client.post("/distance", content=codecs.BOM_UTF8 + text.encode())
     assert response.json() == post(client, "/distance", oils)
+
+
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("kmeans", {"k": 3, "adaptive": "per_cluster"}),
+        ("kmeans", {"k": 3, "fuzziness": 1.5, "metric": {"name": "wasserstein"}}),
+        ("kmeans", {"k": 3, "metric": {"name": "gowda_diday"}}),
+        ("kmeans", {"k": 3, "metric": {"name": "p_distance", "pdf": "estimated"}}),
+        ("hierarchical", {"k": 3, "strategy": "two_stage"}),
+        ("tune", {"metric": {"name": "p_distance", "feature_pdfs": [{"name": "beta"}] * 3}}),
+    ],
+)
+def test_each_clustering_is_the_librarys_and_its_model_labels_objects(client, path, fields):
+    data = random_data(90, groups=3, moments=True, histograms=[[1, 3]] * 3)
+    reply = post(client, f"/cluster/{path}", data, **fields)
+    OPERATIONS[path].reply_type.model_validate(reply)
+    metric = sw.Metric(**fields["metric"]) if "metric" in fields else None
+    expected = getattr(sw, path)(data, **fields | {"metric": metric})
+    found, expected = reply.get("best", reply), getattr(expected, "best", expected)
+    assert_array_equal(found["labels"], expected.labels)
+    assert found["model"] == json.loads(json.dumps(expected.model.to_dict()))
+    assigned = post(client, "/cluster/assign", data, model=found["model"])
+    assert (assigned["labels"], assigned["metric"]) == (found["labels"], found["model"]["metric"])
+    for name in ("memberships", "medoids", "feature_weights"):
+        assert_array_equal(reply.get(name), getattr(expected, name, None))
+
+
+@pytest.mark.parametrize("count", [9, 9000])
+def test_neighbours_are_the_librarys(client, count):
+    data, other = random_data(count), random_data(5, seed=1)
+    for fields, options in (({}, {}), ({"other": as_json(other)}, {"other": other})):
+        found = post(client, "/distance", data, nearest=3, **fields)["neighbors"]
+        expected = sw.nearest(data, 3, **options)
+        assert found == {name: part.tolist() for name, part in expected._asdict().items()}

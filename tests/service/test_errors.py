@@ -115,7 +115,20 @@ def test_badly_shaped_data_name_the_field(client, data, field):
         ("cluster/kmeans", {"k": 2, "init": [0, 0]}, "init[1]", "repeats"),
         ("cluster/kmeans", {"k": 2, "n_init": 10**400}, "n_init", "at most"),
         ("cluster/kmeans", {"k": 2, "seed": -1}, "seed", "at least 0"),
-        ("cluster/kmeans", {"k": 2, "metric": {"name": "p_distance"}}, "metric.name", "mu_sigma"),
+        ("cluster/kmeans", {"k": 2, "fuzziness": 2}, "fuzziness", "l2, wasserstein"),
+        ("cluster/kmeans", {"k": 2, "adaptive": "yes"}, "adaptive", "per_cluster"),
+        (
+            "distance",
+            {"metric": {"name": "p_distance", "pdf": "estimated"}},
+            "data.histograms",
+            "normal",
+        ),
+        ("distance", {"metric": {"name": "l2", "gamma": 0.1}}, "metric.gamma", "ichino_yaguchi"),
+        ("distance", {"metric": {"name": "ichino_yaguchi", "gamma": 0.6}}, "metric.gamma", "0.5"),
+        ("distance", {"nearest": 99}, "nearest", "to choose from"),
+        ("distance", {"nearest": 1, "form": "square"}, "form", "nearest"),
+        ("cluster/tune", {"by": "entropy"}, "by", "silhouette"),
+        ("cluster/assign", {}, "model", "missing"),
     ],
 )
 def test_a_bad_option_is_named_with_its_remedy(client, route, fields, field, words):

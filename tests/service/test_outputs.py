@@ -132,3 +132,40 @@ def test_what_cannot_be_drawn_or_fetched_says_why(client):
     for route in ("plot", "download"):
         problem_of(client.get(f"{running}/{route}"), 409)
     client.delete(running)
+
+
+def test_neighbours(client):
+    table, found = (
+        fetch(client, finished(client, "/distance", nearest=2), "parquet"),
+        sw.nearest(DATA, 2),
+    )
+    assert (table["id"][::2], table["rank"]) == (IDS, [1, 2] * 8)
+    assert table["other_id"] == [IDS[index] for index in found.indices.ravel()]
+    assert table["distance"] == found.distances.ravel().tolist()
+
+
+def test_assigned_labels_come_with_distances_and_memberships(client):
+    model = sw.kmeans(DATA, 2, sw.Metric("l2"), fuzziness=2).model
+    job, found = finished(client, "/cluster/assign", model=model.to_dict()), sw.assign(DATA, model)
+    header, *rows = fetch(client, job, "csv")
+    assert header == ["id", "label", "distance", "membership_0", "membership_1"]
+    assert_array_equal(np.array(rows)[:, 1:].astype(float), np.column_stack(found))
+    assert client.get(f"{job}/plot").is_success
+
+
+def test_tuning_gives_its_best_labels_and_a_plot_of_its_table(client):
+    job = finished(client, "/cluster/tune", metric={"name": "p_distance"}, by="dunn")
+    best = sw.tune(DATA, sw.Metric("p_distance"), by="dunn").best
+    assert fetch(client, job, "parquet")["label"] == best.labels.tolist()
+    assert f"Chosen by dunn: k = {best.k}, α = {best.alpha:g}" in client.get(f"{job}/plot").text
+    assert client.get(f"{job}/plot?kind=boxes").is_success
+    problem = problem_of(client.get(f"{finished(client, TREE)}/plot?kind=tuning"))
+    assert "result of tuning" in problem["detail"]
+
+
+def test_a_two_stage_tree_stays_approximate_when_it_is_cut_again(client):
+    job = finished(client, TREE, random_data(3000), strategy="two_stage")
+    reply = client.get(f"{job}/cut?k=5").json()
+    assert (reply["approximate"], reply["strategy"]) == (True, "two_stage")
+    assert "approximate" in reply["warnings"][0]
+    assert "groups" in problem_of(client.get(f"{job}/cut?k={reply['max_k'] + 1}"))["detail"]

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spanwise.arrays import Floats, Ints
-from spanwise.clustering.partition import Cluster, Partition, check_k
+from spanwise.clustering.model import Model
+from spanwise.clustering.partition import Cluster, Partition
 from spanwise.clustering.tree import dendrogram
-from spanwise.clustering.tree.builder import agglomerate
 from spanwise.clustering.tree.forest import Linkage
-from spanwise.clustering.tree.spanning import spanning_tree
-from spanwise.errors import check_choice, check_number, invalid_parameter
+from spanwise.clustering.tree.grouping import group_count
+from spanwise.clustering.tree.merges import exact_merges, two_stage_merges
+from spanwise.errors import check_choice, check_k, check_number, invalid_parameter
 from spanwise.groups import first_appearances
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
@@ -21,18 +22,42 @@ from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.space import Space
 from spanwise.parallel import Progress, no_progress
 from spanwise.quality import Quality
+from spanwise.quality.cophenetic import cophenetic
 
 LINKAGES = {linkage.name.lower(): linkage for linkage in Linkage}
 DEFAULT_LINKAGE = "complete"
+STRATEGIES = ("exact", "two_stage")
+
+
+class _Leaves:
+    """What all cuts of a tree share. It is apart from the tree so that none refers back to that."""
+
+    def __init__(self, space: Space, merges: Floats) -> None:
+        self._space, self._merges = space, merges
+        self._cophenetic: list[float | None] = []
+
+    @cached_property
+    def order_and_joins(self) -> tuple[Ints, Floats]:
+        return dendrogram.leaves(self._merges)
+
+    def cophenetic(self, progress: Progress) -> float | None:
+        if not self._cophenetic:
+            self._cophenetic.append(cophenetic(self._space, *self.order_and_joins, progress))
+        return self._cophenetic[0]
 
 
 class Tree:
-    """`merges` is SciPy's linkage matrix. `labels`, `clusters` and `quality` describe `partition`,
-    the cut that was asked for, and are None without one.
+    """`merges` is SciPy's linkage matrix. `labels`, `clusters`, `quality` and `model` describe
+    `partition`, the cut that was asked for, and are None without one.
+
+    `max_k` is the most clusters that it can be cut into: for an exact tree, all its objects.
     """
 
-    def __init__(self, space: Space, merges: Floats, k: int | None, height: float | None) -> None:
-        self._space = space
+    def __init__(
+        self, space: Space, merges: Floats, k: int | None, height: float | None, max_k: int | None
+    ) -> None:
+        self._space, self._leaves = space, _Leaves(space, merges)
+        self.max_k = max_k or len(space)
         self.metric = space.metric
         self.merges = merges
         self.partition = None if k is None and height is None else self.cut(k=k, height=height)
@@ -46,6 +71,7 @@ class Tree:
         *,
         k: int | None = None,
         height: float | None = None,
+        max_k: int | None = None,
     ) -> Self:
         """A tree that was built earlier, from its `merges`."""
         matrix = np.array(merges, np.float64).reshape(-1, 4)
@@ -57,11 +83,11 @@ class Tree:
             and np.array_equal(matrix[:, 3], sizes[matrix[:, :2].astype(int)].sum(axis=1))
         ):
             raise invalid_parameter("merges", "must be the linkage matrix of a tree of these data.")
-        return cls(Space(data, metric), matrix, k, height)
+        return cls(Space(data, metric), matrix, k, height, max_k)
 
     def cut(self, *, k: int | None = None, height: float | None = None) -> Partition:
         """Exactly `k` clusters, or those that the merges up to and including `height` make."""
-        check_cut(len(self._space), k, height)
+        check_cut(len(self._space), k, height, self.max_k)
         if k is not None:
             applied = len(self._space) - int(k)
         elif height is not None:
@@ -69,12 +95,21 @@ class Tree:
         else:
             raise invalid_parameter("k", "is missing. Give k or height.")
         labels, _ = first_appearances(dendrogram.top_nodes(self.merges, applied))
-        return Partition(self._space, labels)
+        return Partition(self._space, labels, self._leaves.cophenetic)
 
-    @cached_property
+    @property
     def leaf_order(self) -> Ints:
         """The objects from left to right, as a dendrogram draws them."""
-        return dendrogram.leaf_order(self.merges)
+        return self._leaves.order_and_joins[0]
+
+    @property
+    def cophenetic(self) -> float | None:
+        """The correlation of the objects' distances with the heights at which they join."""
+        return self._leaves.cophenetic(no_progress)
+
+    @property
+    def approximate(self) -> bool:
+        return self.max_k < len(self._space)
 
     @property
     def labels(self) -> Ints | None:
@@ -89,15 +124,29 @@ class Tree:
         return None if self.partition is None else self.partition.quality
 
     @property
+    def model(self) -> Model | None:
+        return None if self.partition is None else self.partition.model
+
+    @property
     def warnings(self) -> list[str]:
-        return metric_warnings(self._space.data, self.metric)
+        approximate = (
+            f"This tree is approximate: k-means put the objects into {self.max_k:,} groups, each "
+            "of which merges at height 0, and the rest is the tree of their prototypes."
+        )
+        return [approximate] * self.approximate + metric_warnings(self._space.data, self.metric)
 
 
-def check_cut(count: int, k: int | None, height: float | None) -> None:
+def check_cut(count: int, k: int | None, height: float | None, max_k: int | None = None) -> None:
     if k is not None and height is not None:
         raise invalid_parameter("height", "cannot be given together with k. Give one of them.")
     if k is not None:
         check_k(k, count)
+        if max_k and k > max_k:
+            raise invalid_parameter(
+                "k",
+                f"is more than the {max_k:,} groups of this two-stage tree. Ask for fewer, or "
+                "build the tree again with this k.",
+            )
     if height is not None:
         check_number("height", height, sys.float_info.max)
 
@@ -109,33 +158,28 @@ def hierarchical(
     *,
     k: int | None = None,
     height: float | None = None,
+    strategy: str = STRATEGIES[0],
     memory: float | None = None,
     progress: Progress = no_progress,
 ) -> Tree:
     """The tree of `data`, cut at `k` or `height` if one is given.
 
+    The `two_stage` strategy is for data too large for the exact tree: it joins small groups.
     `memory` is the most bytes of distances to keep: by default 3 GB, or half of what is available.
     With less than it wants, the tree computes some distances again.
     """
     metric = check_metric(data, metric)
     check_choice("linkage", linkage, LINKAGES)
+    check_choice("strategy", strategy, STRATEGIES)
     check_cut(len(data), k, height)
     if memory is not None:
         check_number("memory", memory, sys.maxsize)
     space = Space(data, metric)
-    merges = _build(space, LINKAGES[linkage], None if memory is None else int(memory), progress)
-    progress(1.0)
-    return Tree(space, merges, k, height)
-
-
-def _build(space: Space, linkage: Linkage, memory: int | None, progress: Progress) -> Floats:
-    if linkage == Linkage.SINGLE:
-        pairs, heights = spanning_tree(space, progress)
+    limit, max_k = None if memory is None else int(memory), None
+    if strategy == "two_stage":
+        groups = group_count(len(data), k)
+        merges, max_k = two_stage_merges(space, LINKAGES[linkage], groups, limit, progress)
     else:
-        pairs, heights = agglomerate(space, linkage, memory, progress)
-    order = np.argsort(heights, kind="stable")
-    # These two only compare distances, so they leave the root until now.
-    only_ranks = linkage in (Linkage.SINGLE, Linkage.COMPLETE)
-    if linkage == Linkage.WARD or (only_ranks and space.metric.power == 2):
-        heights = np.sqrt(heights)
-    return dendrogram.to_linkage_matrix(pairs, np.ldexp(heights, space.frame.unit), order)
+        merges = exact_merges(space, LINKAGES[linkage], limit, progress)
+    progress(1.0)
+    return Tree(space, merges, k, height, max_k)

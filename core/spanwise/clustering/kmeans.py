@@ -2,44 +2,108 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from spanwise.clustering.lloyd.plan import Plan, check_kmeans
-from spanwise.clustering.lloyd.runs import Outcome, iterate
-from spanwise.clustering.lloyd.seeding import choose_starts
+from spanwise.arrays import Floats
 from spanwise.clustering.partition import Partition
+from spanwise.clustering.partitioning.fuzzy import memberships
+from spanwise.clustering.partitioning.outcome import Outcome
+from spanwise.clustering.partitioning.plan import Plan, check_kmeans
+from spanwise.clustering.partitioning.restarts import Search
+from spanwise.clustering.prototypes.best import Prototypes
+from spanwise.clustering.prototypes.centres import MEDOID
 from spanwise.groups import first_appearances
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
+from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.space import Space
-from spanwise.parallel import Progress, no_progress, stage
+from spanwise.parallel import Progress, no_progress
 
 _DEFAULT = Plan(k=1)
-# A later restart must win by more than rounding.
-_CLEARLY_LESS = 1 - 1e-12
+# Two prototypes have met if no object's memberships of them differ by this share.
+_SAME_MEMBERSHIPS = 1e-2
+
+_WARNINGS = {
+    "cycle": "k-means fell into a cycle, as pooled prototypes can. This is its best state.",
+    "max_iter": "k-means was still moving objects when it reached max_iter. Raise max_iter.",
+}
 
 
 class KMeans(Partition):
     """The best restart. `criterion` is its J, and `iterations` counts its prototype updates.
 
     `stop_reason` is `converged`, `cycle` or `max_iter`. `labels` are the nearest prototypes.
+    Where they apply, `medoids` are the prototypes' objects and `feature_weights` the k x p
+    weights of adaptive distances.
     """
 
-    def __init__(self, space: Space, best: Outcome) -> None:
-        labels, firsts = first_appearances(best.labels)
-        super().__init__(space, labels, best.prototypes[best.labels[firsts]])
+    def __init__(self, space: Space, plan: Plan, best: Outcome) -> None:
+        k, count = int(plan.k), len(space)
+        # A fuzzy cluster may be nobody's nearest. It then comes after those that are.
+        names = np.concatenate([best.labels, np.arange(k)]) if plan.fuzziness else best.labels
+        labels, firsts = first_appearances(names)
+        super().__init__(space, labels[:count])
+        self._order, self._fuzziness = names[firsts], plan.fuzziness
+        self._found = best.prototypes.take(self._order)
+        if best.stop_reason == "converged" and _finds_the_best(plan, space.metric):
+            self._best = self._found
+        self._lonely = plan.adaptive == "per_cluster" and best.has_a_lone_member()
         self.criterion = math.ldexp(best.criterion, space.metric.power * space.frame.unit)
         self.iterations = best.iterations
         self.stop_reason = best.stop_reason
+        self.medoids = self._found.medoids
+        self.feature_weights = None if best.factors is None else best.factors[self._order]
+
+    @cached_property
+    def memberships(self) -> Floats | None:
+        """With `fuzziness`, n x k: each object's share in each cluster."""
+        if self._fuzziness is None:
+            return None
+        weights = self.feature_weights
+        space = self._space if weights is None else self._space.weighted(weights)
+        return memberships(space, self._found.cells, float(self._fuzziness), no_progress)
 
     @property
     def warnings(self) -> list[str]:
-        if self.stop_reason == "cycle":
-            return ["k-means fell into a cycle, as pooled prototypes can. This is its best state."]
-        if self.stop_reason == "max_iter":
-            return ["k-means was still moving objects when it reached max_iter. Raise max_iter."]
-        return []
+        found = [text for reason, text in _WARNINGS.items() if reason == self.stop_reason]
+        if self._lonely:
+            found.append(
+                "Every restart left a cluster with one member, whose weights cannot adapt. "
+                "Raise n_init, lower k, or use global."
+            )
+        if self.memberships is not None and _has_twins(self.memberships, self.labels.max() + 1):
+            found.append(
+                "Some fuzzy prototypes have met, or are nearest to no object, so there are fewer "
+                "than k real clusters. Lower fuzziness towards 1, or lower k."
+            )
+        return found + metric_warnings(self._space.data, self.metric)
+
+    def _prototypes(self) -> Prototypes:
+        return self._found
+
+    def _learned(self) -> dict[str, object]:
+        return {
+            "priority": np.argsort(self._order),
+            "feature_weights": self.feature_weights,
+            "fuzziness": self._fuzziness and float(self._fuzziness),
+        }
+
+
+def _finds_the_best(plan: Plan, metric: Metric) -> bool:
+    """Whether it converges on the prototypes by which any partition is judged."""
+    if plan.rule(metric) == MEDOID:
+        return metric.centre is None and plan.adaptive is None
+    return plan.prototype == "optimal" and plan.fuzziness is None
+
+
+def _has_twins(shares: Floats, filled: int) -> bool:
+    """Whether a cluster is empty, or even its surest member belongs as much to another."""
+    if not 1 < shares.shape[1] == filled:
+        return bool(filled < shares.shape[1])
+    second, first = np.partition(shares[shares.argmax(axis=0)], -2)[:, -2:].T
+    return bool((second > (1 - _SAME_MEMBERSHIPS) * first).any())
 
 
 def kmeans(
@@ -48,6 +112,8 @@ def kmeans(
     metric: Metric | None = None,
     *,
     prototype: str = _DEFAULT.prototype,
+    adaptive: str | None = None,
+    fuzziness: float | None = None,
     n_init: int = _DEFAULT.n_init,
     max_iter: int = _DEFAULT.max_iter,
     seed: int = _DEFAULT.seed,
@@ -56,29 +122,14 @@ def kmeans(
 ) -> KMeans:
     """The best of `n_init` runs from k-means++ starts, or one run from the k objects in `init`.
 
-    `optimal` prototypes minimise J. `pooled` ones are those of Guo, Chen & Li (2013).
+    `optimal` prototypes minimise J, `pooled` ones are those of Guo, Chen & Li (2013), and a
+    `medoid` is a member. `adaptive`, `global` or `per_cluster`, learns a weight for each feature.
+    A `fuzziness` above 1 makes it fuzzy c-means.
     """
-    metric, plan = check_metric(data, metric), Plan(k, prototype, n_init, max_iter, seed, init)
+    metric = check_metric(data, metric)
+    plan = Plan(k, prototype, adaptive, fuzziness, n_init, max_iter, seed, init)
     check_kmeans(data, metric, plan)
     space = Space(data, metric)
-    if init is None:
-        best = _best_restart(space, plan, progress)
-    else:
-        (best,) = iterate(space, np.array([init], np.int64), plan.rule(metric), max_iter, progress)
+    best = Search(space, plan, progress).best_run()
     progress(1.0)
-    return KMeans(space, best)
-
-
-def _best_restart(space: Space, plan: Plan, progress: Progress) -> Outcome:
-    random, rule = np.random.default_rng(plan.seed), plan.rule(space.metric)
-    size = plan.batch_size(space.data)
-    best = None
-    for done in range(0, plan.runs, size):
-        runs = min(size, plan.runs - done)
-        batch = stage(progress, done / plan.runs, (done + runs) / plan.runs)
-        starts = choose_starts(space, runs, int(plan.k), random, stage(batch, 0, 0.1))
-        for outcome in iterate(space, starts, rule, plan.max_iter, stage(batch, 0.1, 1)):
-            if best is None or outcome.criterion < best.criterion * _CLEARLY_LESS:
-                best = outcome
-    assert best is not None
-    return best
+    return KMeans(space, plan, best)

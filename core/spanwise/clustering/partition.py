@@ -1,26 +1,35 @@
 """A division of the objects into clusters, and what there is to say about it."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spanwise.arrays import Floats, Ints
-from spanwise.clustering.prototypes.centres import best_centres
-from spanwise.clustering.prototypes.medoids import find_medoids
+from spanwise.clustering.model import Model
+from spanwise.clustering.prototypes.best import Prototypes, best_prototypes
+from spanwise.clustering.prototypes.shown import remainders_of, shown
 from spanwise.compiled import kernel
-from spanwise.errors import check_whole, invalid_parameter
 from spanwise.groups import Groups, group
-from spanwise.metrics.frame import to_callers
+from spanwise.intervals import Intervals
+from spanwise.machine import flat_view
+from spanwise.metrics.metric import Metric
 from spanwise.metrics.space import Space
 from spanwise.parallel import Progress, no_progress, stage
-from spanwise.quality import Quality, score
+from spanwise.quality import Quality
+from spanwise.quality.classes import by_classes, encode
+from spanwise.quality.pairs import by_pairs
+from spanwise.quality.prototypes import by_prototypes
+from spanwise.quality.sampling import sample_size
 
 
 class Cluster(NamedTuple):
     """`prototype` and `hull` are p x 2 intervals in the caller's units.
 
-    Where the metric read `mean` and `std`, the prototype has them, and spans mean ± √3 std.
+    Where the metric read `mean` and `std`, the prototype has them, and unless it is a medoid it
+    spans mean ± √3 std.
     """
 
     size: int
@@ -33,73 +42,110 @@ class Cluster(NamedTuple):
 class Partition:
     """`labels` count from 0 in order of first appearance. The rest is computed on first use."""
 
-    def __init__(self, space: Space, labels: Ints, prototypes: Floats | None = None) -> None:
-        self._space, self._prototypes = space, prototypes
-        self._clusters: list[Cluster] | None = None
+    def __init__(
+        self,
+        space: Space,
+        labels: Ints,
+        cophenetic: Callable[[Progress], float | None] | None = None,
+    ) -> None:
+        self._space, self._cophenetic = space, cophenetic
+        self._best: Prototypes | None = None
         self._quality: Quality | None = None
         self.metric = space.metric
         self.labels = labels
 
-    @property
+    @cached_property
     def clusters(self) -> list[Cluster]:
-        return self._find_clusters(no_progress)
+        prototypes = self._shown
+        hulls = prototypes.bounds.copy()  # which an empty cluster keeps
+        _find_hulls(self._space.data.bounds, self.labels, len(self._groups.starts) - 1, hulls)
+        sizes = np.bincount(self.labels, minlength=len(hulls)).tolist()
+        moments = [part.copy() for part in (prototypes.mean, prototypes.std) if part is not None]
+        return list(map(Cluster, sizes, prototypes.bounds.copy(), hulls, *moments))
 
     @property
     def quality(self) -> Quality:
-        return self._find_quality(no_progress)
+        return self.judge(no_progress)
 
-    def describe(self, progress: Progress) -> tuple[list[Cluster], Quality]:
-        """`clusters` and `quality`, for a caller who watches the work or may stop it."""
-        clusters = self._find_clusters(stage(progress, 0, 0.5))
-        return clusters, self._find_quality(stage(progress, 0.5, 1))
+    @cached_property
+    def model(self) -> Model:
+        """For `assign`."""
+        space, prototypes = self._space, self._prototypes()
+        exact: dict[str, Any] = {}
+        if prototypes.medoids is None:
+            remainders = remainders_of(space, prototypes, self._shown)
+            exact = {"origin": space.frame.origin[:, 0].copy(), "remainders": remainders}
+        scaling, ranges, _ = space.calibration
+        return Model(self.metric, self._shown, scaling, ranges, **exact, **self._learned())
+
+    def judge(self, progress: Progress) -> Quality:
+        """`quality`, for a caller who watches the work or may stop it. The rest is then quick."""
+        if self._quality is None:
+            space, groups, classes = self._space, self._groups, self._space.data.classes
+            best = self._find_best(stage(progress, 0, 0.4))
+            pairs = by_pairs(space, self.labels, groups, stage(progress, 0.4, 0.7))
+            overlap, variance = by_prototypes(space, groups, best.cells, stage(progress, 0.7, 0.8))
+            known = {} if classes is None else by_classes(self.labels, classes)
+            self._quality = Quality(
+                pairs.silhouette,
+                sample_size(len(space)),
+                davies_bouldin=overlap,
+                # A medoid is off the centre by chance, which would swamp a ratio of variances.
+                calinski_harabasz=variance if best.medoids is None else pairs.calinski_harabasz,
+                dunn=pairs.dunn,
+                **known,
+                cophenetic=self._cophenetic(stage(progress, 0.8, 1)) if self._cophenetic else None,
+            )
+        return self._quality
+
+    def _prototypes(self) -> Prototypes:
+        return self._find_best(no_progress)
+
+    def _learned(self) -> dict[str, Any]:
+        """What else belongs in its `model`."""
+        return {}
+
+    def _find_best(self, progress: Progress) -> Prototypes:
+        if self._best is None:
+            self._best = best_prototypes(self._space, self._groups, progress)
+        return self._best
 
     @cached_property
     def _groups(self) -> Groups:
         return group(self.labels, int(self.labels.max()) + 1)
 
-    def _find_quality(self, progress: Progress) -> Quality:
-        if self._quality is None:
-            self._quality = score(self._space, self.labels, self._groups, progress)
-        return self._quality
-
-    def _find_clusters(self, progress: Progress) -> list[Cluster]:
-        if self._clusters is None:
-            sizes = np.diff(self._groups.starts).tolist()
-            hulls = _hulls(self._space.data.bounds, self._groups)
-            prototypes = self._callers_prototypes(progress)
-            moments: list[Floats] = []
-            if self._space.on_moments:
-                moments = [prototypes[..., 0].copy(), prototypes[..., 1].copy()]
-                reach = moments[1] * self._space.frame.stretch
-                prototypes = np.stack([moments[0] - reach, moments[0] + reach], axis=-1)
-            self._clusters = list(map(Cluster, sizes, prototypes, hulls, *moments))
-        return self._clusters
-
-    def _callers_prototypes(self, progress: Progress) -> Floats:
-        space, centre = self._space, self._space.metric.centre
-        if self._prototypes is not None:
-            return to_callers(space.frame, self._prototypes)
-        if centre is None:
-            return space.data.bounds[find_medoids(space, self._groups, progress)]
-        return to_callers(space.frame, best_centres(space, self._groups, centre, progress))
+    @cached_property
+    def _shown(self) -> Intervals:
+        return shown(self._space, self._prototypes())
 
 
-def check_k(k: int, count: int) -> None:
-    check_whole("k", k, 1)
-    if k > count:
-        raise invalid_parameter(
-            "k", f"is more than the number of objects, {count}. Ask for {count} clusters or fewer."
-        )
+def evaluate(data: Intervals, labels: ArrayLike, metric: Metric | None = None) -> Quality:
+    """The indices of any partition of `data`."""
+    return Partition(Space(data, metric), encode(labels, "labels", len(data))).quality
+
+
+def silhouette(data: Intervals, labels: ArrayLike, metric: Metric | None = None) -> float | None:
+    """The mean silhouette width; of a seeded sample above 2,000 objects. None if k is 1 or n."""
+    space, codes = Space(data, metric), encode(labels, "labels", len(data))
+    return by_pairs(space, codes, group(codes, int(codes.max()) + 1), no_progress).silhouette
 
 
 @kernel
-def _hulls(bounds: Floats, groups: Groups) -> Floats:
-    hulls = np.empty((len(groups.starts) - 1, bounds.shape[1], 2))
-    for cluster, hull in enumerate(hulls):
-        for j in range(len(hull)):
-            hull[j, 0], hull[j, 1] = np.inf, -np.inf
-        for member in groups.members[groups.starts[cluster] : groups.starts[cluster + 1]]:
-            for j in range(len(hull)):
-                hull[j, 0] = min(hull[j, 0], bounds[member, j, 0])
-                hull[j, 1] = max(hull[j, 1], bounds[member, j, 1])
-    return hulls
+def _find_hulls(bounds: Floats, labels: Ints, k: int, hulls: Floats) -> None:
+    width = 2 * bounds.shape[1]
+    least, greatest = np.full((k, width), np.inf), np.full((k, width), -np.inf)
+    for index, label in enumerate(labels):
+        row = flat_view(bounds, index * width, width)
+        low, high = (
+            flat_view(least, label * width, width),
+            flat_view(greatest, label * width, width),
+        )
+        for column in range(width):
+            low[column], high[column] = (
+                min(low[column], row[column]),
+                max(high[column], row[column]),
+            )
+    for cluster in range(k):
+        for j in range(width // 2):
+            hulls[cluster, j, 0] = least[cluster, 2 * j]
+            hulls[cluster, j, 1] = greatest[cluster, 2 * j + 1]

@@ -6,6 +6,7 @@ Scaling goes into the feature's weight, and so applies to differences, after the
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ import numpy as np
 from spanwise.arrays import Floats, Ints
 from spanwise.compiled import inlined, kernel
 from spanwise.errors import invalid_data
+from spanwise.machine import flat_view
 from spanwise.metrics.metric import Metric
-from spanwise.metrics.scaling import extents
+from spanwise.parallel import in_parallel
+from spanwise.survey import TERMS_PER_NUMBER, Surveyed, inexact_shifts
 
 # As powers of two: each feature's magnitude, and the heaviest feature's weight^(1/order).
 # Squared distances then stay below 2^900, and a difference 1e-200 of the largest still counts.
@@ -40,11 +43,20 @@ class Frame(NamedTuple):
     """A working distance times 2^unit is the caller's distance."""
 
 
-def fit_frame(sets: Sequence[Floats], moments: bool, metric: Metric, divisors: Floats) -> Frame:
-    """The frame for data sets of bounds, or with `moments` of (μ, σ), that are to be compared."""
-    pairs = sets[0] if len(sets) == 1 else np.concatenate(sets)
-    pairs.flags.writeable = False  # or Numba would compile a second copy of each kernel
-    origin, reach = _survey(pairs, moments)
+def fit_frame(
+    sets: Sequence[Surveyed], moments: bool, metric: Metric, divisors: Floats, origin: Floats | None
+) -> Frame:
+    """The frame for data sets of bounds, or with `moments` of (μ, σ), that are to be compared.
+
+    Each feature's `origin` is its least value, unless one is given.
+    """
+    least = reduce(np.minimum, [each.least for each in sets])
+    greatest = reduce(np.maximum, [each.greatest for each in sets])
+    shifts = (least[:, 0] if origin is None else origin)[:, None] * [1.0, not moments]
+    if origin is None:
+        for each in sets:
+            shifts[inexact_shifts(each.pairs, shifts)] = 0
+    reach = np.maximum(greatest - shifts, shifts - least).max(axis=1)
     weights = np.ones(len(reach)) if metric.weights is None else np.array(metric.weights)
     magnitudes = np.frexp(reach)[1].astype(np.int64)
     if metric.definition.has_units:
@@ -52,40 +64,15 @@ def fit_frame(sets: Sequence[Floats], moments: bool, metric: Metric, divisors: F
         weights, unit = _balance(weights * (reach > 0), divisors, magnitudes, metric.power)
         unit -= _MAGNITUDE
     else:
-        exponents = _UNITLESS_MAGNITUDE - magnitudes
+        # A multiple of 4, so that a fourth root is as exact in one frame as in another.
+        exponents = (_UNITLESS_MAGNITUDE - magnitudes) // 4 * 4
         ones = np.ones_like(weights)
         weights, unit = _balance(weights, ones, np.zeros_like(magnitudes), metric.power)
     if metric.power * (unit + _MAGNITUDE + _GAIN) > _LARGEST_POWERED_DISTANCE:
         raise invalid_data(
             "metric.scale", "makes some distances too large to represent. Leave the data unscaled."
         )
-    return Frame(origin, exponents, _ROOT_3 if moments else 1.0, weights, unit)
-
-
-@kernel
-def _survey(pairs: Floats, moments: bool) -> tuple[Floats, Floats]:
-    """Each feature's origin, and how far its numbers reach from it."""
-    least, greatest = extents(pairs)
-    count, features, _ = pairs.shape
-    origin = np.empty((features, 2))
-    for j in range(features):
-        origin[j, 0] = least[j, 0]
-        origin[j, 1] = 0.0 if moments else least[j, 0]
-    rows, shifts = pairs.reshape(count, -1), origin.ravel()
-    errors = np.zeros(2 * features)
-    for row in range(count):
-        for column in range(2 * features):
-            value, shift = rows[row, column], shifts[column]
-            moved = value - shift
-            errors[column] += abs(moved + shift - value) + abs(value - moved - shift)
-    reach = np.zeros(features)
-    for j in range(features):
-        for side in range(2):
-            if errors[2 * j] + errors[2 * j + 1] > 0:
-                origin[j, side] = 0.0
-            shift = origin[j, side]
-            reach[j] = max(reach[j], greatest[j, side] - shift, shift - least[j, side])
-    return origin, reach
+    return Frame(shifts, exponents, _ROOT_3 if moments else 1.0, weights, unit)
 
 
 @kernel
@@ -114,20 +101,27 @@ def two_factors(exponent: int) -> tuple[float, float]:
     return math.ldexp(1.0, half), math.ldexp(1.0, exponent - half)
 
 
-@kernel
 def to_working(frame: Frame, pairs: Floats) -> Floats:
-    count, features, _ = pairs.shape
-    first, second = np.empty(2 * features), np.empty(2 * features)
-    for column in range(2 * features):
+    cells = np.empty(pairs.shape)
+
+    def work(start: int, stop: int) -> None:
+        _convert(frame, pairs[start:stop], cells[start:stop])
+
+    in_parallel(work, len(pairs), pairs.size * TERMS_PER_NUMBER)
+    return cells
+
+
+@kernel
+def _convert(frame: Frame, pairs: Floats, cells: Floats) -> None:
+    shifts, width = frame.origin.ravel(), frame.origin.size
+    first, second = np.empty(width), np.empty(width)
+    for column in range(width):
         first[column], second[column] = two_factors(frame.exponents[column // 2])
         second[column] *= frame.stretch if column % 2 else 1.0
-    rows, shifts = pairs.reshape(count, -1), frame.origin.ravel()
-    cells = np.empty(rows.shape)
-    for row in range(count):
-        for column in range(2 * features):
-            moved = rows[row, column] - shifts[column]
-            cells[row, column] = moved * first[column] * second[column]
-    return cells.reshape(pairs.shape)
+    for row in range(len(pairs)):
+        source, target = flat_view(pairs, row * width, width), flat_view(cells, row * width, width)
+        for column in range(width):
+            target[column] = (source[column] - shifts[column]) * first[column] * second[column]
 
 
 def to_callers(frame: Frame, cells: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """A caller's choice of metric, checked and with its defaults filled in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 from spanwise.arrays import Floats
 from spanwise.errors import (
@@ -13,7 +14,8 @@ from spanwise.errors import (
 )
 from spanwise.intervals import Intervals
 from spanwise.metrics.scaling import SCALES
-from spanwise.metrics.table import METRICS, SHAPES, Centre, Definition, Term
+from spanwise.metrics.shapes.shape import SHAPES, Shape, estimate, read_shapes
+from spanwise.metrics.table import METRICS, TERMS_BY_SHAPE, Centre, Definition, Term
 from spanwise.reading import read_weights
 
 
@@ -21,14 +23,17 @@ from spanwise.reading import read_weights
 class Metric:
     """D = (Σ weight · d^order)^(1/order) over the features, where `name` chooses the term d.
 
-    `alpha` and `pdf` belong to `p_distance`. A named metric is unscaled unless `scale` is given.
+    `alpha`, `pdf` and `feature_pdfs` belong to `p_distance`, and `gamma` to `ichino_yaguchi`.
+    `feature_pdfs` takes the place of `pdf`. A named metric is unscaled unless `scale` is given.
     """
 
     name: str
     _: KW_ONLY
     alpha: float | None = None
     pdf: str | None = None
+    feature_pdfs: Sequence[Shape] | None = None
     order: int | None = None
+    gamma: float | None = None
     scale: str | None = None
     weights: Sequence[float] | None = None
 
@@ -43,8 +48,12 @@ class Metric:
         self._check_order()
         if self.alpha is not None:
             check_number("alpha", self.alpha, 1)
+            object.__setattr__(self, "alpha", float(self.alpha))
+        if self.gamma is not None:
+            check_number("gamma", self.gamma, 0.5)
+            object.__setattr__(self, "gamma", float(self.gamma))
         if self.pdf is not None:
-            check_choice("pdf", self.pdf, SHAPES)
+            self._check_shapes()
         if self.weights is not None:
             object.__setattr__(self, "weights", read_weights("weights", self.weights, "feature"))
 
@@ -68,6 +77,15 @@ class Metric:
         options = self.definition.options.items()
         return [getattr(self, name) for name, default in options if isinstance(default, float)]
 
+    @property
+    def reads_histograms(self) -> bool:
+        return "estimated" in self._shape_names()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The service's `metric` object."""
+        shapes = [dict(vars(shape)) for shape in self.feature_pdfs or ()]
+        return vars(self) | {"feature_pdfs": shapes or None}
+
     def reads_moments(self, data: Intervals) -> bool:
         return data.moments is not None and self.definition.term_on_moments is not None
 
@@ -76,11 +94,31 @@ class Metric:
         moments = data.moments if self.reads_moments(data) else None
         return data.bounds if moments is None else moments
 
+    def shapes(self, data: Intervals) -> list[Shape]:
+        """Each feature's density shape, if it has them."""
+        alike = [Shape(self.pdf)] * data.n_features if self.pdf else []
+        return estimate(self.feature_pdfs or alike, data.histograms)
+
     def term(self, data: Intervals) -> Term:
-        term = self.definition.term
         if self.reads_moments(data) and self.definition.term_on_moments:
             return self.definition.term_on_moments
-        return term[str(self.pdf)] if isinstance(term, Mapping) else term
+        first, *others = self._shape_names()
+        return TERMS_BY_SHAPE.get("" if others else first, self.definition.term)
+
+    def _shape_names(self) -> set[str]:
+        return {shape.name for shape in self.feature_pdfs or ()} or {str(self.pdf)}
+
+    def _check_shapes(self) -> None:
+        check_choice("pdf", self.pdf, SHAPES)
+        if self.feature_pdfs is not None:
+            object.__setattr__(self, "feature_pdfs", read_shapes("feature_pdfs", self.feature_pdfs))
+            object.__setattr__(self, "pdf", None)
+        elif self.pdf == "histogram":
+            raise invalid_parameter(
+                "pdf",
+                "histogram needs bin weights. Give them in feature_pdfs, as the params of each "
+                "feature, or use estimated, which reads the data's histograms.",
+            )
 
     def _refuse_foreign_options(self) -> None:
         for name, definition in METRICS.items():
@@ -109,10 +147,24 @@ def check_metric(data: Intervals, metric: Metric | None) -> Metric:
         return DEFAULT_METRIC
     if not isinstance(metric, Metric):
         raise TypeError('metric must be a Metric, such as Metric("l2").')
-    if metric.weights is not None and len(metric.weights) != data.n_features:
-        with within("metric"):
+    for field, entries in (("weights", metric.weights), ("feature_pdfs", metric.feature_pdfs)):
+        if entries is not None and len(entries) != data.n_features:
             raise invalid_parameter(
-                "weights",
-                f"has {len(metric.weights)} entries. Give {data.n_features}: one for each feature.",
+                f"metric.{field}",
+                f"has {len(entries)} entries. Give {data.n_features}: one for each feature.",
             )
+    metric.shapes(data)
+    with within("data"):
+        check_cells(data, metric)
     return metric
+
+
+def check_cells(data: Intervals, metric: Metric) -> None:
+    """Refuse the cells on which `metric` has no value."""
+    if metric.definition.over_width:
+        usable = ", ".join(name for name, row in METRICS.items() if not row.over_width)
+        data.refuse(
+            data.lower == data.upper,
+            "intervals",
+            lambda at: f"has no width, which {metric.name} divides by. Use one of: {usable}.",
+        )

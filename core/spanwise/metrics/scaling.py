@@ -5,21 +5,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from spanwise.arrays import Floats
-from spanwise.compiled import kernel
+from spanwise.intervals import Intervals
 
 _ROUNDING_ULPS = 4
-
-
-@kernel
-def extents(pairs: Floats) -> tuple[Floats, Floats]:
-    """The least and the greatest of each feature's first and second numbers: both p x 2."""
-    rows = pairs.reshape(len(pairs), -1)
-    least, greatest = rows[0].copy(), rows[0].copy()
-    for row in range(1, len(rows)):
-        for column in range(len(least)):
-            least[column] = min(least[column], rows[row, column])
-            greatest[column] = max(greatest[column], rows[row, column])
-    return least.reshape(-1, 2), greatest.reshape(-1, 2)
 
 
 def _deviation_of_centres(bounds: Floats) -> Floats:
@@ -41,11 +29,11 @@ _SHARES: Mapping[str, Callable[[Floats], Floats]] = {
 SCALES = ("none", "range", *_SHARES)
 
 
-def divisors(bounds: Floats, scale: str) -> Floats:
+def divisors(data: Intervals, scale: str) -> Floats:
     """What each feature is divided by: 1 where its spread is nothing, or only rounding."""
     if scale == "none":
-        return np.ones(bounds.shape[1])
-    least, greatest = extents(bounds)
+        return np.ones(data.n_features)
+    bounds, least, greatest = data.surveyed_bounds
     low, high = least[:, 0], greatest[:, 1]
     spread = high - low
     if scale in _SHARES:

@@ -5,6 +5,7 @@ are compiled once for all metrics, and Numba can cache them, which it cannot do 
 takes another as an argument.
 """
 
+import math
 import threading
 from functools import cache
 from typing import Any, NamedTuple
@@ -12,18 +13,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import carray, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from spanwise.arrays import Floats, Ints
-from spanwise.compiled import callback, inlined, kernel
+from spanwise.compiled import callback, inlined, kernel, lean
+from spanwise.machine import flat_view, look_ahead
 from spanwise.metrics.table import Term
+from spanwise.metrics.terms import Cell
 
 LANES = 128
 """Objects in a block. They lie feature by feature, so that a loop across them vectorises."""
 
 _CACHE_LINE = 64
 _POINTER = types.CPointer(types.float64)
-_SIGNATURE = types.void(_POINTER, _POINTER, _POINTER, types.int64, types.int64, _POINTER)
+_SIGNATURE = types.void(
+    _POINTER, _POINTER, _POINTER, types.CPointer(types.int64), _POINTER, types.int64, _POINTER
+)
 _compiling = threading.Lock()
 
 
@@ -31,8 +37,11 @@ class Gauge(NamedTuple):
     """A metric as kernels take it."""
 
     address: int
-    constants: Floats
-    """A row for each feature: its weight, then its term's parameters."""
+    weights: Floats
+    """Rows of one weight for each feature. Only adaptive distances have more than the first."""
+    parameters: Floats
+    extents: Ints
+    """p x 2: where each feature's parameters start and stop."""
     order: int
 
 
@@ -41,25 +50,34 @@ def sweep_address(term: Term, order: int) -> int:
         return int(_compile_sweep(term, order).address)
 
 
+@inlined
+def _nothing_to_look_up(x: Cell, ys: Floats, parameters: Floats, out: Floats) -> None:
+    pass
+
+
 @cache
 def _compile_sweep(term: Term, order: int) -> Any:
-    function = term.function
+    function, look_up, tabulated = term.function, term.look_up, term.look_up is not None
+    look_up = look_up or _nothing_to_look_up
     fields = 4 if term.derive else 2
     third, fourth = fields - 2, fields - 1
     square = order > term.power
 
-    def sweep(query: Any, block: Any, constants: Any, features: int, width: int, out: Any) -> None:
+    def sweep(
+        query: Any, block: Any, weights: Any, extents: Any, numbers: Any, features: int, out: Any
+    ) -> None:
         xs = carray(query, (features, fields))
         ys = carray(block, (features, fields, LANES))
-        table = carray(constants, (features, width))
-        totals = carray(out, LANES)
+        totals, found = carray(out, LANES), carray(_on_the_stack(), LANES)
         for lane in range(LANES):
             totals[lane] = 0.0
         for j in range(features):
-            x = (xs[j, 0], xs[j, 1], xs[j, third], xs[j, fourth])
-            weight, parameters = table[j, 0], table[j, 1:]
+            x, weight = (xs[j, 0], xs[j, 1], xs[j, third], xs[j, fourth]), weights[j]
+            parameters = carray(numbers, extents[2 * j + 1])[extents[2 * j] :]
+            look_up(x, ys[j], parameters, found)
             for lane in range(LANES):
-                y = (ys[j, 0, lane], ys[j, 1, lane], ys[j, third, lane], ys[j, fourth, lane])
+                size = found[lane] if tabulated else ys[j, third, lane]
+                y = (ys[j, 0, lane], ys[j, 1, lane], size, ys[j, fourth, lane])
                 d = function(x, y, parameters)
                 totals[lane] += weight * (d * d if square else d)
 
@@ -69,8 +87,20 @@ def _compile_sweep(term: Term, order: int) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def _on_the_stack(typing_context: Any) -> Any:
+    """Room for a number in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.DoubleType(), size=LANES)
+        room.align = _CACHE_LINE
+        return room
+
+    return _POINTER(), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def _call(typing_context: Any, address: Any, arguments: Any) -> Any:
-    """Call the sweep at `address` with a tuple of six machine words."""
+    """Call the sweep at `address` with a tuple of machine words."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         word = ir.IntType(64)
@@ -83,17 +113,46 @@ def _call(typing_context: Any, address: Any, arguments: Any) -> Any:
 
 
 @inlined
-def _row_address(array: Floats, row: int) -> int:
+def _row_address(array: Floats | Ints, row: int) -> int:
     return int(np.int64(array.ctypes.data) + row * array.strides[0])
+
+
+@inlined
+def measure_part(
+    gauge: Gauge,
+    part: tuple[int, int, int],
+    cells: Floats,
+    row: int,
+    blocks: Floats,
+    block: int,
+    out: Floats,
+) -> None:
+    """As `measure`. `part` is a row of the weights, the first feature to take, and how many."""
+    weighting, first, features = part
+    arguments = (
+        _row_address(cells, row) + first * cells.strides[1],
+        _row_address(blocks, block) + first * blocks.strides[1],
+        _row_address(gauge.weights, weighting) + first * gauge.weights.strides[1],
+        _row_address(gauge.extents, first),
+        _row_address(gauge.parameters, 0),
+        features,
+        _row_address(out, 0),
+    )
+    _call(gauge.address, arguments)
 
 
 @inlined
 def measure(gauge: Gauge, cells: Floats, row: int, blocks: Floats, block: int, out: Floats) -> None:
     """Write D^order, from `cells[row]` to each object of `blocks[block]`, into `out`."""
-    features, width = gauge.constants.shape
-    query, others = _row_address(cells, row), _row_address(blocks, block)
-    constants = _row_address(gauge.constants, 0)
-    _call(gauge.address, (query, others, constants, features, width, _row_address(out, 0)))
+    measure_part(gauge, (0, 0, len(gauge.extents)), cells, row, blocks, block, out)
+
+
+@inlined
+def take_roots(gauge: Gauge, totals: Floats) -> None:
+    """Turn what `measure` wrote into D."""
+    if gauge.order == 2:
+        for lane in range(LANES):
+            totals[lane] = math.sqrt(totals[lane])
 
 
 @kernel
@@ -105,17 +164,31 @@ def aligned_empty(size: int) -> Floats:
 
 
 @kernel
-def pack(cells: Floats, objects: Ints) -> Floats:
-    """The given objects in blocks: blocks x features x fields x LANES, padded with zeros."""
+def empty_blocks(cells: Floats, count: int) -> Floats:
+    """blocks x features x fields x LANES."""
     _, features, fields = cells.shape
-    numbers, count = features * fields, -(-len(objects) // LANES)
-    source = cells.reshape(len(cells), numbers)
-    blocks = aligned_empty(count * numbers * LANES).reshape(count, numbers, LANES)
-    for block in range(count):
-        members = objects[block * LANES : (block + 1) * LANES]
+    return aligned_empty(count * features * fields * LANES).reshape(count, features, fields, LANES)
+
+
+@lean
+def load_block(cells: Floats, objects: Ints, blocks: Floats, block: int) -> None:
+    """Put up to LANES objects in a block, and zeros in the rest of it."""
+    numbers = cells.shape[1] * cells.shape[2]
+    target = flat_view(blocks, block * numbers * LANES, numbers * LANES)
+    for lane in range(len(objects)):
+        look_ahead(cells, numbers, objects, lane)
+        source = flat_view(cells, objects[lane] * numbers, numbers)
         for number in range(numbers):
-            for lane in range(len(members)):
-                blocks[block, number, lane] = source[members[lane], number]
-            for lane in range(len(members), LANES):
-                blocks[block, number, lane] = 0.0
-    return blocks.reshape(count, features, fields, LANES)
+            target[np.uint64(number * LANES + lane)] = source[number]
+    for number in range(numbers if len(objects) < LANES else 0):
+        for lane in range(len(objects), LANES):
+            target[np.uint64(number * LANES + lane)] = 0.0
+
+
+@kernel
+def pack(cells: Floats, objects: Ints) -> Floats:
+    """The given objects in blocks."""
+    blocks = empty_blocks(cells, -(-len(objects) // LANES))
+    for block in range(len(blocks)):
+        load_block(cells, objects[block * LANES : (block + 1) * LANES], blocks, block)
+    return blocks

@@ -7,7 +7,8 @@ cells far from the origin keep their precision.
 
 from spanwise.arrays import Floats
 from spanwise.compiled import inlined
-from spanwise.metrics.shapes import TINY, normal_span, uniform_span
+from spanwise.metrics.shapes.curves import look_up_spans
+from spanwise.metrics.spans import TINY, normal_span, uniform_span
 
 Cell = tuple[float, float, float, float]
 """Lower and upper bound, then whatever the metric's row in the table derives from them."""
@@ -30,17 +31,65 @@ def squared_l2(x: Cell, y: Cell, parameters: Floats) -> float:
 
 
 @inlined
+def squared_wasserstein(x: Cell, y: Cell, parameters: Floats) -> float:
+    """Δc² + Δr²/3: Irpino & Verde (2008)."""
+    lower, upper = x[0] - y[0], x[1] - y[1]
+    return (upper + lower) ** 2 * (1 / 4) + (upper - lower) ** 2 * (1 / 12)
+
+
+@inlined
+def _unshared(x: Cell, y: Cell) -> float:
+    """w + w' - 2I: the length that lies in one of the intervals only."""
+    return min(abs(x[0] - y[0]) + abs(x[1] - y[1]), (x[1] - x[0]) + (y[1] - y[0]))
+
+
+@inlined
+def _hull(x: Cell, y: Cell) -> float:
+    return max(max(x[1], y[1]) - min(x[0], y[0]), TINY)
+
+
+@inlined
+def ichino_yaguchi(x: Cell, y: Cell, parameters: Floats) -> float:
+    """U - I + γ (2I - w - w'), as a sum of two parts that cannot be negative."""
+    gamma: float = parameters[0]
+    gap = max(max(x[0], y[0]) - min(x[1], y[1]), 0.0)
+    return gap + (1 - gamma) * _unshared(x, y)
+
+
+@inlined
+def gowda_diday(x: Cell, y: Cell, parameters: Floats) -> float:
+    """Position, span and content. The parameter is 1 over the feature's range."""
+    lower, upper = x[0] - y[0], x[1] - y[1]
+    inverse_range: float = parameters[0]
+    return abs(lower) * inverse_range + (abs(upper - lower) + _unshared(x, y)) / _hull(x, y)
+
+
+@inlined
+def mutual(x: Cell, y: Cell, parameters: Floats) -> float:
+    """w + max(a) - min(b) is how far an interval reaches past the other, on either side."""
+    lower, upper = x[0] - y[0], x[1] - y[1]
+    one_way = (max(-lower, 0.0) + max(upper, 0.0)) * y[3]
+    other_way = (max(lower, 0.0) + max(-upper, 0.0)) * x[3]
+    # In order of size, or a fused multiply-add would round the two directions differently.
+    return (max(one_way, other_way) + min(one_way, other_way)) / 2
+
+
+@inlined
 def position(x: Cell, y: Cell) -> float:
     """The centres' distance over the hull's width: Ouyang & Sethi (2007), equation 5."""
-    hull = max(x[1], y[1]) - min(x[0], y[0])
-    return abs((x[0] - y[0]) + (x[1] - y[1])) / max(hull + hull, TINY)
+    return _twice_position(x, y) / 2
+
+
+@inlined
+def _twice_position(x: Cell, y: Cell) -> float:
+    return abs((x[0] - y[0]) + (x[1] - y[1])) / _hull(x, y)
 
 
 @inlined
 def _blend(span: float, x: Cell, y: Cell, parameters: Floats) -> float:
     """Ouyang & Sethi (2007), equation 2."""
     alpha: float = parameters[0]
-    return alpha * span + (1 - alpha) * position(x, y)
+    return alpha * span + (1 - alpha) / 2 * _twice_position(x, y)
 
 
 @inlined
@@ -51,3 +100,17 @@ def p_uniform(x: Cell, y: Cell, parameters: Floats) -> float:
 @inlined
 def p_normal(x: Cell, y: Cell, parameters: Floats) -> float:
     return _blend(normal_span(x[2], x[3], y[2], y[3]), x, y, parameters)
+
+
+@inlined
+def look_up(x: Cell, ys: Floats, parameters: Floats, out: Floats) -> None:
+    look_up_spans(x[2], x[3], ys[2], ys[3], parameters[2:], out)
+
+
+@inlined
+def p_tabulated(x: Cell, y: Cell, parameters: Floats) -> float:
+    """Any shape. `look_up` has put the span term in y[2]; the parameters are α and the mean."""
+    alpha: float = parameters[0]
+    mean: float = parameters[1]
+    apart = abs((1 - mean) * (x[0] - y[0]) + mean * (x[1] - y[1]))
+    return alpha * max(y[2], 0.0) + (1 - alpha) * (apart / _hull(x, y))

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from spanwise.choices import PLOT_KINDS
 from spanwise.clustering.hierarchical import Tree
+from spanwise.clustering.tuning.choosing import Trial
 from spanwise.errors import check_choice, invalid_parameter
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
@@ -20,8 +21,9 @@ from spanwise.plots.dendrogram import dendrogram
 from spanwise.plots.heatmap import heatmap
 from spanwise.plots.profiles import profiles
 from spanwise.plots.subject import Subject
+from spanwise.plots.tuning import tuning
 
-_DRAW = dict(zip(PLOT_KINDS, (dendrogram, boxes, profiles, heatmap), strict=True))
+_DRAW = dict(zip(PLOT_KINDS, (dendrogram, boxes, profiles, heatmap, tuning), strict=True))
 FORMATS = ("svg", "png")
 
 _STYLE: dict[Any, Any] = {
@@ -44,15 +46,19 @@ def draw(
     metric: Metric | None = None,
     other: Intervals | None = None,
     features: Sequence[str] = (),
+    table: Sequence[Trial] = (),
+    by: str | None = None,
 ) -> Figure:
-    """A `dendrogram` (which needs `merges`), `boxes`, `profiles` or a `heatmap`.
+    """A `dendrogram` (which needs `merges`), `boxes`, `profiles`, a `heatmap`, or the `tuning`
+    of a `table` that was judged `by` an index.
 
-    By default it is the first for a tree, boxes for other clusters, and else the heat map.
+    By default it shows the table or the tree, or else boxes for clusters, or else the heat map.
     `labels` give the colours. `features` names two for `boxes`; `other` is a heat map's columns.
     """
     if kind is None:
         kind = "boxes" if features or (merges is None and labels is not None) else "heatmap"
         kind = "dendrogram" if merges is not None and not features else kind
+        kind = "tuning" if table and not features else kind
     check_choice("kind", kind, PLOT_KINDS)
     if features and kind != "boxes":
         raise invalid_parameter("x", "and y choose the features of a boxes plot. Leave them out.")
@@ -63,7 +69,7 @@ def draw(
     tree = None if merges is None else Tree.from_merges(data, metric, merges)
     with mpl.rc_context(_STYLE):
         figure = Figure(layout="constrained")
-        _DRAW[kind](figure, Subject(data, metric, codes, tree, other, features))
+        _DRAW[kind](figure, Subject(data, metric, codes, tree, other, features, table, by))
     return figure
 
 

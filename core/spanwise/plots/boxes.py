@@ -109,7 +109,7 @@ def principal_boxes(data: Intervals, shown: Ints) -> tuple[Floats, list[str]]:
     """Interval PCA by the centres method: the axes are those of the standardised centres, and an
     object's interval on one is the shadow of its whole box.
     """
-    scales = divisors(data.bounds, "centers")
+    scales = divisors(data, "centers")
     centres = data.bounds.mean(axis=2)
     centres = (centres - centres.mean(axis=0)) / scales
     fitted = centres[evenly(np.arange(len(data)), max(3, _MOST_FITTED_CELLS // data.n_features))]

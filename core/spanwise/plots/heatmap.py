@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from spanwise.arrays import Floats, Ints
-from spanwise.distances import visit_distances
+from spanwise.arrays import Ints
+from spanwise.distances import distances_between
 from spanwise.metrics.space import Space
 from spanwise.plots.subject import Subject, colours, evenly, how_many, name_of
 
@@ -19,7 +19,7 @@ def heatmap(figure: Figure, subject: Subject) -> None:
     space = Space(data, subject.metric, other)
     rows = _order(space, subject)
     columns = rows if other is None else evenly(np.arange(len(other)), _MOST_SHOWN)
-    distances = _distances(space, rows, columns, across=other is not None)
+    distances = distances_between(space, rows, columns, across=other is not None)
 
     figure.set_size_inches(8.6, 7.4)
     axes = figure.subplots()
@@ -46,13 +46,6 @@ def _order(space: Space, subject: Subject) -> Ints:
         return evenly(subject.tree.leaf_order, _MOST_SHOWN)
     shown = evenly(np.argsort(subject.groups, kind="stable"), _MOST_SHOWN)
     if len(shown) > 2:
-        distances = squareform(_distances(space, shown, shown, across=False), checks=False)
+        distances = squareform(distances_between(space, shown, shown, across=False), checks=False)
         shown = shown[leaves_list(linkage(distances, "complete"))]
     return shown[np.argsort(subject.groups[shown], kind="stable")]
-
-
-def _distances(space: Space, rows: Ints, columns: Ints, across: bool) -> Floats:
-    """Of a sample, but under the scaling of the whole."""
-    distances = np.empty((len(rows), len(columns)))
-    visit_distances(space, rows, columns, distances.__setitem__, across=across)
-    return np.ldexp(distances, space.frame.unit)

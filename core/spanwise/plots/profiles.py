@@ -18,7 +18,7 @@ def profiles(figure: Figure, subject: Subject) -> None:
     low, high = data.lower.min(axis=0), data.upper.max(axis=0)
     title = "Mean lower to mean upper bound"
     if (high - low).min() < _SAME_UNITS * (high.max() - low.min()):
-        bands = 100 * ((bands - low[:, None]) / divisors(data.bounds, "range")[:, None])
+        bands = 100 * ((bands - low[:, None]) / divisors(data, "range")[:, None])
         title += ", in % of the feature's range"
 
     figure.set_size_inches(9, 5)

@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.hierarchical import Tree
+from spanwise.clustering.tuning.choosing import Trial
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric
 
@@ -29,6 +30,8 @@ class Subject(NamedTuple):
     tree: Tree | None
     other: Intervals | None
     features: Sequence[str]
+    table: Sequence[Trial]
+    by: str | None
 
     @property
     def groups(self) -> Ints:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spanwise import Metric
+from spanwise import Metric, Quality
+from spanwise.clustering.tuning.choosing import Trial
 from spanwise.errors import invalid_parameter
 from spanwise_service.jobs.files import JobFiles
 from spanwise_service.jobs.finished import Finished
@@ -31,12 +32,15 @@ def download(job: Finished, format: str) -> Iterator[bytes]:
         if format == "csv" and square:
             return export.matrix_to_csv(ids, others, distances.arrays)
         tables = export.pair_table(ids, others, distances.arrays)
+    elif found := reply.get("neighbors"):
+        tables = export.neighbor_table(ids, reply.get("other_ids") or ids, **found)
     elif merges is not None and format == "newick":
         return export.to_newick(ids, merges)
     elif merges is not None and reply["labels"] is None:
         tables = export.merge_table(ids, merges)
     else:
-        tables = export.label_table(ids, reply["labels"])
+        more = reply.get("distances"), reply.get("memberships")
+        tables = export.label_table(ids, reply.get("best", reply)["labels"], *more)
     return export.to_csv(tables) if format == "csv" else export.to_parquet(tables)
 
 
@@ -52,14 +56,18 @@ def plot(
     from spanwise import plots
 
     files = JobFiles(Files(settings), job_id)
-    reply, sets = files.read_result(attempt).document(), files.read_sets()
+    reply, operation = files.read_result(attempt).document(), files.read_operation()
     figure = plots.draw(
-        sets["data"],
+        operation.data,
         kind,
-        labels=reply.get("labels"),
+        labels=reply.get("best", reply).get("labels"),
         merges=reply.get("merges"),
         metric=Metric(**reply["metric"]),
-        other=sets.get("other"),
+        other=operation.sets.get("other"),
         features=features,
+        table=[
+            Trial(**row | {"quality": Quality(**row["quality"])}) for row in reply.get("table", ())
+        ],
+        by=reply.get("by"),
     )
     return plots.render(figure, format)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
-from spanwise import Intervals, Partition
+from spanwise import Intervals, Metric, Partition
 from spanwise.costs import Cost
 from spanwise.errors import within
 from spanwise.metrics.metric import check_metric
@@ -35,10 +35,18 @@ class Operation(ABC, Generic[OptionsT]):
 
     def __init__(self, options: OptionsT, sets: Mapping[str, Intervals]) -> None:
         self.options, self.sets, self.data = options, sets, sets["data"]
-        with within("metric"):
-            chosen = options.metric.to_core() if options.metric else None
-        self.metric = check_metric(self.data, chosen)
+        self.metric = self.choose_metric()
         self.check()
+
+    def choose_metric(self) -> Metric:
+        spec = self.options.given().get("metric")
+        with within("metric"):
+            chosen = spec.to_core() if spec else None
+        return check_metric(self.data, chosen)
+
+    def own_options(self) -> dict[str, Any]:
+        """Those that were given, but for the metric."""
+        return {name: value for name, value in self.options.given().items() if name != "metric"}
 
     @abstractmethod
     def check(self) -> None:
@@ -69,14 +77,14 @@ class Operation(ABC, Generic[OptionsT]):
     def heading(self, warnings: list[str]) -> Document:
         """The fields that every reply has."""
         return {
-            "metric": vars(self.metric),
+            "metric": self.metric.to_dict(),
             "ids": ids_of(self.data),
             "features": self.data.features,
             "warnings": warnings,
         }
 
     def partition_bytes(self, k: int) -> int:
-        numbers = self.data.n_features * (6 if self.metric.reads_moments(self.data) else 4)
+        numbers = self.data.n_features * (12 if self.metric.reads_moments(self.data) else 8)
         return len(self.data) * BYTES_PER_NUMBER + k * (numbers + 3) * BYTES_PER_NUMBER
 
 
@@ -86,10 +94,11 @@ def ids_of(data: Intervals) -> tuple[str, ...]:
 
 def describe(partition: Partition | None, progress: Progress) -> Document:
     if partition is None:
-        return dict.fromkeys(("labels", "clusters", "quality"))
-    clusters, quality = partition.describe(progress)
+        return dict.fromkeys(("labels", "clusters", "quality", "model"))
+    quality = partition.judge(progress)
     return {
         "labels": partition.labels,
-        "clusters": [cluster._asdict() for cluster in clusters],
+        "clusters": [cluster._asdict() for cluster in partition.clusters],
         "quality": quality._asdict(),
+        "model": partition.model.parts(),
     }

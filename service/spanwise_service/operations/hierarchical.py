@@ -3,9 +3,9 @@
 from typing import ClassVar
 
 import spanwise as sw
-from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, check_cut
+from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, STRATEGIES, check_cut
 from spanwise.clustering.tree.builder import least_memory
-from spanwise.costs import Cost, description_cost, tree_cost
+from spanwise.costs import Cost, description_cost, tree_cost, tree_objects
 from spanwise.parallel import Progress, stage
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, describe
 from spanwise_service.schemas.replies import TreeReply
@@ -27,13 +27,17 @@ class Hierarchical(Operation[TreeOptions]):
     def linkage(self) -> str:
         return self.options.linkage or DEFAULT_LINKAGE
 
+    @property
+    def strategy(self) -> str:
+        return self.options.strategy or STRATEGIES[0]
+
     def check(self) -> None:
         check_cut(len(self.data), self.options.k, self.options.height)
         self._k = self.options.k or 0  # a cut by height shows its k only once it is made
 
     def cost(self) -> Cost:
         k = self.options.k if self.options.height is None else 2
-        return tree_cost(self.data, self.metric, self.linkage, k)
+        return tree_cost(self.data, self.metric, self.linkage, k, self.strategy)
 
     def reply_bytes(self) -> int:
         return 3 * len(self.data) * BYTES_PER_NUMBER + self.partition_bytes(self._k)
@@ -44,17 +48,20 @@ class Hierarchical(Operation[TreeOptions]):
         return (
             self.heading(tree.warnings)
             | {"linkage": self.linkage, "merges": tree.merges, "leaf_order": tree.leaf_order}
+            | {"strategy": self.strategy, "approximate": tree.approximate, "max_k": tree.max_k}
             | describe(tree.partition, stage(progress, _BUILDING, 1))
         )
 
     def tree(self, memory: int, progress: Progress) -> sw.Tree:
+        joined = tree_objects(self.data, self.options.k, self.strategy)
         return sw.hierarchical(
             self.data,
             self.metric,
             self.linkage,
             k=self.options.k,
             height=self.options.height,
-            memory=memory - self.cost().memory + least_memory(len(self.data)),
+            strategy=self.strategy,
+            memory=memory - self.cost().memory + least_memory(joined),
             progress=progress,
         )
 
@@ -65,8 +72,8 @@ class Recut(Hierarchical):
     def __init__(
         self, data: sw.Intervals, earlier: Document, k: int | None, height: float | None
     ) -> None:
-        self._merges = earlier["merges"]
-        options = {name: earlier[name] for name in ("metric", "linkage")}
+        self._merges, self._max_k = earlier["merges"], earlier.get("max_k")
+        options = {name: earlier.get(name) for name in ("metric", "linkage", "strategy")}
         super().__init__(TreeOptions(**options, k=k, height=height), {"data": data})
 
     def cost(self) -> Cost:
@@ -74,4 +81,6 @@ class Recut(Hierarchical):
 
     def tree(self, memory: int, progress: Progress) -> sw.Tree:
         k, height = self.options.k, self.options.height
-        return sw.Tree.from_merges(self.data, self.metric, self._merges, k=k, height=height)
+        return sw.Tree.from_merges(
+            self.data, self.metric, self._merges, k=k, height=height, max_k=self._max_k
+        )

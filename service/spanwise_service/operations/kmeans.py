@@ -3,14 +3,15 @@
 from typing import ClassVar
 
 import spanwise as sw
-from spanwise.clustering.lloyd.plan import Plan, check_kmeans
+from spanwise.clustering.partitioning.plan import Plan, check_kmeans
 from spanwise.costs import Cost, kmeans_cost
 from spanwise.parallel import Progress, stage
-from spanwise_service.operations.base import Document, Operation, describe
+from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, describe
 from spanwise_service.schemas.replies import KMeansReply
 from spanwise_service.schemas.requests import KMeansOptions, KMeansRequest
 
 _ITERATING = 0.95
+_FINDINGS = ("criterion", "iterations", "stop_reason", "medoids", "feature_weights", "memberships")
 
 
 class KMeans(Operation[KMeansOptions]):
@@ -24,7 +25,7 @@ class KMeans(Operation[KMeansOptions]):
 
     @property
     def plan(self) -> Plan:
-        return Plan(**{k: v for k, v in self.options.given().items() if k != "metric"})
+        return Plan(**self.own_options())
 
     def check(self) -> None:
         check_kmeans(self.data, self.metric, self.plan)
@@ -33,7 +34,11 @@ class KMeans(Operation[KMeansOptions]):
         return kmeans_cost(self.data, self.metric, self.plan)
 
     def reply_bytes(self) -> int:
-        return self.partition_bytes(self.options.k)
+        k, options = self.options.k, self.options
+        more = len(self.data) * bool(options.fuzziness) + 2 * self.data.n_features * bool(
+            options.adaptive
+        )
+        return self.partition_bytes(k) + k * more * BYTES_PER_NUMBER
 
     def run(self, memory: int, progress: Progress) -> Document:
         result = sw.kmeans(
@@ -45,9 +50,5 @@ class KMeans(Operation[KMeansOptions]):
         return (
             self.heading(result.warnings)
             | describe(result, stage(progress, _ITERATING, 1))
-            | {
-                "criterion": result.criterion,
-                "iterations": result.iterations,
-                "stop_reason": result.stop_reason,
-            }
+            | {name: getattr(result, name) for name in _FINDINGS}
         )

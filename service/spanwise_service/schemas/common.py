@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -15,12 +15,16 @@ from pydantic import (
 )
 
 from spanwise import Intervals, Metric, choices
-from spanwise.clustering.hierarchical import LINKAGES
-from spanwise.clustering.lloyd.plan import PROTOTYPES
-from spanwise.clustering.lloyd.runs import STOP_REASONS
+from spanwise.clustering.hierarchical import LINKAGES, STRATEGIES
+from spanwise.clustering.partitioning.adaptive import ADAPTIVE
+from spanwise.clustering.partitioning.outcome import STOP_REASONS
+from spanwise.clustering.partitioning.plan import PROTOTYPES
+from spanwise.clustering.tuning.choosing import INDICES
+from spanwise.clustering.tuning.grid import METHODS
 from spanwise.errors import MAX_FAULTS
 from spanwise.metrics.scaling import SCALES
-from spanwise.metrics.table import METRICS, SHAPES
+from spanwise.metrics.shapes.shape import SHAPES
+from spanwise.metrics.table import METRICS
 
 if TYPE_CHECKING:
     MetricName = str
@@ -29,6 +33,10 @@ if TYPE_CHECKING:
     Linkage = str
     Prototype = str
     StopReason = str
+    Strategy = str
+    Adaptive = str
+    Method = str
+    Index = str
     Layout = str
     Missing = str
     Inverted = str
@@ -43,6 +51,10 @@ else:
     Linkage = StrEnum("Linkage", list(LINKAGES))
     Prototype = StrEnum("Prototype", PROTOTYPES)
     StopReason = StrEnum("StopReason", STOP_REASONS)
+    Strategy = StrEnum("Strategy", STRATEGIES)
+    Adaptive = StrEnum("Adaptive", ADAPTIVE)
+    Method = StrEnum("Method", METHODS)
+    Index = StrEnum("Index", INDICES)
     Layout = StrEnum("Layout", list(choices.LAYOUTS))
     Missing = StrEnum("Missing", list(choices.MISSING))
     Inverted = StrEnum("Inverted", list(choices.INVERTED))
@@ -63,6 +75,9 @@ Number = Annotated[Double, Field(strict=True)]
 Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
 Size = Annotated[int, Field(json_schema_extra={"format": "int64"})]
 Pair = Annotated[list[Number], Field(min_length=2, max_length=2)]
+_Item = TypeVar("_Item")
+# Without `fail_fast`, a long list of faults would take a hundred times the body's memory.
+Many = Annotated[list[_Item], Field(fail_fast=True)]
 Names = Annotated[list[Any], WithJsonSchema({"type": "array", "items": {"type": "string"}})]
 
 
@@ -105,6 +120,13 @@ class Data(Strict):
         return Intervals.from_pairs(**dict(self), copy=False)
 
 
+class FeaturePdf(Strict):
+    name: Pdf
+    params: Many[Number] | None = Field(
+        None, description="`beta`: [a, b], by default [2, 5]. `histogram`: weights of equal bins."
+    )
+
+
 class MetricSpec(Strict):
     """D = (Σ weight · d^order)^(1/order) over the features, where `name` chooses the term d."""
 
@@ -113,11 +135,17 @@ class MetricSpec(Strict):
         None, description="`p_distance`: the weight of span against position, 0 to 1. Default 0.2."
     )
     pdf: Pdf | None = Field(None, description="`p_distance`: the density shape. Default uniform.")
-    order: Whole | None = Field(None, description="`mu_sigma`, `hausdorff`: 2 (default) or 1.")
+    feature_pdfs: Many[FeaturePdf] | None = Field(
+        None, description="`p_distance`: a shape for each feature, in place of `pdf`."
+    )
+    order: Whole | None = Field(
+        None, description="`mu_sigma`, `hausdorff`, `ichino_yaguchi`: 2 (default) or 1."
+    )
+    gamma: Number | None = Field(None, description="`ichino_yaguchi`: 0 to 0.5. Default 0.5.")
     scale: Scale | None = Field(None, description="What divides each feature. Default none.")
-    weights: Annotated[list[Number], Field(fail_fast=True)] | None = Field(
+    weights: Many[Number] | None = Field(
         None, description="One for each feature, 0 or more. Default 1."
     )
 
     def to_core(self) -> Metric:
-        return Metric(**self.given())
+        return Metric(**self.model_dump())

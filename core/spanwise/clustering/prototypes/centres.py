@@ -9,6 +9,7 @@ import numpy as np
 
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.prototypes.descent import descend
+from spanwise.clustering.prototypes.means import SUMS, add_rows, divide
 from spanwise.compiled import kernel, lean
 from spanwise.groups import Groups
 from spanwise.metrics.space import Space
@@ -18,6 +19,7 @@ from spanwise.statistics import is_constant, mean, median, moment_about
 
 POOLED = len(Centre)
 """The rule of Guo, Chen & Li (2013), beside those that minimise the criterion."""
+MEDOID = POOLED + 1
 
 TERMS_PER_CELL = {
     Centre.MEANS: 5,
@@ -25,6 +27,7 @@ TERMS_PER_CELL = {
     Centre.MEDIAN_CENTRE_AND_SPREAD: 80,
     Centre.DESCENT: 60,
     POOLED: 20,
+    MEDOID: 1500,
 }
 
 # Features gathered in one pass over the members: two cache lines of each.
@@ -57,22 +60,19 @@ def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: 
     """Write the members' prototype, by `rule`, into the p x 2 array `prototype`."""
     rows = cells.reshape(len(cells), -1)
     if rule == Centre.MEANS:
-        _average(rows, members, prototype.reshape(-1))
+        sums = np.zeros((SUMS, rows.shape[1]))
+        add_rows(cells, members, sums)
+        divide(sums, len(members), prototype)
     else:
         _place_by_feature(rows, on_moments, rule, members, prototype)
-    for j in range(len(prototype)):  # rounding must not turn an interval inside out
+    straighten(prototype, on_moments)
+
+
+@lean
+def straighten(prototype: Floats, on_moments: bool) -> None:
+    """Rounding must not turn an interval inside out."""
+    for j in range(len(prototype)):
         prototype[j, 1] = max(prototype[j, 1], 0.0 if on_moments else prototype[j, 0])
-
-
-@kernel
-def _average(rows: Floats, members: Ints, out: Floats) -> None:
-    """Summed as deviations from one member, so that copies of a cell give exactly that cell."""
-    origin, totals = rows[members[0]], np.zeros(len(out))
-    for member in members:
-        for column in range(len(out)):
-            totals[column] += rows[np.uint64(member), column] - origin[column]
-    for column in range(len(out)):
-        out[column] = origin[column] + totals[column] / len(members)
 
 
 @kernel

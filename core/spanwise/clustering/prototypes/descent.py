@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from spanwise.arrays import Floats
-from spanwise.compiled import greater, lean, lesser, reduction
+from spanwise.compiled import lean, reduction
+from spanwise.machine import greater, lesser
 from spanwise.statistics import mean, moment_about
 
 _TOLERANCE = 1e-12

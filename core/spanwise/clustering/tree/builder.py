@@ -36,10 +36,13 @@ def least_memory(count: int) -> int:
 
 
 def agglomerate(
-    space: Space, linkage: Linkage, memory: int | None, progress: Progress
+    space: Space, linkage: Linkage, sizes: Ints | None, memory: int | None, progress: Progress
 ) -> tuple[Ints, Floats]:
-    """A member of each side of every merge, and its height as the rows hold it."""
-    builder = _Builder(space, linkage, _arena(len(space), memory))
+    """A member of each side of every merge, and its height as the rows hold it.
+
+    With `sizes`, each object counts as that many copies of itself.
+    """
+    builder = _Builder(space, linkage, sizes, _arena(len(space), memory))
     while builder.clusters > 1:
         share = builder.share_done()
         progress(share)
@@ -60,10 +63,12 @@ def _arena(count: int, memory: int | None) -> Floats:
 
 
 class _Builder:
-    def __init__(self, space: Space, linkage: Linkage, arena: Floats) -> None:
+    def __init__(self, space: Space, linkage: Linkage, sizes: Ints | None, arena: Floats) -> None:
         count = len(space)
         self._space, self._arena = space, arena
         self._forest = new_forest(linkage.value, count, arena)
+        if sizes is not None:
+            self._forest.size[:] = sizes
         # The number of chains depends on the data alone, so the tree is the same on any threads.
         slots = len(self._forest.rows)
         chains = min(max(count // 256, 32), 256, slots if slots == count else slots // 4)
@@ -86,7 +91,9 @@ class _Builder:
         self._make_room(progress)
         forest, loose, space = self._forest, self._loose, self._space
         wanted, held = claim_rows(forest, self._chains)
-        members = forest.size[wanted].sum()
+        members = (
+            loose.columns.searchsorted(wanted + 1) - loose.columns.searchsorted(wanted)
+        ).sum()
         self._stale += members
 
         def fill(start: int, stop: int) -> None:

@@ -7,17 +7,17 @@ from spanwise.compiled import kernel, lean
 
 
 @kernel
-def to_linkage_matrix(pairs: Ints, heights: Floats, order: Ints) -> Floats:
-    """Number the merges in the given order. `pairs` holds one member of each side of each."""
+def to_linkage_matrix(pairs: Ints, heights: Floats) -> Floats:
+    """Number the merges. `pairs` holds one member of each side of each."""
     count = len(heights) + 1
     parent, size = np.arange(2 * count - 1), np.ones(2 * count - 1)
     matrix = np.empty((count - 1, 4))
     for step in range(count - 1):
-        left, right = _root(parent, pairs[0, order[step]]), _root(parent, pairs[1, order[step]])
+        left, right = _root(parent, pairs[0, step]), _root(parent, pairs[1, step])
         parent[left] = parent[right] = count + step
         size[count + step] = size[left] + size[right]
         matrix[step, 0], matrix[step, 1] = min(left, right), max(left, right)
-        matrix[step, 2], matrix[step, 3] = heights[order[step]], size[count + step]
+        matrix[step, 2], matrix[step, 3] = heights[step], size[count + step]
     return matrix
 
 
@@ -40,14 +40,18 @@ def top_nodes(merges: Floats, applied: int) -> Ints:
 
 
 @kernel
-def leaf_order(merges: Floats) -> Ints:
-    """The objects from left to right, as a dendrogram draws them."""
+def leaves(merges: Floats) -> tuple[Ints, Floats]:
+    """The objects from left to right, as a dendrogram draws them; and the height at which each
+    joins the next.
+    """
     count = len(merges) + 1
     start, order = np.zeros(2 * count - 1, np.int64), np.empty(count, np.int64)
+    joins = np.zeros(count)
     for step in range(count - 2, -1, -1):
         left, right = int(merges[step, 0]), int(merges[step, 1])
         start[left] = start[count + step]
         start[right] = start[left] + (1 if left < count else int(merges[left - count, 3]))
+        joins[start[right] - 1] = merges[step, 2]
     for leaf in range(count):
         order[start[leaf]] = leaf
-    return order
+    return order, joins

@@ -8,7 +8,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from spanwise.arrays import Floats, Ints
-from spanwise.compiled import greater, inlined
+from spanwise.compiled import inlined
+from spanwise.machine import greater
 
 NONE = -1
 FAR = 1e290

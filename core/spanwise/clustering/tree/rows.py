@@ -1,13 +1,12 @@
 """Kernels on a cluster's row: compute it, bring it up to date, and find its least entry."""
 
-import math
-
 import numpy as np
 
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.tree.forest import FAR, NONE, Forest, Linkage, Loose, Tally, blend
-from spanwise.compiled import inlined, kernel, lean, lesser, reduction
-from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure
+from spanwise.compiled import inlined, kernel, lean
+from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, take_roots
+from spanwise.statistics import least
 
 _CHUNK = 512
 # Members that meet a block while it is in the processor's nearest cache.
@@ -25,23 +24,15 @@ def replay(forest: Forest, column: int) -> None:
     forest.replayed[column] = logged
 
 
-@reduction
-def _least(values: Floats) -> float:
-    least = FAR
-    for index in range(len(values)):
-        least = lesser(least, values[index])
-    return least
-
-
 @lean
 def place_of_least(values: Floats) -> int:
     """The first least value. A loop that tracks the place as it goes does not vectorise."""
-    least, place = FAR, 0
+    lowest, place = FAR, 0
     for start in range(0, len(values), _CHUNK):
-        candidate = _least(values[start : start + _CHUNK])
-        if candidate < least:
-            least, place = candidate, start
-    while values[place] != least:
+        candidate = least(values[start : start + _CHUNK])
+        if candidate < lowest:
+            lowest, place = candidate, start
+    while values[place] != lowest:
         place += 1
     return place
 
@@ -72,7 +63,7 @@ def _measure_loose(forest: Forest, loose: Loose, gauge: Gauge, cells: Floats, ne
     """Fill in the new rows' entries for the loose clusters, from their members' distances."""
     linkage, columns, weights = forest.linkage, loose.columns, loose.weights
     firsts, lasts = np.searchsorted(columns, new), np.searchsorted(columns, new + 1)
-    root = gauge.order == 2 and linkage != Linkage.COMPLETE and linkage != Linkage.WARD
+    root = linkage != Linkage.COMPLETE and linkage != Linkage.WARD
     square = gauge.order == 1 and linkage == Linkage.WARD
     distances, totals = aligned_empty(LANES), aligned_empty(LANES)
     for block in range(len(loose.blocks)):
@@ -84,8 +75,7 @@ def _measure_loose(forest: Forest, loose: Loose, gauge: Gauge, cells: Floats, ne
             for member in range(firsts[index], lasts[index]):
                 measure(gauge, cells, loose.objects[member], loose.blocks, block, distances)
                 if root:
-                    for lane in range(LANES):
-                        distances[lane] = math.sqrt(distances[lane])
+                    take_roots(gauge, distances)
                 weight = weights[member]
                 for lane in range(LANES):
                     part = distances[lane] ** 2 if square else distances[lane]

@@ -1,4 +1,4 @@
-"""Indices that judge a partition. An index that is undefined is None, never an error."""
+"""Indices that judge a partition by known classes."""
 
 import math
 from typing import NamedTuple
@@ -8,28 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from spanwise.arrays import Floats, Ints
-from spanwise.distances import visit_distances
+from spanwise.arrays import Ints
 from spanwise.errors import invalid_parameter
-from spanwise.groups import Groups, group
-from spanwise.intervals import Intervals
-from spanwise.metrics.metric import Metric
-from spanwise.metrics.space import Space
-from spanwise.parallel import Progress, no_progress
-
-# The silhouette takes every object up to this many, and beyond it a sample of about as many pairs.
-_EXACT_SILHOUETTE = 2000
-_SMALLEST_SAMPLE = 500
-
-
-class Quality(NamedTuple):
-    """`sample_size` objects had their silhouette taken. The last three need known classes."""
-
-    silhouette: float | None
-    sample_size: int
-    entropy: float | None = None
-    adjusted_rand: float | None = None
-    accuracy: float | None = None
 
 
 class _Table(NamedTuple):
@@ -57,26 +37,16 @@ def accuracy(labels: ArrayLike, classes: ArrayLike) -> float:
     return _accuracy(_tabulate(labels, classes))
 
 
-def silhouette(data: Intervals, labels: ArrayLike, metric: Metric | None = None) -> float | None:
-    """The mean silhouette width; of a seeded sample above 2,000 objects. None if k is 1 or n."""
-    codes = _encode(labels, "labels", len(data))
-    return _silhouette(Space(data, metric), codes, group(codes, int(codes.max()) + 1), no_progress)
+def by_classes(labels: Ints, classes: ArrayLike) -> dict[str, float | None]:
+    table = _tabulate(labels, classes)
+    return {
+        "entropy": _entropy(table),
+        "adjusted_rand": _adjusted_rand(table),
+        "accuracy": _accuracy(table),
+    }
 
 
-def score(space: Space, labels: Ints, groups: Groups, progress: Progress) -> Quality:
-    width = _silhouette(space, labels, groups, progress)
-    if space.data.classes is None:
-        return Quality(width, sample_size(len(space)))
-    table = _tabulate(labels, space.data.classes)
-    indices = _entropy(table), _adjusted_rand(table), _accuracy(table)
-    return Quality(width, sample_size(len(space)), *indices)
-
-
-def sample_size(count: int) -> int:
-    return min(count, max(_SMALLEST_SAMPLE, _EXACT_SILHOUETTE**2 // count))
-
-
-def _encode(names: ArrayLike, field: str, count: int | None = None) -> Ints:
+def encode(names: ArrayLike, field: str, count: int | None = None) -> Ints:
     listed = np.asarray(names, object)
     if listed.ndim != 1 or not len(listed) or count not in (None, len(listed)):
         raise invalid_parameter(field, "must be a list with one entry for each object.")
@@ -85,8 +55,8 @@ def _encode(names: ArrayLike, field: str, count: int | None = None) -> Ints:
 
 
 def _tabulate(labels: ArrayLike, classes: ArrayLike) -> _Table:
-    rows = _encode(labels, "labels")
-    columns = _encode(classes, "classes", len(rows))
+    rows = encode(labels, "labels")
+    columns = encode(classes, "classes", len(rows))
     cells, counts = np.unique(rows * len(rows) + columns, return_counts=True)
     return _Table(*np.divmod(cells, len(rows)), counts, np.bincount(rows), np.bincount(columns))
 
@@ -122,27 +92,3 @@ def _accuracy(table: _Table) -> float:
     graph = csr_array((worth, columns, ends + np.arange(k + 1)), shape=(k, q + k))
     _, partner = min_weight_full_bipartite_matching(graph, maximize=True)
     return float(table.counts[partner[table.clusters] == table.classes].sum() / table.counts.sum())
-
-
-def _silhouette(space: Space, labels: Ints, groups: Groups, progress: Progress) -> float | None:
-    """Each sampled object is compared with all the others, so its own width is exact."""
-    count, sizes = len(space), np.diff(groups.starts)
-    if len(sizes) in (1, count):
-        return None
-    sample = np.arange(count)
-    if sample_size(count) < count:
-        sample = np.random.default_rng(0).choice(count, sample_size(count), replace=False)
-    own = labels[sample]
-    inside, outside = np.empty(len(sample)), np.empty(len(sample))
-
-    def compare(rows: slice, distances: Floats) -> None:
-        sums = np.add.reduceat(distances, groups.starts[:-1], axis=1)
-        at = np.arange(len(sums)), own[rows]
-        inside[rows], sums[at] = sums[at], np.inf
-        outside[rows] = (sums / sizes).min(axis=1)
-
-    visit_distances(space, sample, groups.members, compare, progress)
-    inside /= np.maximum(sizes[own] - 1, 1)
-    larger = np.maximum(inside, outside)
-    counted = (sizes[own] > 1) & (larger > 0)
-    return float(((outside - inside)[counted] / larger[counted]).sum() / len(sample))

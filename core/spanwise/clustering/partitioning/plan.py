@@ -1,19 +1,28 @@
 """What a caller asks of k-means, and the checks that it can be done."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from spanwise.clustering.lloyd.runs import too_few_distinct
-from spanwise.clustering.partition import check_k
-from spanwise.clustering.prototypes.centres import POOLED
-from spanwise.errors import check_choice, check_list, check_whole, invalid_parameter
+from spanwise.clustering.partitioning.adaptive import ADAPTIVE
+from spanwise.clustering.partitioning.fuzzy import MOST_FUZZINESS
+from spanwise.clustering.partitioning.outcome import too_few_distinct
+from spanwise.clustering.prototypes.centres import MEDOID, POOLED
+from spanwise.errors import (
+    check_choice,
+    check_k,
+    check_list,
+    check_number,
+    check_optional_choice,
+    check_whole,
+    invalid_parameter,
+)
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric
-from spanwise.metrics.table import METRICS
+from spanwise.metrics.table import METRICS, Centre
 
-PROTOTYPES = ("optimal", "pooled")
+PROTOTYPES = ("optimal", "pooled", "medoid")
 
 _MOST_REPEATS = 1_000_000
 # Restarts that run in step are limited to about this many bytes, and to this many.
@@ -24,6 +33,8 @@ _BATCH_RUNS = 32
 class Plan(NamedTuple):
     k: int
     prototype: str = "optimal"
+    adaptive: str | None = None
+    fuzziness: float | None = None
     n_init: int = 10
     max_iter: int = 300
     seed: int = 0
@@ -34,11 +45,13 @@ class Plan(NamedTuple):
         return int(self.n_init) if self.init is None else 1
 
     def rule(self, metric: Metric) -> int:
-        """How prototypes are placed, as `centres.place` takes it."""
-        return POOLED if self.prototype == "pooled" else int(metric.centre or 0)
+        """How prototypes are placed: a `Centre`, `POOLED` or `MEDOID`."""
+        if self.prototype == "medoid" or metric.centre is None:
+            return MEDOID
+        return POOLED if self.prototype == "pooled" else int(metric.centre)
 
     def run_bytes(self, data: Intervals) -> int:
-        return 32 * len(data) + 16 * int(self.k) * data.n_features
+        return 40 * len(data) + (500 if self.fuzziness else 100) * int(self.k) * data.n_features
 
     def batch_size(self, data: Intervals) -> int:
         """How many restarts run in step."""
@@ -48,35 +61,56 @@ class Plan(NamedTuple):
 def check_kmeans(data: Intervals, metric: Metric, plan: Plan) -> None:
     """Refuse a plan that does not fit these data, at little cost."""
     check_choice("prototype", plan.prototype, PROTOTYPES)
+    check_optional_choice("adaptive", plan.adaptive, ADAPTIVE)
     check_whole("n_init", plan.n_init, 1, _MOST_REPEATS)
     check_whole("max_iter", plan.max_iter, 1, _MOST_REPEATS)
     check_whole("seed", plan.seed, 0, 2**64 - 1)
-    if metric.centre is None:
-        usable = [name for name, row in METRICS.items() if None not in row.orders.values()]
+    if plan.prototype == "pooled" and metric.centre is None:
         raise invalid_parameter(
-            "metric.name",
-            f"k-means has no prototype for {metric.name}. Use one of {', '.join(usable)}, "
-            "or use hierarchical clustering.",
+            "prototype",
+            f"pooled has no meaning for {metric.name}. Use optimal or medoid, or one of these "
+            f"metrics: {_metrics_whose_centre(lambda centre: centre is not None)}.",
         )
+    if plan.fuzziness is not None:
+        check_fuzziness(plan.fuzziness, metric)
+        if plan.prototype != "optimal":
+            raise invalid_parameter(
+                "prototype", "fuzziness has weighted means as prototypes. Use optimal."
+            )
     check_k(plan.k, len(data))
-    distinct = _count_distinct(data, metric, int(plan.k))
+    distinct = count_distinct(data, metric, int(plan.k))
     if distinct < plan.k:
         raise too_few_distinct(distinct)
     if plan.init is not None:
         _check_init(plan.init, plan.k, len(data))
 
 
-def _count_distinct(data: Intervals, metric: Metric, enough: int) -> int:
+def check_fuzziness(fuzziness: float, metric: Metric) -> None:
+    if metric.centre != Centre.MEANS:
+        raise invalid_parameter(
+            "fuzziness",
+            f"has no meaning for {metric.name}. Leave it out, or use one of these metrics: "
+            f"{_metrics_whose_centre(lambda centre: centre == Centre.MEANS)}.",
+        )
+    check_number("fuzziness", fuzziness, MOST_FUZZINESS, above=1)
+
+
+def _metrics_whose_centre(suits: Callable[[Centre | None], bool]) -> str:
+    return ", ".join(name for name, row in METRICS.items() if any(map(suits, row.orders.values())))
+
+
+def count_distinct(data: Intervals, metric: Metric, enough: int) -> int:
     """Objects that differ in what the metric reads, counted until there are `enough`."""
     pairs = metric.pairs(data)
     weighed = slice(None) if metric.weights is None else np.flatnonzero(metric.weights)
     seen: set[bytes] = set()
-    step = max(2 * enough, 256)
-    for start in range(0, len(data), step):
+    start, step = 0, 2 * enough
+    while start < len(data) and len(seen) < enough:
         rows = pairs[start : start + step, weighed] + 0.0  # makes -0.0 and 0.0 the same bytes
+        if metric.alpha == 1:
+            rows = np.diff(rows)
         seen.update(map(np.ndarray.tobytes, rows))
-        if len(seen) >= enough:
-            break
+        start, step = start + step, max(step, 256)
     return len(seen)
 
 

@@ -1,0 +1,1 @@
+"""The iterations behind k-means: Lloyd's, FasterPAM, and fuzzy c-means."""

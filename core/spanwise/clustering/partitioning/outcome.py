@@ -1,0 +1,40 @@
+"""Where a run stopped, whichever iteration it was."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwise.arrays import Floats, Ints
+from spanwise.clustering.prototypes.best import Prototypes
+from spanwise.errors import InputError, invalid_parameter
+
+STOP_REASONS = ("converged", "cycle", "max_iter")
+
+
+class Outcome(NamedTuple):
+    """In working units. `labels` are the nearest `prototypes`."""
+
+    criterion: float
+    labels: Ints
+    prototypes: Prototypes
+    iterations: int
+    stop_reason: str
+    factors: Floats | None = None
+    """k x p: the weights of adaptive distances."""
+
+    def has_a_lone_member(self) -> bool:
+        return bool((np.bincount(self.labels) == 1).any())
+
+
+def share_done(active: int, runs: int, iteration: int) -> float:
+    """Runs end when they please, so this only nears 1 as the iterations go by."""
+    return 1 - active / runs / (1 + iteration / 10)
+
+
+def too_few_distinct(count: int) -> InputError:
+    objects = "object" if count == 1 else "objects"
+    return invalid_parameter(
+        "k",
+        f"is too large: the data have only {count} distinct {objects} under this metric. "
+        f"Ask for {count} or fewer.",
+    )

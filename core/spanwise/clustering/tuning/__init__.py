@@ -1,0 +1,1 @@
+"""Chooses α and k."""

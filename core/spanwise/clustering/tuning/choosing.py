@@ -1,0 +1,66 @@
+"""The rules that pick the best row of a tuning table. docs/choosing.md has the evidence."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from spanwise.metrics.metric import Metric
+from spanwise.quality import Quality
+
+FIXED_ALPHA = 0.2
+INDICES = tuple(name for name in Quality._fields if name != "sample_size")
+NEED_CLASSES = ("entropy", "adjusted_rand", "accuracy")
+LOWER_IS_BETTER = ("entropy", "davies_bouldin")
+
+# Widths that merely vary, with no groups among them, give silhouettes up to about 0.6.
+_CLEAR_SPAN_GROUPS = 0.65
+# Groups that the fixed distance cannot see at all may be widths that differ only by rounding.
+_SHARE_OF_THE_FIXED_SILHOUETTE = 0.25
+# Where it sees this clearly, fewer groups by span are only a coarser view of its own.
+_CLEAR_GROUPS = 0.5
+
+
+class Trial(NamedTuple):
+    """`quality` is under the fixed distance, but for `cophenetic`, which is the tree's own."""
+
+    alpha: float | None
+    k: int
+    quality: Quality
+    span_silhouette: float | None = None
+    """At α = 1 under the default rule: the silhouette under the span term alone."""
+
+
+def fixed_metric(metric: Metric) -> Metric:
+    return metric if metric.alpha is None else replace(metric, alpha=FIXED_ALPHA)
+
+
+def choose(table: Sequence[Trial], by: str | None) -> Trial:
+    """Of equals, that with the lowest k, and then with the α nearest to the fixed one."""
+    table = sorted(table, key=lambda row: (row.k, abs((row.alpha or 0) - FIXED_ALPHA)))
+    if by is not None:
+        return max(table, key=lambda row: _merit(row, by))
+    winners: dict[int, Trial] = {}
+    for row in table:  # Calinski-Harabasz is the better judge of α, and the silhouette of k
+        rivals = winners.get(row.k, row), row
+        winners[row.k] = max(rivals, key=lambda row: _merit(row, "calinski_harabasz"))
+    best = max(winners.values(), key=lambda row: _merit(row, "silhouette"))
+    # The fixed distance gives spans little weight, and would miss groups that differ only in them.
+    fixed = best.quality.silhouette or 0
+    by_span = [
+        row
+        for row in table
+        if (row.span_silhouette or 0) > max(_CLEAR_SPAN_GROUPS, fixed)
+        and (row.quality.silhouette or 0) > _SHARE_OF_THE_FIXED_SILHOUETTE * fixed
+        and (row.k >= best.k or fixed < _CLEAR_GROUPS)
+    ]
+    return max(by_span, key=lambda row: row.span_silhouette or 0, default=best)
+
+
+def _merit(row: Trial, index: str) -> float:
+    value: float | None = getattr(row.quality, index)
+    if value is None:
+        # These two divide by the spread within clusters, and so are null for perfect ones too.
+        perfect = index in ("calinski_harabasz", "dunn") and (row.quality.silhouette or 0) > 0
+        return math.inf if perfect else -math.inf
+    return -value if index in LOWER_IS_BETTER else value

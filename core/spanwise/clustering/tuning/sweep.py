@@ -1,0 +1,125 @@
+"""Sweeps α and k, and judges every partition under one fixed distance.
+
+Scores under each candidate's own α cannot be compared, and choose worse than not tuning at all.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from typing import NamedTuple
+
+from spanwise.arrays import Floats, Ints
+from spanwise.clustering.hierarchical import Tree, hierarchical
+from spanwise.clustering.kmeans import KMeans, kmeans
+from spanwise.clustering.model import Model
+from spanwise.clustering.partition import Partition, silhouette
+from spanwise.clustering.tuning.choosing import Trial, choose, fixed_metric
+from spanwise.clustering.tuning.grid import Grid, check_grid
+from spanwise.errors import InputError
+from spanwise.intervals import Intervals
+from spanwise.metrics.metric import Metric, check_metric
+from spanwise.metrics.saturation import metric_warnings
+from spanwise.metrics.space import Space
+from spanwise.parallel import Progress, no_progress, stage, stages
+from spanwise.quality import Quality
+
+
+class Best(NamedTuple):
+    alpha: float | None
+    k: int
+    labels: Ints
+    model: Model
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """`table` has a row for each α and k. `metric` is the fixed distance that judged them."""
+
+    metric: Metric
+    table: list[Trial]
+    best: Best
+    warnings: list[str]
+
+
+def tune(
+    data: Intervals,
+    metric: Metric | None = None,
+    *,
+    method: str = "hierarchical",
+    linkage: str | None = None,
+    ks: Sequence[int] | None = None,
+    alphas: Sequence[float] | None = None,
+    by: str | None = None,
+    n_init: int | None = None,
+    seed: int | None = None,
+    memory: float | None = None,
+    progress: Progress = no_progress,
+) -> Tuning:
+    """Cluster at each of `ks` (2 to 10) and, for `p_distance`, of `alphas` (0 to 1 by 0.1).
+
+    `by` names the index that chooses the best. The default rule never looks at the classes.
+    """
+    metric = check_metric(data, metric)
+    grid = check_grid(data, metric, method, linkage, ks, alphas, by, n_init, seed)
+    fixed = fixed_metric(metric)
+    judge, table, known = Space(data, fixed), list[Trial](), dict[bytes, Quality]()
+    sources: dict[float | None, Floats | None] = {}
+    for alpha, share in zip(
+        grid.alphas, stages(stage(progress, 0, 0.95), len(grid.alphas)), strict=True
+    ):
+        run = _Run(data, replace(metric, alpha=alpha), grid, memory, stage(share, 0, 0.5))
+        sources[alpha] = run.merges
+        for k, report in zip(grid.ks, stages(stage(share, 0.5, 1), len(grid.ks)), strict=True):
+            try:
+                labels = run.partition(k, stage(report, 0, 0.5)).labels
+            except InputError:  # at α = 0 or 1, k-means may find fewer than k distinct objects
+                if table or alpha != grid.alphas[-1]:
+                    break
+                raise
+            key = blake2b(labels.data).digest()
+            if key not in known:
+                known[key] = Partition(judge, labels).judge(stage(report, 0.5, 1))
+            spans = silhouette(data, labels, run.metric) if alpha == 1 and by is None else None
+            table.append(Trial(alpha, k, known[key]._replace(cophenetic=run.cophenetic), spans))
+    alpha, k, *_ = choose(table, by)
+    # Made again, since keeping every candidate would keep as many working copies of the data.
+    run = _Run(data, replace(metric, alpha=alpha), grid, memory, no_progress, sources[alpha])
+    winner = run.partition(k, stage(progress, 0.95, 1))
+    best = Best(alpha, k, winner.labels, winner.model)
+    progress(1.0)
+    warnings = winner.warnings if isinstance(winner, KMeans) else metric_warnings(data, run.metric)
+    return Tuning(fixed, table, best, warnings)
+
+
+class _Run:
+    """The partitions at one α: cuts of one tree, or k-means."""
+
+    def __init__(
+        self,
+        data: Intervals,
+        metric: Metric,
+        grid: Grid,
+        memory: float | None,
+        progress: Progress,
+        merges: Floats | None = None,
+    ) -> None:
+        self.metric, self._data, self._grid = metric, data, grid
+        self._tree = None
+        if merges is not None:
+            self._tree = Tree(Space(data, metric), merges, None, None, None)
+        elif grid.linkage:
+            self._tree = hierarchical(data, metric, grid.linkage, memory=memory, progress=progress)
+
+    @property
+    def merges(self) -> Floats | None:
+        return self._tree.merges if self._tree else None
+
+    @property
+    def cophenetic(self) -> float | None:
+        return self._tree.cophenetic if self._tree else None
+
+    def partition(self, k: int, progress: Progress) -> Partition:
+        if self._tree:
+            return self._tree.cut(k=k)
+        plan = self._grid.plan(k)
+        return kmeans(self._data, metric=self.metric, progress=progress, **plan._asdict())

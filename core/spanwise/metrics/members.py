@@ -1,0 +1,80 @@
+"""Measures objects against the prototype of their own group."""
+
+import numpy as np
+
+from spanwise.arrays import Floats, Ints
+from spanwise.compiled import kernel
+from spanwise.groups import Groups
+from spanwise.metrics.space import Space
+from spanwise.metrics.sweep import (
+    LANES,
+    Gauge,
+    aligned_empty,
+    empty_blocks,
+    load_block,
+    measure_part,
+)
+from spanwise.parallel import Progress, in_parallel, no_progress
+from spanwise.statistics import total
+
+GATHERING = 12
+"""The work of fetching a scattered object, in distances."""
+
+
+def member_costs(
+    space: Space,
+    groups: Groups,
+    prototypes: Floats,
+    weighting: Ints | None = None,
+    progress: Progress = no_progress,
+) -> Floats:
+    """The D^order of each of `groups.members`. `weighting` is each group's row of the weights."""
+    rows = np.zeros(len(prototypes), np.int64) if weighting is None else weighting
+    costs = np.empty(len(groups.members))
+
+    def work(start: int, stop: int) -> None:
+        _costs(space.gauge, space.cells, groups, prototypes, rows, start, stop, costs)
+
+    in_parallel(work, len(costs), len(costs) * GATHERING * space.pair_cost, progress)
+    return costs
+
+
+@kernel
+def _costs(
+    gauge: Gauge,
+    cells: Floats,
+    groups: Groups,
+    prototypes: Floats,
+    weighting: Ints,
+    start: int,
+    stop: int,
+    costs: Floats,
+) -> None:
+    block, distances, own = empty_blocks(cells, 1), aligned_empty(LANES), 0
+    for base in range(start, stop, LANES):
+        place, end = base, min(base + LANES, stop)
+        load_block(cells, groups.members[base:end], block, 0)
+        while place < end:
+            while groups.starts[own + 1] <= place:
+                own += 1
+            part = weighting[own], 0, cells.shape[1]
+            measure_part(gauge, part, prototypes, own, block, 0, distances)
+            while place < min(end, groups.starts[own + 1]):
+                costs[place] = distances[place - base]
+                place += 1
+
+
+@kernel
+def sum_by_feature(
+    gauge: Gauge, cells: Floats, members: Ints, prototypes: Floats, own: int, sums: Floats
+) -> None:
+    """For each feature, the members' sum of weight · d^order to `prototypes[own]`."""
+    block, terms = empty_blocks(cells, 1), aligned_empty(LANES)
+    for j in range(len(sums)):
+        sums[j] = 0.0
+    for base in range(0, len(members), LANES):
+        objects = members[base : base + LANES]
+        load_block(cells, objects, block, 0)
+        for j in range(len(sums)):
+            measure_part(gauge, (0, j, 1), prototypes, own, block, 0, terms)
+            sums[j] += total(terms[: len(objects)])

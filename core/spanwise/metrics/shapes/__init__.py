@@ -1,0 +1,1 @@
+"""The P-distance's density shapes."""

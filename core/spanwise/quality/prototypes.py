@@ -1,0 +1,62 @@
+"""The indices of Davies & Bouldin and of Calinski & Harabasz, which judge by prototypes."""
+
+import numpy as np
+
+from spanwise.arrays import Floats, Ints
+from spanwise.compiled import kernel
+from spanwise.groups import Groups
+from spanwise.metrics.members import member_costs
+from spanwise.metrics.space import Space
+from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack, take_roots
+from spanwise.parallel import Progress, holding, in_parallel
+from spanwise.quality.sampling import ratio, sample, sample_size
+
+
+def by_prototypes(
+    space: Space, groups: Groups, prototypes: Floats, progress: Progress
+) -> tuple[float | None, float | None]:
+    count, k = len(space), len(prototypes)
+    if k in (1, count):
+        return None, None
+    costs = member_costs(space, groups, prototypes, progress=holding(progress, 0))
+    distances = np.sqrt(costs) if space.metric.power == 2 else costs
+    sizes = groups.starts[1:] - groups.starts[:-1]
+    scatters = np.add.reduceat(distances, groups.starts[:-1]) / sizes
+    judged = sample(k, sample_size(k))
+    blocks, found = pack(prototypes, judged), np.zeros((2, len(judged)))
+
+    def work(start: int, stop: int) -> None:
+        _compare(space.gauge, prototypes, sizes, scatters, judged, blocks, start, stop, found)
+
+    in_parallel(work, len(blocks), len(judged) * k * space.pair_cost, progress)
+    # Summed over pairs of prototypes, the spread between clusters needs no prototype of them all.
+    between = (found[1] * sizes[judged]).sum() / sizes[judged].sum() / 2
+    within = np.square(distances).sum()
+    return ratio(found[0].sum(), len(judged)), ratio(between / (k - 1), within / (count - k))
+
+
+@kernel
+def _compare(
+    gauge: Gauge,
+    prototypes: Floats,
+    sizes: Ints,
+    scatters: Floats,
+    judged: Ints,
+    blocks: Floats,
+    start: int,
+    stop: int,
+    found: Floats,
+) -> None:
+    """For each cluster: its worst ratio of scatter to distance, and its sum of size · D²."""
+    distances = aligned_empty(LANES)
+    for block in range(start, stop):
+        own = judged[block * LANES : (block + 1) * LANES]
+        worst, squares = found[0, block * LANES :], found[1, block * LANES :]
+        for other in range(len(prototypes)):
+            measure(gauge, prototypes, other, blocks, block, distances)
+            take_roots(gauge, distances)
+            for lane, cluster in enumerate(own):
+                apart, scatter = distances[lane], scatters[cluster] + scatters[other]
+                if cluster != other:
+                    worst[lane] = max(worst[lane], scatter / apart if apart else np.inf)
+                    squares[lane] += sizes[other] * apart**2

@@ -1,0 +1,47 @@
+"""Labels for new objects, from a model."""
+
+from typing import ClassVar
+
+import spanwise as sw
+from spanwise.clustering.assignment import check_assignment
+from spanwise.costs import Cost, assign_cost
+from spanwise.parallel import Progress
+from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation
+from spanwise_service.schemas.replies import AssignReply
+from spanwise_service.schemas.requests import AssignOptions, AssignRequest
+
+
+class Assign(Operation[AssignOptions]):
+    name = "assign"
+    path = "/cluster/assign"
+    summary = "Label new objects with a model"
+    example: ClassVar[Document] = {
+        "model": {
+            "format": 1,
+            "metric": {"name": "hausdorff"},
+            "prototypes": [[[-16, -11], [181, 206]], [[26, 35], [46, 62]]],
+        }
+    }
+    options_type = AssignOptions
+    request_type = AssignRequest
+    reply_type = AssignReply
+
+    def choose_metric(self) -> sw.Metric:
+        self._model = sw.Model.from_dict(self.options.model.model_dump())
+        return self._model.metric
+
+    def check(self) -> None:
+        self.data = check_assignment(self.data, self._model)
+
+    def cost(self) -> Cost:
+        model = self._model
+        return assign_cost(self.data, model.prototypes, self.metric, bool(model.fuzziness))
+
+    def reply_bytes(self) -> int:
+        shares = len(self._model.prototypes) if self._model.fuzziness else 0
+        return len(self.data) * (2 + shares) * BYTES_PER_NUMBER
+
+    def run(self, memory: int, progress: Progress) -> Document:
+        found = sw.assign(self.data, self._model, progress=progress)
+        warnings = sw.metric_warnings(self._model.prototypes, self.metric, self.data)
+        return self.heading(warnings) | found._asdict()

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import spanwise as sw
+from tests import naive
+from tests.samples import (
+    each_kmeans_metric,
+    each_metric,
+    points,
+    random_data,
+    tolerance,
+    with_and_without_moments,
+)
+
+
+@each_metric
+@with_and_without_moments
+def test_new_objects_go_to_the_nearest_prototype_under_the_old_scaling(spec, moments):
+    data, new = random_data(20, moments=moments), random_data(9, seed=1, moments=moments)
+    spec = spec | {"scale": "bounds", "weights": [1, 2, 3]}
+    model = sw.hierarchical(data, sw.Metric(**spec), k=4).model
+    distance = naive.Distance(naive.objects_of(data), **spec)
+    prototypes = naive.objects_of(model.prototypes)
+    expected = [[distance(x, y) for y in prototypes] for x in naive.objects_of(new)]
+    found = sw.assign(new, sw.Model.from_dict(model.to_dict()))
+    assert_array_equal(found.labels, np.argmin(expected, axis=1))
+    assert_allclose(found.distances, np.min(expected, axis=1), atol=tolerance(spec))
+
+
+@each_kmeans_metric
+@pytest.mark.parametrize("shift", [0, 0.1, 1.7e15])
+def test_ties_fall_as_they_did(spec, shift):
+    for seed in range(12):
+        lower = np.random.default_rng(seed).integers(0, 4, (40, 2)) + shift
+        data = sw.Intervals(lower, lower + 1)
+        result = sw.kmeans(data, 5, sw.Metric(**spec), n_init=1, max_iter=1 + seed % 3)
+        assert_array_equal(sw.assign(data, result.model).labels, result.labels)
+
+
+def test_a_model_carries_its_histograms_and_matches_features_by_name():
+    data = random_data(30, features=3, histograms=[[1, 9], [1], [3, 2, 1]])
+    data = sw.Intervals.from_pairs(data.bounds, features="abc", histograms=data.histograms)
+    result = sw.kmeans(data, 3, sw.Metric("p_distance", pdf="estimated"))
+    new = sw.Intervals.from_pairs(data.bounds[:, ::-1], features="cba")
+    found = sw.assign(new, sw.Model.from_dict(result.model.to_dict()))
+    assert_array_equal(found.labels, result.labels)
+    assert np.square(found.distances).sum() == pytest.approx(result.criterion)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "model.format: is that of a newer release"),
+        ({"format": None}, "model.format"),
+        ({"metric": {"name": "l9"}}, "model.metric.name"),
+        ({"metric": {"name": "l2", "weights": [1, 1]}}, "model.metric.weights"),
+        ({"metric": {"name": "gowda_diday"}}, "model.ranges"),
+        ({"metric": {"name": "mutual"}}, r"model.prototypes\[0\]\[0\].*no width"),
+        ({"prototypes": [[[1, 0]]]}, r"model.prototypes\[0\]\[0\]"),
+        ({"prototypes": []}, "model.prototypes"),
+        ({"scaling": None}, "model.scaling: is missing"),
+        ({"scaling": [0]}, "model.scaling"),
+        ({"priority": [0, 0]}, "model.priority"),
+        ({"feature_weights": [[1], []]}, "model.feature_weights"),
+        ({"fuzziness": 2}, "model.fuzziness"),
+    ],
+)
+def test_a_damaged_model_is_refused(change, message):
+    with pytest.raises(sw.InputError, match=message):
+        sw.Model.from_dict(sw.kmeans(points(0, 1, 9), 2).model.to_dict() | change)
+
+
+def test_data_that_do_not_fit_the_model_are_refused():
+    model = sw.kmeans(random_data(9, moments=True), 2).model
+    with pytest.raises(sw.InputError, match=r"data\.mean: only one"):
+        sw.assign(random_data(2), model)
+    with pytest.raises(sw.InputError, match=r"data\.intervals: has 2 features"):
+        sw.assign(random_data(2, 2, moments=True), model)

@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import spanwise as sw
+from tests.samples import points, random_data, reference_table
+
+P = sw.Metric("p_distance")
+each_method = pytest.mark.parametrize("method", ["hierarchical", "kmeans"])
+
+
+def groups(k, seed, position=30.0, span=0.0, width=8.0):
+    """Each differs from the rest in a feature of its own."""
+    random, classes = np.random.default_rng(seed), np.arange(15 * k) % k
+    centres = position * np.eye(k)[classes] + random.normal(size=(len(classes), k))
+    widths = width * np.exp(span * np.eye(k)[classes] + random.normal(size=centres.shape) / 20)
+    return sw.Intervals(centres - widths / 2, centres + widths / 2), classes
+
+
+@each_method
+@pytest.mark.parametrize("k", [2, 3, 7])
+@pytest.mark.parametrize(
+    ("metric", "position", "span"), [(None, 30, 0), (P, 30, 0), (P, 0, 1.5), (P, 30, 1.5)]
+)
+def test_the_true_k_is_found(method, k, metric, position, span):
+    data, classes = groups(k, k, position, span)
+    best = sw.tune(data, metric, method=method).best
+    assert best.k == k
+    assert_array_equal(best.labels, classes)
+    assert_array_equal(sw.assign(data, best.model).labels, classes)
+
+
+@pytest.mark.parametrize(("widths", "k"), [([8], 4), ([8, 16], 8)])
+def test_widths_that_differ_by_rounding_or_on_their_own_hide_no_groups(widths, k):
+    data, classes = groups(4, 0)
+    upper = data.lower + np.random.default_rng(0).choice(widths, (len(data), 1)) + 0.1
+    best = sw.tune(sw.Intervals(data.lower, upper), P).best
+    assert (best.k, sw.entropy(best.labels, classes)) == (k, 0)
+
+
+def test_the_papers_partitions_are_found_without_the_classes(oils):
+    fish = reference_table("fish.csv")
+    for data, expected in ((oils, "00112233"), (fish, "000122113133")):
+        for each in (data, sw.Intervals.from_pairs(data.bounds)):
+            assert "".join(map(str, sw.tune(each, P, ks=[4]).best.labels)) == expected
+
+
+def test_one_call_repeats_the_temperature_experiment():
+    data, metric = reference_table("china_temperature.csv"), replace(P, pdf="normal")
+    found = sw.tune(data, metric, ks=[60], by="entropy")
+    entropies = {row.alpha: round(row.quality.entropy, 4) for row in found.table}
+    assert [entropies[alpha] for alpha in (0.1, 0.4, 1)] == [0.3176, 0.3031, 0.4735]
+    assert found.best.alpha == found.best.model.metric.alpha == 0.4
+
+
+@each_method
+@pytest.mark.parametrize(
+    ("by", "pick"), [("dunn", max), ("davies_bouldin", min), ("accuracy", max)]
+)
+def test_each_row_is_its_partition_under_the_fixed_distance(method, by, pick):
+    data = random_data(60, groups=3, classes="abc" * 20)
+    found = sw.tune(data, replace(P, alpha=0.9), method=method, ks=[4, 2], alphas=[0.7, 0], by=by)
+    assert [row[:2] for row in found.table] == [(0, 2), (0, 4), (0.7, 2), (0.7, 4)]
+    for alpha, k, quality, _ in found.table:
+        alone = getattr(sw, method)(data, metric=replace(P, alpha=alpha), k=k)
+        expected = sw.evaluate(data, alone.labels, P)
+        assert quality == expected._replace(cophenetic=alone.quality.cophenetic)
+    scores = [getattr(row.quality, by) for row in found.table]
+    assert getattr(sw.evaluate(data, found.best.labels, P), by) == pick(scores)
+
+
+@each_method
+@pytest.mark.parametrize("metric", [None, P])
+@pytest.mark.parametrize(
+    ("values", "k"), [([7], 1), ([1, 2], 1), ([5] * 9, 1), ([1, 1, 2, 2, 9, 9, 9], 3)]
+)
+def test_the_default_ks_go_only_as_far_as_the_data(method, metric, values, k):
+    assert sw.tune(points(*values), metric, method=method).best.k == k
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"alphas": [0.5]}, "alphas: mu_sigma has no alpha.*p_distance"),
+        ({"metric": P, "alphas": [2]}, r"alphas\[0\]"),
+        ({"by": "entropy"}, "needs the data's classes. Use one of: silhouette, davies"),
+        ({"by": "cophenetic", "method": "kmeans"}, "needs a tree"),
+        ({"linkage": "ward", "method": "kmeans"}, "linkage: is for method hierarchical"),
+        ({"seed": 1}, "seed: is for method kmeans"),
+        ({"ks": []}, "ks: must have 1 to"),
+        ({"ks": [2, 9]}, r"ks\[1\]: is more than the number of objects, 4"),
+        ({"ks": [4], "method": "kmeans"}, "ks: is too large.*3 distinct"),
+    ],
+)
+def test_a_sweep_that_has_no_meaning_is_refused(options, message):
+    with pytest.raises(sw.InputError, match=message):
+        sw.tune(points(1, 2, 3, 3), **options)
