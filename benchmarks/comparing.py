@@ -72,8 +72,8 @@ def _by_rule(data: sw.Intervals, linkage: str) -> list[float]:
 
 
 def tuning(sets: Sets) -> None:
-    sets = {name: sets[name] for name in ("real", *FAMILIES[:3])}
-    clear = {name: [simulated(name, seed, gap=12) for seed in _SEEDS] for name in FAMILIES[:3]}
+    sets = {name: sets[name] for name in ("real", *FAMILIES[:4])}
+    clear = {name: [simulated(name, seed, gap=12) for seed in _SEEDS] for name in FAMILIES[:4]}
     rules = ("Left at 0.2", "`by: silhouette`", "The default rule", "By the classes: the ceiling")
     for linkage in ("complete", "ward"):
         means = [np.mean([_by_rule(data, linkage) for data in each], 0) for each in sets.values()]

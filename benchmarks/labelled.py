@@ -10,7 +10,16 @@ import spanwise as sw
 from examples.papers.data import OILS, reference_file
 from spanwise.tables import aggregate, read_intervals
 
-FAMILIES = ("position", "span", "both", "narrow", "mixed units", "noise features", "outliers")
+FAMILIES = (
+    "position",
+    "span",
+    "both",
+    "shared size",
+    "narrow",
+    "mixed units",
+    "noise features",
+    "outliers",
+)
 
 
 def simulated(family: str, seed: int, gap: float | None = None) -> sw.Intervals:
@@ -27,6 +36,8 @@ def simulated(family: str, seed: int, gap: float | None = None) -> sw.Intervals:
         return means[classes] + random.normal(size=(count, features))
 
     centres, sizes = cloud(family != "span"), cloud(family in ("span", "both"))
+    if family == "shared size":
+        sizes = 1.5 * sizes[:, :1] + sizes / 4
     widths = np.exp(random.uniform(0.5, 2.5) + random.uniform(0.1, 0.3) * sizes)
     if family == "narrow":
         widths /= 1000

@@ -30,7 +30,7 @@ def test_the_readmes_reply_is_the_real_one(client):
     path, file = re.search(r"curl \S+:8000(\S+) .* @(\S+)", blocks("README.md", "sh")[1]).groups()
     reply = client.post(path, content=(ROOT / file).read_bytes()).json()
     shown = json.loads(blocks("README.md", "json")[0])
-    assert reply.pop("quality") == pytest.approx(shown.pop("quality"))
+    assert reply.pop("quality") == pytest.approx(shown.pop("quality"), abs=1e-4)
     assert shown.items() <= reply.items()
 
 

@@ -15,10 +15,8 @@ LOWER_IS_BETTER = ("entropy", "davies_bouldin")
 
 # Widths that merely vary, with no groups among them, give silhouettes up to about 0.6.
 _CLEAR_SPAN_GROUPS = 0.65
-# Groups that the fixed distance cannot see at all may be widths that differ only by rounding.
-_SHARE_OF_THE_FIXED_SILHOUETTE = 0.25
-# Where it sees this clearly, fewer groups by span are only a coarser view of its own.
 _CLEAR_GROUPS = 0.5
+_FAR_CLEARER = 3
 
 
 class Trial(NamedTuple):
@@ -45,16 +43,16 @@ def choose(table: Sequence[Trial], by: str | None) -> Trial:
         rivals = winners.get(row.k, row), row
         winners[row.k] = max(rivals, key=lambda row: _merit(row, "calinski_harabasz"))
     best = max(winners.values(), key=lambda row: _merit(row, "silhouette"))
-    # The fixed distance gives spans little weight, and would miss groups that differ only in them.
-    fixed = best.quality.silhouette or 0
-    by_span = [
-        row
-        for row in table
-        if (row.span_silhouette or 0) > max(_CLEAR_SPAN_GROUPS, fixed)
-        and (row.quality.silhouette or 0) > _SHARE_OF_THE_FIXED_SILHOUETTE * fixed
-        and (row.k >= best.k or fixed < _CLEAR_GROUPS)
-    ]
+    by_span = [row for row in table if _spans_are_clearer(row, best)]
     return max(by_span, key=lambda row: row.span_silhouette or 0, default=best)
+
+
+def _spans_are_clearer(row: Trial, best: Trial) -> bool:
+    """The fixed distance gives spans little weight, and misses groups that differ only in them."""
+    spans, fixed = row.span_silhouette or 0, max(0, best.quality.silhouette or 0)
+    if row.k < best.k and fixed > _CLEAR_GROUPS:  # it is only a coarser view of those groups
+        return False
+    return spans > min(_FAR_CLEARER * fixed, max(_CLEAR_SPAN_GROUPS, fixed))
 
 
 def _merit(row: Trial, index: str) -> float:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import NamedTuple
 
+import numpy as np
+
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.hierarchical import Tree, hierarchical
 from spanwise.clustering.kmeans import KMeans, kmeans
@@ -63,6 +65,7 @@ def tune(
     grid = check_grid(data, metric, method, linkage, ks, alphas, by, n_init, seed)
     fixed = fixed_metric(metric)
     judge, table, known = Space(data, fixed), list[Trial](), dict[bytes, Quality]()
+    spans_vary = by is None and 1 in grid.alphas and _widths_differ(data, metric)
     sources: dict[float | None, Floats | None] = {}
     for alpha, share in zip(
         grid.alphas, stages(stage(progress, 0, 0.95), len(grid.alphas)), strict=True
@@ -79,7 +82,7 @@ def tune(
             key = blake2b(labels.data).digest()
             if key not in known:
                 known[key] = Partition(judge, labels).judge(stage(report, 0.5, 1))
-            spans = silhouette(data, labels, run.metric) if alpha == 1 and by is None else None
+            spans = silhouette(data, labels, run.metric) if alpha == 1 and spans_vary else None
             table.append(Trial(alpha, k, known[key]._replace(cophenetic=run.cophenetic), spans))
     alpha, k, *_ = choose(table, by)
     # Made again, since keeping every candidate would keep as many working copies of the data.
@@ -89,6 +92,12 @@ def tune(
     progress(1.0)
     warnings = winner.warnings if isinstance(winner, KMeans) else metric_warnings(data, run.metric)
     return Tuning(fixed, table, best, warnings)
+
+
+def _widths_differ(data: Intervals, metric: Metric) -> bool:
+    """By more than rounding, which takes few values and so looks like the clearest of groups."""
+    widths = (data.upper - data.lower)[:, np.flatnonzero(metric.weights or [1] * data.n_features)]
+    return bool((widths.min(axis=0) < 0.999 * widths.max(axis=0)).any())
 
 
 class _Run:
