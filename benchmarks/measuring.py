@@ -43,6 +43,19 @@ def make_data(count: int, groups: int = 30, features: int = FEATURES) -> sw.Inte
     return sw.Intervals(centres - radii, centres + radii)
 
 
+def data_of_kind(kind: str, count: int, features: int = FEATURES) -> sw.Intervals:
+    """`clustered`, `noise`, a sorted `chain` with shrinking gaps, 50 objects' `copies`, or `points`."""
+    bounds = make_data(count, 1 if kind == "noise" else 30, features).bounds
+    if kind == "chain":
+        places = np.sqrt(np.arange(count))[:, None, None]
+        bounds = places + np.broadcast_to([0, 1], bounds.shape)
+    elif kind == "copies":
+        bounds = bounds[np.random.default_rng(0).integers(min(count, 50), size=count)]
+    elif kind == "points":
+        bounds = bounds[..., [0, 0]]
+    return sw.Intervals.from_pairs(bounds)
+
+
 def flat(data: sw.Intervals) -> np.ndarray:
     """The peers' easier problem: plain points, of 2p bounds each."""
     return data.bounds.reshape(len(data), -1).copy()

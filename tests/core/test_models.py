@@ -63,6 +63,7 @@ def test_a_model_carries_its_histograms_and_matches_features_by_name():
         ({"scaling": [0]}, "model.scaling"),
         ({"priority": [0, 0]}, "model.priority"),
         ({"feature_weights": [[1], []]}, "model.feature_weights"),
+        ({"fuzzyness": 2}, "'fuzzyness' is not known"),
         ({"fuzziness": 2}, "model.fuzziness"),
     ],
 )
@@ -77,3 +78,9 @@ def test_data_that_do_not_fit_the_model_are_refused():
         sw.assign(random_data(2), model)
     with pytest.raises(sw.InputError, match=r"data\.intervals: has 2 features"):
         sw.assign(random_data(2, 2, moments=True), model)
+
+
+def test_a_far_origin_takes_no_digits_from_new_objects():
+    model = sw.kmeans(points(-1e18, -1e18 + 1024, 0), 2, sw.Metric("hausdorff")).model
+    for each in (model, sw.Model.from_dict(model.to_dict() | {"origin": [1e30]})):
+        assert sw.assign(points(1, 30), each).distances.tolist() == [1, 30]

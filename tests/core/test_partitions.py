@@ -68,9 +68,7 @@ def test_j_never_rises_under_adaptive_distances(spec, adaptive):
     bounds[:, 2], bounds[::2, 3] = [0, 1], [50, 51]  # constant for all, and for some clusters
     data, metric = sw.Intervals.from_pairs(bounds), sw.Metric(**spec)
     options = {"adaptive": adaptive, "init": range(5)}
-    runs = [sw.kmeans(data, 5, metric, max_iter=limit, **options) for limit in range(4, 12)]
-    if metric.centre is not None:  # for medoids, max_iter also limits the swaps that come first
-        runs[:0] = [sw.kmeans(data, 5, metric, max_iter=limit, **options) for limit in (1, 2, 3)]
+    runs = [sw.kmeans(data, 5, metric, max_iter=limit, **options) for limit in range(1, 12)]
     assert (np.diff(np.log([run.criterion for run in runs])) <= 1e-12).all()
     assert_allclose(runs[-1].feature_weights.prod(axis=1), 1)
     assert (runs[-1].feature_weights[:, 2] == 1).all()
@@ -131,3 +129,10 @@ def test_fuzzy_prototypes_that_meet_are_reported():
 def test_objects_on_a_prototype_belong_to_it_alone(fuzziness):
     result = sw.kmeans(points(0, 0, 5), 2, L2, fuzziness=fuzziness)
     assert (result.memberships.tolist(), result.criterion) == ([[1, 0], [1, 0], [0, 1]], 0)
+
+
+def test_a_high_fuzziness_does_not_pin_prototypes_to_their_starts():
+    data = random_data(60, groups=3)
+    distances = sw.cdist(data, sw.kmeans(data, 3, L2).model.prototypes, L2)
+    at_the_means = (np.sum(distances ** (-2 / 49), axis=1) ** -49).sum()
+    assert sw.kmeans(data, 3, L2, fuzziness=50).criterion <= at_the_means

@@ -40,6 +40,16 @@ def test_widths_that_differ_by_rounding_or_on_their_own_hide_no_groups(widths, k
     assert (best.k, sw.entropy(best.labels, classes)) == (k, 0)
 
 
+@each_method
+@pytest.mark.parametrize("widths", [[10, 11], [9, 10, 11]])
+@pytest.mark.parametrize("features", [1, 2, 3])
+def test_widths_in_whole_numbers_do_not_pass_for_groups(method, widths, features):
+    random, classes = np.random.default_rng(features), np.arange(90) % 3
+    lower = 30 * classes[:, None] + random.normal(size=(90, features))
+    data = sw.Intervals(lower, lower + random.choice(widths, lower.shape))
+    assert_array_equal(sw.tune(data, P, method=method, ks=[2, 3, 4, 6]).best.labels, classes)
+
+
 def test_the_papers_partitions_are_found_without_the_classes(oils):
     fish = reference_table("fish.csv")
     for data, expected in ((oils, "00112233"), (fish, "000122113133")):
@@ -89,6 +99,7 @@ def test_the_default_ks_go_only_as_far_as_the_data(method, metric, values, k):
         ({"by": "cophenetic", "method": "kmeans"}, "needs a tree"),
         ({"linkage": "ward", "method": "kmeans"}, "linkage: is for method hierarchical"),
         ({"seed": 1}, "seed: is for method kmeans"),
+        ({"metric": P, "method": "kmeans", "alphas": [1]}, "ks: is too large"),
         ({"ks": []}, "ks: must have 1 to"),
         ({"ks": [2, 9]}, r"ks\[1\]: is more than the number of objects, 4"),
         ({"ks": [4], "method": "kmeans"}, "ks: is too large.*3 distinct"),

@@ -28,7 +28,7 @@ class Assignment(NamedTuple):
 def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -> Assignment:
     """Features are matched by name if both sides have names. Scaling is that of the model."""
     data = check_assignment(data, model)
-    calibration = Calibration(model.scaling, model.ranges, _origin(model))
+    calibration = Calibration(model.scaling, model.ranges, model.origin)
     space = Space(model.prototypes, model.metric, data, calibration)
     order = np.arange(len(model.prototypes)) if model.priority is None else model.priority
     prototypes, space = _exact_prototypes(space, model)[order], space.of(space.other_cells)
@@ -56,13 +56,8 @@ def check_assignment(data: Intervals, model: Model) -> Intervals:
     return aligned
 
 
-def _origin(model: Model) -> Floats | None:
-    """A medoid is exact as it stands, and a shift that rounds could wipe out a small width."""
-    return None if model.metric.centre is None else model.origin
-
-
 def _exact_prototypes(space: Space, model: Model) -> Floats:
-    if model.remainders is None or _origin(model) is None:
+    if model.remainders is None or model.origin is None:
         return space.cells
     sizes = np.maximum(np.abs(model.metric.pairs(model.prototypes)), np.abs(space.frame.origin))
     limits = _ROUNDING_ULPS * np.spacing(sizes) * (sizes > 0)

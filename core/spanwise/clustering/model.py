@@ -9,7 +9,7 @@ import numpy as np
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.partitioning.adaptive import LARGEST_FACTOR
 from spanwise.clustering.partitioning.plan import check_fuzziness
-from spanwise.errors import check_whole, invalid_parameter, renaming, within
+from spanwise.errors import check_choice, check_whole, invalid_parameter, renaming, within
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
 
@@ -63,7 +63,11 @@ class Model:
             check_whole("format", parts.get("format"), 1)
             if parts["format"] > FORMAT:
                 raise invalid_parameter("format", "is that of a newer release. Upgrade this one.")
+            for name in parts:
+                check_choice("fields", name, _FIELDS)
             metric = _read_metric(parts)
+            if metric.centre is None and parts.get("origin") is not None:
+                raise invalid_parameter("origin", f"does not suit {metric.name}. {_AS_RETURNED}")
             prototypes = _read_prototypes(parts, metric)
             if metric.scale != "none" and parts.get("scaling") is None:
                 raise invalid_parameter("scaling", f"is missing. {_AS_RETURNED}")
@@ -73,6 +77,16 @@ class Model:
                 check_fuzziness(parts["fuzziness"], metric)
             numbers = _read_numbers(parts, *prototypes.bounds.shape[:2])
             return cls(metric, prototypes, fuzziness=parts.get("fuzziness"), **numbers)
+
+
+_FIELDS = (
+    "format",
+    "mean",
+    "std",
+    "features",
+    "histograms",
+    *(part.name for part in fields(Model)),
+)
 
 
 def _plain(value: Any) -> Any:

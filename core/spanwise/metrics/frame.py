@@ -48,14 +48,14 @@ def fit_frame(
 ) -> Frame:
     """The frame for data sets of bounds, or with `moments` of (μ, σ), that are to be compared.
 
-    Each feature's `origin` is its least value, unless one is given.
+    Each feature's `origin` is its least value, unless a model gives one for its prototypes, which
+    are then the first set.
     """
     least = reduce(np.minimum, [each.least for each in sets])
     greatest = reduce(np.maximum, [each.greatest for each in sets])
     shifts = (least[:, 0] if origin is None else origin)[:, None] * [1.0, not moments]
-    if origin is None:
-        for each in sets:
-            shifts[inexact_shifts(each.pairs, shifts)] = 0
+    for each in sets if origin is None else sets[1:]:
+        shifts[inexact_shifts(each.pairs, shifts)] = 0
     reach = np.maximum(greatest - shifts, shifts - least).max(axis=1)
     weights = np.ones(len(reach)) if metric.weights is None else np.array(metric.weights)
     magnitudes = np.frexp(reach)[1].astype(np.int64)

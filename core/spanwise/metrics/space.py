@@ -26,7 +26,6 @@ class Calibration(NamedTuple):
     divisors: Floats
     ranges: Floats | None = None
     origin: Floats | None = None
-    """If given, it is subtracted even where that rounds."""
 
 
 def calibrate(data: Intervals, metric: Metric) -> Calibration:
@@ -144,9 +143,9 @@ class Space:
             ends = [end for each in sets for end in (each.least[:, 0], each.greatest[:, 1])]
             for feature in np.flatnonzero(np.ptp(ends, axis=0) > _LARGEST_RATIO * least).tolist():
                 raise invalid_data(
-                    "metric.name",
-                    f"{self.metric.name} makes distances on feature "
-                    f"{self.data.feature_name(feature)} too large to represent. Use hausdorff.",
+                    "data",
+                    f"{self.metric.name} makes distances on feature {self.data.feature_name(feature)} "
+                    "too large to represent. Check its units, or use another metric.",
                 )
 
 

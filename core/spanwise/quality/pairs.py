@@ -17,6 +17,19 @@ _FEWEST_WITNESSES = 16  # of each cluster
 _FAR = 1e290
 
 
+class _Findings(NamedTuple):
+    """One number of each for every object that is judged."""
+
+    width: Floats
+    mean_mate: Floats
+    farthest_mate: Floats
+    nearest_stranger: Floats
+    within: Floats
+    """Its mean D² in its cluster."""
+    overall: Floats
+    """Its sum of D² to all."""
+
+
 class PairIndices(NamedTuple):
     silhouette: float | None = None
     dunn: float | None = None
@@ -32,18 +45,18 @@ def by_pairs(space: Space, labels: Ints, groups: Groups, progress: Progress) -> 
     judged = sample(len(space), sample_size(len(space)))
     witnesses = _witnesses(labels, groups, judged)
     blocks, own = pack(space.cells, judged), labels[judged]
-    found = np.zeros((6, len(judged)))
+    found = _Findings(*np.zeros((len(_Findings._fields), len(judged))))
 
     def work(start: int, stop: int) -> None:
         _compare(space.gauge, space.cells, witnesses, sizes, blocks, own, start, stop, found)
 
     terms = len(judged) * len(witnesses.members) * space.pair_cost
     in_parallel(work, len(blocks), terms, progress)
-    width, _, _, _, within, overall = found.sum(axis=1).tolist()
-    between = max(0, overall / count - within)
+    within = found.within.sum()
+    between = max(0, found.overall.sum() / count - within)
     return PairIndices(
-        width / len(judged),
-        ratio(found[3].min(), found[2].max()),
+        float(found.width.sum()) / len(judged),
+        ratio(found.nearest_stranger.min(), found.farthest_mate.max()),
         ratio(between / (k - 1), within / (count - k)),
     )
 
@@ -71,20 +84,17 @@ def _compare(
     own: Ints,
     start: int,
     stop: int,
-    found: Floats,
+    found: _Findings,
 ) -> None:
-    """For each object: its width; its mean and its greatest D to a mate; its least to a stranger;
-    its mean D² in its cluster; and its sum of D² to all.
-    """
     distances, sums, squares = aligned_empty(LANES), aligned_empty(LANES), aligned_empty(LANES)
     least, greatest, outside = aligned_empty(LANES), aligned_empty(LANES), np.empty(LANES)
     members, starts = witnesses
     for block in range(start, stop):
         base = block * LANES
         labels = own[base : base + LANES]
-        width, inside = found[0, base:], found[1, base:]
-        mate, stranger = found[2, base:], found[3, base:]
-        within, overall = found[4, base:], found[5, base:]
+        width, inside = found.width[base:], found.mean_mate[base:]
+        mate, stranger = found.farthest_mate[base:], found.nearest_stranger[base:]
+        within, overall = found.within[base:], found.overall[base:]
         for lane in range(len(labels)):
             outside[lane] = stranger[lane] = _FAR
         for cluster in range(len(starts) - 1):

@@ -22,6 +22,9 @@ _TOLERANCE = 1e-13
 # Objects are summed in this many parts at most, whatever the number of threads.
 _PARTS = 16
 _BLOCKS_PER_PART = 8
+# A cluster's sums: J, all of it under the first; its mass; its pull on each bound; and then, for
+# adaptive distances, each feature's share of J.
+_CRITERION, _MASS, _PULLS = range(3)
 
 
 def distances_per_pair(fuzziness: float, adapts: bool) -> float:
@@ -31,19 +34,18 @@ def distances_per_pair(fuzziness: float, adapts: bool) -> float:
 
 def iterate(
     space: Space,
-    starts: Ints,
+    prototypes: Floats,
     fuzziness: float,
     adaptive: Adaptation | None,
     max_iter: int,
     progress: Progress,
 ) -> list[Outcome]:
-    """Run from each row of `starts`, which names k objects."""
-    (runs, k), features = starts.shape, space.data.n_features
-    weights, prototypes = Weights(space, runs, k, adaptive), space.cells[starts]
+    """Run from each set of `prototypes`, runs x k x p x 2, which are moved in place."""
+    runs, k, features, _ = prototypes.shape
+    weights, shares = Weights(space, runs, k, adaptive), _PULLS + 2 * features
     gauge, blocks = weights.space.gauge, space.blocks
     parts = min(_PARTS, -(-len(blocks) // _BLOCKS_PER_PART))
-    # For each cluster: J (the first has it all), its mass, its pull on each bound, J by feature.
-    sums = np.zeros((runs, parts, k, 2 + (2 + weights.adapts) * features))
+    sums = np.zeros((runs, parts, k, shares + weights.adapts * features))
     active, before = np.arange(runs), np.full(runs, np.inf)
     outcomes: dict[int, Outcome] = {}
 
@@ -56,7 +58,7 @@ def iterate(
         report = holding(progress, share_done(len(active), runs, iteration))
         in_parallel(work, len(active) * parts, len(active) * terms, report)
         totals = sums.sum(axis=1)
-        criteria = totals[..., 0].sum(axis=1)
+        criteria = totals[..., _CRITERION].sum(axis=1)
         settled = criteria >= before * (1 - _TOLERANCE)
         for run in active[settled[active] | (iteration == max_iter)]:
             factors = weights.factors(run)
@@ -69,8 +71,8 @@ def iterate(
         if not len(active):
             break
         if weights.adapts:  # before the prototypes move; J falls in either order
-            weights.adapt(active, totals[..., 2 + 2 * features :])
-        pulls = totals[active, :, 2 : 2 + 2 * features] / totals[active, :, 1:2].clip(5e-324)
+            weights.adapt(active, totals[..., shares:])
+        pulls = totals[active, :, _PULLS:shares] / totals[active, :, _MASS, None].clip(5e-324)
         prototypes[active] += pulls.reshape(-1, k, features, 2)
         np.maximum(prototypes[..., 0], prototypes[..., 1], out=prototypes[..., 1])
     return [outcomes[run] for run in range(runs)]
@@ -165,6 +167,7 @@ def _add_up(
     (active, start, stop), (_, parts, k, _) = pieces, sums.shape
     scratch, powers, terms = _new_scratch(k), aligned_empty(LANES), aligned_empty(LANES)
     features, damping = blocks.shape[1], aligned_empty(LANES)
+    shares = _PULLS + 2 * features
     for piece in range(start, stop):
         run, part = active[piece // parts], piece % parts
         own, found = prototypes[run], sums[run, part]
@@ -176,18 +179,18 @@ def _add_up(
                 whole = scratch[1, k, lane]
                 damping[lane] = 1 / whole if fuzziness == 2 else whole ** (1 - fuzziness)
                 damping[lane] *= block * LANES + lane < count
-            found[0, 0] += weighted_deviation(damping, scratch[0, k], 0.0)
+            found[0, _CRITERION] += weighted_deviation(damping, scratch[0, k], 0.0)
             for cluster in range(k):
                 for lane in range(LANES):
                     powers[lane] = scratch[1, cluster, lane] * scratch[0, cluster, lane]
                     powers[lane] *= damping[lane]
-                found[cluster, 1] += total(powers)
+                found[cluster, _MASS] += total(powers)
                 for j in range(features):
                     for side in range(2):
                         pull = weighted_deviation(
                             powers, blocks[block, j, side], own[cluster, j, side]
                         )
-                        found[cluster, 2 + 2 * j + side] += pull
-                for j in range(found.shape[1] - 2 - 2 * features):
+                        found[cluster, _PULLS + 2 * j + side] += pull
+                for j in range(found.shape[1] - shares):
                     measure_part(gauge, (0, j, 1), own, cluster, blocks, block, terms)
-                    found[cluster, 2 + 2 * features + j] += weighted_deviation(powers, terms, 0.0)
+                    found[cluster, shares + j] += weighted_deviation(powers, terms, 0.0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.prototypes.best import Prototypes
-from spanwise.errors import InputError, invalid_parameter
+from spanwise.errors import Fault, InputError
 
 STOP_REASONS = ("converged", "cycle", "max_iter")
 
@@ -31,10 +31,14 @@ def share_done(active: int, runs: int, iteration: int) -> float:
     return 1 - active / runs / (1 + iteration / 10)
 
 
+class TooFewDistinctError(InputError):
+    """k is above the number of objects that the metric can tell apart."""
+
+
 def too_few_distinct(count: int) -> InputError:
     objects = "object" if count == 1 else "objects"
-    return invalid_parameter(
-        "k",
+    message = (
         f"is too large: the data have only {count} distinct {objects} under this metric. "
-        f"Ask for {count} or fewer.",
+        f"Ask for {count} or fewer."
     )
+    return TooFewDistinctError("invalid_parameter", [Fault("k", message)])

@@ -16,6 +16,7 @@ from spanwise.parallel import Progress, holding, stage, stages
 
 # A later restart must win by more than rounding.
 _CLEARLY_LESS = 1 - 1e-12
+_MOST_PASSES = 100  # of FasterPAM, where `max_iter` is for the turns that follow it
 
 
 class Search:
@@ -68,14 +69,11 @@ class Search:
     def _run(self, starts: Ints, progress: Progress) -> list[Outcome]:
         space, fuzziness, max_iter = self._space, self._plan.fuzziness, int(self._plan.max_iter)
         if fuzziness is not None:
-            return fuzzy.iterate(
-                space, starts, float(fuzziness), self._adaptation, max_iter, progress
-            )
+            return self._blur(starts, float(fuzziness), progress)
         if self._rule != MEDOID:
             return self._alternate(starts, progress)
-        medoids, passes, settled = pam.swap(
-            self._at_first, starts, max_iter, stage(progress, 0, 0.8)
-        )
+        limit = _MOST_PASSES if self._adaptation else max_iter
+        medoids, passes, settled = pam.swap(self._at_first, starts, limit, stage(progress, 0, 0.8))
         if self._adaptation:
             return self._alternate(medoids, stage(progress, 0.8, 1))
         labelled = lloyd.iterate(space, medoids, MEDOID, None, 0, stage(progress, 0.8, 1))
@@ -83,6 +81,13 @@ class Search:
             outcome._replace(iterations=int(count), stop_reason="converged" if done else "max_iter")
             for outcome, count, done in zip(labelled, passes, settled, strict=True)
         ]
+
+    def _blur(self, starts: Ints, fuzziness: float, progress: Progress) -> list[Outcome]:
+        prototypes, limit = self._space.cells[starts], int(self._plan.max_iter)
+        if self._plan.init is None:  # an object on a prototype outweighs the rest, and pins it
+            sharp = lloyd.iterate(self._at_first, starts, self._rule, None, 1, holding(progress, 0))
+            prototypes = np.array([outcome.prototypes.cells for outcome in sharp])
+        return fuzzy.iterate(self._space, prototypes, fuzziness, self._adaptation, limit, progress)
 
     def _alternate(self, starts: Ints, progress: Progress) -> list[Outcome]:
         limit = self._plan.max_iter
@@ -92,7 +97,7 @@ class Search:
         """Each run swaps on a sample of its own, and is judged on all objects."""
         space, reports = self._at_first, stages(stage(progress, 0, 0.8), len(starts))
         medoids = [
-            pam.swap_on_a_sample(space, start, int(self._plan.max_iter), self._random, report)
+            pam.swap_on_a_sample(space, start, _MOST_PASSES, self._random, report)
             for start, report in zip(starts, reports, strict=True)
         ]
         return lloyd.iterate(space, np.array(medoids), MEDOID, None, 0, stage(progress, 0.8, 1))

@@ -26,7 +26,7 @@ class Trial(NamedTuple):
     k: int
     quality: Quality
     span_silhouette: float | None = None
-    """At α = 1 under the default rule: the silhouette under the span term alone."""
+    """Under the span term alone: at α = 1 and the default rule, if the clusters' widths differ."""
 
 
 def fixed_metric(metric: Metric) -> Metric:
@@ -50,7 +50,8 @@ def choose(table: Sequence[Trial], by: str | None) -> Trial:
 def _spans_are_clearer(row: Trial, best: Trial) -> bool:
     """The fixed distance gives spans little weight, and misses groups that differ only in them."""
     spans, fixed = row.span_silhouette or 0, max(0, best.quality.silhouette or 0)
-    if row.k < best.k and fixed > _CLEAR_GROUPS:  # it is only a coarser view of those groups
+    # Clear groups give way only to a finer view that does not cut across them.
+    if fixed > _CLEAR_GROUPS and (row.k < best.k or (row.quality.silhouette or 0) < fixed / 2):
         return False
     return spans > min(_FAR_CLEARER * fixed, max(_CLEAR_SPAN_GROUPS, fixed))
 

@@ -52,9 +52,12 @@ def check_grid(
     restarts = {name: at for name, at in (("n_init", n_init), ("seed", seed)) if at is not None}
     if method == "kmeans" and linkage is not None:
         raise invalid_parameter("linkage", "is for method hierarchical. Use that, or leave it out.")
-    for name in restarts if method == "hierarchical" else ():
-        raise invalid_parameter(name, "is for method kmeans. Use that, or leave it out.")
-    linkage = linkage or DEFAULT_LINKAGE if method == "hierarchical" else None
+    if method == "hierarchical":
+        linkage = linkage or DEFAULT_LINKAGE
+        if restarts:
+            raise invalid_parameter(
+                min(restarts), "is for method kmeans. Use that, or leave it out."
+            )
     fixed = fixed_metric(metric)
     grid = Grid(_read_ks(ks, data, fixed), _read_alphas(alphas, metric), linkage, restarts)
     if linkage is None:

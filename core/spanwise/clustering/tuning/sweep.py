@@ -15,15 +15,18 @@ from spanwise.clustering.hierarchical import Tree, hierarchical
 from spanwise.clustering.kmeans import KMeans, kmeans
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Partition, silhouette
+from spanwise.clustering.partitioning.outcome import TooFewDistinctError
 from spanwise.clustering.tuning.choosing import Trial, choose, fixed_metric
 from spanwise.clustering.tuning.grid import Grid, check_grid
-from spanwise.errors import InputError
+from spanwise.errors import invalid_parameter
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.space import Space
 from spanwise.parallel import Progress, no_progress, stage, stages
 from spanwise.quality import Quality
+
+_WIDER = 1.25
 
 
 class Best(NamedTuple):
@@ -65,7 +68,6 @@ def tune(
     grid = check_grid(data, metric, method, linkage, ks, alphas, by, n_init, seed)
     fixed = fixed_metric(metric)
     judge, table, known = Space(data, fixed), list[Trial](), dict[bytes, Quality]()
-    spans_vary = by is None and 1 in grid.alphas and _widths_differ(data, metric)
     sources: dict[float | None, Floats | None] = {}
     for alpha, share in zip(
         grid.alphas, stages(stage(progress, 0, 0.95), len(grid.alphas)), strict=True
@@ -75,14 +77,14 @@ def tune(
         for k, report in zip(grid.ks, stages(stage(share, 0.5, 1), len(grid.ks)), strict=True):
             try:
                 labels = run.partition(k, stage(report, 0, 0.5)).labels
-            except InputError:  # at α = 0 or 1, k-means may find fewer than k distinct objects
+            except TooFewDistinctError as error:  # as k-means may find at α = 0 or 1
                 if table or alpha != grid.alphas[-1]:
                     break
-                raise
+                raise invalid_parameter("ks", error.faults[0].message) from None
             key = blake2b(labels.data).digest()
             if key not in known:
                 known[key] = Partition(judge, labels).judge(stage(report, 0.5, 1))
-            spans = silhouette(data, labels, run.metric) if alpha == 1 and spans_vary else None
+            spans = _span_silhouette(data, labels, run.metric) if alpha == 1 and not by else None
             table.append(Trial(alpha, k, known[key]._replace(cophenetic=run.cophenetic), spans))
     alpha, k, *_ = choose(table, by)
     # Made again, since keeping every candidate would keep as many working copies of the data.
@@ -91,13 +93,19 @@ def tune(
     best = Best(alpha, k, winner.labels, winner.model)
     progress(1.0)
     warnings = winner.warnings if isinstance(winner, KMeans) else metric_warnings(data, run.metric)
+    if len(table) > 1 and all(getattr(row.quality, by or "silhouette") is None for row in table):
+        warnings.append(f"{by or 'silhouette'} is null in every row, so the lowest k was taken.")
     return Tuning(fixed, table, best, warnings)
 
 
-def _widths_differ(data: Intervals, metric: Metric) -> bool:
-    """By more than rounding, which takes few values and so looks like the clearest of groups."""
+def _span_silhouette(data: Intervals, labels: Ints, metric: Metric) -> float | None:
+    """None if the clusters' widths are much alike. Rounded widths take few values, and so would
+    look like the clearest of groups.
+    """
     widths = (data.upper - data.lower)[:, np.flatnonzero(metric.weights or [1] * data.n_features)]
-    return bool((widths.min(axis=0) < 0.999 * widths.max(axis=0)).any())
+    means = np.array([np.bincount(labels, column) for column in widths.T]) / np.bincount(labels)
+    differ = (means.max(axis=1) > _WIDER * means.min(axis=1)).any()
+    return silhouette(data, labels, metric) if differ else None
 
 
 class _Run:
