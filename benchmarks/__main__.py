@@ -3,16 +3,22 @@
 import sys
 
 import spanwise as sw
-from benchmarks import files, jobs, library, service
+from benchmarks import estimates, files, jobs, library, outputs, service, wide
 
 PARTS = [
     library.distances,
     library.trees,
-    library.tree_memory,
+    library.large_trees,
     library.kmeans,
     service.http,
     jobs.jobs,
     files.uploads,
+    service.start_up,
+    wide.methods,
+    wide.inputs,
+    wide.extras,
+    outputs.outputs,
+    estimates.estimates,
 ]
 
 if __name__ == "__main__":

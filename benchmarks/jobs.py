@@ -19,11 +19,11 @@ _TINY = body_of(make_data(10), k=2)
 _BURST, _CLIENTS = 400, 20
 
 
-def _submit(server: Server, body: bytes, path: str = _TREE) -> str:
+def submit(server: Server, body: bytes, path: str = _TREE) -> str:
     return server.client.post(path, content=body).raise_for_status().headers["location"]
 
 
-def _fetch(server: Server, job: str) -> None:
+def fetch(server: Server, job: str) -> None:
     server.client.get(server.client.get(f"{job}?wait=100").json()["result_url"]).raise_for_status()
 
 
@@ -31,7 +31,7 @@ def _tiny_job(server: Server, where: str) -> Row:
     times = []
     for pause in np.random.default_rng(0).random(60) / 10:  # out of step with the queue's poll
         time.sleep(pause)
-        times += best_times(1, lambda: _fetch(server, _submit(server, _TINY)))
+        times += best_times(1, lambda: fetch(server, submit(server, _TINY)))
     work = f"A 10-object job, submission to result, 95th percentile, {where}"
     return Row(work, np.percentile(times, 95), "the limit", 0.2, 1)
 
@@ -39,9 +39,9 @@ def _tiny_job(server: Server, where: str) -> Row:
 def _throughput(server: Server, where: str) -> Row:
     def burst() -> None:
         with ThreadPoolExecutor(_CLIENTS) as pool:
-            jobs = list(pool.map(lambda _: _submit(server, _TINY), range(_BURST)))
+            jobs = list(pool.map(lambda _: submit(server, _TINY), range(_BURST)))
         for job in jobs:
-            _fetch(server, job)
+            fetch(server, job)
 
     return Row(f"10-object jobs, {where}", _BURST / best_times(1, burst)[0], unit="a second")
 
@@ -54,13 +54,13 @@ def _large_job(server: Server) -> Row:
         tree = sw.hierarchical(data, k=30)
         return tree.leaf_order, tree.clusters, tree.quality
 
-    ours, peer = best_times(3, lambda: _fetch(server, _submit(server, body)), library)
+    ours, peer = best_times(3, lambda: fetch(server, submit(server, body)), library)
     return Row("A 45,000-object tree as a job, JSON to result", ours, "our library", peer, 0.91)
 
 
 def _under_load(server: Server) -> Iterator[Row]:
     body = body_of(make_data(20_000, groups=1), k=50, n_init=10_000)
-    busy = [_submit(server, body, "/jobs/cluster/kmeans") for _ in range(2)]
+    busy = [submit(server, body, "/jobs/cluster/kmeans") for _ in range(2)]
     wait_for(lambda: all(server.client.get(job).json()["progress"] for job in busy))
     times = []
     for _ in range(1000):

@@ -1,17 +1,18 @@
 """The library against SciPy, fastcluster and scikit-learn."""
 
-import multiprocessing
 import os
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import fastcluster
+import numpy as np
 from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
 
 import spanwise as sw
-from benchmarks.measuring import Row, best_times, flat, make_data, peak_megabytes
+from benchmarks.measuring import Row, alone, best_times, flat, make_data, peak_megabytes
+from spanwise.metrics.shapes.shape import SHAPES
+from spanwise.metrics.table import METRICS
 
 P_DISTANCE, L2 = sw.Metric("p_distance"), sw.Metric("l2")
 KINDS = {"clustered": 30, "noise": 1}
@@ -19,11 +20,19 @@ KINDS = {"clustered": 30, "noise": 1}
 
 def distances() -> Iterator[Row]:
     data = make_data(10_000)
-    cases = {name: (sw.Metric(name), 3) for name in ("mu_sigma", "hausdorff", "l1", "l2")}
-    cases["uniform p_distance"] = P_DISTANCE, 2.5
-    cases["normal p_distance"] = sw.Metric("p_distance", pdf="normal"), 1.5
+    data = sw.Intervals.from_pairs(
+        data.bounds, histograms=np.random.default_rng(0).random((12, 10))
+    )
+    targets = {"uniform": 2.5, "normal": 1.5}
+    cases = {
+        name: (metric, 0.5 if metric.centre is None else 3)
+        for name in METRICS
+        if (metric := sw.Metric(name)) != P_DISTANCE
+    }
+    for pdf in (name for name in SHAPES if name != "histogram"):
+        cases[f"{pdf} p_distance"] = sw.Metric("p_distance", pdf=pdf), targets.get(pdf, 0.5)
     calls = [partial(sw.pdist, data, metric) for metric, _ in cases.values()]
-    peer, *times = best_times(7, partial(pdist, flat(data)), *calls)
+    peer, *times = best_times(5, partial(pdist, flat(data)), *calls)
     for (name, (_, target)), ours in zip(cases.items(), times, strict=True):
         yield Row(f"Distances, n = 10,000, {name}", ours, "SciPy `pdist`", peer, target)
 
@@ -44,35 +53,44 @@ def trees() -> Iterator[Row]:
             yield Row(work, ours, f"fastcluster `{peer.__name__}`", theirs, 2 if vector else 3)
 
 
-def tree_memory() -> Iterator[Row]:
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh:
-        for kind, groups in KINDS.items():
-            ours, peer = (fresh.submit(_peak, groups, side).result() for side in (True, False))
-            work = f"Peak memory of the process, complete tree, n = 20,000, {kind}"
-            yield Row(work, ours, "fastcluster `linkage`", peer, 2, "MB")
+def large_trees() -> Iterator[Row]:
+    """Each in a new process, whose peak memory includes Python and the data."""
+    for kind, groups in KINDS.items():
+        ours, peer = (alone(_tree, 20_000, groups, side) for side in ("exact", "peer"))
+        work = f"Complete tree, p_distance, {kind}"
+        yield Row(f"{work}, n = 20,000, memory", ours[1], "fastcluster", peer[1], 2, "MB")
+        seconds, memory = alone(_tree, 100_000, groups, "exact")
+        yield Row(f"{work}, n = 100,000", seconds, "20x fastcluster at 20,000", 20 * peer[0], 1)
+        yield Row("Its memory", memory, "the limit", 4000, 1, "MB")
+    seconds, memory = alone(_tree, 1_000_000, 30, "two_stage")
+    yield Row("Two-stage tree, p_distance, n = 1,000,000", seconds)
+    yield Row("Its memory", memory, "the limit", 2000, 1, "MB")
 
 
-def _peak(groups: int, ours: bool) -> float:
-    data = make_data(20_000, groups)
-    if ours:
-        sw.hierarchical(data, P_DISTANCE)
-    else:
-        fastcluster.linkage(flat(data), "complete")
-    return peak_megabytes(os.getpid())
+def _tree(count: int, groups: int, strategy: str) -> tuple[float, float]:
+    data = make_data(count, groups)
+    sw.warm_up()
+    ours = partial(sw.hierarchical, data, P_DISTANCE, strategy=strategy)
+    call = partial(fastcluster.linkage, flat(data), "complete") if strategy == "peer" else ours
+    return best_times(1, call)[0], peak_megabytes(os.getpid())
 
 
 def kmeans() -> Iterator[Row]:
-    data, k, iterations = make_data(1_000_000), 32, 20
-    points = flat(data)
-    peers = (
-        KMeans(k, init=points[:k], n_init=1, max_iter=iterations, tol=0, algorithm=algorithm)
-        for algorithm in ("lloyd", "elkan")
-    )
-    ours = partial(sw.kmeans, data, k, init=range(k), max_iter=iterations)
-    l2, default, *theirs = best_times(
-        2, partial(ours, L2), ours, *(partial(peer.fit, points) for peer in peers)
-    )
-    for name, seconds, target in (("l2", l2, 2), ("mu_sigma", default, 1)):
-        work = f"k-means, n = 1,000,000, k = 32, {iterations} iterations, {name}"
-        yield Row(work, seconds, "scikit-learn", min(theirs), target)
+    k = 32
+    for kind, iterations in (("clustered", 20), ("clustered", 1000), ("noise", 20)):
+        data = make_data(1_000_000, KINDS[kind])
+        points = flat(data)
+        peers = [
+            KMeans(k, init=points[:k], n_init=1, max_iter=iterations, tol=0, algorithm=algorithm)
+            for algorithm in ("lloyd", "elkan")
+        ]
+        ours = partial(sw.kmeans, data, k, init=range(k), max_iter=iterations)
+        l2, default, *theirs = best_times(
+            2, partial(ours, L2), ours, *(partial(peer.fit, points) for peer in peers)
+        )
+        found, other = ours(L2), ours()
+        assert sw.adjusted_rand(found.labels, peers[0].labels_) == 1
+        work = f"k-means, n = 1,000,000, k = 32, {kind}, {found.iterations} iterations"
+        yield Row(f"{work}, l2", l2, "scikit-learn", min(theirs), 2)
+        each, peer = default / other.iterations, min(theirs) / found.iterations
+        yield Row("The same with mu_sigma, for each iteration", each, "scikit-learn", peer, 1)

@@ -1,9 +1,11 @@
 """Inputs, timing and the printed table."""
 
+import multiprocessing
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +33,7 @@ class Row(NamedTuple):
 
     def _amount(self, value: float) -> str:
         value *= 1000 if self.unit == "ms" else 1
-        return f"{value:,.{0 if value >= 100 else 1}f} {self.unit}"
+        return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 3}f} {self.unit}"
 
 
 def make_data(count: int, groups: int = 30, features: int = FEATURES) -> sw.Intervals:
@@ -44,7 +46,7 @@ def make_data(count: int, groups: int = 30, features: int = FEATURES) -> sw.Inte
 
 
 def data_of_kind(kind: str, count: int, features: int = FEATURES) -> sw.Intervals:
-    """`clustered`, `noise`, a sorted `chain` with shrinking gaps, 50 objects' `copies`, or `points`."""
+    """`clustered`, `noise`, a sorted `chain` with shrinking gaps, `copies` of 50, or `points`."""
     bounds = make_data(count, 1 if kind == "noise" else 30, features).bounds
     if kind == "chain":
         places = np.sqrt(np.arange(count))[:, None, None]
@@ -64,6 +66,20 @@ def flat(data: sw.Intervals) -> np.ndarray:
 def peak_megabytes(pid: int) -> float:
     """Of a process, on Linux. `getrusage` would also count its parent's peak."""
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def alone(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call it in a new process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        return fresh.submit(function, *arguments).result()
+
+
+def race(work: str, ours: Callable[[], object], peer_name: str, peer: Callable[[], object]) -> Row:
+    """Repeated for about a second."""
+    once = best_times(1, ours, peer)
+    again = best_times(int(min(200, max(1, 1 / sum(once)))), ours, peer)
+    mine, theirs = np.minimum(once, again)
+    return Row(work, mine, peer_name, theirs)
 
 
 def best_times(repeats: int, *calls: Callable[[], object]) -> list[float]:

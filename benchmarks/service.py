@@ -1,8 +1,10 @@
 """Round trips to a real server, against a stock FastAPI app."""
 
 import sys
+import time
 from collections.abc import Iterator
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import orjson
 
@@ -15,7 +17,6 @@ from spanwise_service.settings import Settings
 from tests.live import Server
 
 _OPTIONS = {"distance": {}, "hierarchical": {"k": 5}, "kmeans": {"k": 5}}
-_PEER_TREE_LIMIT = 20_000  # beyond it, SciPy's two copies of the matrix pass 3 GB
 
 
 def body_of(data: sw.Intervals, **options: object) -> bytes:
@@ -58,17 +59,31 @@ def http() -> Iterator[Row]:
                 yield race(
                     f"the 899 temperatures' tree, {name}", "/cluster/hierarchical", body, 50, 1
                 )
-        for name in ("hierarchical", "distance"):
+        for name, target in (("hierarchical", 2), ("distance", 2), ("kmeans", None)):
             path = OPERATIONS[name].path
-            yield race(f"{path}, n = 900", path, body_of(make_data(900), **_OPTIONS[name]), 20, 2)
+            yield race(
+                f"{path}, n = 900", path, body_of(make_data(900), **_OPTIONS[name]), 60, target
+            )
+        small = body_of(make_data(10), k=2)
+        for path in ("/distance", "/cluster/hierarchical", "/cluster/kmeans"):
+            body = small if "cluster" in path else body_of(make_data(10))
+            times = best_times(
+                300, partial(send, ours, path, body), partial(send, stock, "/idle", body)
+            )
+            yield Row(f"HTTP, {path}, n = 10", times[0], "stock app, only reading it", times[1])
         for name, options in _OPTIONS.items():
             path, most = OPERATIONS[name].path, _most_accepted(name)
-            for count, repeats in ((10, 200), (1000, 20), (most, 2)):
-                work = f"{path}, n = {count:,}" + (", the most accepted" * (count == most))
-                body = body_of(make_data(count), **options)
-                if name == "hierarchical" and count > _PEER_TREE_LIMIT:
-                    yield Row(
-                        f"HTTP, {work}", *best_times(repeats, partial(send, ours, path, body))
-                    )
-                else:
-                    yield race(work, path, body, repeats)
+            work = f"{path}, n = {most:,}, the most accepted"
+            body = body_of(make_data(most), **options)
+            if name == "hierarchical":  # SciPy's two copies of the matrix would not fit
+                yield Row(f"HTTP, {work}", *best_times(2, partial(send, ours, path, body)))
+            else:
+                yield race(work, path, body, 2)
+
+
+def start_up() -> Iterator[Row]:
+    with TemporaryDirectory() as cache:
+        for state in ("cold", "warm"):
+            start = time.perf_counter()
+            with Server(NUMBA_CACHE_DIR=cache):
+                yield Row(f"Start-up until /ready, {state} cache", time.perf_counter() - start)

@@ -30,6 +30,11 @@ def ready() -> bool:
     return True
 
 
+@app.post("/idle")
+def idle(request: Request) -> bool:
+    return True
+
+
 @app.post("/distance")
 def distance(request: Request) -> dict[str, list[list[float]]]:
     return {"matrix": squareform(pdist(request.points())).tolist()}

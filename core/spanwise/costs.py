@@ -6,11 +6,12 @@ from typing import NamedTuple
 from spanwise.clustering.partitioning import fuzzy, pam
 from spanwise.clustering.partitioning.plan import Plan
 from spanwise.clustering.partitioning.seeding import trials
-from spanwise.clustering.prototypes.centres import MEDOID, TERMS_PER_CELL
+from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
 from spanwise.clustering.tree import grouping
 from spanwise.clustering.tree.builder import least_memory
 from spanwise.clustering.tuning.grid import Grid
 from spanwise.intervals import Intervals
+from spanwise.metrics.matrix import WORTH_HOLDING
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.space import pair_cost
 from spanwise.metrics.sweep import LANES
@@ -18,19 +19,20 @@ from spanwise.parallel import get_threads
 from spanwise.quality.sampling import PAIRS, sample_size
 
 _SECONDS_PER_TERM = 0.13e-9
-_SECONDS_PER_CELL = 20e-9  # to prepare it
+_SECONDS_PER_CALL = 100e-6
+_SECONDS_PER_CELL = 10e-9  # to prepare it
 _SECONDS_PER_CLUSTER = 10e-6  # to describe it
 _SECONDS_PER_MATCH = 0.3e-9  # of one cluster with one class
-_ROW_SECONDS_PER_PAIR = 7e-9  # a tree's scans and merges, which use one core
+_ROW_SECONDS_PER_PAIR = 4e-9  # a tree's scans and merges, which use one core
 _SECONDS_PER_ITERATION = 10e-6  # of one k-means run, however small
 _SECONDS_PER_MEDOID = 50e-6  # to search for it, however small
 _SECONDS_PER_TRIAL = 300e-6  # of a tuning table, however small
-_SECONDS_PER_NEIGHBOUR = 50e-9  # each time that one enters a heap
+_SECONDS_PER_NEIGHBOUR = 100e-9  # each time that one enters a heap
 _SECONDS_PER_BETA = 0.03  # to tabulate it
-_BYTES_PER_CELL = 140  # the data, in working units, in blocks, and copies on the way
-_BYTES_PER_OBJECT = 400
-# Clustered data need tens of iterations, and pure noise hundreds.
-_LIKELY_ITERATIONS = 150
+_BYTES_PER_NUMBER = 16  # of the data, as they are read; and of the working cells and their blocks
+_BYTES_PER_OBJECT = 250
+# Clustered data need ten iterations or so, and pure noise hundreds. Pooled runs rarely settle.
+_LIKELY_ITERATIONS = 60
 _LIKELY_PASSES = 4  # of FasterPAM, and of the search for better medoids that may follow
 
 
@@ -99,12 +101,15 @@ def kmeans_cost(data: Intervals, metric: Metric, plan: Plan) -> Cost:
         return cost.then(Cost(0, 8 * count * k))
     if rule == MEDOID:
         return cost.then(_swapping(data, metric, plan))
-    iterations = 1 if k == 1 else min(plan.max_iter, count**0.5, count / k, _LIKELY_ITERATIONS)
+    likely = count / 4 if rule == POOLED else min(count**0.5, count / k, _LIKELY_ITERATIONS)
+    iterations = 1 if k == 1 else min(plan.max_iter, likely)
     update = _terms(
         count * (data.n_features * (TERMS_PER_CELL[rule] + 30 * bool(plan.adaptive)) + 50)
     )
     placing = k * data.n_features * _SECONDS_PER_CELL / get_threads()
-    iteration = update.then(assignment, 1 if plan.adaptive else 0.5)  # bounds spare the rest
+    iteration = update.then(
+        assignment, 1 if plan.adaptive or rule == POOLED else 0.4
+    )  # bounds spare the rest
     return cost.then(iteration.then(Cost(placing + _SECONDS_PER_ITERATION)), runs * iterations)
 
 
@@ -116,7 +121,8 @@ def tuning_cost(data: Intervals, metric: Metric, grid: Grid) -> Cost:
         runs = [kmeans_cost(data, metric, grid.plan(k)) for k in grid.ks]
     seconds = sum(run.seconds for run in runs) + len(grid.ks) * _SECONDS_PER_TRIAL
     each = Cost(seconds, max(run.memory for run in runs) + 32 * len(data) * len(grid.alphas))
-    return _preparing(data, metric).then(each, len(grid.alphas))
+    held = Cost(0, 8 * len(data) ** 2 * (metric.centre is None and len(data) <= WORTH_HOLDING))
+    return _preparing(data, metric).then(held).then(each, len(grid.alphas))
 
 
 def description_cost(data: Intervals, metric: Metric, k: int) -> Cost:
@@ -159,11 +165,12 @@ def _terms(terms: float) -> Cost:
 def _preparing(data: Intervals, metric: Metric, others: int = 0) -> Cost:
     objects = len(data) + others
     padded_cells = (objects + LANES // 2) * data.n_features  # the last block is padded
-    memory = padded_cells * _BYTES_PER_CELL + objects * _BYTES_PER_OBJECT
-    cost = Cost(objects * data.n_features * _SECONDS_PER_CELL, memory)
+    numbers = 4 + 2 * (data.moments is not None) + 2 * (metric.term(data).derive is not None)
+    memory = padded_cells * numbers * _BYTES_PER_NUMBER + objects * _BYTES_PER_OBJECT
+    cost = Cost(_SECONDS_PER_CALL + objects * data.n_features * _SECONDS_PER_CELL, memory)
     for shape in set(metric.shapes(data)) if metric.term(data).look_up else ():
         bins = len(shape.params or ()) * (shape.name == "histogram")
         pieces = 500 + bins**2 // 2
         seconds = _SECONDS_PER_BETA if shape.name == "beta" else pieces * (2e-6 + bins * 50e-9)
-        cost = cost.then(Cost(seconds, 300 * pieces))
+        cost = cost.then(Cost(seconds, 500 * pieces))
     return cost

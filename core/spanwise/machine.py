@@ -76,3 +76,10 @@ def look_ahead(table: Floats, width: int, rows: Ints, index: int) -> None:
     for offset in range(0, count, _NUMBERS_PER_LINE):
         _prefetch(table, later + offset)
     _prefetch(table, later + count - 1)
+
+
+@inlined
+def fetch(values: Floats) -> None:
+    """Bring an array into the cache in order, ahead of many reads in no order."""
+    for offset in range(0, len(values), _NUMBERS_PER_LINE):
+        _prefetch(values, offset)

@@ -8,12 +8,15 @@ from spanwise.clustering.prototypes.medoids import EXACT_UP_TO
 from spanwise.clustering.tree.builder import least_memory
 from spanwise.distances import pdist
 from spanwise.intervals import Intervals
+from spanwise.metrics.locality import local_order
+from spanwise.metrics.matrix import remembered
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.shapes.shape import SHAPES
 from spanwise.metrics.space import Space
 from spanwise.metrics.table import METRICS
 from spanwise.neighbors import nearest
+from spanwise.parallel import no_progress
 
 _NEED_WEIGHTS = ("histogram", "estimated")
 
@@ -41,6 +44,8 @@ def warm_up() -> None:
     _ = pdist(few), nearest(few, 1)
     tree = hierarchical(few, k=2, memory=least_memory(len(few)))  # so little that rows are dropped
     _ = tree.quality, tree.model, hierarchical(plain, linkage="single")
+    local_order(Space(plain, None), no_progress)
+    remembered(Space(few, None), no_progress)
     other = hierarchical(plain, Metric("p_distance"))
     _ = other.cut(k=1).clusters, other.cut(k=9).clusters  # medoids both ways
     _ = kmeans(plain, 2, l2, n_init=1), kmeans(few, 2, adaptive="global")

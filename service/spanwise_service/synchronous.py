@@ -16,6 +16,8 @@ from spanwise_service.settings import Settings
 
 # Work this short costs less than handing it to a thread.
 _IN_PLACE_SECONDS = 0.002
+# And work this short delays nobody much, if no other computation is waiting.
+_ALONE_SECONDS = 0.01
 # An estimate can be wrong, above all for k-means, whose iterations depend on the data.
 _OVERRUN = 3
 
@@ -41,7 +43,9 @@ class Synchronous:
 
     async def run(self, operation: Operation[Any], request: Request) -> Document:
         self._check_reply(operation)
-        if self._check_cost(operation) <= _IN_PLACE_SECONDS:
+        if self._check_cost(operation) <= (
+            _ALONE_SECONDS if self._taken == 1 else _IN_PLACE_SECONDS
+        ):
             reply = operation.run_in_full(self._settings.sync_memory, no_progress)
         else:
             reply = await self._run_on_a_thread(operation, request)

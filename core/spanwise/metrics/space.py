@@ -14,10 +14,12 @@ from spanwise.metrics.metric import Metric, check_cells, check_metric
 from spanwise.metrics.scaling import divisors
 from spanwise.metrics.shapes.shape import tabulate
 from spanwise.metrics.sweep import Gauge, pack, sweep_address
+from spanwise.parallel import in_parallel
 from spanwise.survey import Surveyed, survey
 
 # Of a length to the range or width that it is divided by. Its square then has room in a frame.
 _LARGEST_RATIO = 1e80
+_CELLS_IN_CACHE = 2**14
 
 
 class Calibration(NamedTuple):
@@ -115,8 +117,19 @@ class Space:
         return pair_cost(self.data, self.metric)
 
     def _cells(self, pairs: Floats) -> Floats:
-        cells = to_working(self.frame, pairs)
-        return np.dstack([cells, *self._term.derive(cells)]) if self._term.derive else cells
+        derive = self._term.derive
+        if derive is None:
+            return to_working(self.frame, pairs)
+        cells, step = np.empty((*pairs.shape[:2], 4)), 1 + _CELLS_IN_CACHE // pairs.shape[1]
+
+        def work(start: int, stop: int) -> None:
+            for first in range(start * step, stop * step, step):
+                bounds = to_working(self.frame, pairs[first : first + step])
+                parts = bounds[..., 0], bounds[..., 1], *derive(bounds)
+                np.stack(parts, axis=-1, out=cells[first : first + step])
+
+        in_parallel(work, -(-len(pairs) // step), cells.size * 10)
+        return cells
 
     def _parameters(self) -> tuple[Floats, Ints]:
         """The numbers that the term takes, and where each feature's start and stop."""
@@ -144,8 +157,8 @@ class Space:
             for feature in np.flatnonzero(np.ptp(ends, axis=0) > _LARGEST_RATIO * least).tolist():
                 raise invalid_data(
                     "data",
-                    f"{self.metric.name} makes distances on feature {self.data.feature_name(feature)} "
-                    "too large to represent. Check its units, or use another metric.",
+                    f"{self.metric.name} makes distances too large to represent, on feature "
+                    f"{self.data.feature_name(feature)}. Check its units, or use another metric.",
                 )
 
 

@@ -27,6 +27,9 @@ _NORMAL = np.array(
         [1.935765814847535, 1.0],
     ]
 )
+# With leading coefficients of 1, the first step of each polynomial needs no multiplication.
+NORMAL_FACTOR = float(_NORMAL[0, 0] / _NORMAL[0, 1])
+_MONIC = _NORMAL / _NORMAL[0]
 
 
 def widths(bounds: Floats) -> list[Floats]:
@@ -49,9 +52,11 @@ def uniform_span(size: float, inverse: float, other_size: float, other_inverse: 
 
 @inlined
 def normal_span(size: float, inverse: float, other_size: float, other_inverse: float) -> float:
-    """erf(z) - erf(ρz), where two normal densities with σ = width / 6 cross at z."""
+    """erf(z) - erf(ρz), where two normal densities with σ = width / 6 cross at z; over
+    `NORMAL_FACTOR`.
+    """
     u = uniform_span(size, inverse, other_size, other_inverse)
-    above, below = _NORMAL[0, 0], _NORMAL[0, 1]
-    for power in range(1, len(_NORMAL)):
-        above, below = above * u + _NORMAL[power, 0], below * u + _NORMAL[power, 1]
+    above, below = u + _MONIC[1, 0], u + _MONIC[1, 1]
+    for power in range(2, len(_NORMAL)):
+        above, below = above * u + _MONIC[power, 0], below * u + _MONIC[power, 1]
     return float(u * above / below)

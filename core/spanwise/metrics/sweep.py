@@ -26,6 +26,7 @@ LANES = 128
 """Objects in a block. They lie feature by feature, so that a loop across them vectorises."""
 
 _CACHE_LINE = 64
+_LINE = _CACHE_LINE // 8
 _POINTER = types.CPointer(types.float64)
 _SIGNATURE = types.void(
     _POINTER, _POINTER, _POINTER, types.CPointer(types.int64), _POINTER, types.int64, _POINTER
@@ -68,7 +69,7 @@ def _compile_sweep(term: Term, order: int) -> Any:
     ) -> None:
         xs = carray(query, (features, fields))
         ys = carray(block, (features, fields, LANES))
-        totals, found = carray(out, LANES), carray(_on_the_stack(), LANES)
+        totals, found = carray(out, LANES), carray(_on_the_stack(), 2 * LANES)
         for lane in range(LANES):
             totals[lane] = 0.0
         for j in range(features):
@@ -88,10 +89,10 @@ def _compile_sweep(term: Term, order: int) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _on_the_stack(typing_context: Any) -> Any:
-    """Room for a number in each lane."""
+    """Room for two numbers in each lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        room = cgutils.alloca_once(builder, ir.DoubleType(), size=LANES)
+        room = cgutils.alloca_once(builder, ir.DoubleType(), size=2 * LANES)
         room.align = _CACHE_LINE
         return room
 
@@ -158,7 +159,7 @@ def take_roots(gauge: Gauge, totals: Floats) -> None:
 @kernel
 def aligned_empty(size: int) -> Floats:
     """A buffer that starts on a cache line: a vector that straddles two takes twice as long."""
-    spare = np.empty(size + _CACHE_LINE // 8)
+    spare = np.empty(size + _LINE)
     start = -_row_address(spare, 0) % _CACHE_LINE // 8
     return spare[start : start + size]
 
@@ -172,17 +173,17 @@ def empty_blocks(cells: Floats, count: int) -> Floats:
 
 @lean
 def load_block(cells: Floats, objects: Ints, blocks: Floats, block: int) -> None:
-    """Put up to LANES objects in a block, and zeros in the rest of it."""
-    numbers = cells.shape[1] * cells.shape[2]
+    """Put 1 to LANES objects in a block. Copies of the last fill the rest of it."""
+    numbers, last = cells.shape[1] * cells.shape[2], len(objects) - 1
+    source = flat_view(cells, 0, cells.size)
     target = flat_view(blocks, block * numbers * LANES, numbers * LANES)
-    for lane in range(len(objects)):
-        look_ahead(cells, numbers, objects, lane)
-        source = flat_view(cells, objects[lane] * numbers, numbers)
+    for first in range(0, LANES, _LINE):  # a cache line at a time, or wide blocks would thrash
+        for lane in range(first, min(first + _LINE, last)):
+            look_ahead(cells, numbers, objects, lane)
         for number in range(numbers):
-            target[np.uint64(number * LANES + lane)] = source[number]
-    for number in range(numbers if len(objects) < LANES else 0):
-        for lane in range(len(objects), LANES):
-            target[np.uint64(number * LANES + lane)] = 0.0
+            for lane in range(first, first + _LINE):
+                at = objects[np.uint64(min(lane, last))] * numbers + number
+                target[np.uint64(number * LANES + lane)] = source[np.uint64(at)]
 
 
 @kernel

@@ -60,7 +60,7 @@ _HAUSDORFF_ORDERS = {2: Centre.DESCENT, 1: Centre.MEDIAN_CENTRE_AND_SPREAD}
 
 METRICS: Mapping[str, Definition] = {
     "p_distance": Definition(
-        Term(terms.p_tabulated, derive=spans.widths, look_up=terms.look_up, cost=9),
+        Term(terms.p_tabulated, derive=spans.widths, look_up=terms.look_up, cost=14),
         {2: None},
         {"alpha": 0.2, "pdf": "uniform", "feature_pdfs": None},
         has_units=False,

@@ -8,7 +8,7 @@ cells far from the origin keep their precision.
 from spanwise.arrays import Floats
 from spanwise.compiled import inlined
 from spanwise.metrics.shapes.curves import look_up_spans
-from spanwise.metrics.spans import TINY, normal_span, uniform_span
+from spanwise.metrics.spans import NORMAL_FACTOR, TINY, normal_span, uniform_span
 
 Cell = tuple[float, float, float, float]
 """Lower and upper bound, then whatever the metric's row in the table derives from them."""
@@ -86,20 +86,20 @@ def _twice_position(x: Cell, y: Cell) -> float:
 
 
 @inlined
-def _blend(span: float, x: Cell, y: Cell, parameters: Floats) -> float:
+def _blend(factor: float, span: float, x: Cell, y: Cell, parameters: Floats) -> float:
     """Ouyang & Sethi (2007), equation 2."""
     alpha: float = parameters[0]
-    return alpha * span + (1 - alpha) / 2 * _twice_position(x, y)
+    return alpha * factor * span + (1 - alpha) / 2 * _twice_position(x, y)
 
 
 @inlined
 def p_uniform(x: Cell, y: Cell, parameters: Floats) -> float:
-    return _blend(uniform_span(x[2], x[3], y[2], y[3]), x, y, parameters)
+    return _blend(1.0, uniform_span(x[2], x[3], y[2], y[3]), x, y, parameters)
 
 
 @inlined
 def p_normal(x: Cell, y: Cell, parameters: Floats) -> float:
-    return _blend(normal_span(x[2], x[3], y[2], y[3]), x, y, parameters)
+    return _blend(NORMAL_FACTOR, normal_span(x[2], x[3], y[2], y[3]), x, y, parameters)
 
 
 @inlined

@@ -16,7 +16,7 @@ from spanwise_service.operations.parsing import Parsed, parse
 from spanwise_service.schemas.requests import SOME_OILS
 
 # Parsing holds the GIL, for about 10 ms a megabyte: past a few, only another process helps.
-_READ_IN_PLACE = 250_000
+_READ_IN_PLACE = 1_000_000
 _READ_IN_THREAD = 4_000_000
 _CHECKED_IN_PLACE = 5000
 # Apart from the common threads, which a database that hangs can all take.

@@ -7,11 +7,10 @@ import numpy as np
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.partitioning.outcome import share_done
 from spanwise.compiled import kernel, lean
+from spanwise.metrics.matrix import WORTH_HOLDING, powered_matrix
 from spanwise.metrics.space import Space
-from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure
 from spanwise.parallel import Progress, holding, in_parallel, stage
 
-_WHOLE_UP_TO = 4096
 _SAMPLE, _SAMPLE_PER_CLUSTER = 2048, 3
 # A swap must gain more than rounding, as a share of J, or two could undo each other for ever.
 _CLEAR_GAIN = 1e-12
@@ -43,7 +42,7 @@ class _Runs(NamedTuple):
 
 def sample_size(count: int, k: int) -> int:
     """How many objects' distances are held."""
-    return count if count <= _WHOLE_UP_TO else min(count, max(_SAMPLE, _SAMPLE_PER_CLUSTER * k))
+    return count if count <= WORTH_HOLDING else min(count, max(_SAMPLE, _SAMPLE_PER_CLUSTER * k))
 
 
 def swap_on_a_sample(
@@ -59,7 +58,7 @@ def swap_on_a_sample(
 
 def swap(space: Space, starts: Ints, max_iter: int, progress: Progress) -> Swapped:
     """Run from each row of `starts`, for `max_iter` passes at most."""
-    matrix, count = _matrix(space, stage(progress, 0, 0.2)), len(space)
+    matrix, count = powered_matrix(space, stage(progress, 0, 0.2)), len(space)
     shape, (tried, last_swap) = (len(starts), 2, count), np.zeros((2, len(starts)), np.int64)
     runs = _Runs(starts.copy(), np.empty(shape, np.int64), np.empty(shape), tried, last_swap)
     active, step = np.arange(len(starts)), max(1, _ENTRIES_PER_CALL // count)
@@ -74,25 +73,6 @@ def swap(space: Space, starts: Ints, max_iter: int, progress: Progress) -> Swapp
         in_parallel(work, len(active), terms, holding(stage(progress, 0.2, 1), share))
         active = np.flatnonzero((tried < last_swap + count) & (tried < max_iter * count))
     return Swapped(runs.medoids, -(-tried // count), (tried == last_swap + count).tolist())
-
-
-def _matrix(space: Space, progress: Progress) -> Floats:
-    """Every pair's D^order, in rows that are padded to whole blocks."""
-    blocks = space.blocks
-    matrix = aligned_empty(len(space) * len(blocks) * LANES).reshape(len(space), -1)
-
-    def work(start: int, stop: int) -> None:
-        _fill(space.gauge, space.cells[start:stop], blocks, matrix[start:stop])
-
-    in_parallel(work, len(space), matrix.size * space.pair_cost, progress)
-    return matrix
-
-
-@kernel
-def _fill(gauge: Gauge, cells: Floats, blocks: Floats, matrix: Floats) -> None:
-    for block in range(len(blocks)):
-        for row in range(len(cells)):
-            measure(gauge, cells, row, blocks, block, matrix[row, block * LANES :])
 
 
 @kernel

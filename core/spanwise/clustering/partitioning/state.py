@@ -140,14 +140,18 @@ class State:
 
     def _refill(self, run: int, empty: Ints, progress: Progress) -> None:
         """Move each empty cluster's prototype onto the object that is worst served, lowering J."""
-        space, costs = self._space, np.empty(len(self._space))
-        members, found = self._costs(run, progress)
-        costs[members] = found
-        for filled, cluster in enumerate(empty):
-            worst = costs.argmax()
-            if costs[worst] == 0:
-                raise too_few_distinct(self._k - len(empty) + filled)
-            self._medoids[run, cluster] = worst
+        members, costs = self._costs(run, progress)
+        if not costs.any():
+            raise too_few_distinct(self._k - len(empty))
+        few = min(len(costs), max(LANES, 4 * len(empty)))
+        chosen = np.flatnonzero(costs >= np.partition(costs, -few)[-few])
+        chosen = chosen[np.argsort(members[chosen])]
+        members, costs = members[chosen], costs[chosen]
+        space = self._space.of(self._space.cells[members])
+        for cluster in empty:
+            if costs[worst := costs.argmax()] == 0:
+                return  # these were copies, and the next turn finds others
+            self._medoids[run, cluster] = members[worst]
             self._batch.prototypes[run, cluster] = space.cells[worst]
             np.minimum(costs, closest(space, space.cells[worst, None], progress)[1], out=costs)
 

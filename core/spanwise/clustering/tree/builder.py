@@ -91,9 +91,9 @@ class _Builder:
         self._make_room(progress)
         forest, loose, space = self._forest, self._loose, self._space
         wanted, held = claim_rows(forest, self._chains)
-        members = (
-            loose.columns.searchsorted(wanted + 1) - loose.columns.searchsorted(wanted)
-        ).sum()
+        members = len(wanted)
+        if len(loose.objects) > loose.clusters:
+            members = np.diff(loose.columns.searchsorted([wanted, wanted + 1]), axis=0).sum()
         self._stale += members
 
         def fill(start: int, stop: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.tree.forest import FAR, NONE, Forest, Linkage, Tally, blend, knows_nearest
 from spanwise.clustering.tree.rows import find_nearest, replay
-from spanwise.compiled import kernel, lean
+from spanwise.compiled import inlined, kernel
 
 
 class Chains(NamedTuple):
@@ -45,7 +45,7 @@ def claim_rows(forest: Forest, chains: Chains) -> tuple[Ints, Ints]:
     return wanted[:claimed], held[:count]
 
 
-@lean
+@inlined
 def _next_seed(forest: Forest) -> int:
     for column in range(forest.tally[Tally.NEXT_SEED.value], len(forest.size)):
         forest.tally[Tally.NEXT_SEED.value] = column + 1
@@ -74,7 +74,7 @@ def advance(forest: Forest, chains: Chains, merges: int) -> None:
             chains.cursor[chain] = chains.awaited[chain]
 
 
-@lean
+@inlined
 def _follow(
     forest: Forest, start: int, enough: int, path: Ints, scratch: Floats
 ) -> tuple[int, int]:
@@ -99,7 +99,7 @@ def _follow(
             path[0], depth = merged, 1
 
 
-@lean
+@inlined
 def _broken(forest: Forest, path: Ints, depth: int) -> bool:
     """Whether the path's last link was part of a merge, as when rounding led it in a circle."""
     top, below = path[depth - 1], path[max(0, depth - 2)]
@@ -108,7 +108,7 @@ def _broken(forest: Forest, path: Ints, depth: int) -> bool:
     return depth > 1 and not knows_nearest(forest, below)
 
 
-@lean
+@inlined
 def _merge(forest: Forest, first: int, second: int) -> int:
     """Merge a cluster with its nearest, and return the column of the union."""
     size, gap, linkage = forest.size, forest.gap[first], forest.linkage

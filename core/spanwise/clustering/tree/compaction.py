@@ -67,22 +67,29 @@ def compact(
     known = (nearest != NONE) & (old.changed[nearest] <= old.replayed[held])
     new.nearest[column[held[known]]] = column[nearest[known]]
 
-    terms = len(held) * len(old.size) * _TERMS_PER_ENTRY
-    in_parallel(lambda a, b: _squeeze(old, held[a:b], alive), len(held), terms, progress)
-    # In order, since a row's new place may overlap the old places of those before it.
-    for slot, old_slot in enumerate(old.slot[held].tolist()):
-        new.rows[slot] = old.rows[old_slot, : len(alive)]
+    # In waves, since a row's new place may overlap the old places of those before it.
+    free_until, done = old.slot[held] * len(old.size) // len(alive), 0
+    while done < len(held):
+        wave = slice(done, done := max(done + 1, free_until[done]))
+        _move(old, held[wave], alive, new.rows[wave], progress)
     return new, alive
 
 
+def _move(forest: Forest, columns: Ints, alive: Ints, rows: Floats, progress: Progress) -> None:
+    def work(start: int, stop: int) -> None:
+        _squeeze(forest, columns[start:stop], alive, rows[start:stop])
+
+    in_parallel(work, len(columns), len(columns) * len(forest.size) * _TERMS_PER_ENTRY, progress)
+
+
 @lean
-def _squeeze(forest: Forest, columns: Ints, alive: Ints) -> None:
-    """Bring rows up to date, and move their entries for living columns to the front."""
-    for column in columns:
+def _squeeze(forest: Forest, columns: Ints, alive: Ints, rows: Floats) -> None:
+    """Bring rows up to date, and copy their entries for living columns into `rows`."""
+    for place, column in enumerate(columns):
         replay(forest, column)
-        row = forest.rows[forest.slot[column]]
+        row, target = forest.rows[forest.slot[column]], rows[place]
         for index in range(len(alive)):
-            row[index] = row[np.uint64(alive[index])]
+            target[index] = row[np.uint64(alive[index])]
 
 
 @kernel

@@ -10,6 +10,7 @@ from spanwise.clustering.tree.forest import Linkage
 from spanwise.clustering.tree.grouping import small_groups
 from spanwise.clustering.tree.spanning import spanning_tree
 from spanwise.groups import group
+from spanwise.metrics.locality import WORTH_ORDERING, local_order
 from spanwise.metrics.space import Space
 from spanwise.parallel import Progress, stage
 
@@ -43,8 +44,13 @@ def _in_order(
     """A member of each side of every merge, and its height in the caller's units: lowest first."""
     if linkage == Linkage.SINGLE:
         pairs, heights = spanning_tree(space, progress)
-    else:
+    elif len(space) < WORTH_ORDERING:
         pairs, heights = agglomerate(space, linkage, sizes, memory, progress)
+    else:  # chains then finish one region before the next, and so hold far fewer rows
+        objects = local_order(space, progress)
+        ordered, sizes = space.of(space.cells[objects]), None if sizes is None else sizes[objects]
+        pairs, heights = agglomerate(ordered, linkage, sizes, memory, progress)
+        pairs = objects[pairs]
     order = np.argsort(heights, kind="stable")
     # These two only compare distances, so they leave the root until now.
     only_ranks = linkage in (Linkage.SINGLE, Linkage.COMPLETE)

@@ -5,21 +5,28 @@ import numpy as np
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.tree.forest import FAR, NONE, Forest, Linkage, Loose, Tally, blend
 from spanwise.compiled import inlined, kernel, lean
+from spanwise.machine import fetch
 from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, take_roots
 from spanwise.statistics import least
 
 _CHUNK = 512
+# Reading this many entries in order takes as long as waiting for one merge's, out of order.
+_SCATTER = 48
 # Members that meet a block while it is in the processor's nearest cache.
 _TILE = 16
 
 
-@lean
+@inlined
 def replay(forest: Forest, column: int) -> None:
     """Apply to a cluster's row the merges that it has not seen."""
     row, logged = forest.rows[forest.slot[column]], forest.tally[Tally.LOGGED.value]
-    for entry in range(forest.replayed[column], logged):
-        kept, gone = np.uint64(forest.kept[entry]), np.uint64(forest.gone[entry])
-        row[kept] = blend(forest.linkage, row[kept], row[gone], forest.share[entry])
+    seen, linkage = forest.replayed[column], forest.linkage
+    keeps, goes, shares = forest.kept[seen:logged], forest.gone[seen:logged], forest.share[seen:]
+    if len(keeps) * _SCATTER > len(row):
+        fetch(row)
+    for entry in range(len(keeps)):
+        kept, gone = np.uint64(keeps[entry]), np.uint64(goes[entry])
+        row[kept] = blend(linkage, row[kept], row[gone], shares[entry])
         row[gone] = FAR
     forest.replayed[column] = logged
 
@@ -37,7 +44,7 @@ def place_of_least(values: Floats) -> int:
     return place
 
 
-@lean
+@inlined
 def find_nearest(forest: Forest, column: int, scratch: Floats) -> None:
     """Set a cluster's `nearest` and `gap` from its row, which is up to date."""
     values = forest.rows[forest.slot[column]]

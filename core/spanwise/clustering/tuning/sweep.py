@@ -20,10 +20,11 @@ from spanwise.clustering.tuning.choosing import Trial, choose, fixed_metric
 from spanwise.clustering.tuning.grid import Grid, check_grid
 from spanwise.errors import invalid_parameter
 from spanwise.intervals import Intervals
+from spanwise.metrics.matrix import WORTH_HOLDING, remembered
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.space import Space
-from spanwise.parallel import Progress, no_progress, stage, stages
+from spanwise.parallel import Progress, holding, no_progress, stage, stages
 from spanwise.quality import Quality
 
 _WIDER = 1.25
@@ -68,6 +69,8 @@ def tune(
     grid = check_grid(data, metric, method, linkage, ks, alphas, by, n_init, seed)
     fixed = fixed_metric(metric)
     judge, table, known = Space(data, fixed), list[Trial](), dict[bytes, Quality]()
+    if fixed.centre is None and len(data) <= WORTH_HOLDING and len(grid.alphas) * len(grid.ks) > 2:
+        judge = remembered(judge, holding(progress, 0))
     sources: dict[float | None, Floats | None] = {}
     for alpha, share in zip(
         grid.alphas, stages(stage(progress, 0, 0.95), len(grid.alphas)), strict=True

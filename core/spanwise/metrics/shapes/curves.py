@@ -1,7 +1,8 @@
 """A span term as cubic pieces in u, for the shapes that kernels have no formula for.
 
-A curve is one array: the number of steps in its index, the index, and the pieces. The index gives,
-for each equal step of u, the first piece to try. A piece is its first u, then four coefficients.
+A curve is one array: a number of equal steps of u, the steps, and the pieces. A piece is its first
+u and four coefficients. A step that lies within one piece is that cubic, so most need no search.
+Any other is a negative constant: minus the place of the first piece to try.
 """
 
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import numpy as np
 
 from spanwise.arrays import Floats
 from spanwise.compiled import inlined
+from spanwise.machine import flat_view
 from spanwise.metrics.spans import uniform_span
 
 _PIECE = 5
@@ -21,12 +23,14 @@ _SHORTEST = 2.0**-44  # as a share of its place
 _PLACES = (1 - np.cos(np.arange(7) * np.pi / 6)) / 2
 _FIT = np.linalg.inv(np.vander(_PLACES[2::2], 4, increasing=True)[:, 1:])
 _TEST = np.vander(_PLACES[1::2], 4, increasing=True)[:, 1:]
-_STEPS_PER_PIECE = 16
-_MOST_STEPS = 2**17
+_FEWEST_STEPS, _MOST_STEPS = 1024, 2**15
+_STEPS_PER_KNOT = 32  # of those that fall within a step
+_WELL_CONDITIONED = 1e4
 
 
 def fit_curve(area: Callable[[Floats], Floats], corners: Floats, tolerance: float) -> Floats:
     """Halve each piece until it is within `tolerance`. `area` is smooth between the `corners`."""
+    corners = np.ldexp(np.ldexp(corners, 36).round(), -36)  # so that no piece is only rounding
     knots = np.unique(np.concatenate([_KNOTS, corners[corners < _KNOTS.max()]]))
     starts, lengths = knots[:-1], np.diff(knots)
     pieces = [np.array([[knots[-1], 1, 0, 0, 0], [np.inf, 1, 0, 0, 0]])]
@@ -42,30 +46,53 @@ def fit_curve(area: Callable[[Floats], Floats], corners: Floats, tolerance: floa
         pieces.append(np.column_stack([starts, values[:, 0], scaled])[good])
         starts, lengths = starts[~good], lengths[~good] / 2
         starts, lengths = np.concatenate([starts, starts + lengths]), np.tile(lengths, 2)
-    return _indexed(np.concatenate(pieces))
+    return _with_steps(np.concatenate(pieces))
 
 
-def _indexed(pieces: Floats) -> Floats:
+def _with_steps(pieces: Floats) -> Floats:
     pieces = pieces[np.argsort(pieces[:, 0])]
-    steps = min(_MOST_STEPS, 2 ** (_STEPS_PER_PIECE * len(pieces)).bit_length() // 2)
-    firsts = np.searchsorted(pieces[:, 0], np.arange(steps + 2) / steps, side="right") - 1
-    index = (2 + steps // 2 + _PIECE * firsts).astype(np.uint32).view(np.float64)
-    return np.concatenate([[steps], index, pieces.ravel()])
+    between = np.count_nonzero(pieces[1:-1, 0] * _FEWEST_STEPS % 1) - len(_KNOTS) // 2
+    count = min(_MOST_STEPS, max(_FEWEST_STEPS, 2 ** int(_STEPS_PER_KNOT * between).bit_length()))
+    edges = np.arange(count + 2) / count
+    firsts = np.searchsorted(pieces[:, 0], edges[:-1], side="right") - 1
+    start, a, b, c, d = pieces[firsts].T
+    steps = np.column_stack(
+        [
+            a - start * (b - start * (c - start * d)),
+            b - start * (2 * c - 3 * start * d),
+            c - 3 * start * d,
+            d,
+        ]
+    )
+    divided = (pieces[firsts + 1, 0] < edges[1:]) | (np.abs(steps).max(axis=1) > _WELL_CONDITIONED)
+    steps[divided] = 0
+    steps[divided, 0] = -(1 + steps.size + _PIECE * firsts[divided])
+    # A hair more than the count, so that a u which is 1 but for rounding takes the last step.
+    return np.concatenate([[count * (1 + 2.0**-48)], steps.ravel(), pieces.ravel()])
 
 
 @inlined
 def look_up_spans(
     size: float, inverse: float, sizes: Floats, inverses: Floats, curve: Floats, out: Floats
 ) -> None:
-    """The span terms of one cell with several. Apart from the rest, which can then vectorise."""
-    steps, index = curve[0], curve[1:].view(np.uint32)
-    for lane in range(len(out)):
-        out[lane] = uniform_span(size, inverse, sizes[lane], inverses[lane])
-    for lane in range(len(out)):
+    """The span terms of one cell with several. `out` has twice the room that they need."""
+    lanes, count = len(sizes), curve[0]
+    places = out[lanes:].view(np.int32)
+    for lane in range(lanes):  # this much can vectorise
+        out[lane] = u = uniform_span(size, inverse, sizes[lane], inverses[lane])
+        places[lane] = 1 + 4 * np.int32(u * count)
+    for lane in range(lanes):
         u = out[lane]
-        at = np.int64(index[np.uint32(u * steps)])
-        while u >= curve[np.uint64(at + _PIECE)]:
-            at += _PIECE
-        t = u - curve[np.uint64(at)]
-        tail = curve[np.uint64(at + 3)] + t * curve[np.uint64(at + 4)]
-        out[lane] = curve[np.uint64(at + 1)] + t * (curve[np.uint64(at + 2)] + t * tail)
+        span = _cubic(curve, places[lane], u)
+        if span < 0:
+            at = int(-span)
+            while u >= curve[np.uint64(at + _PIECE)]:
+                at += _PIECE
+            span = _cubic(curve, at + 1, u - curve[np.uint64(at)])
+        out[lane] = span
+
+
+@inlined
+def _cubic(curve: Floats, at: int, t: float) -> float:
+    c = flat_view(curve, at, 4)
+    return float(c[0] + t * (c[1] + t * (c[2] + t * c[3])))

@@ -1,0 +1,72 @@
+"""An order of the objects in which near ones lie together, so that work on them stays local."""
+
+import numpy as np
+
+from spanwise.arrays import Floats, Ints
+from spanwise.compiled import kernel
+from spanwise.metrics.space import Space
+from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, empty_blocks, load_block, measure
+from spanwise.parallel import Progress, holding, in_parallel
+
+WORTH_ORDERING = 2000
+_TERMS_PER_OBJECT = 30
+_TRIES = 8
+
+
+def local_order(space: Space, progress: Progress) -> Ints:
+    """Splits the objects between two pivots, and each side again, down to single blocks."""
+    order, stretches = np.arange(len(space)), [(0, len(space))]
+    while stretches := [(low, high) for low, high in stretches if high - low > LANES]:
+        middles = _split_all(space, order, stretches, holding(progress, 0))
+        ends = zip(stretches, middles, strict=True)
+        stretches = [half for (low, high), at in ends for half in ((low, at), (at, high))]
+    return order
+
+
+def _split_all(
+    space: Space, order: Ints, stretches: list[tuple[int, int]], progress: Progress
+) -> list[int]:
+    middles = [0] * len(stretches)
+
+    def work(start: int, stop: int) -> None:
+        for place, (low, high) in enumerate(stretches[start:stop], start):
+            objects = order[low:high]
+            leaning = _leaning(space.gauge, space.cells, objects)
+            # Between whole blocks; and not near an end, or the splits could be as many as those.
+            blocks = -(-len(objects) // LANES)
+            nearer = round(np.count_nonzero(leaning < 0) / LANES)
+            count = LANES * min(max(nearer, -(-blocks // 8)), blocks * 7 // 8)
+            objects[:] = objects[np.argpartition(leaning, count)]
+            middles[place] = low + count
+
+    objects = sum(high - low for low, high in stretches)
+    in_parallel(work, len(stretches), objects * _TERMS_PER_OBJECT * space.pair_cost, progress)
+    return middles
+
+
+@kernel
+def _leaning(gauge: Gauge, cells: Floats, objects: Ints) -> Floats:
+    """Each object's D^order to one pivot less that to the other. Of several pairs of pivots, these
+    serve a sample best.
+    """
+    block, sample = empty_blocks(cells, 1), objects[np.arange(LANES) * len(objects) // LANES]
+    load_block(cells, sample, block, 0)
+    tried, costs = sample[:: LANES // _TRIES], aligned_empty(_TRIES * LANES).reshape(_TRIES, LANES)
+    for one in range(_TRIES):
+        measure(gauge, cells, tried[one], block, 0, costs[one])
+    best, pivots = np.inf, (0, 0)
+    for one in range(_TRIES):
+        for other in range(one):
+            served = 0.0
+            for lane in range(LANES):
+                served += min(costs[one, lane], costs[other, lane])
+            if served < best:
+                best, pivots = served, (tried[one], tried[other])
+    leaning = np.empty(len(objects))
+    for base in range(0, len(objects), LANES):
+        load_block(cells, objects[base : base + LANES], block, 0)
+        for side in range(2):
+            measure(gauge, cells, pivots[side], block, 0, costs[side])
+        for lane in range(min(LANES, len(objects) - base)):
+            leaning[base + lane] = costs[0, lane] - costs[1, lane]
+    return leaning
