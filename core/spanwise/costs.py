@@ -33,7 +33,7 @@ _BYTES_PER_NUMBER = 16  # of the data, as they are read; and of the working cell
 _BYTES_PER_OBJECT = 250
 # Clustered data need ten iterations or so, and pure noise hundreds. Pooled runs rarely settle.
 _LIKELY_ITERATIONS = 60
-_LIKELY_PASSES = 4  # of FasterPAM, and of the search for better medoids that may follow
+_LIKELY_PASSES = 3  # of FasterPAM. The search for better medoids that may follow takes fewer
 
 
 class Cost(NamedTuple):
@@ -155,7 +155,7 @@ def _swapping(data: Intervals, metric: Metric, plan: Plan) -> Cost:
     cost = cost.then(_terms(size**2 * (pair_cost(data, metric) + 20)), plan.runs if sampled else 1)
     search = _terms(len(data) * (min(len(data) / k, 1000) + k) * pair_cost(data, metric))
     searches = 1 if sampled else plan.runs * bool(plan.adaptive)
-    return cost.then(search.then(Cost(_SECONDS_PER_MEDOID), k), searches * passes)
+    return cost.then(search.then(Cost(_SECONDS_PER_MEDOID), k), searches * passes / 2)
 
 
 def _terms(terms: float) -> Cost:

@@ -158,7 +158,9 @@ def test_mutual_names_the_cell_that_has_no_width():
 
 @each_metric
 @pytest.mark.parametrize("count", [1, 7, 299])
-def test_the_nearest_are_those_of_the_matrix_even_on_ties(spec, count):
+@pytest.mark.parametrize("ordered", [False, True])
+def test_the_nearest_are_those_of_the_matrix_even_on_ties(spec, count, ordered, monkeypatch):
+    monkeypatch.setattr("spanwise.neighbors.WORTH_ORDERING", 0 if ordered else 1000)
     lower = random_data(300, 2).lower.round()
     data, metric = sw.Intervals(lower, lower + 1 + (lower > 6)), sw.Metric(**spec, scale="range")
     for other in (None, random_data(299, 2, seed=1)):
@@ -167,3 +169,15 @@ def test_the_nearest_are_those_of_the_matrix_even_on_ties(spec, count):
         expected = naive.nearest(matrix.tolist(), count, within=other is None)
         assert_array_equal(np.take_along_axis(matrix, found.indices, 1), found.distances)
         assert found.indices.tolist() == expected
+
+
+@each_metric
+@pytest.mark.parametrize(("features", "groups"), [(1, 1), (4, 9)])
+def test_skipping_far_blocks_loses_no_neighbour(spec, features, groups):
+    data, metric = random_data(2100, features, groups=groups), sw.Metric(**spec)
+    for other in (None, random_data(2001, features, groups=groups, seed=1)):
+        matrix = sw.cdist(data, other or data, metric)
+        if other is None:
+            np.fill_diagonal(matrix, np.inf)
+        expected = np.sort(np.partition(matrix, 3)[:, :4])
+        assert_array_equal(sw.nearest(data, 4, metric, other=other).distances, expected)

@@ -135,3 +135,11 @@ def test_copies_are_their_own_prototype(spec, prototype):
     result = sw.kmeans(data, 2, sw.Metric(**spec), prototype=prototype)
     assert [cluster.prototype.tolist() for cluster in result.clusters] == cells
     assert result.criterion == 0
+
+
+@each_metric
+def test_only_a_metric_that_obeys_the_triangle_inequality_says_so(spec):
+    data, metric = random_data(60, 1, moments=True), sw.Metric(**spec)
+    matrix = sw.cdist(data, data, metric)
+    detours = (matrix[:, :, None] + matrix).min(axis=1)
+    assert (detours >= matrix * (1 - 1e-12)).all() == metric.definition.obeys_triangle

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from multiprocessing import forkserver
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
@@ -79,9 +80,7 @@ def _start_fork_server() -> None:
     # The command line's module too, since each new process would import it again.
     modules = ("cli", "jobs.child", "jobs.preload")
     PROCESSES.set_forkserver_preload([f"spanwise_service.{name}" for name in modules])
-    first = PROCESSES.Process(target=int)
-    first.start()
-    first.join()
+    forkserver.ensure_running()  # it loads them while the rest of this process starts
 
 
 def _launch(settings: Settings, stores: Stores, worker_id: str) -> None:
