@@ -11,11 +11,11 @@ RUN useradd --create-home --uid 1000 spanwise && install --directory --owner spa
 COPY --from=build /opt/spanwise /opt/spanwise
 ENV PATH=/opt/spanwise/bin:$PATH NUMBA_CACHE_DIR=/home/spanwise/kernels SPANWISE_DATA_DIR=/data
 VOLUME /data
-USER spanwise
+USER 1000
 WORKDIR /home/spanwise
 # The cache fits the building machine's processor. On another kind, the first start compiles.
 RUN python -c "from spanwise_service.helpers import get_ready; get_ready()"
 EXPOSE 8000
 HEALTHCHECK --start-period=90s CMD ["python", "-c", \
-    "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/ready')"]
+    "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/ready')"]
 CMD ["spanwise", "serve", "--host", "0.0.0.0"]

@@ -1,15 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint papers bench compare
+.PHONY: run test lint papers bench compare soak openapi
 
 papers bench compare: export SPANWISE_REFERENCE_DATA ?= ../shared/data
 
 run: .venv/.run
 	$(BIN)/spanwise serve $(ARGS)
 
+# The kernels are compiled first, or each of the two test processes would do it.
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/python -c "from spanwise_service.helpers import get_ready; get_ready()"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -26,6 +28,12 @@ bench: .venv/.dev
 
 compare: .venv/.dev
 	$(BIN)/python -m benchmarks.comparing
+
+soak: .venv/.dev
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+openapi: .venv/.run
+	$(BIN)/spanwise openapi > openapi.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

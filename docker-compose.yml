@@ -5,6 +5,13 @@ x-spanwise: &spanwise
   restart: unless-stopped
   volumes:
     - files:/data
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/ready')
+    start_period: 90s
   depends_on:
     postgres:
       condition: service_healthy
@@ -17,6 +24,7 @@ x-stores: &stores
 services:
   api:
     <<: *spanwise
+    command: spanwise serve --host 0.0.0.0
     stop_grace_period: 70s
     ports:
       - "127.0.0.1:8000:8000"
@@ -27,10 +35,9 @@ services:
 
   worker:
     <<: *spanwise
-    command: spanwise worker
+    command: spanwise worker --host 0.0.0.0 --port 8000 # for the health check, and Prometheus
+    stop_grace_period: 30s
     environment: *stores
-    healthcheck:
-      disable: true # the image's check is for the API; the other workers watch this one
     deploy:
       replicas: 2
 

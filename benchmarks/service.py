@@ -36,7 +36,7 @@ def _most_accepted(name: str) -> int:
     while high > 1.02 * low:
         count = round((low * high) ** 0.5)
         body = body_of(make_data(count), **_OPTIONS[name])
-        operation = kind(*parse(kind, body)[:2])
+        operation = kind(*parse(kind, body, limits)[:2])
         accepted = (
             len(body) <= limits.max_body_bytes
             and operation.reply_bytes() <= limits.max_reply_bytes

@@ -5,6 +5,7 @@ from hypothesis import settings
 
 import spanwise as sw
 from examples.papers.data import OILS, read_table
+from tests.backends import Postgres, SeaweedS3, find_program
 from tests.live import Server
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -47,3 +48,20 @@ def on_threads():
 
     yield call
     sw.set_threads(before)
+
+
+def _running(backend):
+    if not find_program(backend.program):
+        pytest.skip(f"{backend.__name__} is not installed: no `{backend.program}` on the PATH")
+    with backend() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from _running(Postgres)
+
+
+@pytest.fixture(scope="session")
+def s3():
+    yield from _running(SeaweedS3)

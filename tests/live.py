@@ -1,6 +1,7 @@
 """Real server processes on loopback, for the tests and the benchmarks."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,6 +12,13 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def needs(program):
+    return shutil.which(program) or pytest.skip(f"`{program}` is not on the PATH")
 
 
 def free_port():
@@ -107,11 +115,13 @@ class Worker(Process):
 class Server(Process):
     """`spanwise serve` with the given settings, or another `command` that takes --port."""
 
-    def __init__(self, command=None, **settings):
+    def __init__(self, command=None, cwd=None, **settings):
         self.port = free_port()
         command = [*(command or spanwise("serve")), "--port", str(self.port)]
         self._data = tempfile.TemporaryDirectory()
-        super().__init__(command, environment(**{"data_dir": self._data.name} | settings))
+        env = environment(**{"data_dir": self._data.name} | settings)
+        self.data_dir = Path(env["SPANWISE_DATA_DIR"])
+        super().__init__(command, env, cwd=cwd)
         self.url = f"http://127.0.0.1:{self.port}"
         self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         self.wait_until(self._answers)

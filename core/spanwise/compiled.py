@@ -1,12 +1,16 @@
 """How this package compiles its kernels: without the GIL, and cached on disk."""
 
+import atexit
 import hashlib
+import os
+import shutil
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import config, njit
 from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
@@ -28,7 +32,12 @@ def _fingerprint() -> str:
 def _cache_on_disk(compiled: Any) -> None:
     # Numba expires a kernel only when its own file changes, and so would keep running an old
     # copy of a kernel that it calls in another file.
-    compiled.enable_caching()
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # none of Numba's places can be written. Child processes share this one
+        config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="spanwise-")
+        atexit.register(shutil.rmtree, config.CACHE_DIR, ignore_errors=True)
+        compiled.enable_caching()
     compiled._cache._cache_file._source_stamp = _fingerprint()
 
 

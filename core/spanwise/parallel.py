@@ -11,6 +11,7 @@ from functools import cache
 from numba import config
 
 from spanwise.errors import check_whole
+from spanwise.resources import cores
 
 Progress = Callable[[float], None]
 """Is told the share of the work done, 0 to 1, many times a second. Raising in it stops the work."""
@@ -21,6 +22,8 @@ _LARGEST_PIECE = 40_000_000
 _PIECES_PER_THREAD = 4
 
 _threads: int = config.NUMBA_NUM_THREADS
+if "NUMBA_NUM_THREADS" not in os.environ:
+    _threads = cores(_threads)
 
 
 def no_progress(share: float) -> None:

@@ -17,6 +17,9 @@ from spanwise_service.routes import compute, datasets, jobs, probes, results
 from spanwise_service.settings import Settings
 
 _CLIENT_CLOSED_REQUEST = 499
+_DESCRIPTION = """Each cell of the data is a range, `[lower, upper]`. Every **compute** route
+answers at once, and has a twin under **jobs** for larger work. Errors are RFC 9457 problems, whose
+`detail` names the place and the remedy."""
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -24,6 +27,7 @@ def create_app(settings: Settings) -> FastAPI:
     app = FastAPIOffline(
         title="Spanwise",
         summary="Distances and clustering for interval data.",
+        description=_DESCRIPTION,
         version=version("spanwise"),
         lifespan=_lifespan,
         redoc_url=None,
@@ -33,7 +37,8 @@ def create_app(settings: Settings) -> FastAPI:
     )
     # `Access` checks the key. This only tells the OpenAPI document about it.
     keyed = [Depends(HTTPBearer(auto_error=False, description="Needed if the server has keys."))]
-    for router in (compute.router, datasets.uploads, datasets.router, jobs.router, results.router):
+    routers = compute.router, datasets.uploads, datasets.router, jobs.router, results.router
+    for router in (*routers, probes.monitoring):
         app.include_router(router, dependencies=keyed, responses=problems(401, 403))
     app.include_router(probes.router)
     app.add_middleware(Access, settings=settings)

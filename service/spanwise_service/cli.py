@@ -1,10 +1,11 @@
 """The `spanwise` command. Each command loads only what it needs."""
 
 import json
-import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 
 from spanwise_service.cluster_command import cluster
 from spanwise_service.errors import StartupError
+from spanwise_service.logs import configure_logs
 from spanwise_service.settings import Settings
 
 app = typer.Typer(
@@ -36,12 +38,15 @@ def serve(
 
 
 @app.command()
-def worker() -> None:
+def worker(
+    host: Annotated[str, typer.Option(help="The address for --port.")] = "127.0.0.1",
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Serve /metrics here.")] = None,
+) -> None:
     """Run jobs for the servers on the same PostgreSQL."""
     from spanwise_service import running
 
     with _starting() as settings:
-        running.work(settings)
+        running.work(settings, host, port)
 
 
 @app.command()
@@ -54,15 +59,25 @@ def openapi() -> None:
 
 @contextmanager
 def _starting() -> Iterator[Settings]:
-    logging.basicConfig(format="%(levelname)s:     %(message)s")
-    logging.getLogger("spanwise").setLevel(logging.INFO)
+    _refuse_misspelt_settings()
     try:
         settings = Settings()
     except ValidationError as error:
         fault = error.errors()[0]
         reason = fault["msg"].removeprefix("Value error, ")
         sys.exit(f"spanwise: SPANWISE_{str(fault['loc'][0]).upper()} is wrong: {reason}.")
+    configure_logs(settings.log_level)
     try:
         yield settings
     except StartupError as error:
         sys.exit(f"spanwise: {error}")
+
+
+def _refuse_misspelt_settings() -> None:
+    """Only near misses: Kubernetes, for one, sets SPANWISE_PORT for a service of that name."""
+    known = [name.upper() for name in Settings.model_fields]
+    for variable in os.environ:
+        prefix, _, name = variable.upper().partition("_")
+        if prefix == "SPANWISE" and name not in known and os.environ[variable]:
+            for meant in get_close_matches(name, known, 1, 0.85):
+                sys.exit(f"spanwise: {variable} is not a setting. Did you mean SPANWISE_{meant}?")

@@ -4,17 +4,18 @@ import gc
 import logging
 import os
 import signal
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 import uvicorn
+from prometheus_client import start_http_server
 
 import spanwise
-from spanwise_service.app import create_app
-from spanwise_service.context import Service
 from spanwise_service.errors import StartupError
 from spanwise_service.http.access import is_loopback
+from spanwise_service.http.observing import Observed
 from spanwise_service.jobs.worker import working
 from spanwise_service.settings import Settings
 from spanwise_service.storage.opening import Stores, open_stores
@@ -26,6 +27,9 @@ _LINGER_SECONDS = 2
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
+    from spanwise_service.app import create_app  # a worker has no routes, nor their metrics
+    from spanwise_service.context import Service
+
     if not (is_loopback(host) or settings.owners_by_key or settings.allow_anonymous):
         raise StartupError(
             f"{host} is open to other machines, and there are no keys. Set "
@@ -33,24 +37,49 @@ def serve(settings: Settings, host: str, port: int) -> None:
         )
     if not settings.run_jobs and settings.database_url is None:
         raise StartupError("on SQLite nobody else can run the jobs. Unset SPANWISE_RUN_JOBS.")
+    _check_address(host, port)
     with _started(settings, settings.run_jobs) as (stores, stop):
         app = create_app(settings)
-        config = uvicorn.Config(app, host, port, timeout_graceful_shutdown=_GRACE_SECONDS)
+        config = uvicorn.Config(
+            Observed(app),
+            host,
+            port,
+            log_config=None,
+            access_log=False,
+            ws="none",
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
         server = uvicorn.Server(config)
         app.state.service = Service(settings, stores, lambda: server.should_exit)
         if not stop.is_set():
             server.run()
 
 
-def work(settings: Settings) -> None:
+def work(settings: Settings, host: str, port: int | None) -> None:
     if settings.database_url is None:
         raise StartupError(
             "a worker needs SPANWISE_DATABASE_URL set to PostgreSQL. On SQLite, `spanwise serve` "
             "runs the jobs itself."
         )
+    if port is not None:
+        _check_address(host, port)
     with _started(settings, run_jobs=True) as (_, stop):
+        if port is not None:
+            start_http_server(port, host)
         _log.info("The worker is ready.")
         stop.wait()
+
+
+def _check_address(host: str, port: int) -> None:
+    """Now, and not after the kernels have been compiled."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise StartupError(
+            f"cannot listen on {host}, port {port}: {error.strerror}. "
+            "Choose another --host or --port."
+        ) from None
 
 
 @contextmanager
@@ -61,8 +90,10 @@ def _started(settings: Settings, run_jobs: bool) -> Iterator[tuple[Stores, threa
             _log.info("Data are kept in %s.", settings.data_dir.resolve())
         if settings.threads:
             spanwise.set_threads(settings.threads)
-        _log.info("Loading the kernels. A first start is compiling them, which takes about 20 s.")
+        _log.info("Loading the kernels. A first start is compiling them, which takes about 30 s.")
         spanwise.warm_up()
+        limits = {"job_memory": settings.job_memory, "sync_memory": settings.sync_memory}
+        _log.info("Kernels loaded.", extra={"threads": spanwise.get_threads(), **limits})
         gc.freeze()  # Numba leaves so many objects that one full collection takes 100 ms
         # Uvicorn raises its signal again once it has stopped, which must not cut short the rest.
         stop = threading.Event()

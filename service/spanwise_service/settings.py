@@ -3,12 +3,13 @@
 import re
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
-import psutil
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from spanwise.clustering.tree.builder import default_memory
+from spanwise.resources import available_memory
 
 
 class Settings(BaseSettings):
@@ -26,6 +27,12 @@ class Settings(BaseSettings):
     worker_timeout_seconds: float = Field(15, ge=3)
     max_queued_jobs: PositiveInt = 1000
     max_result_bytes: PositiveInt = 50_000_000_000
+    max_stored_bytes: PositiveInt = 1_000_000_000_000
+    max_objects: PositiveInt = 100_000_000
+    max_features: PositiveInt = 100_000
+    max_nesting: int = Field(32, ge=6, le=200)
+    body_timeout_seconds: PositiveFloat = 60
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     threads: PositiveInt | None = None
     max_body_bytes: PositiveInt = 100_000_000
     max_upload_bytes: PositiveInt = 1_000_000_000
@@ -35,6 +42,11 @@ class Settings(BaseSettings):
     sync_seconds: PositiveFloat = 10
     sync_slots: PositiveInt = 32
     sync_workers: PositiveInt = 4
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _in_any_case(cls, level: str) -> str:
+        return level.lower()
 
     @field_validator("api_keys")
     @classmethod
@@ -62,13 +74,15 @@ class Settings(BaseSettings):
 
     @cached_property
     def job_memory(self) -> int:
-        return self.max_memory_bytes or default_memory()
+        return self._memory_for_each_of(self.job_workers)
 
     @cached_property
     def sync_memory(self) -> int:
-        """These share the server's process, so they must all fit at once."""
-        share = psutil.virtual_memory().available * 3 // 4 // self.sync_workers
-        return self.max_memory_bytes or min(self.job_memory, share)
+        return self._memory_for_each_of(self.sync_workers)
+
+    def _memory_for_each_of(self, count: int) -> int:
+        """They must all fit at once."""
+        return self.max_memory_bytes or min(default_memory(), available_memory() * 3 // 4 // count)
 
 
 def _read_keys(keys: SecretStr) -> dict[str, str]:

@@ -2,14 +2,15 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from spanwise_service.errors import STATUS_BY_CODE
 from spanwise_service.settings import Settings
-
-ROOT = Path(__file__).parents[2]
+from tests.live import ROOT, environment, needs
 
 
 def blocks(page, language):
@@ -32,6 +33,34 @@ def test_the_readmes_reply_is_the_real_one(client):
     shown = json.loads(blocks("README.md", "json")[0])
     assert reply.pop("quality") == pytest.approx(shown.pop("quality"), abs=1e-4)
     assert shown.items() <= reply.items()
+
+
+def test_the_shell_examples_run(server, tmp_path):
+    needs("curl")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (tmp_path / "daily.csv").write_text("station,day,t\na,2020-01-01,3\na,2020-01-02,5\n")
+    pages = ["README.md", "docs/data.md", "docs/jobs.md"]
+    text = "".join(block for page in pages for block in blocks(page, "sh")).replace("\\\n", "")
+    lines, job = re.findall(r"^(?:curl|.venv/bin/spanwise) .*", text, re.MULTILINE), ""
+    assert len(lines) >= 6
+    for line in lines:
+        line = line.replace("http://127.0.0.1:8000", server.url).replace("/jobs/ID", job)
+        line = line.replace("curl", "curl --fail --noproxy '*'")
+        line = line.replace(".venv/bin", str(Path(sys.executable).parent))
+        printed = subprocess.check_output(
+            line, shell=True, cwd=tmp_path, env=environment(), text=True
+        )
+        job = job or "".join(re.findall(r"location: (/jobs/\w+)", printed))
+    assert (tmp_path / "oils.png").exists()
+
+
+def test_every_link_leads_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [title.lower().replace(" ", "-") for title in headings], (page, anchor)
 
 
 def test_the_api_pages_request_runs(client):

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from spanwise_service.operations import OPERATIONS
-from tests.live import environment, spanwise
+from tests.live import ROOT, environment, spanwise
 from tests.samples import as_json, random_data
 
 
@@ -16,6 +16,33 @@ def document(server):
 
 def test_the_command_prints_the_served_document(document):
     assert json.loads(subprocess.check_output(spanwise("openapi"), env=environment())) == document
+
+
+def test_the_committed_document_is_not_stale(document):
+    assert json.loads((ROOT / "openapi.json").read_text()) == document, "run `make openapi`"
+
+
+def test_every_operation_has_a_short_id_a_summary_and_typed_replies(document):
+    operations = [each for path in document["paths"].values() for each in path.values()]
+    assert len({each["operationId"] for each in operations}) == len(operations)
+    for operation in operations:
+        assert re.fullmatch(r"[a-z_]{1,24}", operation["operationId"])
+        assert operation["summary"]
+        for status, response in operation["responses"].items():
+            assert status == "204" or all(each["schema"] for each in response["content"].values())
+        assert all(
+            each["examples"]
+            for each in operation.get("requestBody", {}).get("content", {}).values()
+        )
+
+
+@pytest.mark.parametrize("path", ["/datasets", "/datasets/aggregate"])
+def test_each_uploads_example_runs(client, document, path):
+    body = document["paths"][path]["post"]["requestBody"]["content"]["multipart/form-data"]
+    fields = dict(body["examples"]["csv"]["value"])
+    assert (
+        client.post(path, files={"file": fields.pop("file")}, data=fields).json()["n_objects"] == 2
+    )
 
 
 @pytest.mark.parametrize("kind", OPERATIONS.values(), ids=OPERATIONS)

@@ -3,25 +3,6 @@ import subprocess
 
 import pytest
 
-from tests.backends import Postgres, SeaweedS3, find_program
-
-
-def _running(backend):
-    if not find_program(backend.program):
-        pytest.skip(f"{backend.__name__} is not installed: no `{backend.program}` on the PATH")
-    with backend() as running:
-        yield running
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    yield from _running(Postgres)
-
-
-@pytest.fixture(scope="session")
-def s3():
-    yield from _running(SeaweedS3)
-
 
 @pytest.fixture
 def embedded(tmp_path):

@@ -208,3 +208,10 @@ def test_no_value_in_any_place_gives_a_500(server, path, more, value):
     response = server.client.post(path, content=json.dumps(root[0]))
     if response.status_code != 200:
         assert problem_of(response)["errors"]
+
+
+@pytest.mark.parametrize("fields", [{"k": 2**64}, {"k": -1e30}, {"k": 1, "init": [10**400]}])
+def test_a_number_beyond_64_bits_is_refused_with_an_idempotency_key_too(client, fields):
+    body = {"data": {"intervals": [[[0, 1]]]}, **fields}
+    response = client.post("/jobs/cluster/kmeans", json=body, headers={"Idempotency-Key": "big"})
+    assert problem_of(response)["code"] == "invalid_parameter"

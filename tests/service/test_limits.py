@@ -59,7 +59,7 @@ def test_a_cut_by_height_is_held_to_the_reply_limit_too(strict):
 
 
 def test_work_over_the_memory_limit_is_refused_with_the_limit(strict):
-    body = {"data": as_json(points(*range(4000)))}
+    body = {"data": as_json(points(*range(5000)))}
     problem = problem_of(strict.post("/cluster/hierarchical", json=body, headers=KEY), 413)
     assert problem["code"] == "memory_limit"
     assert "2,000,000" in problem["detail"]
@@ -111,6 +111,8 @@ def test_a_busy_server_answers_probes_refuses_more_and_stops_when_the_caller_lea
         (["--host", "0.0.0.0"], {}, "SPANWISE_ALLOW_ANONYMOUS"),
         ([], {"api_keys": "hush"}, "SPANWISE_API_KEYS is wrong: entry 1 must be owner:key"),
         ([], {"sync_slots": 0}, "SPANWISE_SYNC_SLOTS is wrong"),
+        ([], {"api_key": "ann:hush"}, "Did you mean SPANWISE_API_KEYS?"),
+        ([], {"log_level": "loud"}, "SPANWISE_LOG_LEVEL is wrong"),
     ],
 )
 def test_an_unsafe_or_wrong_start_stops_with_one_line(arguments, settings, words):
@@ -120,6 +122,12 @@ def test_an_unsafe_or_wrong_start_stops_with_one_line(arguments, settings, words
     (line,) = ended.stderr.splitlines()
     assert words in line
     assert "hush" not in line
+
+
+def test_a_port_that_is_taken_stops_the_start_with_one_line(server):
+    command = spanwise("serve", "--port", str(server.port))
+    (line,) = subprocess.run(command, env=environment(), capture_output=True).stderr.splitlines()
+    assert b"another --host or --port" in line
 
 
 @pytest.mark.parametrize(

@@ -26,10 +26,20 @@ def _folder_of(dataset_id: str) -> str:
 
 class Catalogue:
     def __init__(self, stores: Stores) -> None:
-        self._database, self._files = stores
+        self._database, self._files, self._quota = stores
+
+    def check_room(self, owner: str) -> None:
+        """Before a file is read, and its size known."""
+        self._database.check()
+        self._quota.claim(owner, 1)
 
     def add(self, owner: str, dataset_id: str, summary: dict[str, Any]) -> Dataset:
         """Its file is in the store already."""
+        try:
+            self._quota.claim(owner, summary["stored_bytes"])
+        except RefusalError:
+            self._files.delete(_folder_of(dataset_id))
+            raise
         row = {"id": dataset_id, "owner": owner, "created_at": time.time(), "summary": summary}
         with self._database.transaction() as connection:
             return Dataset.of(

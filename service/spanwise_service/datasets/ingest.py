@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from spanwise_service.datasets.catalogue import file_of
+from spanwise_service.operations.limits import check_size
 from spanwise_service.schemas.datasets import AggregateOptions, FileOptions
 from spanwise_service.settings import Settings
 from spanwise_service.storage.archive import Archive
@@ -20,10 +21,13 @@ def ingest(
     reading = read(path, max_bytes=settings.max_unpacked_bytes, **options.given())
     path.unlink()  # now, so that its pages and its room on the disk serve for the data set
     data = reading.data
-    Archive({"owner": owner}, {"data": data}).store(Files(settings), file_of(dataset_id))
+    check_size(data, settings)
+    archive = Archive({"owner": owner}, {"data": data})
+    archive.store(Files(settings), file_of(dataset_id))
     return {name: value for name, value in vars(reading).items() if name != "data"} | {
         "n_objects": data.n_objects,
         "features": data.features or [str(place) for place in range(data.n_features)],
+        "stored_bytes": archive.size,
         "has_moments": data.moments is not None,
         "changes": reading.changes._asdict(),
     }

@@ -1,5 +1,6 @@
 """Reads a request's body into an operation, without stalling the event loop."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from spanwise_service.helpers import in_helper
 from spanwise_service.operations.base import Operation
 from spanwise_service.operations.parsing import Parsed, parse
 from spanwise_service.schemas.requests import SOME_OILS
+from spanwise_service.settings import Settings
 
 # Parsing holds the GIL, for about 10 ms a megabyte: past a few, only another process helps.
 _READ_IN_PLACE = 1_000_000
@@ -44,12 +46,12 @@ def documented_body(kind: type[Operation[Any]]) -> Any:
     return Annotated[kind.request_type, Body(openapi_examples={"oils": example})]
 
 
-async def limited(request: Request, limit: int, setting: str) -> AsyncIterator[bytes]:
-    """The body's chunks. One that says it is too long is refused unread."""
-    size = int(request.headers.get("content-length", 0))
+async def limited(request: Request, settings: Settings, setting: str) -> AsyncIterator[bytes]:
+    """The body's chunks, up to the limit of that name. One that says it is longer is not read."""
+    size, limit = int(request.headers.get("content-length", 0)), getattr(settings, setting)
     if size <= limit:
         size = 0
-        async for chunk in request.stream():
+        async for chunk in _without_stalls(request.stream(), settings.body_timeout_seconds):
             size += len(chunk)
             if size > limit:
                 break
@@ -58,17 +60,32 @@ async def limited(request: Request, limit: int, setting: str) -> AsyncIterator[b
         raise RefusalError(
             "body_too_large",
             f"The body is over the limit of {limit:,} bytes. Send less, upload the data to "
-            f"/datasets as Parquet, or raise SPANWISE_{setting}.",
+            f"/datasets as Parquet, or raise SPANWISE_{setting.upper()}.",
         )
 
 
-async def read_request(kind: type[Operation[Any]], request: Request, limit: int) -> Parsed:
-    body = b"".join([chunk async for chunk in limited(request, limit, "MAX_BODY_BYTES")])
+async def _without_stalls(chunks: AsyncIterator[bytes], seconds: float) -> AsyncIterator[bytes]:
+    """A caller that has gone silent would hold its slot for ever."""
+    while True:
+        try:
+            async with asyncio.timeout(seconds):
+                chunk = await anext(chunks, None)
+        except TimeoutError:
+            raise RefusalError(
+                "body_timeout", f"Nothing more of the body came for {seconds:g} s. Send it again."
+            ) from None
+        if chunk is None:
+            return
+        yield chunk
+
+
+async def read_request(kind: type[Operation[Any]], request: Request, settings: Settings) -> Parsed:
+    body = b"".join([chunk async for chunk in limited(request, settings, "max_body_bytes")])
     if len(body) <= _READ_IN_PLACE:
-        return parse(kind, body)
+        return parse(kind, body, settings)
     if len(body) <= _READ_IN_THREAD:
-        return await to_thread.run_sync(parse, kind, body, limiter=_READERS)
-    return await in_helper(parse, kind, body)
+        return await to_thread.run_sync(parse, kind, body, settings, limiter=_READERS)
+    return await in_helper(parse, kind, body, settings)
 
 
 async def to_operation(

@@ -17,6 +17,7 @@ from spanwise.errors import Fault, InputError
 from spanwise_service.errors import UnavailableError, schema_error
 from spanwise_service.http.bodies import limited
 from spanwise_service.schemas.datasets import FileOptions
+from spanwise_service.settings import Settings
 
 _MOST_FIELDS, _LONGEST_FIELD, _LONGEST_NAME = 20_000, 2000, 255
 _REMEDY = "Send multipart/form-data with one file, as in: curl -F file=@table.csv"
@@ -29,7 +30,9 @@ class Upload(NamedTuple):
 
 
 @asynccontextmanager
-async def received(request: Request, kind: type[FileOptions], limit: int) -> AsyncIterator[Upload]:
+async def received(
+    request: Request, kind: type[FileOptions], settings: Settings
+) -> AsyncIterator[Upload]:
     """The request's file, which lasts until the block ends, and its other fields."""
     fields: list[Field] = []
     files: list[File] = []
@@ -51,7 +54,7 @@ async def received(request: Request, kind: type[FileOptions], limit: int) -> Asy
         try:
             headers = {"Content-Type": request.headers["content-type"].encode("latin-1")}
             parser = create_form_parser(headers, fields.append, on_file, config)
-            async for chunk in limited(request, limit, "MAX_UPLOAD_BYTES"):
+            async for chunk in limited(request, settings, "max_upload_bytes"):
                 parser.write(chunk)
             parser.finalize()
             if not files or files[0].field_name != b"file":

@@ -20,6 +20,7 @@ from spanwise_service.jobs.child import Done, Task, compute
 from spanwise_service.jobs.files import JobFiles
 from spanwise_service.jobs.queue import Queue
 from spanwise_service.jobs.records import UNFINISHED, Record, ending
+from spanwise_service.monitoring import JOB_SECONDS, JOB_WAIT_SECONDS
 from spanwise_service.schemas.jobs import JobStatus
 from spanwise_service.schemas.problem import Problem
 from spanwise_service.settings import Settings
@@ -62,14 +63,18 @@ class Attempt:
         self._files = JobFiles(stores.files, job_id)
 
     def run(self) -> None:
-        job, kept = self._insist(self._claim), False
+        job, kept, outcome = self._insist(self._claim), False, "stopped"
         try:
             if job is not None:
+                JOB_WAIT_SECONDS.labels(job.kind).observe(job.started_at - job.created_at)
                 done = self._outcome(job)
+                outcome = "crashed" if done is None else "failed" if done.problem else "succeeded"
                 kept = self._insist(lambda: self._conclude(job, done))
         except _SupersededError:
             pass
         finally:
+            if job is not None:
+                _report(job, outcome)
             if not kept:
                 with suppress(UnavailableError):  # what is left goes when the job is deleted
                     self._clear_up()
@@ -186,6 +191,13 @@ class Attempt:
                 return change()
             if self._stopping.wait(_RETRY_SECONDS):
                 raise Interrupted
+
+
+def _report(job: Record, outcome: str) -> None:
+    seconds = round(time.time() - job.started_at, 3)
+    JOB_SECONDS.labels(job.kind, outcome).observe(seconds)
+    fields = {"job_id": job.id, "owner": job.owner, "kind": job.kind, "outcome": outcome}
+    _log.info("job", extra=fields | {"seconds": seconds})
 
 
 def _crashed(times: int) -> Problem:

@@ -14,6 +14,7 @@ import spanwise
 from spanwise_service.errors import EXPECTED, to_problem
 from spanwise_service.jobs.files import JobFiles
 from spanwise_service.jobs.limits import check_memory
+from spanwise_service.logs import configure_logs
 from spanwise_service.schemas.problem import Problem
 from spanwise_service.settings import Settings
 from spanwise_service.storage.files import Files
@@ -37,6 +38,7 @@ class Done(NamedTuple):
 
 def compute(task: Task, parent: Connection) -> None:
     _become_expendable(parent)
+    configure_logs(task.settings.log_level)
     reported = 0.0
 
     def report(share: float) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 from hashlib import sha256
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
 
 from spanwise_service.datasets.catalogue import Catalogue
@@ -12,7 +13,7 @@ from spanwise_service.errors import RefusalError
 from spanwise_service.jobs.files import JobFiles, input_archive
 from spanwise_service.jobs.limits import check_memory, too_much
 from spanwise_service.jobs.queue import Queue
-from spanwise_service.jobs.records import Record, find_by_key
+from spanwise_service.jobs.records import Record, count_jobs, find_by_key
 from spanwise_service.operations.base import Operation
 from spanwise_service.operations.parsing import Parsed
 from spanwise_service.schemas.jobs import Estimate, JobStatus
@@ -24,12 +25,19 @@ from spanwise_service.storage.tables import JOBS, WORKERS
 _DAY = 86_400
 
 
+def _fingerprint(owner: str, kind: str, request: Parsed) -> str | None:
+    try:
+        return input_archive(owner, kind, request).fingerprint()
+    except orjson.JSONEncodeError:  # a number beyond 64 bits, which the checks will name
+        return None
+
+
 class Intake:
     def __init__(
         self, settings: Settings, stores: Stores, queue: Queue, datasets: Catalogue
     ) -> None:
         self._settings, self._queue, self._datasets = settings, queue, datasets
-        self._database, self._files = stores
+        self._database, self._files, self._quota = stores
 
     def submit(
         self, owner: str, kind: type[Operation[Any]], request: Parsed, key: str | None
@@ -43,18 +51,19 @@ class Intake:
             "created_at": time.time(),
             "keep_seconds": self._settings.job_retention_days * _DAY or None,
             "idempotency_key": sha256(key.encode()).hexdigest() if key else None,
-            "request_hash": input_archive(owner, kind.name, request).fingerprint() if key else None,
+            "request_hash": _fingerprint(owner, kind.name, request) if key else None,
         }
         # Before anything is loaded, since an earlier job outlives the data set that it was given.
         with self._database.transaction() as connection:
             if earlier := self._admit(connection, job):
                 return earlier
         operation = request.complete(kind, partial(self._datasets.load, owner))
-        job["estimate"] = self._estimate(operation).model_dump()
+        estimate = self._estimate(operation)
+        archive = input_archive(owner, kind.name, Parsed(request.options, dict(operation.sets), {}))
+        self._quota.claim(owner, archive.size + estimate.result_bytes)
+        job["estimate"] = estimate.model_dump() | {"input_bytes": archive.size}
         files = JobFiles(self._files, job["id"])
-        files.write_input(
-            input_archive(owner, kind.name, Parsed(request.options, dict(operation.sets), {}))
-        )
+        files.write_input(archive)
         try:
             record = self._record(job)
         except RefusalError as refusal:
@@ -88,8 +97,7 @@ class Intake:
                     "Use a new key for a new request.",
                 )
             return earlier
-        queued = sa.select(sa.func.count()).where(JOBS.c.status == JobStatus.QUEUED)
-        if (connection.scalar(queued) or 0) >= self._settings.max_queued_jobs:
+        if count_jobs(connection, JobStatus.QUEUED) >= self._settings.max_queued_jobs:
             raise RefusalError(
                 "queue_full",
                 f"The queue holds its limit of {self._settings.max_queued_jobs:,} jobs. "

@@ -39,6 +39,10 @@ def find_by_key(connection: sa.Connection, owner: str, key: str | None) -> Recor
     return connection.execute(query).first()
 
 
+def count_jobs(connection: sa.Connection, status: JobStatus) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(JOBS.c.status == status)) or 0
+
+
 class Records:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -66,6 +70,11 @@ class Records:
             query = query.where(JOBS.c.id < before)
         with self._database.transaction() as connection:
             return list(connection.execute(query))
+
+    def count(self, status: JobStatus) -> int:
+        """Of every owner."""
+        with self._database.transaction() as connection:
+            return count_jobs(connection, status)
 
     def cancel(self, owner: str, job_id: str) -> Record:
         """Its worker notices when it next reports progress. A finished job stays as it is."""

@@ -12,7 +12,14 @@ from spanwise import Intervals
 from spanwise.errors import Fault, InputError, within
 from spanwise_service.errors import RefusalError, schema_error
 from spanwise_service.operations.base import Operation
+from spanwise_service.operations.limits import (
+    check_memory_to_read,
+    check_nesting,
+    check_size,
+    too_deep,
+)
 from spanwise_service.schemas.requests import Options
+from spanwise_service.settings import Settings
 
 REFERENCES = {"data": "dataset_id", "other": "other_dataset_id"}
 
@@ -30,14 +37,20 @@ class Parsed(NamedTuple):
         return kind(self.options, self.sets | {role: load(at) for role, at in self.stored.items()})
 
 
-def parse(kind: type[Operation[Any]], body: bytes) -> Parsed:
+def parse(kind: type[Operation[Any]], body: bytes, settings: Settings) -> Parsed:
+    check_memory_to_read(body, settings)
     gc.disable()  # it would walk the millions of new lists again and again
     try:
-        return _part(kind, dict(kind.request_type.model_validate(_read_json(body))))
-    except ValidationError as error:
-        raise schema_error(error) from None
+        document = _read_json(body, settings)
+        parsed = _part(kind, dict(kind.request_type.model_validate(document)))
+    except (ValidationError, InputError) as error:
+        check_nesting(document, settings)  # only now, since no valid request is deep
+        raise (error if isinstance(error, InputError) else schema_error(error)) from None
     finally:
         gc.enable()
+    for data in parsed.sets.values():
+        check_size(data, settings)
+    return parsed
 
 
 def _part(kind: type[Operation[Any]], fields: dict[str, Any]) -> Parsed:
@@ -60,12 +73,13 @@ def _wrong(field: str, message: str) -> InputError:
     return InputError("invalid_request", [Fault(field, message)])
 
 
-def _read_json(body: bytes) -> Any:
+def _read_json(body: bytes, settings: Settings) -> Any:
     try:
         # NaN and 1e999 get through, so that the core can name their cell.
         return from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=True)
     except ValueError as error:
-        reason = str(error).replace("recursion limit exceeded", "it is nested too deeply")
+        if "recursion limit" in str(error):
+            raise too_deep(settings) from None
         raise RefusalError(
-            "invalid_json", f"The body is not valid JSON: {reason}. Send one JSON object, in UTF-8."
+            "invalid_json", f"The body is not valid JSON: {error}. Send one JSON object, in UTF-8."
         ) from None

@@ -34,12 +34,12 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         summary=kind.summary,
         tags=["compute"],
         response_model=kind.reply_type,
-        responses=problems(404, 413, 422, 429, 503),
+        responses=problems(404, 408, 413, 422, 429, 503),
     )
     async def compute(request: Request, body: documented) -> Response:  # type: ignore[valid-type]
         service, owner = await service_of(request), await owner_of(request)
         with service.synchronous.slot():
-            parsed = await read_request(kind, request, service.settings.max_body_bytes)
+            parsed = await read_request(kind, request, service.settings)
             operation = await to_operation(kind, parsed, partial(service.datasets.load, owner))
             reply = await service.synchronous.run(operation, request)
         return json_response(json_pieces(reply))
@@ -51,7 +51,7 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         tags=["jobs"],
         status_code=202,
         response_model=Job,
-        responses=problems(404, 409, 413, 422, 429, 503),
+        responses=problems(404, 408, 409, 413, 422, 429, 503),
     )
     async def submit(
         request: Request,
@@ -61,7 +61,7 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         service, owner = await service_of(request), await owner_of(request)
         key = request.headers.get("idempotency-key")
         with service.synchronous.slot():
-            parsed = await read_request(kind, request, service.settings.max_body_bytes)
+            parsed = await read_request(kind, request, service.settings)
             job = Job.of(await to_thread.run_sync(service.intake.submit, owner, kind, parsed, key))
         wake()
         return Response(job.model_dump_json(), 202, {"Location": f"/jobs/{job.id}"}, JSON)

@@ -1,9 +1,10 @@
 """Uploading, aggregating, listing and deleting data sets."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Form, Request, Response
+from fastapi.openapi.models import Example
 
 from spanwise_service.context import Owner, TheService, owner_of, service_of
 from spanwise_service.datasets.ingest import ingest
@@ -30,9 +31,17 @@ uploads = APIRouter(
     prefix="/datasets",
     tags=["datasets"],
     route_class=OwnBodyRoute,
-    responses=problems(413, 422, 429, 503),
+    responses=problems(408, 413, 422, 429, 503),
 )
-_MULTIPART = Form(media_type="multipart/form-data")
+
+
+def _multipart(file: str, **fields: object) -> Any:
+    example = Example(summary="A small CSV file", value={"file": file, **fields})
+    return Form(media_type="multipart/form-data", openapi_examples={"csv": example})
+
+
+_INTERVALS = _multipart("city,t_min,t_max\nOslo,-7,22\nRome,3,31\n")
+_RECORDS = _multipart("city,t\nOslo,-7\nOslo,22\nRome,3\nRome,31\n", group_by=["city"])
 
 
 @uploads.post(
@@ -42,7 +51,7 @@ _MULTIPART = Form(media_type="multipart/form-data")
     status_code=201,
     response_model=Dataset,
 )
-async def upload_dataset(request: Request, form: Annotated[IntervalUpload, _MULTIPART]) -> Response:
+async def upload_dataset(request: Request, form: Annotated[IntervalUpload, _INTERVALS]) -> Response:
     return await _store(request, IntervalOptions)
 
 
@@ -54,7 +63,7 @@ async def upload_dataset(request: Request, form: Annotated[IntervalUpload, _MULT
     response_model=Dataset,
 )
 async def aggregate_dataset(
-    request: Request, form: Annotated[AggregateUpload, _MULTIPART]
+    request: Request, form: Annotated[AggregateUpload, _RECORDS]
 ) -> Response:
     """One object for each group, with each cell's mean and standard deviation."""
     return await _store(request, AggregateOptions)
@@ -64,8 +73,8 @@ async def _store(request: Request, kind: type[FileOptions]) -> Response:
     service, owner, dataset_id = await service_of(request), await owner_of(request), new_id()
     settings = service.settings
     with service.synchronous.slot():
-        async with received(request, kind, settings.max_upload_bytes) as (path, name, options):
-            await to_thread.run_sync(service.stores.database.check)
+        async with received(request, kind, settings) as (path, name, options):
+            await to_thread.run_sync(service.datasets.check_room, owner)
             summary = await in_helper(ingest, settings, owner, dataset_id, path, options)
     dataset = await to_thread.run_sync(
         service.datasets.add, owner, dataset_id, summary | {"name": name}

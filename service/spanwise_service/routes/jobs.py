@@ -62,7 +62,13 @@ async def get_job(
     operation_id="watch_job",
     summary="A job's progress, as server-sent events",
     response_class=StreamingResponse,
-    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
+    responses={
+        200: {
+            "content": {
+                "text/event-stream": {"schema": {"description": "Events whose `data` is a `Job`."}}
+            }
+        }
+    },
 )
 async def watch_job(job_id: str, service: TheService, owner: Owner) -> EventSourceResponse:
     """Each event's data is the job. The stream closes when the job ends, or the server stops."""

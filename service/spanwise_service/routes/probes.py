@@ -1,17 +1,26 @@
-"""For load balancers and container runtimes."""
+"""For load balancers, container runtimes and Prometheus."""
+
+import math
 
 from anyio import move_on_after, to_thread
 from fastapi import APIRouter
-from fastapi.responses import RedirectResponse
+from fastapi.responses import PlainTextResponse, RedirectResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, generate_latest
 
 from spanwise_service.context import TheService
 from spanwise_service.errors import UnavailableError
 from spanwise_service.http.replies import problems
+from spanwise_service.schemas.jobs import JobStatus
 from spanwise_service.schemas.replies import Status
 
-router = APIRouter(tags=["probes"])
+router, monitoring = APIRouter(tags=["probes"]), APIRouter(tags=["probes"])
 
 _PATIENCE_SECONDS = 4
+# Here, so that only servers have them: a worker would always show 0.
+_JOBS = {
+    JobStatus.QUEUED: Gauge("spanwise_queue_depth", "Jobs that wait, in the whole deployment."),
+    JobStatus.RUNNING: Gauge("spanwise_running_jobs", "Jobs that run, in the whole deployment."),
+}
 
 
 @router.get("/health", operation_id="health", summary="Whether the process is alive")
@@ -28,6 +37,22 @@ async def ready(service: TheService) -> Status:
         await to_thread.run_sync(service.stores.check, abandon_on_cancel=True)
         return Status(status="ready")
     raise UnavailableError("The database or the store is not answering. Try again shortly.")
+
+
+@monitoring.get(
+    "/metrics",
+    operation_id="metrics",
+    summary="Prometheus metrics",
+    response_class=PlainTextResponse,
+)
+def metrics(service: TheService) -> PlainTextResponse:
+    """This server's, and the depth of the queue, which is NaN while the database is away."""
+    for status, gauge in _JOBS.items():
+        try:
+            gauge.set(service.records.count(status))
+        except UnavailableError:
+            gauge.set(math.nan)
+    return PlainTextResponse(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/", include_in_schema=False)

@@ -91,12 +91,15 @@ _MEDIA_TYPES = {
     "svg": "image/svg+xml",
     "png": "image/png",
 }
-# One type for all, since a generated client keeps only one of several.
-_A_FILE: dict[int | str, dict[str, Any]] = {
-    200: {
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-    }
-}
+
+
+def _a_file(*formats: str) -> dict[int | str, dict[str, Any]]:
+    """Plain bytes come first, since a generated client keeps only one of several types."""
+    types = ["application/octet-stream", *(_MEDIA_TYPES[name] for name in formats)]
+    binary = {"schema": {"type": "string", "format": "binary"}}
+    return {200: {"content": dict.fromkeys(types, binary)}}
+
+
 _Feature = Annotated[str | None, Query(description="`boxes`: a feature. Default: interval PCA.")]
 
 
@@ -105,7 +108,7 @@ _Feature = Annotated[str | None, Query(description="`boxes`: a feature. Default:
     operation_id="download_result",
     summary="A result as a file",
     response_class=Response,
-    responses=_A_FILE,
+    responses=_a_file("csv", "parquet", "newick"),
 )
 def download_result(
     job_id: str,
@@ -125,7 +128,7 @@ def download_result(
     operation_id="plot_result",
     summary="A result as a picture",
     response_class=Response,
-    responses=_A_FILE | problems(429),
+    responses=_a_file("svg", "png") | problems(429),
 )
 async def plot_result(
     job_id: str,

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
-from pydantic import Field, WithJsonSchema
+from pydantic import ConfigDict, Field, WithJsonSchema
 
 from spanwise_service.schemas.common import (
     DateOrder,
@@ -13,6 +13,7 @@ from spanwise_service.schemas.common import (
     Layout,
     Missing,
     Period,
+    Size,
     Strict,
 )
 
@@ -46,7 +47,18 @@ class AggregateOptions(FileOptions):
     date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2024.")
 
 
+def _leave_blank(schema: dict[str, Any]) -> None:
+    """Or "Try it out" would send a made-up value for each. A blank field counts as not given."""
+    for name, field in schema["properties"].items():
+        if name not in schema["required"]:
+            field |= field.pop("anyOf")[0]  # a form has no null
+            field.pop("default", None)
+            field["examples"] = [[] if field.get("type") == "array" else ""]
+
+
 class WithFile(Strict):
+    model_config = ConfigDict(json_schema_extra=_leave_blank)
+
     file: Annotated[bytes, WithJsonSchema({"type": "string", "format": "binary"})]
 
 
@@ -79,6 +91,7 @@ class Dataset(Strict):
     class_column: str | None
     ignored_columns: list[str]
     has_moments: bool = Field(description="Whether it has `mean` and `std`.")
+    stored_bytes: Size | None = None
     changes: Changes
     warnings: list[str]
 

@@ -30,8 +30,12 @@ class Archive:
                 if (values := getattr(data, field)) is not None:
                     self._arrays[f"{role}.{field}"] = np.ascontiguousarray(values)
 
+    @property
+    def size(self) -> int:
+        return sum(array.nbytes for array in self._arrays.values())
+
     def store(self, files: Files, key: str) -> None:
-        files.check(room=sum(array.nbytes for array in self._arrays.values()))
+        files.check(room=self.size)
         with files.writing(key) as file:
             np.savez(file, allow_pickle=False, **self._arrays)
 

@@ -15,6 +15,7 @@ from spanwise_service.storage import FORMAT
 from spanwise_service.storage.database import Database, first_line
 from spanwise_service.storage.files import MARKER, Files, folder_of
 from spanwise_service.storage.ids import new_id
+from spanwise_service.storage.quota import Quota
 from spanwise_service.storage.tables import FORMAT_TABLE, METADATA, WORKERS
 
 _SETUP_LOCK = 0x5350414E
@@ -23,6 +24,7 @@ _SETUP_LOCK = 0x5350414E
 class Stores(NamedTuple):
     database: Database
     files: Files
+    quota: Quota
 
     def check(self) -> None:
         self.database.check()
@@ -39,7 +41,7 @@ def open_stores(settings: Settings) -> Iterator[Stores]:
                 stack.enter_context(_alone_in(settings.data_dir))
             if folder := folder_of(settings):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            stores = Stores(database, Files(settings))
+            stores = Stores(database, Files(settings), Quota(database, settings.max_stored_bytes))
             _set_up(stores)
         except (UnavailableError, OSError, ValueError, sa.exc.SQLAlchemyError) as error:
             raise StartupError(
@@ -64,7 +66,7 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 
 def _set_up(stores: Stores) -> None:
-    database, files = stores
+    database, files, _ = stores
     with database.transaction() as connection:
         if database.embedded:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")

@@ -1,7 +1,6 @@
 """The loop that builds a tree: compute the rows that the chains wait for, then let them run."""
 
 import numpy as np
-import psutil
 
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.tree.chains import Chains, advance, claim_rows
@@ -12,6 +11,7 @@ from spanwise.errors import MemoryLimitError
 from spanwise.metrics.space import Space
 from spanwise.metrics.sweep import pack
 from spanwise.parallel import Progress, holding, in_parallel
+from spanwise.resources import available_memory
 
 _MOST_MEMORY = 3 * 10**9
 _FEWEST_ROWS = 16
@@ -27,7 +27,7 @@ _MERGED_BEFORE_RESEEDING = 0.2
 
 def default_memory() -> int:
     """The bytes that a tree's rows may take unless told: 3 GB, or half of what is available."""
-    return min(_MOST_MEMORY, psutil.virtual_memory().available // 2)
+    return min(_MOST_MEMORY, available_memory() // 2)
 
 
 def least_memory(count: int) -> int:

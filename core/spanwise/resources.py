@@ -1,0 +1,51 @@
+"""The cores and memory that this process may use: a container's, where they are fewer."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+_CGROUPS, _MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# For each version of cgroups: the limit, the use, and the part of that which is spare file cache.
+_MEMORY_FILES = (
+    ("memory.max", "memory.current", "inactive_file"),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+)
+
+
+def cores(most: int) -> int:
+    for folder in _groups("cpu"):
+        quota = _words(folder / "cpu.max")
+        quota = quota or _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
+        if quota and quota[0].isdigit():
+            most = min(most, math.ceil(int(quota[0]) / int(quota[1])))
+    return most
+
+
+def available_memory() -> int:
+    available = psutil.virtual_memory().available
+    for folder in _groups("memory"):
+        for limit_file, use_file, cache in _MEMORY_FILES:
+            if (limit := "".join(_words(folder / limit_file))).isdigit():
+                words = _words(folder / "memory.stat")
+                spare = dict(zip(words[::2], words[1::2], strict=True)).get(cache, 0)
+                use = sum(map(int, _words(folder / use_file))) - int(spare)
+                available = min(available, max(0, int(limit) - use))
+    return available
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """This process's group and those above it. In a container, the top one may be its own."""
+    for line in _words(_MEMBERSHIPS):
+        controllers, _, group = line.partition(":")[2].partition(":")
+        if not controllers or controller in controllers.split(","):
+            own = Path(group.lstrip("/"))
+            yield from (_CGROUPS / (controllers and controller) / at for at in (own, *own.parents))
+
+
+def _words(file: Path) -> list[str]:
+    try:
+        return file.read_text().split()
+    except OSError:
+        return []

@@ -1,0 +1,56 @@
+"""Limits on what a request may hold."""
+
+from itertools import chain
+from typing import Any
+
+from spanwise import Intervals
+from spanwise_service.errors import RefusalError
+from spanwise_service.settings import Settings
+
+# As Python objects, while they are read.
+_BYTES_PER_CONTAINER, _BYTES_PER_ITEM = 80, 32
+_TOO_SHORT_TO_MATTER = 1_000_000
+
+
+def check_size(data: Intervals, settings: Settings) -> None:
+    for things, count, limit in (
+        ("objects", data.n_objects, settings.max_objects),
+        ("features", data.n_features, settings.max_features),
+    ):
+        if count > limit:
+            raise RefusalError(
+                "data_too_large",
+                f"The data have {count:,} {things}, over the limit of {limit:,}. Send fewer, or "
+                f"raise SPANWISE_MAX_{things.upper()}.",
+            )
+
+
+def check_memory_to_read(body: bytes, settings: Settings) -> None:
+    """JSON can take forty times its size."""
+    if len(body) > _TOO_SHORT_TO_MATTER:
+        containers = body.count(b"[") + 2 * body.count(b"{")
+        needed = containers * _BYTES_PER_CONTAINER + body.count(b",") * _BYTES_PER_ITEM
+        if needed > settings.job_memory:
+            raise RefusalError(
+                "memory_limit",
+                f"Reading this JSON needs about {needed:,} bytes of memory, over the limit of "
+                f"{settings.job_memory:,}. Upload the data to /datasets as CSV or Parquet.",
+            )
+
+
+def check_nesting(document: Any, settings: Settings) -> None:
+    level = [document]
+    for _ in range(settings.max_nesting + 1):
+        inner = [each for each in level if isinstance(each, list | dict)]
+        if not inner:
+            return
+        level = list(chain.from_iterable(x.values() if isinstance(x, dict) else x for x in inner))
+    raise too_deep(settings)
+
+
+def too_deep(settings: Settings) -> RefusalError:
+    return RefusalError(
+        "invalid_json",
+        f"The body is nested too deeply: over {settings.max_nesting} levels. No request needs more "
+        "than 6.",
+    )

@@ -1,0 +1,46 @@
+"""Holds each owner to a share of the store."""
+
+import threading
+import time
+
+import sqlalchemy as sa
+
+from spanwise_service.errors import RefusalError
+from spanwise_service.schemas.jobs import JobStatus
+from spanwise_service.storage.database import Database
+from spanwise_service.storage.tables import DATASETS, JOBS
+
+_TRUSTED_SECONDS = 60
+
+
+class Quota:
+    """Adding up reads all an owner's records, so a total is kept, and checked before a refusal."""
+
+    def __init__(self, database: Database, limit: int) -> None:
+        self._database, self._limit, self._lock = database, limit, threading.Lock()
+        self._used: dict[str, tuple[float, float]] = {}
+
+    def claim(self, owner: str, size: int) -> None:
+        with self._lock:
+            used, until = self._used.get(owner, (0, 0))
+            if used + size > self._limit or time.monotonic() > until:
+                used, until = self._add_up(owner), time.monotonic() + _TRUSTED_SECONDS
+            if used + size > self._limit:
+                raise RefusalError(
+                    "quota_exceeded",
+                    f"This would store about {size:,} bytes beside your {used:,.0f}, over the "
+                    f"limit of {self._limit:,}. Delete jobs or data sets, or raise "
+                    "SPANWISE_MAX_STORED_BYTES.",
+                )
+            self._used[owner] = used + size, until
+
+    def _add_up(self, owner: str) -> float:
+        has_result = JOBS.c.status.not_in([JobStatus.FAILED, JobStatus.CANCELED])
+        parts = (
+            (DATASETS.c.summary["stored_bytes"], DATASETS.c.owner == owner, ~DATASETS.c.deleted),
+            (JOBS.c.estimate["input_bytes"], JOBS.c.owner == owner),
+            (JOBS.c.estimate["result_bytes"], JOBS.c.owner == owner, has_result),
+        )
+        with self._database.transaction() as connection:
+            sums = (sa.select(sa.func.sum(size.as_float())).where(*whose) for size, *whose in parts)
+            return float(sum(connection.scalar(query) or 0 for query in sums))
