@@ -1,28 +1,13 @@
-"""`spanwise cluster`: from a file to labels and a picture, with no server."""
+"""The options of `spanwise cluster`."""
 
-import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.progress import Progress as ProgressBar
 
-import spanwise as sw
-from spanwise.errors import check_choice, invalid_parameter, quoted
-from spanwise.metrics.metric import DEFAULT_METRIC
-from spanwise.parallel import Progress
-from spanwise_service.operations.base import ids_of
+from spanwise_service.file_clustering import cluster_file
 from spanwise_service.schemas import common as choices
-
-if TYPE_CHECKING:
-    from spanwise.tables import Reading
-
-_PATIENCE_SECONDS = 0.5
 
 
 def _option(panel: str, help: str) -> Any:
@@ -76,146 +61,8 @@ def cluster(
 ) -> None:
     """Cluster a file, and write each object's label."""
     given = {name: _plain(value) for name, value in locals().items() if value is not None}
-    try:
-        _check(given)
-        reading = _read(file, given)
-        _say(_how_it_was_read(reading), *reading.warnings)
-        result = _cluster(reading.data, given)
-        _write(reading.data, result, given)
-    except sw.InputError as error:
-        sys.exit(
-            "\n".join(f"spanwise: {_flag(field)}: {message}" for field, message in error.faults)
-        )
-    except (OSError, MemoryError) as error:
-        sys.exit(f"spanwise: {error}")
-
-
-_FOR_ANY_FILE = ("class_column", "sheet", "header_row", "missing", "decimal")
-_FOR_INTERVALS = ("id_column", "ignore_columns", "layout", "inverted")
-_FOR_RECORDS = (
-    "group_by",
-    "columns",
-    "trim",
-    "date_column",
-    "objects_per",
-    "features_per",
-    "date_order",
-)
-_FOR_METHOD = {
-    "hierarchical": ("height", "linkage", "strategy"),
-    "kmeans": ("prototype", "adaptive", "seed"),
-}
+    cluster_file(given)
 
 
 def _plain(value: Any) -> Any:
     return value.value if isinstance(value, StrEnum) else value
-
-
-def _pick(given: dict[str, Any], *names: str) -> dict[str, Any]:
-    return {name: given[name] for name in names if given.get(name) not in (None, [])}
-
-
-def _flag(field: str) -> str:
-    name = field.removeprefix("metric.").replace("name", "metric") if "metric." in field else field
-    return f"--{name.replace('_', '-')}" if name.isidentifier() and name != "file" else name
-
-
-def _check(given: dict[str, Any]) -> None:
-    """Before any long work."""
-    if not _pick(given, "k", "height"):
-        raise invalid_parameter("k", "is missing. Give the number of clusters, as in --k 4.")
-    for method, names in _FOR_METHOD.items():
-        for name in _pick(given, *names) if method != given["method"] else ():
-            raise invalid_parameter(name, f"is for --method {method}. Leave it out.")
-    for name in _pick(given, *_FOR_INTERVALS) if _pick(given, *_FOR_RECORDS) else ():
-        raise invalid_parameter(name, "is for a table of intervals, not for raw records.")
-    for name in () if "plot" in given else _pick(given, "plot_kind", "x", "y"):
-        raise invalid_parameter(name, "needs --plot, with the file to draw.")
-    if given.get("plot_kind") == "dendrogram" and given["method"] == "kmeans":
-        raise invalid_parameter("plot_kind", "k-means has no tree. Use boxes, profiles or heatmap.")
-    if given.get("plot_kind") == "tuning":
-        raise invalid_parameter("plot_kind", "this command does not tune. Use another kind.")
-    for name, endings in (("output", (".csv", ".parquet")), ("plot", (".svg", ".png"))):
-        if path := given.get(name):
-            check_choice(name, path.suffix.lower(), endings)
-            if not path.parent.is_dir() or path.resolve() == given["file"].resolve():
-                raise invalid_parameter(name, "must be in a folder that exists, and not the input.")
-
-
-def _read(file: Path, given: dict[str, Any]) -> "Reading":
-    from spanwise import tables
-
-    if _pick(given, *_FOR_RECORDS):
-        return tables.aggregate(file, **_pick(given, *_FOR_ANY_FILE, *_FOR_RECORDS))
-    return tables.read_intervals(file, **_pick(given, *_FOR_ANY_FILE, *_FOR_INTERVALS))
-
-
-def _how_it_was_read(reading: "Reading") -> str:
-    from spanwise.tables.report import listed
-
-    data = reading.data
-    parts = [f"Read {len(data):,} objects with {data.n_features} features"]
-    parts += [listed(data.features or ())] * bool(data.features)
-    roles = {"ids": reading.id_column, "classes": reading.class_column}
-    notes = [f"{role} from {quoted(column)}" for role, column in roles.items() if column]
-    notes += [f"ignored {listed(reading.ignored_columns)}"] * bool(reading.ignored_columns)
-    return "; ".join([": ".join(parts), *notes]) + "."
-
-
-def _cluster(data: sw.Intervals, given: dict[str, Any]) -> sw.Tree | sw.KMeans:
-    default: dict[str, Any] = {} if "metric" in given else {"scale": DEFAULT_METRIC.scale}
-    chosen = default | _pick(given, "alpha", "pdf", "gamma", "order", "scale")
-    metric = sw.Metric(given.get("metric", DEFAULT_METRIC.name), **chosen)
-    run = sw.kmeans if given["method"] == "kmeans" else sw.hierarchical
-    with _progress_bar() as progress:
-        options = _pick(given, "k", *_FOR_METHOD[given["method"]])
-        return run(data, metric=metric, progress=progress, **options)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Progress]:
-    """It appears only once the work has proved to be long."""
-    bar, start = ProgressBar(console=Console(stderr=True)), time.monotonic()
-    task = bar.add_task("Clustering", total=1)
-
-    def report(share: float) -> None:
-        bar.update(task, completed=share)
-        if not bar.live.is_started and share < 1 and time.monotonic() > start + _PATIENCE_SECONDS:
-            bar.start()
-
-    try:
-        yield report
-    finally:
-        if bar.live.is_started:
-            bar.stop()
-
-
-def _write(data: sw.Intervals, result: sw.Tree | sw.KMeans, given: dict[str, Any]) -> None:
-    from spanwise import export
-
-    assert result.labels is not None
-    assert result.quality is not None
-    tables, output = export.label_table(ids_of(data), result.labels), given.get("output")
-    packed = output and output.suffix.lower() == ".parquet"
-    content = b"".join(export.to_parquet(tables) if packed else export.to_csv(tables))
-    (output.write_bytes if output else sys.stdout.buffer.write)(content)
-    sys.stdout.flush()
-    indices = (pair for pair in result.quality._asdict().items() if isinstance(pair[1], float))
-    scores = "".join(f"; {name} {value:.3f}" for name, value in indices)
-    _say(f"Found {result.labels.max() + 1:,} clusters{scores}.", *result.warnings)
-    if path := given.get("plot"):
-        from spanwise import plots
-
-        figure = plots.draw(
-            data,
-            given.get("plot_kind"),
-            labels=result.labels,
-            merges=getattr(result, "merges", None),
-            metric=result.metric,
-            features=list(_pick(given, "x", "y").values()),
-        )
-        path.write_bytes(plots.render(figure, path.suffix.lower()[1:]))
-
-
-def _say(*lines: str) -> None:
-    print(*lines, sep="\n", file=sys.stderr)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from spanwise.arrays import Flags
 from spanwise.errors import MAX_FAULTS, Fault, InputError, invalid_data, invalid_parameter, quoted
@@ -43,22 +44,9 @@ class Records:
         self.ignored = [table.title(at) for at in unused if table.names[at] or any(table.cells(at))]
         self.class_title = None if classes is None else table.title(classes)
 
-        frame = self._frame = table.read(numbers, texts)
-        values = parse_numbers(
-            {at: frame[str(at)] for at in numbers}, decimal, table.separator, self._locate
-        )
-        count = count_data_rows(frame, values.values(), self.warnings)
-        frame, values = frame[:count], {at: column[:count] for at, column in values.items()}
+        frame, values = self._read(numbers, texts, decimal)
         coded = {at: Coded(*encode(frame[str(at)])) for at in {*keys, classes} if at is not None}
-        gaps = {
-            at: coded[at].codes == coded[at].names.index("") for at in keys if "" in coded[at].names
-        }
-        self.warnings += [
-            f"'NA' in column {quoted(table.title(at))} was taken as the name of a group."
-            for at in keys
-            if "NA" in coded[at].names
-        ]
-        months = np.empty(0)
+        gaps, months = self._missing_keys({at: coded[at] for at in keys}), np.empty(0)
         if dates is not None:
             months = read_months(
                 frame[str(dates)], order, wanted.years_only, partial(self._locate, dates)
@@ -114,6 +102,24 @@ class Records:
         if len({table.title(at) for at in numbers}) < len(numbers):
             raise invalid_data("file", "has two columns of one name. Give each its own.")
         return numbers
+
+    def _read(
+        self, numbers: list[int], texts: list[int], decimal: str | None
+    ) -> tuple[pl.DataFrame, dict[int, pl.Series]]:
+        """The rows above any totals, and their columns of numbers."""
+        frame = self._frame = self._table.read(numbers, texts)
+        cells = {at: frame[str(at)] for at in numbers}
+        values = parse_numbers(cells, decimal, self._table.separator, self._locate)
+        count = count_data_rows(frame, values.values(), self.warnings)
+        return frame[:count], {at: column[:count] for at, column in values.items()}
+
+    def _missing_keys(self, keys: dict[int, Coded]) -> dict[int, Flags]:
+        self.warnings += [
+            f"'NA' in column {quoted(self._table.title(at))} was taken as the name of a group."
+            for at, key in keys.items()
+            if "NA" in key.names
+        ]
+        return {at: key.codes == key.names.index("") for at, key in keys.items() if "" in key.names}
 
     def _without_gaps(self, gaps: dict[int, Flags], missing: str) -> Flags | slice:
         """The records that have every key and a date."""
