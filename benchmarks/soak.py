@@ -1,6 +1,7 @@
 """`make soak`: good, bad and oversized requests from 32 clients, with jobs, for ten minutes.
 
-`make soak ARGS=60` runs it for a minute. It fails on a 500, a wrong status or a lost job.
+`make soak ARGS=60` runs it for a minute. It fails on a 500, a wrong status, a lost job or
+growing memory.
 """
 
 import random
@@ -23,6 +24,7 @@ from examples.papers.data import OILS
 from tests.live import Server
 
 _CLIENTS, _MAX_BODY, _MAX_QUEUED = 32, 6_000_000, 100
+_FLAT = 1.1
 _TREE, _KMEANS = "/cluster/hierarchical", "/cluster/kmeans"
 _SMALL, _MEDIUM, _LARGE = (make_data(count) for count in (20, 900, 10_000))
 _FEW = body_of(_SMALL, k=3)
@@ -130,7 +132,8 @@ def soak(seconds: float) -> bool:
     )
     for name, sizes in zip(("server", "all processes"), tenths.T, strict=True):
         print(f"Median MB in each tenth, {name}: {' '.join(f'{size:.0f}' for size in sizes)}")
-    return not (wrong or lost or failures)
+    flat = (tenths[-1] < _FLAT * tenths[1:5].max(axis=0)).all()  # the first tenth is warming up
+    return flat and not (wrong or lost or failures)
 
 
 if __name__ == "__main__":

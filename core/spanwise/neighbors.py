@@ -12,7 +12,7 @@ from spanwise.intervals import Intervals
 from spanwise.metrics.locality import WORTH_ORDERING, local_order
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.space import Space
-from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack, take_roots
+from spanwise.metrics.sweep import LANES, UNDERFLOW, Gauge, aligned_empty, measure, pack, take_roots
 from spanwise.parallel import Progress, in_parallel, no_progress
 from spanwise.statistics import least
 
@@ -91,8 +91,8 @@ def _enclose(gauge: Gauge, cells: Floats, objects: Ints, blocks: Floats) -> tupl
         for centre in objects[block * LANES : (block + 1) * LANES : LANES // 8]:
             measure(gauge, cells, centre, blocks, block, distances)
             take_roots(gauge, distances)
-            if distances.max() < radii[block]:
-                centres[block], radii[block] = centre, distances.max()
+            if distances.max() + UNDERFLOW < radii[block]:
+                centres[block], radii[block] = centre, distances.max() + UNDERFLOW
     return centres, radii
 
 

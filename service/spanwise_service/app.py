@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
@@ -41,12 +42,30 @@ def create_app(settings: Settings) -> FastAPI:
     for router in (*routers, probes.monitoring):
         app.include_router(router, dependencies=keyed, responses=problems(401, 403))
     app.include_router(probes.router)
+    app.add_route("/", _lead_to_the_docs, include_in_schema=False)
     app.add_middleware(Access, settings=settings)
+    _handle_errors(app)
+    use_problem_media_type(app.openapi())
+    return app
+
+
+def create_worker_app() -> FastAPI:
+    """Only the probes and the metrics, which hold nothing of any owner's."""
+    app = FastAPI(openapi_url=None)
+    app.include_router(probes.router)
+    app.include_router(probes.monitoring)
+    _handle_errors(app)
+    return app
+
+
+def _handle_errors(app: FastAPI) -> None:
     for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, _answer_with_problem)
     app.add_exception_handler(ClientDisconnect, _answer_nobody)
-    use_problem_media_type(app.openapi())
-    return app
+
+
+async def _lead_to_the_docs(request: Request) -> Response:
+    return RedirectResponse("docs")
 
 
 @asynccontextmanager

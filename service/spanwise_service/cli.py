@@ -1,6 +1,7 @@
 """The `spanwise` command. Each command loads only what it needs."""
 
 import json
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -40,7 +41,9 @@ def serve(
 @app.command()
 def worker(
     host: Annotated[str, typer.Option(help="The address for --port.")] = "127.0.0.1",
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Serve /metrics here.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="For probes and metrics.")
+    ] = None,
 ) -> None:
     """Run jobs for the servers on the same PostgreSQL."""
     from spanwise_service import running
@@ -59,7 +62,6 @@ def openapi() -> None:
 
 @contextmanager
 def _starting() -> Iterator[Settings]:
-    _refuse_misspelt_settings()
     try:
         settings = Settings()
     except ValidationError as error:
@@ -67,17 +69,19 @@ def _starting() -> Iterator[Settings]:
         reason = fault["msg"].removeprefix("Value error, ")
         sys.exit(f"spanwise: SPANWISE_{str(fault['loc'][0]).upper()} is wrong: {reason}.")
     configure_logs(settings.log_level)
+    _check_for_unknown_settings()
     try:
         yield settings
     except StartupError as error:
         sys.exit(f"spanwise: {error}")
 
 
-def _refuse_misspelt_settings() -> None:
-    """Only near misses: Kubernetes, for one, sets SPANWISE_PORT for a service of that name."""
+def _check_for_unknown_settings() -> None:
+    """Only near misses are refused: Kubernetes sets SPANWISE_PORT for a service of that name."""
     known = [name.upper() for name in Settings.model_fields]
     for variable in os.environ:
         prefix, _, name = variable.upper().partition("_")
         if prefix == "SPANWISE" and name not in known and os.environ[variable]:
             for meant in get_close_matches(name, known, 1, 0.85):
                 sys.exit(f"spanwise: {variable} is not a setting. Did you mean SPANWISE_{meant}?")
+            logging.getLogger("spanwise").warning("%s is not a setting, and is ignored.", variable)

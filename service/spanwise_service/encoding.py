@@ -11,7 +11,7 @@ from spanwise.arrays import Floats
 
 _NUMBERS_PER_PIECE = 2**14
 _ITEMS_PER_PIECE = 1024
-_BYTES_PER_PIECE = 2**18
+BYTES_PER_PIECE = 2**18
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def joined(fragments: Iterable[bytes]) -> Iterator[bytes]:
     for fragment in fragments:
         pending.append(fragment)
         size += len(fragment)
-        if size >= _BYTES_PER_PIECE:
+        if size >= BYTES_PER_PIECE:
             yield b"".join(pending)
             pending, size = [], 0
     if pending:

@@ -1,6 +1,6 @@
 """This process's Prometheus metrics. No label takes a value that a caller chose."""
 
-from prometheus_client import Counter, Histogram, disable_created_metrics
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -13,6 +13,8 @@ REQUEST_SECONDS = Histogram(
     ["method", "route"],
     buckets=_SECONDS,
 )
+QUEUE_DEPTH = Gauge("spanwise_queue_depth", "Jobs that wait, in the whole deployment.")
+RUNNING_JOBS = Gauge("spanwise_running_jobs", "Jobs that run, in the whole deployment.")
 JOB_WAIT_SECONDS = Histogram(
     "spanwise_job_wait_seconds", "From a job's submission to a start.", ["kind"], buckets=_SECONDS
 )

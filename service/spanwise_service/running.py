@@ -6,13 +6,15 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 import uvicorn
-from prometheus_client import start_http_server
+from fastapi import FastAPI
 
 import spanwise
+from spanwise_service.app import create_app, create_worker_app
+from spanwise_service.context import Service
 from spanwise_service.errors import StartupError
 from spanwise_service.http.access import is_loopback
 from spanwise_service.http.observing import Observed
@@ -27,9 +29,6 @@ _LINGER_SECONDS = 2
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
-    from spanwise_service.app import create_app  # a worker has no routes, nor their metrics
-    from spanwise_service.context import Service
-
     if not (is_loopback(host) or settings.owners_by_key or settings.allow_anonymous):
         raise StartupError(
             f"{host} is open to other machines, and there are no keys. Set "
@@ -39,20 +38,8 @@ def serve(settings: Settings, host: str, port: int) -> None:
         raise StartupError("on SQLite nobody else can run the jobs. Unset SPANWISE_RUN_JOBS.")
     _check_address(host, port)
     with _started(settings, settings.run_jobs) as (stores, stop):
-        app = create_app(settings)
-        config = uvicorn.Config(
-            Observed(app),
-            host,
-            port,
-            log_config=None,
-            access_log=False,
-            ws="none",
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-        )
-        server = uvicorn.Server(config)
-        app.state.service = Service(settings, stores, lambda: server.should_exit)
         if not stop.is_set():
-            server.run()
+            _listen(create_app(settings), settings, stores, host, port)
 
 
 def work(settings: Settings, host: str, port: int | None) -> None:
@@ -63,11 +50,28 @@ def work(settings: Settings, host: str, port: int | None) -> None:
         )
     if port is not None:
         _check_address(host, port)
-    with _started(settings, run_jobs=True) as (_, stop):
-        if port is not None:
-            start_http_server(port, host)
+    with _started(settings, run_jobs=True) as (stores, stop):
         _log.info("The worker is ready.")
-        stop.wait()
+        if port is None or stop.is_set():
+            stop.wait()
+        else:
+            _listen(create_worker_app(), settings, stores, host, port)
+
+
+def _listen(app: FastAPI, settings: Settings, stores: Stores, host: str, port: int) -> None:
+    """Until a signal to stop."""
+    config = uvicorn.Config(
+        Observed(app),
+        host,
+        port,
+        log_config=None,
+        access_log=False,
+        ws="none",
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    app.state.service = Service(settings, stores, lambda: server.should_exit)
+    server.run()
 
 
 def _check_address(host: str, port: int) -> None:
@@ -85,6 +89,8 @@ def _check_address(host: str, port: int) -> None:
 @contextmanager
 def _started(settings: Settings, run_jobs: bool) -> Iterator[tuple[Stores, threading.Event]]:
     """The stores, and an event that a signal to stop sets."""
+    # There is nothing to put away yet; and a container's first process ignores unhandled signals.
+    _on_a_signal_to_stop(lambda: os._exit(0))
     with open_stores(settings) as stores:
         if stores.database.embedded:
             _log.info("Data are kept in %s.", settings.data_dir.resolve())
@@ -97,11 +103,15 @@ def _started(settings: Settings, run_jobs: bool) -> Iterator[tuple[Stores, threa
         gc.freeze()  # Numba leaves so many objects that one full collection takes 100 ms
         # Uvicorn raises its signal again once it has stopped, which must not cut short the rest.
         stop = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stop.set())
+        _on_a_signal_to_stop(stop.set)
         with working(settings, stores) if run_jobs else nullcontext():
             yield stores, stop
     # All is put away, but a DBOS thread may wait for ever on a job that another worker has taken.
     last_resort = threading.Timer(_LINGER_SECONDS, os._exit, [0])
     last_resort.daemon = True
     last_resort.start()
+
+
+def _on_a_signal_to_stop(action: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: action())

@@ -74,15 +74,19 @@ class Settings(BaseSettings):
 
     @cached_property
     def job_memory(self) -> int:
-        return self._memory_for_each_of(self.job_workers)
+        return self._share_of_memory(1 / 2 / self.job_workers)
 
     @cached_property
     def sync_memory(self) -> int:
-        return self._memory_for_each_of(self.sync_workers)
+        return self._share_of_memory(3 / 8 / self.sync_workers)
 
-    def _memory_for_each_of(self, count: int) -> int:
-        """They must all fit at once."""
-        return self.max_memory_bytes or min(default_memory(), available_memory() * 3 // 4 // count)
+    def reading_memory(self) -> int:
+        """For one body or upload. That is soon over, so it may have most of what is free now."""
+        return self.max_memory_bytes or available_memory() * 3 // 4
+
+    def _share_of_memory(self, share: float) -> int:
+        """Every job and synchronous call must fit at once."""
+        return self.max_memory_bytes or min(default_memory(), int(available_memory() * share))
 
 
 def _read_keys(keys: SecretStr) -> dict[str, str]:

@@ -7,6 +7,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 import spanwise as sw
+from spanwise.clustering.tree import builder
 from spanwise.clustering.tree.builder import least_memory
 from tests import naive
 from tests.samples import (
@@ -165,3 +166,13 @@ def test_the_matrix_is_never_held(linkage):
 def test_too_little_memory_is_refused_with_what_is_needed():
     with pytest.raises(sw.MemoryLimitError, match="at least 12,800 bytes"):
         sw.hierarchical(random_data(100), memory=1000)
+
+
+@pytest.mark.parametrize("linkage", ["complete", "average"])
+def test_a_slope_longer_than_the_memory_is_not_walked_again_and_again(linkage, monkeypatch):
+    values, fetched = np.arange(3000.0) ** 2 + np.random.default_rng(0).random(3000) / 4, []
+    fill_rows = builder.fill_rows
+    monkeypatch.setattr(builder, "fill_rows", lambda *a: (fetched.append(len(a[4])), fill_rows(*a)))
+    tree = sw.hierarchical(points(*values), sw.Metric("hausdorff"), linkage, memory=3_000_000)
+    assert_allclose(tree.merges, hierarchy.linkage(values[:, None], linkage))
+    assert sum(fetched) < 8 * len(values)

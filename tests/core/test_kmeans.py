@@ -181,3 +181,10 @@ def test_huge_members_that_come_and_go_leave_no_trace_in_a_mean():
 def test_what_has_no_meaning_is_refused_with_what_would_work(metric, options, remedy):
     with pytest.raises(sw.InputError, match=remedy):
         sw.kmeans(points(0, 1), 2, sw.Metric(metric), **options)
+
+
+def test_starts_that_are_all_copies_are_refilled_in_one_go(monkeypatch):
+    passes, label = [], state.State._label
+    monkeypatch.setattr(state.State, "_label", lambda *a: passes.append(label(*a)))
+    result = sw.kmeans(points(*np.arange(200.0).repeat(200)), 200, sw.Metric("l2"), init=range(200))
+    assert (result.criterion, len(passes)) == (0, 3)

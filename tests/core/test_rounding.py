@@ -143,3 +143,15 @@ def test_only_a_metric_that_obeys_the_triangle_inequality_says_so(spec):
     matrix = sw.cdist(data, data, metric)
     detours = (matrix[:, :, None] + matrix).min(axis=1)
     assert (detours >= matrix * (1 - 1e-12)).all() == metric.definition.obeys_triangle
+
+
+@pytest.mark.parametrize("size", [1e-136, 1e-137])
+def test_skipping_work_changes_nothing_where_squares_underflow(size, monkeypatch):
+    values, metric = np.random.default_rng(0).random((2100, 2)) * size, sw.Metric("l2")
+    values[5] = 1e99
+    data = sw.Intervals(values, values)
+    matrix = sw.cdist(data, data, metric) + np.diag(np.full(2100, np.inf))
+    assert_array_equal(sw.nearest(data, 5, metric).indices, matrix.argsort(kind="stable")[:, :5])
+    pruned = sw.kmeans(data, 8, metric, init=range(8))
+    monkeypatch.setattr("spanwise.clustering.partitioning.state._WORTH_BOUNDS", len(data))
+    assert_array_equal(pruned.labels, sw.kmeans(data, 8, metric, init=range(8)).labels)

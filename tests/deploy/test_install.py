@@ -130,6 +130,10 @@ def test_the_compose_files_commands_make_a_fleet(image, postgres):
         assert is_healthy(api["healthcheck"]["test"][1:], server.port, image)
         metrics = httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
         assert 'spanwise_job_wait_seconds_count{kind="kmeans"} 1' in metrics
+        shutil.rmtree(here["SPANWISE_STORAGE_URL"])
+        assert not is_healthy(worker["healthcheck"]["test"][1:], port, image)
+        working.popen.terminate()
+        assert working.popen.wait(30) == 0
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -112,6 +112,7 @@ def test_a_busy_server_answers_probes_refuses_more_and_stops_when_the_caller_lea
         ([], {"api_keys": "hush"}, "SPANWISE_API_KEYS is wrong: entry 1 must be owner:key"),
         ([], {"sync_slots": 0}, "SPANWISE_SYNC_SLOTS is wrong"),
         ([], {"api_key": "ann:hush"}, "Did you mean SPANWISE_API_KEYS?"),
+        ([], {"database_url": "postgresql://u:p@hush@127.0.0.1/d"}, "%40"),
         ([], {"log_level": "loud"}, "SPANWISE_LOG_LEVEL is wrong"),
     ],
 )

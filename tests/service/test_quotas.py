@@ -1,7 +1,9 @@
 """Limits on what a request holds and on what an owner stores; and who sees what."""
 
 import resource
+import select
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -47,10 +49,16 @@ def test_nesting_has_a_limit(small, depth, code):
     assert problem_of(response)["code"] == code
 
 
-def test_a_body_that_stalls_gives_up_its_slot(small):
+@pytest.mark.parametrize("drip", [b"", b" "])
+def test_a_body_that_stalls_gives_up_its_slot(small, drip):
     with socket.create_connection(("127.0.0.1", small.port), timeout=20) as caller:
         head = "POST /distance HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer a\r\n"
         caller.sendall(f"{head}Content-Length: 99\r\n\r\n{{".encode())
+        for _ in range(60):
+            if select.select([caller], [], [], 0.2)[0]:
+                break
+            caller.sendall(drip)
+        caller.setblocking(False)
         assert caller.recv(12) == b"HTTP/1.1 408"
 
 
@@ -59,7 +67,11 @@ def test_an_owner_can_store_only_so_much_until_something_is_deleted(small):
     job = submit(client, body, "/distance")
     problem = problem_of(client.post("/jobs/distance", json=body), 413)
     assert (problem["code"], "200,000" in problem["detail"]) == ("quota_exceeded", True)
-    submit(client, body, "/distance", headers=BOB)
+    with ThreadPoolExecutor(16) as pool:
+        racing = pool.map(
+            lambda _: client.post("/jobs/distance", json=body, headers=BOB), range(16)
+        )
+        assert sorted(response.status_code for response in racing) == [202] + [413] * 15
     table = "id,x_min,x_max\n" + "".join(f"{'n' * 100}{row},1,2\n" for row in range(900))
     assert (
         problem_of(client.post("/datasets", files={"file": table}), 413)["code"] == "quota_exceeded"
@@ -99,4 +111,8 @@ def test_the_largest_bodies_are_refused_under_a_memory_cap():
             assert (
                 problem_of(server.client.post("/distance", content=content), status)["code"] == code
             )
+        upload = server.client.post(
+            "/datasets", files={"file": b"a_min,a_max\n" + b"1,2\n" * 10**7}
+        )
+        assert problem_of(upload, 413)["code"] == "file_too_large"
         assert server.client.post("/cluster/kmeans", json=TINY).is_success

@@ -30,21 +30,23 @@ class Catalogue:
 
     def check_room(self, owner: str) -> None:
         """Before a file is read, and its size known."""
-        self._database.check()
-        self._quota.claim(owner, 1)
+        with self._quota.claim(owner, 1):
+            self._database.check()
 
     def add(self, owner: str, dataset_id: str, summary: dict[str, Any]) -> Dataset:
         """Its file is in the store already."""
-        try:
-            self._quota.claim(owner, summary["stored_bytes"])
-        except RefusalError:
-            self._files.delete(_folder_of(dataset_id))
-            raise
         row = {"id": dataset_id, "owner": owner, "created_at": time.time(), "summary": summary}
-        with self._database.transaction() as connection:
-            return Dataset.of(
-                connection.execute(DATASETS.insert().values(row).returning(DATASETS)).one()
-            )
+        insert = DATASETS.insert().values(row).returning(DATASETS)
+        try:
+            with (
+                self._quota.claim(owner, summary["stored_bytes"]),
+                self._database.transaction() as connection,
+            ):
+                return Dataset.of(connection.execute(insert).one())
+        except RefusalError as refusal:
+            if refusal.code != "unavailable":  # then it may have been recorded after all
+                self._files.delete(_folder_of(dataset_id))
+            raise
 
     def get(self, owner: str, dataset_id: str) -> Dataset:
         found = self._select(owner, DATASETS.c.id == dataset_id, 1) if is_id(dataset_id) else []

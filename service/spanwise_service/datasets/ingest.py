@@ -10,6 +10,8 @@ from spanwise_service.settings import Settings
 from spanwise_service.storage.archive import Archive
 from spanwise_service.storage.files import Files
 
+_COPIES = 4  # of the unpacked table, at the peak of reading it
+
 
 def ingest(
     settings: Settings, owner: str, dataset_id: str, path: Path, options: FileOptions
@@ -18,7 +20,8 @@ def ingest(
     from spanwise import tables  # the server itself is spared loading Polars
 
     read = tables.aggregate if isinstance(options, AggregateOptions) else tables.read_intervals
-    reading = read(path, max_bytes=settings.max_unpacked_bytes, **options.given())
+    limit = min(settings.max_unpacked_bytes, settings.reading_memory() // _COPIES)
+    reading = read(path, max_bytes=limit, **options.given())
     path.unlink()  # now, so that its pages and its room on the disk serve for the data set
     data = reading.data
     check_size(data, settings)

@@ -21,6 +21,7 @@ from spanwise_service.settings import Settings
 _READ_IN_PLACE = 1_000_000
 _READ_IN_THREAD = 4_000_000
 _CHECKED_IN_PLACE = 5000
+_SLOWEST_BYTES_PER_SECOND = 1000
 # Apart from the common threads, which a database that hangs can all take.
 _READERS = CapacityLimiter(4)
 
@@ -65,18 +66,21 @@ async def limited(request: Request, settings: Settings, setting: str) -> AsyncIt
 
 
 async def _without_stalls(chunks: AsyncIterator[bytes], seconds: float) -> AsyncIterator[bytes]:
-    """A caller that has gone silent would hold its slot for ever."""
+    """A caller that has gone silent, or nearly, would hold its slot for ever."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + seconds
     while True:
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout_at(deadline):
                 chunk = await anext(chunks, None)
         except TimeoutError:
             raise RefusalError(
-                "body_timeout", f"Nothing more of the body came for {seconds:g} s. Send it again."
+                "body_timeout", f"Little or none of the body came for {seconds:g} s. Send it again."
             ) from None
         if chunk is None:
             return
         yield chunk
+        deadline = min(clock() + seconds, deadline + len(chunk) / _SLOWEST_BYTES_PER_SECOND)
 
 
 async def read_request(kind: type[Operation[Any]], request: Request, settings: Settings) -> Parsed:

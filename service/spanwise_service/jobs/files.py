@@ -12,15 +12,13 @@ import orjson
 
 from spanwise import Intervals
 from spanwise.arrays import Floats
-from spanwise_service.encoding import Blocks, json_pieces, list_fragments, to_json
+from spanwise_service.encoding import BYTES_PER_PIECE, Blocks, json_pieces, list_fragments, to_json
 from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.base import Document, Operation
 from spanwise_service.operations.parsing import Parsed
 from spanwise_service.storage import FORMAT
 from spanwise_service.storage.archive import Archive, read_archive, read_header
 from spanwise_service.storage.files import Files
-
-_BYTES_PER_PIECE = 2**18
 
 
 def input_archive(owner: str, kind: str, request: Parsed) -> Archive:
@@ -94,8 +92,8 @@ class StoredResult:
     def json_pieces(self) -> Iterator[bytes]:
         """The same bytes as the synchronous reply, without parsing what is stored as JSON."""
         opened = memoryview(self._text)[:-1]
-        for start in range(0, len(opened), _BYTES_PER_PIECE):
-            yield bytes(opened[start : start + _BYTES_PER_PIECE])
+        for start in range(0, len(opened), BYTES_PER_PIECE):
+            yield bytes(opened[start : start + BYTES_PER_PIECE])
         for name in self.block_counts:
             yield b',"%s":' % name.encode()
             yield from list_fragments(self._blocks(name))

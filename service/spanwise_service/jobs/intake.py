@@ -18,6 +18,7 @@ from spanwise_service.operations.base import Operation
 from spanwise_service.operations.parsing import Parsed
 from spanwise_service.schemas.jobs import Estimate, JobStatus
 from spanwise_service.settings import Settings
+from spanwise_service.storage.archive import Archive
 from spanwise_service.storage.ids import new_id
 from spanwise_service.storage.opening import Stores
 from spanwise_service.storage.tables import JOBS, WORKERS
@@ -60,8 +61,11 @@ class Intake:
         operation = request.complete(kind, partial(self._datasets.load, owner))
         estimate = self._estimate(operation)
         archive = input_archive(owner, kind.name, Parsed(request.options, dict(operation.sets), {}))
-        self._quota.claim(owner, archive.size + estimate.result_bytes)
         job["estimate"] = estimate.model_dump() | {"input_bytes": archive.size}
+        with self._quota.claim(owner, archive.size + estimate.result_bytes):
+            return self._store(job, archive)
+
+    def _store(self, job: dict[str, Any], archive: Archive) -> Record:
         files = JobFiles(self._files, job["id"])
         files.write_input(archive)
         try:

@@ -30,11 +30,11 @@ def check_memory_to_read(body: bytes, settings: Settings) -> None:
     if len(body) > _TOO_SHORT_TO_MATTER:
         containers = body.count(b"[") + 2 * body.count(b"{")
         needed = containers * _BYTES_PER_CONTAINER + body.count(b",") * _BYTES_PER_ITEM
-        if needed > settings.job_memory:
+        if needed > (limit := settings.reading_memory()):
             raise RefusalError(
                 "memory_limit",
                 f"Reading this JSON needs about {needed:,} bytes of memory, over the limit of "
-                f"{settings.job_memory:,}. Upload the data to /datasets as CSV or Parquet.",
+                f"{limit:,}. Upload the data to /datasets as CSV or Parquet.",
             )
 
 

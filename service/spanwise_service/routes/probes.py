@@ -4,23 +4,20 @@ import math
 
 from anyio import move_on_after, to_thread
 from fastapi import APIRouter
-from fastapi.responses import PlainTextResponse, RedirectResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, generate_latest
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from spanwise_service.context import TheService
 from spanwise_service.errors import UnavailableError
 from spanwise_service.http.replies import problems
+from spanwise_service.monitoring import QUEUE_DEPTH, RUNNING_JOBS
 from spanwise_service.schemas.jobs import JobStatus
 from spanwise_service.schemas.replies import Status
 
 router, monitoring = APIRouter(tags=["probes"]), APIRouter(tags=["probes"])
 
 _PATIENCE_SECONDS = 4
-# Here, so that only servers have them: a worker would always show 0.
-_JOBS = {
-    JobStatus.QUEUED: Gauge("spanwise_queue_depth", "Jobs that wait, in the whole deployment."),
-    JobStatus.RUNNING: Gauge("spanwise_running_jobs", "Jobs that run, in the whole deployment."),
-}
+_JOBS = {JobStatus.QUEUED: QUEUE_DEPTH, JobStatus.RUNNING: RUNNING_JOBS}
 
 
 @router.get("/health", operation_id="health", summary="Whether the process is alive")
@@ -46,15 +43,10 @@ async def ready(service: TheService) -> Status:
     response_class=PlainTextResponse,
 )
 def metrics(service: TheService) -> PlainTextResponse:
-    """This server's, and the depth of the queue, which is NaN while the database is away."""
+    """This process's, and the depth of the queue, which is NaN while the database is away."""
     for status, gauge in _JOBS.items():
         try:
             gauge.set(service.records.count(status))
         except UnavailableError:
             gauge.set(math.nan)
     return PlainTextResponse(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> RedirectResponse:
-    return RedirectResponse("docs")

@@ -26,9 +26,12 @@ class Database:
         else:
             try:
                 url = sa.make_url(settings.database_url.get_secret_value())
+                if "@" in f"{url.host}{url.database}":
+                    raise ValueError("part of the password was taken for the host")
             except ValueError:  # whose message may quote the password
                 raise StartupError(
-                    "SPANWISE_DATABASE_URL is wrong: write postgresql://user:password@host/name."
+                    "SPANWISE_DATABASE_URL is wrong: write postgresql://user:password@host/name, "
+                    "with %40 for an @ in the password."
                 ) from None
             url = url.set(drivername="postgresql+psycopg")
         self.url = url.render_as_string(hide_password=False)

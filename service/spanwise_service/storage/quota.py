@@ -2,6 +2,9 @@
 
 import threading
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 
@@ -19,12 +22,16 @@ class Quota:
     def __init__(self, database: Database, limit: int) -> None:
         self._database, self._limit, self._lock = database, limit, threading.Lock()
         self._used: dict[str, tuple[float, float]] = {}
+        self._unrecorded = Counter[str]()
 
-    def claim(self, owner: str, size: int) -> None:
+    @contextmanager
+    def claim(self, owner: str, size: int) -> Iterator[None]:
+        """Room for something that the block stores and records."""
         with self._lock:
             used, until = self._used.get(owner, (0, 0))
             if used + size > self._limit or time.monotonic() > until:
-                used, until = self._add_up(owner), time.monotonic() + _TRUSTED_SECONDS
+                used = self._add_up(owner) + self._unrecorded[owner]
+                until = time.monotonic() + _TRUSTED_SECONDS
             if used + size > self._limit:
                 raise RefusalError(
                     "quota_exceeded",
@@ -33,6 +40,12 @@ class Quota:
                     "SPANWISE_MAX_STORED_BYTES.",
                 )
             self._used[owner] = used + size, until
+            self._unrecorded[owner] += size
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._unrecorded[owner] -= size
 
     def _add_up(self, owner: str) -> float:
         has_result = JOBS.c.status.not_in([JobStatus.FAILED, JobStatus.CANCELED])

@@ -143,8 +143,9 @@ class State:
         members, costs = self._costs(run, progress)
         if not costs.any():
             raise too_few_distinct(self._k - len(empty))
-        few = min(len(costs), max(LANES, 4 * len(empty)))
-        chosen = np.flatnonzero(costs >= np.partition(costs, -few)[-few])
+        # The objects with the highest few distinct costs, since the worst may be copies.
+        levels = np.unique(costs)
+        chosen = np.flatnonzero(costs >= levels[-min(len(levels), 4 * len(empty))])
         chosen = chosen[np.argsort(members[chosen])]
         members, costs = members[chosen], costs[chosen]
         space = self._space.of(self._space.cells[members])

@@ -11,7 +11,7 @@ from spanwise.clustering.prototypes.closest import new_race, run_race
 from spanwise.compiled import kernel
 from spanwise.groups import group_into
 from spanwise.metrics.members import sum_by_feature
-from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack
+from spanwise.metrics.sweep import LANES, UNDERFLOW, Gauge, aligned_empty, measure, pack
 
 # Far more than the rounding in a distance and in a million subtractions from a lead.
 _SAFE = 1e-9
@@ -51,7 +51,7 @@ def measure_moves(gauge: Gauge, before: Floats, batch: Batch, runs: Ints) -> Non
             longest, second = max(longest, move), max(second, min(longest, move))
         for cluster in range(k):
             losses[cluster] += second if losses[cluster] == longest else longest
-            losses[cluster] *= 1 + _SAFE
+            losses[cluster] = losses[cluster] * (1 + _SAFE) + UNDERFLOW
 
 
 @kernel
@@ -75,7 +75,7 @@ def assign(gauge: Gauge, cells: Floats, batch: Batch, runs: Ints, start: int, st
                     least, second = race.least[lane], min(race.second[lane], 1e300)
                     if gauge.order == 2:
                         least, second = math.sqrt(least), math.sqrt(second)
-                    race.scratch[lane] = second * (1 - _SAFE) - least
+                    race.scratch[lane] = second * (1 - _SAFE) - least - UNDERFLOW
                 for lane in range(len(objects)):
                     at, nearest = np.uint64(objects[lane]), race.nearest[lane]
                     leads[at] = race.scratch[lane]

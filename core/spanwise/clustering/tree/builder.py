@@ -23,6 +23,9 @@ _WORTH_CLEARING = 512
 _DEAD_COLUMNS = 0.35
 _STALE_LOOSE = 0.1
 _MERGED_BEFORE_RESEEDING = 0.2
+# In rows computed for each merge.
+_THRIFTY, _WASTEFUL = 3, 6
+_GRACE = 0.5  # rows for each object that may be wasted first, since a short slope ends by itself
 
 
 def default_memory() -> int:
@@ -73,6 +76,7 @@ class _Builder:
         slots = len(self._forest.rows)
         chains = min(max(count // 256, 32), 256, slots if slots == count else slots // 4)
         self._chains = Chains(np.full(chains, NONE), np.full(chains, NONE))
+        self._most_chains, self._fetched, self._waste = chains, 0, 0
         self._owner, self._weight = np.arange(count), np.ones(count)
         self._member = np.arange(count)  # one object of each column, which stands for it
         self._past: list[tuple[Ints, Floats]] = []
@@ -95,6 +99,7 @@ class _Builder:
         if len(loose.objects) > loose.clusters:
             members = np.diff(loose.columns.searchsorted([wanted, wanted + 1]), axis=0).sum()
         self._stale += members
+        self._fetched += len(wanted)
 
         def fill(start: int, stop: int) -> None:
             fill_rows(forest, loose, space.gauge, space.cells, wanted[start:stop], held)
@@ -118,9 +123,26 @@ class _Builder:
         full = slots < width and forest.tally[Tally.FREE_SLOTS] < len(self._chains.cursor)
         sparse = width > 2 * _WORTH_CLEARING and self.clusters < width * (1 - _DEAD_COLUMNS)
         if full or sparse:
+            self._fit_chains(full)
             self._compact(progress)
         if full or sparse or (loose > _WORTH_CLEARING and self._stale > loose * _STALE_LOOSE):
             self._pack_loose()
+
+    def _fit_chains(self, full: bool) -> None:
+        """Fewer chains while most rows are dropped unused, as when all follow one long slope."""
+        forest, (cursor, awaited) = self._forest, self._chains
+        merges, count = forest.tally[Tally.LOGGED], len(cursor)
+        self._waste += self._fetched - _THRIFTY * merges
+        if full and self._fetched > _WASTEFUL * merges and self._waste > _GRACE * len(self._space):
+            nearest_the_end = np.argsort(
+                np.where(cursor == NONE, np.inf, forest.gap[cursor]), kind="stable"
+            )
+            kept = nearest_the_end[: max(1, count // 2)]
+            self._chains = Chains(cursor[kept], awaited[kept])
+        elif self._fetched < _THRIFTY * merges:
+            idle = np.full(min(count, self._most_chains - count), NONE)
+            self._chains = Chains(np.concatenate([cursor, idle]), np.concatenate([awaited, idle]))
+        self._fetched = 0
 
     def _compact(self, progress: Progress) -> None:
         old, cursor = self._forest, self._chains.cursor
