@@ -132,18 +132,17 @@ def test_sigterm_finishes_requests_and_leaves_jobs_for_later(embedded, whole_gro
         calls = [
             pool.submit(client.post, KMEANS, json=SLOW),
             pool.submit(client.get, f"{endless}?wait=3600"),
-            pool.submit(client.get, f"{endless}/events"),
         ]
-        wait_for(lambda: "/events" in server.log)
+        events = client.send(client.build_request("GET", f"{endless}/events"), stream=True)
         time.sleep(0.3)  # for the other two calls to arrive
         children = server.children()
         for pid in [server.popen.pid] + [child.pid for child in children] * whole_group:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)
-        computed, waited, events = (call.result() for call in calls)
+        computed, waited = (call.result() for call in calls)
         assert computed.json()["criterion"] == slow_criterion()
         assert waited.json()["status"] in ("queued", "running")
-        assert events.text.startswith("data: ")
+        assert events.read().startswith(b"data: ")
         assert server.popen.wait(30) == 0
         wait_for(lambda: all(map(is_gone, children)), 10, "the children to end")
         assert "Traceback" not in server.log
