@@ -1,17 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint papers bench compare soak openapi
+.PHONY: run test kernels lint papers bench compare soak openapi
 
 papers bench compare: export SPANWISE_REFERENCE_DATA ?= ../shared/data
 
 run: .venv/.run
 	$(BIN)/spanwise serve $(ARGS)
 
-# The kernels are compiled first, or each of the two test processes would do it.
-test: .venv/.dev
+# Without cached bytecode, each of the many servers that the tests start would compile the source.
+test: kernels
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Ahead of the tests, or each of their processes would compile them.
+kernels: .venv/.dev
 	$(BIN)/python -c "from spanwise_service.helpers import get_ready; get_ready()"
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

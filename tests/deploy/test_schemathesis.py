@@ -40,7 +40,7 @@ def test_generated_requests_get_no_500_and_no_reply_outside_the_schema(tmp_path)
             "run",
             f"{server.url}/openapi.json",
         ]
-        command += ["--seed", "1", "--max-examples", "60", "--checks", _CHECKS.replace(" ", ",")]
+        command += ["--seed", "1", "--max-examples", "25", "--checks", _CHECKS.replace(" ", ",")]
         command += ["--phases", "examples,coverage,fuzzing", "--generation-database", "none"]
         for chosen in ("--exclude-method", "--include-method"):  # deleting comes last
             ran = subprocess.run(

@@ -25,8 +25,8 @@ from spanwise.metrics.terms import Cell
 LANES = 128
 """Objects in a block. They lie feature by feature, so that a loop across them vectorises."""
 
-UNDERFLOW = 1e-150
-"""More than a working distance can be off by, where its square is too small for a float."""
+UNDERFLOW = 1e-105
+"""More than a working distance can be off by, where a term's square is too small for a float."""
 
 _CACHE_LINE = 64
 _LINE = _CACHE_LINE // 8

@@ -23,7 +23,9 @@ class Estimate(Strict):
 
     seconds: Number
     memory_bytes: Size = Field(description="The least that it needs.")
-    input_bytes: Size | None = Field(None, description="In the store.")
+    input_bytes: Size | None = Field(
+        None, description="In the store.", exclude_if=lambda size: size is None
+    )
     result_bytes: Size = Field(description="In the store.")
     reply_bytes: Size = Field(description="As JSON.")
 
