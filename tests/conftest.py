@@ -12,6 +12,11 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The slow folders first, so that the test processes end together."""
+    items.sort(key=lambda item: item.path.parent.name not in ("deploy", "jobs"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
