@@ -3,7 +3,7 @@
 import sys
 
 import spanwise as sw
-from benchmarks import estimates, files, jobs, library, outputs, service, wide
+from benchmarks import estimates, files, jobs, library, outputs, records, service, wide
 
 PARTS = [
     library.distances,
@@ -13,6 +13,8 @@ PARTS = [
     service.http,
     jobs.jobs,
     files.uploads,
+    records.records,
+    records.gaps,
     service.start_up,
     wide.methods,
     wide.inputs,

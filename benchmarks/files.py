@@ -1,7 +1,7 @@
 """Reading and aggregating files, against Polars alone."""
 
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,9 +37,18 @@ def _group_by(read: Callable[[Path], pl.DataFrame], path: Path) -> pl.DataFrame:
     return read(path).group_by("station").agg(*indices)
 
 
-def _send(url: str, path: Path, *fields: str) -> None:
+def send(url: str, paths: Sequence[Path], options: Mapping[str, str]) -> None:
     """With curl, since a Python client would take a third of the two cores."""
-    command = ["curl", "--silent", "--fail", "--noproxy", "*", "-F", f"file=@{path}", *fields, url]
+    fields = [f"file=@{path}" for path in paths] + [f"{name}={options[name]}" for name in options]
+    command = [
+        "curl",
+        "--silent",
+        "--fail",
+        "--noproxy",
+        "*",
+        *(f"-F{each}" for each in fields),
+        url,
+    ]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
@@ -53,8 +62,8 @@ def _peak_growth(call: Callable[[Server], None]) -> float:
 
 def uploads() -> Iterator[Row]:
     cases = [
-        ("Reading", _intervals, 1_000_000, "/datasets", ()),
-        ("Aggregating", _records, 10_000_000, "/datasets/aggregate", ("-F", "group_by=station")),
+        ("Reading", _intervals, 1_000_000, "/datasets", {}),
+        ("Aggregating", _records, 10_000_000, "/datasets/aggregate", {"group_by": "station"}),
     ]
     with TemporaryDirectory() as folder, Server() as server:
         for verb, make, count, route, fields in cases:
@@ -69,12 +78,11 @@ def uploads() -> Iterator[Row]:
                     else tables.read_intervals
                 )
                 peer = partial(_group_by, read) if fields else read
-                send = partial(_send, server.url + route)
                 ours, sent, less, theirs = best_times(
                     4,
                     partial(library, path),
-                    partial(send, path, *fields),
-                    partial(send, tenth, *fields),
+                    partial(send, server.url + route, [path], fields),
+                    partial(send, server.url + route, [tenth], fields),
                     partial(peer, path),
                 )
                 work = f"{verb} {count:,} rows of {kind}, {path.stat().st_size / 1e6:.0f} MB"
@@ -82,7 +90,7 @@ def uploads() -> Iterator[Row]:
                 yield Row(f"{work}, uploaded and stored", sent, "Polars", theirs, _THREE_TIMES)
                 yield Row("The same upload", sent, "a tenth of the rows", less)
                 sizes = [
-                    _peak_growth(lambda new, file=file: _send(new.url + route, file, *fields))  # noqa: B023
+                    _peak_growth(lambda new, file=file: send(new.url + route, [file], fields))  # noqa: B023
                     for file in (path, tenth)
                 ]
                 yield Row("Its peak memory", sizes[0], "a tenth of the rows", sizes[1], unit="MB")

@@ -45,6 +45,18 @@ def make_data(count: int, groups: int = 30, features: int = FEATURES) -> sw.Inte
     return sw.Intervals(centres - radii, centres + radii)
 
 
+def climate_data(count: int) -> sw.Intervals:
+    """Years of 12 months, 15 for each station. Stations form a continuum, as real ones do."""
+    random = np.random.default_rng(count)
+    stations = random.uniform([-2, 3, 5], [25, 22, 15], (count // 15 + 1, 3))
+    level, swing, width = stations[np.arange(count) // 15].T[..., None]
+    centres = (
+        level + swing / 2 * np.cos(np.arange(12) * np.pi / 6) + random.normal(0, 1.2, (count, 12))
+    )
+    radii = width / 2 * random.normal(1, 0.15, (count, 12))
+    return sw.Intervals(centres - radii, centres + radii)
+
+
 def data_of_kind(kind: str, count: int, features: int = FEATURES) -> sw.Intervals:
     """`clustered`, `noise`, a sorted `chain` with shrinking gaps, `copies` of 50, or `points`."""
     bounds = make_data(count, 1 if kind == "noise" else 30, features).bounds

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from spanwise.clustering.assignment import objects_by_gaps
 from spanwise.clustering.partitioning import fuzzy, pam
 from spanwise.clustering.partitioning.plan import Plan
 from spanwise.clustering.partitioning.seeding import trials
@@ -61,7 +62,11 @@ def nearest_cost(data: Intervals, metric: Metric, count: int, others: int = 0) -
 def assign_cost(data: Intervals, prototypes: Intervals, metric: Metric, is_fuzzy: bool) -> Cost:
     pairs = len(data) * len(prototypes)
     cost = _preparing(prototypes, metric, len(data))
-    cost = cost.then(_terms(pairs * pair_cost(prototypes, metric)), 1 + 12 * is_fuzzy)
+    # Objects that lack the same features are measured together, in blocks that may be near empty.
+    groups = len(objects_by_gaps(data.gaps)) if data.has_gaps else 0
+    measured = pairs + groups * LANES * len(prototypes)
+    cost = cost.then(_terms(measured * pair_cost(prototypes, metric)), 1 + 12 * is_fuzzy)
+    cost = cost.then(Cost(_SECONDS_PER_CALL), groups)
     return cost.then(Cost(0, 16 * pairs * is_fuzzy))
 
 

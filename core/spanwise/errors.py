@@ -62,6 +62,18 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "...")
 
 
+def listed(names: Iterable[str], count: int = 0, most: int = MAX_FAULTS) -> str:
+    """Up to `most` of a caller's names, for a message. `count` is their number, if more."""
+    given = list(names)
+    rest = max(count, len(given)) - most
+    return ", ".join(map(quoted, given[:most])) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as `1 row` or `1,200 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def check_choice(field: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise invalid_parameter(

@@ -5,7 +5,7 @@ A caller's ids stay text in each: no spreadsheet runs one, and no tree reader ta
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -16,8 +16,12 @@ from numpy.typing import ArrayLike
 
 from spanwise.arrays import Floats, Ints
 
+Keys = Mapping[str, Sequence[str]] | None
+
 _ROWS_PER_PIECE = 2**15
-_FORMULA = r"^\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|^[\t\r]"
+# An apostrophe of the text's own gets another, so that taking one off gives the text back.
+_FORMULA = r"^'*(?:\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r])"
+_KEY_MARK = " (key)"
 _PLAIN_NUMBER = r"^[-+]?\d+(?:\.\d+)?$"
 
 
@@ -26,11 +30,30 @@ def label_table(
     labels: Ints | Sequence[int],
     distances: ArrayLike | None = None,
     memberships: ArrayLike | None = None,
+    keys: Keys = None,
 ) -> Iterator[pl.DataFrame]:
+    """A row for each object: its id, its label, whatever else is given, and last its `keys`."""
     more = {} if distances is None else {"distance": np.asarray(distances, np.float64)}
     shares = () if memberships is None else np.asarray(memberships, np.float64).T
     more |= {f"membership_{label}": column for label, column in enumerate(shares)}
-    yield pl.DataFrame({"id": ids, "label": labels, **more})
+    columns = {"id": ids, "label": labels, **more}
+    if keys and tuple(keys.get("id", ())) == tuple(ids):
+        keys = {name: key for name, key in keys.items() if name != "id"}
+    yield pl.DataFrame(columns | key_columns(keys, columns))
+
+
+def key_columns(keys: Keys, taken: Collection[str]) -> dict[str, Sequence[str]]:
+    """`keys` under names that are not `taken`: a key called label becomes `label (key)`."""
+    used = set(taken)
+    return {
+        name + _KEY_MARK if name in used or name.endswith(_KEY_MARK) else name: key
+        for name, key in (keys or {}).items()
+    }
+
+
+def key_name(column: str) -> str:
+    """The key that `key_columns` gave that name."""
+    return column.removesuffix(_KEY_MARK)
 
 
 def neighbor_table(
@@ -76,20 +99,30 @@ def to_csv(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
     for place, table in enumerate(tables):
         for start in range(0, max(1, len(table)), _ROWS_PER_PIECE):
             piece = table.slice(start, _ROWS_PER_PIECE).with_columns(_as_csv(pl.col(pl.String)))
-            yield piece.write_csv(include_header=place == start == 0, quote_style="never").encode()
+            if place == start == 0:
+                yield ",".join(_csv_cells(table.columns)).encode() + b"\n"
+            yield piece.write_csv(include_header=False, quote_style="never").encode()
 
 
 def matrix_to_csv(
     ids: Sequence[str], other_ids: Sequence[str], blocks: Iterable[Floats]
 ) -> Iterator[bytes]:
     """A row for each of `ids`, and a column for each of `other_ids`."""
-    names, others = (
-        pl.select(_as_csv(pl.lit(pl.Series(each)))).to_series() for each in (ids, other_ids)
-    )
+    names, others = _csv_cells(ids), _csv_cells(other_ids)
     yield ",".join(["id", *others]).encode() + b"\n"
     for name, row in zip(names, chain.from_iterable(blocks), strict=True):
         numbers = orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
         yield b"%s,%s\n" % (name.encode(), numbers)
+
+
+def without_guard(texts: pl.Series) -> pl.Series:
+    """Texts from our own CSV, without the apostrophe that kept a spreadsheet from running them."""
+    guarded = texts.str.starts_with("'") & texts.str.contains(_FORMULA)
+    return texts.str.slice(1).zip_with(guarded, texts) if guarded.any() else texts
+
+
+def _csv_cells(texts: Sequence[str]) -> pl.Series:
+    return pl.select(_as_csv(pl.lit(pl.Series(texts)))).to_series()
 
 
 def _as_csv(text: pl.Expr) -> pl.Expr:
@@ -111,13 +144,17 @@ def to_parquet(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
 
     for table in tables:
         arrow = table.to_arrow(compat_level=pl.CompatLevel.oldest())
-        texts = table.select(pl.col(pl.String)).columns
+        texts = [name for name, dtype in table.schema.items() if dtype == pl.String]
         writer = writer or pq.ParquetWriter(sink, arrow.schema, use_dictionary=texts)
         writer.write_table(arrow)
         yield drain()
     if writer:
         writer.close()
     yield drain()
+
+
+WRITERS = {"csv": to_csv, "parquet": to_parquet}
+"""What writes tables, by the name of its format."""
 
 
 def to_npy(shape: tuple[int, ...], blocks: Iterable[Floats]) -> Iterator[bytes]:

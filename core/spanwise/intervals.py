@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, Self, cast
 
@@ -10,7 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spanwise.arrays import Flags, Floats
-from spanwise.errors import MAX_FAULTS, Fault, InputError, check_list, invalid_data, quoted
+from spanwise.choices import MISSING
+from spanwise.errors import (
+    MAX_FAULTS,
+    Fault,
+    InputError,
+    check_choice,
+    check_list,
+    invalid_data,
+    quoted,
+)
+from spanwise.gaps import GapReport, mend
 from spanwise.reading import path, read_numbers, read_weights
 from spanwise.survey import Surveyed, survey
 
@@ -18,6 +29,7 @@ from spanwise.survey import Surveyed, survey
 _MEAN_ROUNDING = 1e-12
 
 Names = Iterable[object] | None
+Keys = Mapping[str, Iterable[object]] | None
 Histograms = Iterable[Iterable[float]] | None
 _NOT_NAMES = (type(None), list, dict)
 
@@ -27,6 +39,9 @@ class Intervals:
 
     `mean` and `std` describe the points behind each cell, for `mu_sigma`. `ids` name the objects,
     `features` the columns, and `classes` are known groups to score a clustering against.
+    `keys` give each object's value of, say, a station and a year, which downloads repeat.
+    `missing` says what becomes of NaN and None: an `error`; `drop` the object; fill the cell with
+    the `median` or from its `neighbors`; or `keep` the gap, which only `assign` takes.
     The arrays are copied and read-only. Bad input raises `InputError`.
     """
 
@@ -36,6 +51,11 @@ class Intervals:
     """n x p x 2: each cell's mean and standard deviation."""
     histograms: list[list[float]] | None
     """For each feature, the weights of equal bins: where the points fall within their intervals."""
+    has_gaps: bool = False
+    """Whether `missing="keep"` has left NaN in any cell."""
+    warnings: tuple[str, ...] = ()
+    """What `missing` has dropped or filled."""
+    keys: dict[str, tuple[str, ...]] | None = None
 
     def __init__(
         self,
@@ -48,11 +68,14 @@ class Intervals:
         features: Names = None,
         classes: Names = None,
         histograms: Histograms = None,
+        keys: Keys = None,
+        missing: str = "error",
     ) -> None:
-        self._set_names(ids, features, classes)
-        lowers = read_numbers(lower, "lower", self._name)
-        uppers = self._read_like(lowers, upper, "upper")
-        self._set_cells(np.stack([lowers, uppers], axis=-1), mean, std)
+        gaps = _allows_gaps(missing)
+        self._set_names(ids, features, classes, keys)
+        lowers = read_numbers(lower, "lower", self._name, gaps=gaps)
+        uppers = self._read_like(lowers, upper, "upper", gaps)
+        self._set_cells(np.stack([lowers, uppers], axis=-1), mean, std, missing)
         self.histograms = self._read_histograms(histograms)
 
     @classmethod
@@ -66,6 +89,8 @@ class Intervals:
         features: Names = None,
         classes: Names = None,
         histograms: Histograms = None,
+        keys: Keys = None,
+        missing: str = "error",
         copy: bool = True,
     ) -> Self:
         """From n x p x 2 [lower, upper] pairs: the layout of the service's `data` object.
@@ -73,9 +98,10 @@ class Intervals:
         Without `copy`, an array is taken over, and must not be changed afterwards.
         """
         data = cls.__new__(cls)
-        data._set_names(ids, features, classes)
-        bounds = read_numbers(intervals, "intervals", data._name, pairs=True)
-        data._set_cells(bounds.copy() if copy else bounds, mean, std)
+        data._set_names(ids, features, classes, keys)
+        gaps = _allows_gaps(missing)
+        bounds = read_numbers(intervals, "intervals", data._name, pairs=True, gaps=gaps)
+        data._set_cells(bounds.copy() if copy else bounds, mean, std, missing)
         data.histograms = data._read_histograms(histograms)
         return data
 
@@ -94,6 +120,12 @@ class Intervals:
     @property
     def std(self) -> Floats | None:
         return None if self.moments is None else self.moments[..., 1]
+
+    @property
+    def gaps(self) -> Flags:
+        """n x p: the cells that lack a bound."""
+        lacking: Flags = np.isnan(self.lower) | np.isnan(self.upper)
+        return lacking
 
     @property
     def n_objects(self) -> int:
@@ -153,7 +185,15 @@ class Intervals:
             features=reference.features,
             classes=self.classes,
             histograms=self.histograms and [self.histograms[index] for index in order],
+            keys=self.keys,
+            missing="keep",
         )
+
+    def without_gaps(self, missing: str) -> tuple["Intervals", GapReport]:
+        """These objects after `drop`, `median` or `neighbors`, and a report of what that did."""
+        check_choice("missing", missing, ("drop", "median", "neighbors"))
+        mended = copy(self)
+        return mended, mended._mend(missing)
 
     def refuse(self, bad: Flags, field: str, explain: Callable[[tuple[int, ...]], str]) -> None:
         """Raise an `InputError` that names the `bad` cells, if there are any."""
@@ -162,12 +202,16 @@ class Intervals:
             faults = (Fault(path(field, at), self._name(at) + explain(at)) for at in places)
             raise InputError("invalid_data", faults)
 
-    def _set_names(self, ids: Names, features: Names, classes: Names) -> None:
+    def _set_names(self, ids: Names, features: Names, classes: Names, keys: Keys) -> None:
         self.ids, self.classes = _read_names("ids", ids), _read_names("classes", classes)
         self.features = _read_names("features", features)
+        self.keys = _read_keys(keys)
 
-    def _set_cells(self, bounds: Floats, mean: ArrayLike | None, std: ArrayLike | None) -> None:
+    def _set_cells(
+        self, bounds: Floats, mean: ArrayLike | None, std: ArrayLike | None, missing: str
+    ) -> None:
         self.bounds = np.ascontiguousarray(bounds)
+        self.has_gaps = missing != "error" and math.isnan(self.bounds.min())
         self._check_names()
         self.refuse(
             self.lower > self.upper,
@@ -178,7 +222,27 @@ class Intervals:
             ),
         )
         self.moments = self._read_moments(mean, std)
+        if self.has_gaps and missing != "keep":
+            self.warnings = tuple(self._mend(missing).warnings)
         self._freeze()
+
+    def _mend(self, missing: str) -> GapReport:
+        # Where objects are dropped, their places stand in as ids, so that they match the input.
+        ids = self.ids or tuple(map(str, range(self.n_objects)))
+        features = self.features or tuple(map(str, range(self.n_features)))
+        kept, self.bounds, self.moments, report = mend(
+            self.bounds, self.moments, missing, ids, features
+        )
+        self.has_gaps = False
+        self._freeze()
+        if report.objects_dropped:
+
+            def select(names: Sequence[str]) -> tuple[str, ...]:
+                return tuple(names[at] for at in kept.tolist())
+
+            self.ids, self.classes = select(ids), self.classes and select(self.classes)
+            self.keys = self.keys and {name: select(key) for name, key in self.keys.items()}
+        return report
 
     def _freeze(self) -> None:
         for array in (self.bounds, self.moments):
@@ -190,6 +254,10 @@ class Intervals:
             ("ids", self.ids, self.n_objects, "object"),
             ("classes", self.classes, self.n_objects, "object"),
             ("features", self.features, self.n_features, "feature"),
+            *(
+                (f"keys[{quoted(name)}]", key, self.n_objects, "object")
+                for name, key in (self.keys or {}).items()
+            ),
         ):
             if names is not None and len(names) != count:
                 raise invalid_data(
@@ -208,8 +276,13 @@ class Intervals:
             raise invalid_data(
                 "mean" if mean is None else "std", "is missing. Give both mean and std, or neither."
             )
-        means = self._read_like(self.lower, mean, "mean")
-        stds = self._read_like(self.lower, std, "std")
+        means = self._read_like(self.lower, mean, "mean", self.has_gaps)
+        stds = self._read_like(self.lower, std, "std", self.has_gaps)
+        if self.has_gaps:
+            gaps, problem = self.gaps, "is missing, though its interval is not. Give a number."
+            self.refuse(np.isnan(means) & ~gaps, "mean", lambda _: problem)
+            self.refuse(np.isnan(stds) & ~gaps, "std", lambda _: problem)
+            means, stds = np.where(gaps, np.nan, [means, stds])
         inside = np.clip(means, self.lower, self.upper)
         self.refuse(
             np.abs(means - inside) > _MEAN_ROUNDING * np.maximum(-self.lower, self.upper),
@@ -234,8 +307,8 @@ class Intervals:
             )
         return list(map(list, read))
 
-    def _read_like(self, table: Floats, values: ArrayLike, field: str) -> Floats:
-        numbers = read_numbers(values, field, self._name, width=table.shape[1])
+    def _read_like(self, table: Floats, values: ArrayLike, field: str, gaps: bool) -> Floats:
+        numbers = read_numbers(values, field, self._name, width=table.shape[1], gaps=gaps)
         if numbers.shape != table.shape:
             found, wanted = (" x ".join(map(str, array.shape)) for array in (numbers, table))
             raise invalid_data(field, f"is {found}. Give {wanted}: one number for each cell.")
@@ -244,6 +317,20 @@ class Intervals:
     def _name(self, index: Sequence[int]) -> str:
         feature = f", feature {self.feature_name(index[1])}" if len(index) > 1 else ""
         return f"object {_show(self.ids, index[0])}{feature}: "
+
+
+def _allows_gaps(missing: str) -> bool:
+    check_choice("missing", missing, MISSING)
+    return missing != "error"
+
+
+def _read_keys(keys: Keys) -> dict[str, tuple[str, ...]] | None:
+    if keys is None:
+        return None
+    if not isinstance(keys, Mapping):
+        raise invalid_data("keys", "must map each key's name to a list of its values.")
+    read = {str(name): _read_names(f"keys[{quoted(str(name))}]", key) for name, key in keys.items()}
+    return {name: key or () for name, key in read.items()} or None
 
 
 def _read_names(field: str, names: Names) -> tuple[str, ...] | None:

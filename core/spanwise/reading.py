@@ -24,9 +24,10 @@ Namer = Callable[[Sequence[int]], str]
 """Gives the words that open a message about the object or cell at an index."""
 
 _LISTS = (list, tuple, np.ndarray)
-_KINDS: dict[type, str] = {type(None): "null", dict: "a mapping"}
+_KINDS: dict[type, str] = {dict: "a mapping"}
 _KINDS |= {bool: "a boolean", np.bool_: "a boolean", str: "text", np.str_: "text"}
 _KINDS |= dict.fromkeys(_LISTS, "a list")
+_IF_MISSING = "or set missing to neighbors to have gaps filled."
 
 
 def path(field: str, index: Sequence[int]) -> str:
@@ -38,7 +39,8 @@ def read_numbers(
 ) -> Floats:
     """An n x p table of finite numbers, or with `pairs` an n x p x 2 one. May alias `values`.
 
-    p is `width`, or else that of the first row. With `gaps`, null and NaN are let through as NaN.
+    p is `width`, or else that of the first row. With `gaps`, null and NaN are let through as NaN,
+    and so is null for a whole pair.
     """
     depth = 3 if pairs else 2
     if not isinstance(values, list | tuple):
@@ -90,7 +92,9 @@ def _as_floats(values: Any, shape: tuple[int, ...], gaps: bool) -> Floats | None
         fits = values.dtype.kind in "fiu" and values.shape == shape
         return np.asarray(values, np.float64) if fits else None
     try:
-        for length in shape[1:]:
+        for depth, length in enumerate(shape[1:]):
+            if gaps and depth:
+                values = [(None, None) if pair is None else pair for pair in values]
             nested = all(issubclass(kind, _LISTS) for kind in set(map(type, values)))
             if not nested or set(map(len, values)) != {length}:
                 return None
@@ -110,14 +114,18 @@ def _faults(
     name: Namer,
     gaps: bool = False,
 ) -> Iterator[Fault]:
+    is_nan = not shape and _is_number(type(value)) and value != value
+    if gaps and len(index) > 1 and (value is None or is_nan):
+        return
     if not shape:
-        problem = _number_problem(value)
-        if problem and not (gaps and (value is None or value != value)):
+        if problem := _number_problem(value):
             subject = ("the lower bound ", "the upper bound ")[index[2]] if index[2:] else ""
             yield Fault(path(field, index), f"{name(index)}{subject}{problem}")
     elif _is_list(value) and len(value) == shape[0]:
         for position, part in enumerate(value):
             yield from _faults(part, shape[1:], (*index, position), field, name, gaps)
+    elif len(index) == 2 and value is None:
+        yield Fault(path(field, index), f"{name(index)}is null. Give a pair, {_IF_MISSING}")
     elif len(index) == 2:
         yield Fault(
             path(field, index),
@@ -133,11 +141,13 @@ def _faults(
 
 
 def _number_problem(value: Any) -> str | None:
+    if value is None:
+        return f"is null. Give a number, {_IF_MISSING}"
     if not _is_number(type(value)):
         kind = _KINDS.get(type(value), f"of type {type(value).__name__}")
         return f"is {kind}. Give a number, or leave the object out."
     if value != value:
-        return "is NaN. Give a number, or leave the object out."
+        return f"is NaN. Give a number, {_IF_MISSING}"
     if abs(value if isinstance(value, int) else float(value)) > LARGEST:
         return f"is infinite or beyond ±{LARGEST:g}. Give a finite number, in larger units."
     return None

@@ -40,6 +40,8 @@ def warm_up() -> None:
         metric_warnings(plain, metric)
         for data in (plain, Intervals(lower, lower + 1, lower, lower, histograms=bins)):
             _ = Space(data, metric).gauge
+    Intervals([[0.0, 0.0], [0.0, np.nan]], np.ones((2, 2)), missing="neighbors")
+    _ = kmeans(Intervals(lower, lower + 1, lower, lower), 2, n_init=1).clusters
     few, l2 = Intervals(lower[:64], lower[:64] + 1, classes=range(64)), Metric("l2")
     _ = pdist(few), nearest(few, 1)
     tree = hierarchical(few, k=2, memory=least_memory(len(few)))  # so little that rows are dropped

@@ -1,26 +1,64 @@
-"""The options of `spanwise cluster`."""
+"""The options of `spanwise cluster` and `spanwise aggregate`."""
 
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from spanwise_service.file_clustering import cluster_file
+from spanwise.table_options import FileOptions, IntervalOptions, RecordOptions, options_of
+from spanwise_service.file_clustering import aggregate_files, cluster_files
 from spanwise_service.schemas import common as choices
+from spanwise_service.schemas.datasets import type_of
+
+_CLUSTERING, _OUTPUT = "Clustering", "Output"
+_PANELS = {FileOptions: "Reading", IntervalOptions: "Intervals", RecordOptions: "Raw records"}
+_Command = Callable[..., None]
 
 
 def _option(panel: str, help: str) -> Any:
     return typer.Option(help=help, rich_help_panel=panel)
 
 
-_CLUSTERING, _READING, _RECORDS, _OUTPUT = "Clustering", "Reading", "Raw records", "Output"
+def _files(help: str) -> Any:
+    return typer.Argument(exists=True, dir_okay=False, help=help)
 
 
+def _with_options_of(*kinds: type[FileOptions]) -> Callable[[_Command], _Command]:
+    """Shows Typer the options for files in place of a command's `**reading`."""
+    added: dict[str, inspect.Parameter] = {}
+    for kind in kinds:
+        for option in options_of(kind):
+            plain = float | None if option.kind is float else type_of(option)
+            annotation = Annotated[plain, _option(_PANELS[kind], option.help)]  # type: ignore[valid-type]
+            parameter = inspect.Parameter(
+                option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+            added.setdefault(option.name, parameter)
+
+    def decorate(command: _Command) -> _Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        vars(command)["__signature__"] = inspect.Signature([*own, *added.values()])
+        return command
+
+    return decorate
+
+
+@_with_options_of(FileOptions, RecordOptions)
+def aggregate(
+    file: Annotated[list[Path], _files("Raw records: files or archives.")],
+    output: Annotated[Path | None, _option(_OUTPUT, "A .csv or .parquet. Default: print.")] = None,
+    **reading: Any,
+) -> None:
+    """Turn raw records into a table of intervals."""
+    aggregate_files(_given({"file": file, "output": output, **reading}))
+
+
+@_with_options_of(FileOptions, IntervalOptions, RecordOptions)
 def cluster(
-    file: Annotated[
-        Path, typer.Argument(exists=True, dir_okay=False, help="A table of intervals.")
-    ],
+    file: Annotated[list[Path], _files("Intervals, or raw records: files or archives.")],
     k: Annotated[int | None, _option(_CLUSTERING, "The number of clusters.")] = None,
     height: Annotated[float | None, _option(_CLUSTERING, "Or where to cut the tree.")] = None,
     method: Annotated[choices.Method, _option(_CLUSTERING, "A tree, or k-means.")] = "hierarchical",
@@ -35,34 +73,21 @@ def cluster(
     gamma: Annotated[float | None, _option(_CLUSTERING, "For ichino_yaguchi.")] = None,
     order: Annotated[int | None, _option(_CLUSTERING, "2 or 1.")] = None,
     scale: Annotated[choices.Scale | None, _option(_CLUSTERING, "With no metric, range.")] = None,
-    id_column: Annotated[str | None, _option(_READING, "The objects' names.")] = None,
-    class_column: Annotated[
-        str | None, _option(_READING, "Known groups, to score against.")
-    ] = None,
-    layout: Annotated[choices.Layout | None, _option(_READING, "If names give no hint.")] = None,
-    sheet: Annotated[str | None, _option(_READING, "Of a workbook.")] = None,
-    header_row: Annotated[int | None, _option(_READING, "From 1, or 0 for none.")] = None,
-    ignore_columns: Annotated[list[str] | None, _option(_READING, "Repeatable.")] = None,
-    missing: Annotated[choices.Missing | None, _option(_READING, "Default error.")] = None,
-    inverted: Annotated[choices.Inverted | None, _option(_READING, "Default error.")] = None,
-    decimal: Annotated[choices.Decimal | None, _option(_READING, "If in doubt.")] = None,
-    group_by: Annotated[list[str] | None, _option(_RECORDS, "Aggregate by this column.")] = None,
-    columns: Annotated[list[str] | None, _option(_RECORDS, "Default: each numeric one.")] = None,
-    trim: Annotated[float | None, _option(_RECORDS, "The share to cut from each end.")] = None,
-    date_column: Annotated[str | None, _option(_RECORDS, "For the next three.")] = None,
-    objects_per: Annotated[choices.Period | None, _option(_RECORDS, "An object each.")] = None,
-    features_per: Annotated[choices.Period | None, _option(_RECORDS, "A feature each.")] = None,
-    date_order: Annotated[choices.DateOrder | None, _option(_RECORDS, "If in doubt.")] = None,
     output: Annotated[Path | None, _option(_OUTPUT, "A .csv or .parquet. Default: print.")] = None,
     plot: Annotated[Path | None, _option(_OUTPUT, "An .svg or .png to draw.")] = None,
     plot_kind: Annotated[choices.PlotKind | None, _option(_OUTPUT, "Default: by method.")] = None,
     x: Annotated[str | None, _option(_OUTPUT, "A feature, for boxes.")] = None,
     y: Annotated[str | None, _option(_OUTPUT, "The other one.")] = None,
+    **reading: Any,
 ) -> None:
-    """Cluster a file, and write each object's label."""
-    given = {name: _plain(value) for name, value in locals().items() if value is not None}
-    cluster_file(given)
+    """Cluster files, and write each object's label."""
+    own = {name: value for name, value in locals().items() if name != "reading"}
+    cluster_files(_given(own | reading))
 
 
-def _plain(value: Any) -> Any:
-    return value.value if isinstance(value, StrEnum) else value
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value.value if isinstance(value, StrEnum) else value
+        for name, value in options.items()
+        if value is not None
+    }

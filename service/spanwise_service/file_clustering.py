@@ -1,9 +1,9 @@
-"""`spanwise cluster`: from a file to labels and a picture, with no server."""
+"""The commands that need no server: from files to intervals, or to labels and a picture."""
 
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,27 +11,24 @@ from rich.console import Console
 from rich.progress import Progress as ProgressBar
 
 import spanwise as sw
-from spanwise.errors import check_choice, invalid_parameter, quoted
+from spanwise.errors import check_choice, invalid_parameter, listed, quoted
 from spanwise.metrics.metric import DEFAULT_METRIC
 from spanwise.parallel import Progress
+from spanwise.table_options import FileOptions, IntervalOptions, RecordOptions, options_of
 from spanwise_service.operations.base import ids_of
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from spanwise.tables import Reading
 
 _PATIENCE_SECONDS = 0.5
 
 
-_FOR_ANY_FILE = ("class_column", "sheet", "header_row", "missing", "decimal")
-_FOR_INTERVALS = ("id_column", "ignore_columns", "layout", "inverted")
-_FOR_RECORDS = (
-    "group_by",
-    "columns",
-    "trim",
-    "date_column",
-    "objects_per",
-    "features_per",
-    "date_order",
+_FOR_ANY_FILE = [option.name for option in options_of(FileOptions)]
+_FOR_INTERVALS, _FOR_RECORDS = (
+    [option.name for option in options_of(kind) if option.name not in _FOR_ANY_FILE]
+    for kind in (IntervalOptions, RecordOptions)
 )
 _FOR_METHOD = {
     "hierarchical": ("height", "linkage", "strategy"),
@@ -39,14 +36,27 @@ _FOR_METHOD = {
 }
 
 
-def cluster_file(given: dict[str, Any]) -> None:
+def cluster_files(given: dict[str, Any]) -> None:
     """`given` holds the command's options that are not None."""
-    try:
+    with _plain_errors():
         _check(given)
-        reading = _read(given["file"], given)
-        _say(_how_it_was_read(reading), *reading.warnings)
-        result = _cluster(reading.data, given)
-        _write(reading.data, result, given)
+        reading = _read(given, are_records=bool(_pick(given, *_FOR_RECORDS)))
+        _write(reading.data, _cluster(reading.data, given), given)
+
+
+def aggregate_files(given: dict[str, Any]) -> None:
+    """`given` holds the command's options that are not None."""
+    from spanwise import tables
+
+    with _plain_errors():
+        _check_outputs(given)
+        _write_table(tables.dataset_table(_read(given, are_records=True).data), given.get("output"))
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
     except sw.InputError as error:
         sys.exit(
             "\n".join(f"spanwise: {_flag(field)}: {message}" for field, message in error.faults)
@@ -79,24 +89,27 @@ def _check(given: dict[str, Any]) -> None:
         raise invalid_parameter("plot_kind", "k-means has no tree. Use boxes, profiles or heatmap.")
     if given.get("plot_kind") == "tuning":
         raise invalid_parameter("plot_kind", "this command does not tune. Use another kind.")
+    _check_outputs(given)
+
+
+def _check_outputs(given: dict[str, Any]) -> None:
     for name, endings in (("output", (".csv", ".parquet")), ("plot", (".svg", ".png"))):
         if path := given.get(name):
             check_choice(name, path.suffix.lower(), endings)
-            if not path.parent.is_dir() or path.resolve() == given["file"].resolve():
+            if not path.parent.is_dir() or path.resolve() in map(Path.resolve, given["file"]):
                 raise invalid_parameter(name, "must be in a folder that exists, and not the input.")
 
 
-def _read(file: Path, given: dict[str, Any]) -> "Reading":
+def _read(given: dict[str, Any], are_records: bool) -> "Reading":
     from spanwise import tables
 
-    if _pick(given, *_FOR_RECORDS):
-        return tables.aggregate(file, **_pick(given, *_FOR_ANY_FILE, *_FOR_RECORDS))
-    return tables.read_intervals(file, **_pick(given, *_FOR_ANY_FILE, *_FOR_INTERVALS))
+    read = tables.aggregate if are_records else tables.read_intervals
+    reading = read(given["file"], **_pick(given, *_FOR_ANY_FILE, *_FOR_INTERVALS, *_FOR_RECORDS))
+    _say(_how_it_was_read(reading), *reading.warnings)
+    return reading
 
 
 def _how_it_was_read(reading: "Reading") -> str:
-    from spanwise.tables.report import listed
-
     data = reading.data
     parts = [f"Read {len(data):,} objects with {data.n_features} features"]
     parts += [listed(data.features or ())] * bool(data.features)
@@ -139,11 +152,8 @@ def _write(data: sw.Intervals, result: sw.Tree | sw.KMeans, given: dict[str, Any
 
     assert result.labels is not None
     assert result.quality is not None
-    tables, output = export.label_table(ids_of(data), result.labels), given.get("output")
-    packed = output and output.suffix.lower() == ".parquet"
-    content = b"".join(export.to_parquet(tables) if packed else export.to_csv(tables))
-    (output.write_bytes if output else sys.stdout.buffer.write)(content)
-    sys.stdout.flush()
+    table = export.label_table(ids_of(data), result.labels, keys=data.keys)
+    _write_table(table, given.get("output"))
     indices = (pair for pair in result.quality._asdict().items() if isinstance(pair[1], float))
     scores = "".join(f"; {name} {value:.3f}" for name, value in indices)
     _say(f"Found {result.labels.max() + 1:,} clusters{scores}.", *result.warnings)
@@ -159,6 +169,15 @@ def _write(data: sw.Intervals, result: sw.Tree | sw.KMeans, given: dict[str, Any
             features=list(_pick(given, "x", "y").values()),
         )
         path.write_bytes(plots.render(figure, path.suffix.lower()[1:]))
+
+
+def _write_table(table: "Iterator[pl.DataFrame]", output: Path | None) -> None:
+    from spanwise import export
+
+    pieces = export.WRITERS[output.suffix.lower()[1:] if output else "csv"](table)
+    with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
+        file.writelines(pieces)
+        file.flush()
 
 
 def _say(*lines: str) -> None:

@@ -26,6 +26,8 @@ async def in_helper(function: Callable[[*Arguments], T], *arguments: *Arguments)
 
 def get_ready() -> None:
     """Load what helpers need, so that no request waits for imports or for compilation."""
+    import pandas  # noqa: F401  (`tables` loads it only once it meets a date)
+
     import spanwise.plots
     import spanwise.tables
 

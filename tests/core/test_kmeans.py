@@ -89,7 +89,7 @@ def test_pooled_prototypes_have_the_moments_of_the_pooled_points():
     data = sw.Intervals([[0], [0]], [[10], [10]], [[2], [8]], [[1], [3]])
     (cluster,) = sw.kmeans(data, 1, prototype="pooled").clusters
     assert_allclose([cluster.mean, cluster.std], [[5], [14**0.5]])
-    assert_allclose(cluster.prototype, [[5 - 42**0.5, 5 + 42**0.5]])
+    assert_allclose(cluster.prototype, [[0, 10]])
 
 
 def test_a_cycle_is_noticed():

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
+from spanwise.arrays import Flags, Floats, Ints
 from spanwise.clustering.model import Model
 from spanwise.clustering.partitioning.fuzzy import memberships
 from spanwise.clustering.prototypes.closest import closest
-from spanwise.errors import invalid_data
+from spanwise.errors import invalid_data, quoted, within
+from spanwise.groups import group
 from spanwise.intervals import Intervals
 from spanwise.metrics.space import Calibration, Space, check_other
-from spanwise.parallel import Progress, no_progress, stage
+from spanwise.parallel import Progress, no_progress, stage, stages
 
 _ROUNDING_ULPS = 4
 
@@ -26,34 +27,93 @@ class Assignment(NamedTuple):
 
 
 def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -> Assignment:
-    """Features are matched by name if both sides have names. Scaling is that of the model."""
+    """Labels each object of `data` with the nearest of `model`'s prototypes.
+
+    Features are matched by name if both sides have names, and scaled as the model's were. An object
+    is measured on the features that it has. `progress` is told the share of the work done.
+    """
     data = check_assignment(data, model)
     calibration = Calibration(model.scaling, model.ranges, model.origin)
-    space = Space(model.prototypes, model.metric, data, calibration)
+    space = Space(model.prototypes, model.metric, _with_stand_ins(data, model), calibration)
     order = np.arange(len(model.prototypes)) if model.priority is None else model.priority
     prototypes, space = _exact_prototypes(space, model)[order], space.of(space.other_cells)
-    if model.feature_weights is not None:
-        space = space.weighted(model.feature_weights[order])
-    places, costs = closest(space, prototypes, stage(progress, 0, 0.5 if model.fuzziness else 1))
-    with np.errstate(over="ignore"):
-        found = Assignment(
-            order[places], np.ldexp(costs ** (1 / model.metric.power), space.frame.unit)
-        )
-    if not np.isfinite(found.distances).all():
-        raise invalid_data("data", "lies too far from the model to measure. Check its units.")
-    if model.fuzziness is None:
-        return found
-    shares = memberships(space, prototypes, float(model.fuzziness), stage(progress, 0.5, 1))
-    return found._replace(memberships=shares.take(np.argsort(order), axis=1))
+    weights = np.ones((1, 1)) if model.feature_weights is None else model.feature_weights[order]
+
+    def label(space: Space, progress: Progress) -> Assignment:
+        nearing = stage(progress, 0, 0.5 if model.fuzziness else 1)
+        places, costs = closest(space, prototypes, nearing)
+        with np.errstate(over="ignore"):
+            distances = np.ldexp(costs ** (1 / model.metric.power), space.frame.unit)
+        if not np.isfinite(distances).all():
+            raise invalid_data("data", "lies too far from the model to measure. Check its units.")
+        if model.fuzziness is None:
+            return Assignment(order[places], distances)
+        shares = memberships(space, prototypes, float(model.fuzziness), stage(progress, 0.5, 1))
+        return Assignment(order[places], distances, shares.take(np.argsort(order), axis=1))
+
+    if not data.has_gaps:
+        return label(space.weighted(weights), progress)
+    gaps = data.gaps
+    groups = objects_by_gaps(gaps)
+    parts = [
+        label(space.of(space.cells[rows]).weighted(weights * ~gaps[rows[0]]), step)
+        for rows, step in zip(groups, stages(progress, len(groups)), strict=True)
+    ]
+    back = np.argsort(np.concatenate(groups))
+    fields = (field for field in zip(*parts, strict=True) if field[0] is not None)
+    return Assignment(*(np.concatenate(field)[back] for field in fields))
+
+
+def objects_by_gaps(gaps: Flags) -> list[Ints]:
+    """The objects in groups that lack the same features. `gaps` is n x p."""
+    packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
+    patterns = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+    members, starts = group(patterns, int(patterns.max()) + 1)
+    return np.split(members, starts[1:-1])
 
 
 def check_assignment(data: Intervals, model: Model) -> Intervals:
-    """`data` with the model's order of features, and its histograms."""
+    """`data` with the model's features and histograms. A feature that it lacks becomes a gap."""
     if not isinstance(data, Intervals) or not isinstance(model, Model):
         raise TypeError("Give an Intervals, then a result's model or Model.from_dict(model).")
-    aligned = copy(check_other(model.prototypes, data, model.metric, "data"))
-    aligned.histograms = model.prototypes.histograms
+    with within("data"):
+        aligned = copy(_with_every_feature(data, model).aligned_with(model.prototypes))
+    check_other(model.prototypes, _with_stand_ins(aligned, model), model.metric, "data")
+    if aligned.has_gaps:
+        for row in np.flatnonzero(aligned.gaps.all(axis=1))[:1]:
+            raise invalid_data(
+                f"data.intervals[{row}]",
+                f"object {quoted(data.ids[row]) if data.ids else row} has no whole cell to "
+                "measure. Leave it out.",
+            )
+    aligned.histograms, aligned.warnings = model.prototypes.histograms, data.warnings
     return aligned
+
+
+def _with_every_feature(data: Intervals, model: Model) -> Intervals:
+    own, wanted = set(data.features or ()), model.prototypes.features or ()
+    if not own or not own < set(wanted):
+        return data
+    lacking = [name for name in wanted if name not in own]
+    wider = copy(data)
+    wider.features, wider.histograms = (*(data.features or ()), *lacking), None
+    padding = [(0, 0), (0, len(lacking)), (0, 0)]
+    wider.bounds = np.pad(data.bounds, padding, constant_values=np.nan)
+    if data.moments is not None:
+        wider.moments = np.pad(data.moments, padding, constant_values=np.nan)
+    return wider
+
+
+def _with_stand_ins(data: Intervals, model: Model) -> Intervals:
+    """With a prototype's cells in the gaps, since kernels take no NaN. They will have weight 0."""
+    if not data.has_gaps:
+        return data
+    whole, gaps, prototypes = copy(data), data.gaps[..., None], model.prototypes
+    whole.bounds, whole.has_gaps = np.where(gaps, prototypes.bounds[0], data.bounds), False
+    if data.moments is not None:
+        stand_ins = prototypes.bounds * [1, 0] if prototypes.moments is None else prototypes.moments
+        whole.moments = np.where(gaps, stand_ins[0], data.moments)
+    return copy(whole)  # which makes the new arrays read-only, as kernels expect
 
 
 def _exact_prototypes(space: Space, model: Model) -> Floats:

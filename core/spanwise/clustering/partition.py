@@ -28,8 +28,8 @@ from spanwise.quality.sampling import sample_size
 class Cluster(NamedTuple):
     """`prototype` and `hull` are p x 2 intervals in the caller's units.
 
-    Where the metric read `mean` and `std`, the prototype has them, and unless it is a medoid it
-    spans mean ± √3 std.
+    Where the metric read `mean` and `std`, the prototype has them, and unless it is a medoid its
+    bounds are the means of the members'.
     """
 
     size: int
@@ -59,9 +59,15 @@ class Partition:
         prototypes = self._shown
         hulls = prototypes.bounds.copy()  # which an empty cluster keeps
         _find_hulls(self._space.data.bounds, self.labels, len(self._groups.starts) - 1, hulls)
-        sizes = np.bincount(self.labels, minlength=len(hulls)).tolist()
+        sizes, bounds = np.bincount(self.labels, minlength=len(hulls)), prototypes.bounds.copy()
+        if self._space.on_moments and self._prototypes().medoids is None:
+            # mean ± √3 std would leave the hull where points are skewed: rain below 0, say.
+            totals = np.zeros_like(bounds)
+            _add_bounds(self._space.data.bounds, self.labels, totals)
+            np.divide(totals, sizes[:, None, None], out=bounds, where=sizes[:, None, None] > 0)
+            bounds = bounds.clip(hulls[..., :1], hulls[..., 1:])
         moments = [part.copy() for part in (prototypes.mean, prototypes.std) if part is not None]
-        return list(map(Cluster, sizes, prototypes.bounds.copy(), hulls, *moments))
+        return list(map(Cluster, sizes.tolist(), bounds, hulls, *moments))
 
     @property
     def quality(self) -> Quality:
@@ -128,6 +134,19 @@ def silhouette(data: Intervals, labels: ArrayLike, metric: Metric | None = None)
     """The mean silhouette width; of a seeded sample above 2,000 objects. None if k is 1 or n."""
     space, codes = Space(data, metric), encode(labels, "labels", len(data))
     return by_pairs(space, codes, group(codes, int(codes.max()) + 1), no_progress).silhouette
+
+
+@kernel
+def _add_bounds(bounds: Floats, labels: Ints, totals: Floats) -> None:
+    """Adds each object's p x 2 `bounds` to its cluster's `totals`."""
+    width = 2 * bounds.shape[1]
+    for index, label in enumerate(labels):
+        row, total = (
+            flat_view(bounds, index * width, width),
+            flat_view(totals, label * width, width),
+        )
+        for column in range(width):
+            total[column] += row[column]
 
 
 @kernel

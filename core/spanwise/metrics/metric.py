@@ -161,6 +161,9 @@ def check_metric(data: Intervals, metric: Metric | None) -> Metric:
 
 def check_cells(data: Intervals, metric: Metric) -> None:
     """Refuse the cells on which `metric` has no value."""
+    if data.has_gaps:
+        problem = "is missing, and only assign takes gaps. Set missing to neighbors to fill them."
+        data.refuse(data.gaps, "intervals", lambda _: problem)
     if metric.definition.over_width:
         usable = ", ".join(name for name, row in METRICS.items() if not row.over_width)
         data.refuse(

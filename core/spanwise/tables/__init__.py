@@ -2,14 +2,27 @@
 
 import numpy as np
 
+from spanwise.gaps import Filled
+from spanwise.table_options import RecordOptions
 from spanwise.tables.aggregation import aggregate
 from spanwise.tables.interval_files import read_intervals
+from spanwise.tables.own_layout import dataset_table
 from spanwise.tables.report import Changes, Reading
-from spanwise.tables.summaries import summarise
+from spanwise.tables.sources import Source
+from spanwise.tables.summaries import Values, summarise
 
-__all__ = ["Changes", "Reading", "aggregate", "read_intervals", "warm_up"]
+__all__ = [
+    "Changes",
+    "Filled",
+    "Reading",
+    "Source",
+    "aggregate",
+    "dataset_table",
+    "read_intervals",
+    "warm_up",
+]
 
 
 def warm_up() -> None:
-    """Compile the kernel that `aggregate` needs beyond those of `spanwise.warm_up`."""
-    summarise(np.zeros(1), np.zeros(1, np.int64), (1, 1), trim=0)
+    """Compile the kernels that `aggregate` needs beyond those of `spanwise.warm_up`."""
+    summarise([Values(np.zeros(1), np.zeros(1, np.int64))], (1, 1), RecordOptions())

@@ -1,121 +1,144 @@
 """Turns raw records into one interval object for each group."""
 
-from collections.abc import Sequence
-from os import PathLike
-from pathlib import Path
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from spanwise.arrays import Floats
-from spanwise.choices import DATE_ORDERS, DECIMALS
-from spanwise.errors import check_optional_choice, invalid_parameter, quoted
-from spanwise.intervals import Intervals
+from spanwise.arrays import Floats, Ints
+from spanwise.errors import invalid_parameter, quoted
 from spanwise.parallel import in_parallel
-from spanwise.tables.formats import open_table
-from spanwise.tables.grouping import check_periods
-from spanwise.tables.records import Records, Wanted
-from spanwise.tables.repairs import check_repairs, medians, repair
-from spanwise.tables.report import Reading, counted
-from spanwise.tables.summaries import BINS, Summary, summarise
-from spanwise.tables.table import check_size
+from spanwise.resources import available_memory
+from spanwise.table_options import RecordOptions, taking
+from spanwise.tables.formats import open_tables
+from spanwise.tables.keys import Coded, combine, in_natural_order, join_names
+from spanwise.tables.periods import check_periods, feature_periods, object_periods
+from spanwise.tables.records import Records
+from spanwise.tables.repairs import repair
+from spanwise.tables.report import Notes, Reading
+from spanwise.tables.sources import Files, check_size, unpack
+from spanwise.tables.stack import Stack
+from spanwise.tables.summaries import Summary, summarise
 
 _BYTES_PER_CELL = 64
+_TERMS_PER_VALUE = 40
+_THE_ONE_GROUP = "all"
 
 
-def aggregate(
-    path: str | PathLike[str],
-    group_by: str | Sequence[str] = (),
-    *,
-    columns: Sequence[str] | None = None,
-    class_column: str | None = None,
-    trim: float = 0,
-    date_column: str | None = None,
-    objects_per: str | None = None,
-    features_per: str | None = None,
-    date_order: str | None = None,
-    sheet: str | None = None,
-    header_row: int | None = None,
-    missing: str = "error",
-    decimal: str | None = None,
-    max_bytes: int | None = None,
-) -> Reading:
-    """Each group's bounds, mean and standard deviation, and each feature's histogram.
+class _Objects(NamedTuple):
+    """Each record's object, and each object's id and keys."""
 
-    `trim` is the share of each cell's values to cut from each end first. `max_bytes` limits what
-    the file may unpack to. docs/data.md describes the other options.
+    codes: Ints
+    ids: list[str]
+    keys: dict[str, list[str]]
+
+
+@taking(RecordOptions)
+def aggregate(path: Files, options: RecordOptions) -> Reading:
+    """Makes an object of each group of records, and says how they were read.
+
+    Each cell keeps its bounds, mean and standard deviation, and each feature its histogram.
+
+    path: A file, or a list of them: delimited text, Excel, Parquet or NetCDF, each plain,
+        compressed or in an archive.
+    max_bytes: The most that they may unpack to.
     """
-    keys = [group_by] if isinstance(group_by, str) else list(group_by)
-    check_repairs(missing)
-    check_periods(date_column, objects_per, features_per)
-    check_optional_choice("date_order", date_order, DATE_ORDERS)
-    check_optional_choice("decimal", decimal, DECIMALS)
-    if not 0 <= trim < 0.5:
-        raise invalid_parameter("trim", "must be from 0 to under 0.5, such as 0.05.")
-    if not keys and not objects_per:
-        raise invalid_parameter(
-            "group_by", "is missing. Name the column that gives each record's group."
-        )
+    check_periods(options.objects_per, options.features_per)
+    sources, notes = unpack(path, options.members, options.max_bytes), Notes()
+    records = Records(Stack(open_tables(sources, options, notes)), options, notes)
+    objects = _group(records, options)
+    records.check_pooling(objects.codes)
+    slots, slot_names = _divide(records, options)
+    shape = len(objects.ids), len(slot_names)
+    size = shape[0] * shape[1] * len(records.features) * _BYTES_PER_CELL
+    check_size(size, options.max_bytes or available_memory())
+    cells = objects.codes if slots is None else objects.codes * shape[1] + slots
+    summaries = _summarise(records, cells, shape, options, notes)
 
-    table = open_table(Path(path), sheet, header_row, max_bytes)
-    records = Records(
-        table,
-        Wanted(
-            keys, columns, class_column, date_column, {objects_per, features_per} <= {"year", None}
-        ),
-        decimal,
-        date_order,
-        missing,
+    features = join_names([(pair.name, *slot) for pair in records.features for slot in slot_names])
+    moments = np.hstack([each.moments for each in summaries])
+    fields = {
+        "mean": moments[..., 0],
+        "std": moments[..., 1],
+        "ids": objects.ids,
+        "keys": objects.keys,
+        "features": features,
+        "classes": records.classes(Coded(objects.codes, objects.ids)),
+        "histograms": np.vstack([each.histograms for each in summaries]),
+    }
+
+    def locate(row: int, feature: int, side: int | None) -> str:
+        return f"group {quoted(objects.ids[row])}, feature {quoted(features[feature])}"
+
+    bounds = np.hstack([each.bounds for each in summaries])
+    if options.missing == "error" and options.objects_per and _lacks_only_whole_objects(bounds):
+        # One publisher lists the years in which nothing was measured, and another does not.
+        options = replace(options, missing="neighbors")
+    return Reading(
+        feature_columns=[
+            list(map(records.variables.title, dict.fromkeys(pair[1:])))
+            for pair in records.features
+            for _ in slot_names
+        ],
+        class_column=records.class_column,
+        ignored_columns=records.ignored_columns,
+        **repair(bounds, fields, options, locate, notes)._asdict(),
     )
-    objects, periods = records.objects(objects_per), records.periods(features_per, objects_per)
-    shape = len(objects.names), len(periods.names) if periods else 1
-    check_size(shape[0] * shape[1] * len(records.values) * _BYTES_PER_CELL, max_bytes)
-    cells = objects.codes * shape[1] + periods.codes if periods else objects.codes
-    titles, values = list(records.values), list(records.values.values())
+
+
+def _lacks_only_whole_objects(bounds: Floats) -> bool:
+    gaps = set(np.count_nonzero(np.isnan(bounds[..., 0]), axis=1).tolist())
+    return gaps == {0, bounds.shape[1]}
+
+
+def _group(records: Records, options: RecordOptions) -> _Objects:
+    keys = records.keys
+    if records.dates is not None and (period := options.objects_per):
+        name = f"{period} of the date" if period in keys else period
+        keys[name] = object_periods(records.dates, period, options.features_per)
+    if not keys:
+        return _Objects(np.zeros(len(records), np.int64), [_THE_ONE_GROUP], {})
+    codes, parts = combine(list(keys.values()))
+    return _Objects(
+        codes, join_names(list(zip(*parts, strict=True))), dict(zip(keys, parts, strict=True))
+    )
+
+
+def _divide(records: Records, options: RecordOptions) -> tuple[Ints | None, list[tuple[str, ...]]]:
+    """Which of a column's features each record belongs to, and what those add to its name."""
+    keys = []
+    if (key := records.features_by) is not None:
+        keys.append(in_natural_order(key))
+    if records.dates is not None and options.features_per:
+        keys.append(feature_periods(records.dates, options.features_per, options.objects_per))
+    if not keys:
+        return None, [()]
+    codes, parts = combine(keys, in_order=True)
+    return codes, list(zip(*parts, strict=True))
+
+
+def _summarise(
+    records: Records, cells: Ints, shape: tuple[int, int], options: RecordOptions, notes: Notes
+) -> list[Summary]:
+    """A summary for each column, or pair of columns."""
+    features, values = records.features, records.values(cells)
     summaries: dict[int, Summary] = {}
 
     def work(start: int, stop: int) -> None:
         for at in range(start, stop):
-            summaries[at] = summarise(values[at], cells, shape, trim)
+            columns = [values[place] for place in dict.fromkeys(features[at][1:])]
+            summaries[at] = summarise(columns, shape, options)
 
-    in_parallel(work, len(values), 40 * len(cells) * len(values))
-    parts = list(zip(*(summaries[at] for at in range(len(values))), strict=True))
-    lower, upper, mean, std = (np.hstack(part) for part in parts[:4])
-    sources = [title for title in titles for _ in range(shape[1])]
-    features = (
-        [f"{title}_{name}" for title in titles for name in periods.names] if periods else titles
-    )
-
-    def locate(row: int, feature: int, side: int | None) -> str:
-        return f"group {quoted(objects.names[row])}, feature {quoted(features[feature])}"
-
-    fixed = repair(np.stack([lower, upper], axis=-1), missing, "error", locate, whole_cells=True)
-    mean, std = (
-        np.where(np.isnan(each), medians(each), each) if fixed.changes.values_filled else each
-        for each in (mean, std)
-    )
-    classes = records.classes(objects)
-    kept = np.arange(shape[0])[fixed.kept].tolist()
-    data = Intervals.from_pairs(
-        fixed.bounds,
-        mean[kept],
-        std[kept],
-        ids=[objects.names[at] for at in kept],
-        features=features,
-        classes=classes and [classes[at] for at in kept],
-        histograms=_shares(np.vstack(parts[4])),
-    )
-    gaps = [(title, int(np.isnan(column).sum())) for title, column in records.values.items()]
-    skipped = [
-        f"{quoted(t)}: {counted(count, 'missing value')} passed over." for t, count in gaps if count
-    ]
-    warnings = table.warnings + records.warnings + skipped + fixed.warnings
-    columns_of = [[source] for source in sources]
-    return Reading(
-        data, columns_of, None, records.class_title, records.ignored, fixed.changes, warnings
-    )
-
-
-def _shares(counts: Floats) -> Floats:
-    """A feature whose cells all have zero width shows no shape, and is taken as uniform."""
-    totals = counts.sum(axis=1, keepdims=True)
-    return np.where(totals > 0, counts / np.maximum(totals, 1), 1 / BINS)
+    in_parallel(work, len(features), _TERMS_PER_VALUE * len(cells) * len(values))
+    for at, pair in enumerate(features):
+        if summaries[at].is_reversed:
+            lower, upper = (quoted(records.variables.title(place)) for place in pair[1:])
+            finding = f"the lower column {lower} is mostly above its upper, {upper}"
+            if options.inverted != "swap":
+                raise invalid_parameter(
+                    "inverted",
+                    f"{finding}. Use swap to exchange them. If they are no pair of bounds, name "
+                    "them in columns.",
+                )
+            notes.say(f"Exchanged, as {finding}.")
+    return [summaries[at] for at in range(len(features))]

@@ -2,10 +2,17 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from enum import Enum
+from functools import lru_cache
 
-NOTHING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", ".")
-"""In lower case: the ways to write that a value is missing."""
+import polars as pl
+
+USUAL_NOTHING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+"""In lower case: the words for a missing value."""
+MISSING_LETTER = "M"
+"""Weather services' word for it. In lower case it would be metres."""
+_NOTHING = rf"^(?:(?i:{'|'.join(USUAL_NOTHING)})|{MISSING_LETTER}|[?.]|[-*/\u2013\u2014]+)$"
 
 _SIGN = "[-+\N{MINUS SIGN}\N{EN DASH}]?"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
@@ -16,7 +23,8 @@ WRITTEN = {
     name: rf"(?:(?:[1-9]\d{{0,2}}(?:{group}\d{{3}})+|\d+)(?:{mark}\d*)?|{mark}\d+){_EXPONENT}"
     for name, mark, group in (("point", r"\.", ","), ("comma", ",", r"\."))
 }
-_NUMBER = rf"{_SIGN}(?:{_GROUPED}(?:[.,]\d+)?|{'|'.join(WRITTEN.values())})"
+_UNSIGNED = rf"(?:{_GROUPED}(?:[.,]\d+)?|{'|'.join(WRITTEN.values())})"
+_NUMBER = _SIGN + _UNSIGNED
 _POINT_NUMBER = rf"{_SIGN}(?:\d+\.?\d*|\.\d+){_EXPONENT}"
 _BETWEEN = "\\s*(?:;|:|\\.\\.|to|-|\N{EN DASH})\\s*|,\\s+|\\s+,\\s*"
 
@@ -29,8 +37,14 @@ INTERVALS = (
 WHOLE_PAIR = re.compile(rf"({_SIGN}\d+),(\d+)")
 """Such as `1,2`: an interval, or a number with a decimal comma."""
 
+FOOTNOTED = rf"^({_NUMBER})\s?[*#$\u2020\u2021]+$"
+"""Such as `7.7*`, which is an estimate."""
+NEGATED = rf"^(?:\(({_UNSIGNED})\)|({_UNSIGNED})\s?-)$"
+"""`(5.2)` and `5.2-`, as accountants write -5.2."""
+
 IS_NUMBER = re.compile(f"^{_NUMBER}$")
 _IS_INTERVAL = re.compile("|".join(INTERVALS))
+_IS_NOTHING, _IS_DRESSED_NUMBER = re.compile(_NOTHING), re.compile(f"{FOOTNOTED}|{NEGATED}")
 _IS_TIME = re.compile(r"\d{4}-\d\d?|\d\d?:\d\d|\d\d?\.\d\d?\.\d{4}|\d{4}\.\d\d?\.\d\d?")
 _LONGEST_VALUE = 100
 
@@ -43,17 +57,34 @@ class Kind(Enum):
 
 
 def kind_of(cell: str) -> Kind:
-    text = unicodedata.normalize("NFKC", cell).strip()
-    if text.lower() in NOTHING:
+    text = cell.strip()
+    return Kind.TEXT if len(text) > _LONGEST_VALUE else _kind_of_short(text)
+
+
+@lru_cache(2**14)
+def _kind_of_short(cell: str) -> Kind:
+    text = unicodedata.normalize("NFKC", cell)
+    if _IS_NOTHING.fullmatch(text):
         return Kind.NOTHING
-    if len(text) > _LONGEST_VALUE or _IS_TIME.fullmatch(text):
+    if _IS_TIME.fullmatch(text):
         return Kind.TEXT
     if IS_NUMBER.fullmatch(text):
         return Kind.NUMBER
-    return Kind.INTERVAL if _IS_INTERVAL.fullmatch(text) else Kind.TEXT
+    if _IS_INTERVAL.fullmatch(text):
+        return Kind.INTERVAL
+    return Kind.NUMBER if _IS_DRESSED_NUMBER.fullmatch(text) else Kind.TEXT
 
 
-def are_bare_pairs(cells: list[str]) -> bool:
+def is_value(cell: str) -> bool:
+    return kind_of(cell) in (Kind.NUMBER, Kind.INTERVAL)
+
+
+def is_nothing(texts: pl.Series) -> pl.Series:
+    """Which of some texts, without stray spaces, say that a value is missing."""
+    return texts.str.contains(_NOTHING)
+
+
+def are_bare_pairs(cells: Sequence[str]) -> bool:
     """Whether a column's intervals are written as `1,2`, with only a comma to make them so."""
     found = [cell for cell in cells if kind_of(cell) != Kind.NOTHING]
     bare = [cell for cell in found if cell[0] not in "[(" and re.match(INTERVALS[0], cell)]
@@ -69,3 +100,10 @@ def usual_kind(kinds: list[Kind]) -> Kind:
 def tidy(name: str) -> str:
     """A column's name without stray spaces, and with its accents in one form."""
     return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def text_of_bytes(content: bytes) -> str:
+    """As text if they are plain text, and else in hexadecimal. No two give the same."""
+    text = content.decode(errors="replace")
+    is_plain = text.isprintable() and text == tidy(text) and "\ufffd" not in text
+    return text if is_plain and not text.startswith("0x") else f"0x{content.hex()}"

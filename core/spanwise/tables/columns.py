@@ -5,78 +5,101 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from spanwise.errors import invalid_data, invalid_parameter, quoted
+from spanwise.errors import counted, invalid_data, invalid_parameter, listed, quoted
+from spanwise.table_options import IntervalOptions
 from spanwise.tables.bound_names import Pair, pair_by_repeats, pair_by_words
 from spanwise.tables.cells import WHOLE_PAIR, Kind, are_bare_pairs, kind_of
-from spanwise.tables.header import ID_NAMES, RSDA_INTERVAL
-from spanwise.tables.report import counted, listed
-from spanwise.tables.table import Table
+from spanwise.tables.header import ID_NAMES, RSDA_MARKER, is_rsda_interval
+from spanwise.tables.report import Notes
+from spanwise.tables.table import Head
 
 _CLASS_NAMES = ("class", "classes", "label")
+_FLAGS = re.compile(r"flags?|attributes?|quality|(?<![a-z])qc(?![a-z])", re.IGNORECASE)
 
 
 class Roles(NamedTuple):
+    """The places of a table's columns. The last three are only in our own downloads."""
+
     features: list[Pair]
     ids: int | None
     classes: int | None
     ignored: list[str]
-    warnings: list[str]
+    keys: Sequence[int] = ()
+    moments: Sequence[tuple[int, int]] = ()
+    histograms: Sequence[int] = ()
 
 
-def assign_roles(
-    table: Table,
-    id_column: str | None,
-    class_column: str | None,
-    layout: str | None,
-    decimal: str | None,
-    ignore: Sequence[str],
-) -> Roles:
-    ids = None if id_column is None else table.find("id_column", id_column)
-    classes = None if class_column is None else table.find("class_column", class_column)
-    unwanted = sorted({table.find("ignore_columns", name) for name in ignore})
+class Chosen(NamedTuple):
+    """The columns that the options name."""
+
+    ids: int | None
+    classes: int | None
+    unwanted: list[int]
+
+
+def find_chosen(table: Head, options: IntervalOptions) -> Chosen:
+    ids, classes = (
+        None if name is None else table.find(option, name, or_file=True)
+        for option, name in (
+            ("id_column", options.id_column),
+            ("class_column", options.class_column),
+        )
+    )
+    unwanted = {table.find("ignore_columns", name) for name in options.ignore_columns}
+    return Chosen(ids, classes, sorted(unwanted))
+
+
+def assign_roles(table: Head, chosen: Chosen, options: IntervalOptions, notes: Notes) -> Roles:
+    ids, classes, unwanted = chosen
+    if any(is_rsda_interval(_rsda_marker(table, at)) for at in table.places):
+        return _rsda_roles(table, chosen, notes)
     free = {at: name for at, name in enumerate(table.names) if at not in (ids, classes, *unwanted)}
-    if RSDA_INTERVAL in table.names:
-        return _rsda_roles(table, ids, classes, unwanted)
 
-    features = [pair for pair in pair_by_words(free) if _holds_numbers(table, pair)]
+    features = pairs_of_numbers(table, free)
     free = _without(free, features)
     named = {_named(free, ID_NAMES), _named(free, _CLASS_NAMES)}  # such as the class 18-25
     joined = [at for at in free if _holds_intervals(table, at) and at not in named]
     features += [Pair(table.title(at), at, at) for at in joined]
     free = _without(free, features)
-    if class_column is None:
+    if classes is None:
         classes = _named(free, _CLASS_NAMES)
-    if id_column is None:
+    if ids is None:
         ids = _guess_ids(table, {at: name for at, name in free.items() if at != classes})
     free = {at: name for at, name in free.items() if at not in (ids, classes)}
-    numeric = {at: name for at, name in free.items() if table.kinds[at] == Kind.NUMBER}
+    measured = {at: name for at, name in free.items() if at not in table.labels}
+    numeric = {at: name for at, name in measured.items() if table.kind(at) == Kind.NUMBER}
     # Passing over a column that only starts empty, or has units, would pair the wrong ones.
     possible = {
-        at: name for at, name in free.items() if at in numeric or table.might_be_numbers(at)
+        at: name for at, name in measured.items() if at in numeric or table.might_be_numbers(at)
     }
-    warnings: list[str] = []
-    if layout is not None:
-        features += _pair_by_layout(table, list(possible), layout)
+    if options.layout is not None:
+        features += _pair_by_layout(table, list(possible), options.layout)
     else:
         features += pair_by_repeats(possible)
-        features += _whole_pairs(table, _without(numeric, features), features, decimal, warnings)
+        rest = _without(numeric, features)
+        features += _whole_pairs(table, rest, features, options.decimal, notes)
     if not features:
         raise _nothing_found(table, list(numeric))
 
     unused = _without(free, features)
-    ignored = [at for at, name in unused.items() if name or table.kinds[at] != Kind.NOTHING]
-    if lone := [table.title(at) for at in ignored if table.kinds[at] == Kind.NUMBER]:
-        warnings.append(
+    ignored = [at for at, name in unused.items() if name or any(table.samples[at])]
+    if lone := [table.title(at) for at in ignored if at in numeric]:
+        notes.say(
             f"Left out, as no column gives their other bound: {listed(lone)}. To use a column of "
             "single values, give it twice, as x_min and x_max."
         )
-    if unsure := [
-        table.title(at) for at in ignored if at not in numeric and _is_unclear(table, at)
-    ]:
-        warnings.append(f"Left out, as their first rows are not plain intervals: {listed(unsure)}.")
-    ignored = sorted(ignored + unwanted)
+    unsure = [at for at in ignored if at not in numeric and _is_unclear(table, at)]
+    if titles := [table.title(at) for at in unsure if not _FLAGS.search(table.names[at])]:
+        notes.say(f"Left out, as their first rows are not plain intervals: {listed(titles)}.")
     features.sort(key=lambda pair: min(pair.lower, pair.upper))
-    return Roles(_named_apart(features), ids, classes, list(map(table.title, ignored)), warnings)
+    return Roles(
+        _named_apart(features), ids, classes, list(map(table.title, sorted(ignored + unwanted)))
+    )
+
+
+def pairs_of_numbers(table: Head, names: Mapping[int, str]) -> list[Pair]:
+    """Among `names`, the columns that words such as min and max pair, if they may hold numbers."""
+    return [pair for pair in pair_by_words(names) if holds_numbers(table, pair)]
 
 
 def _without(names: Mapping[int, str], features: list[Pair]) -> dict[int, str]:
@@ -84,41 +107,47 @@ def _without(names: Mapping[int, str], features: list[Pair]) -> dict[int, str]:
     return {at: name for at, name in names.items() if at not in used}
 
 
-def _holds_numbers(table: Table, pair: Pair) -> bool:
+def holds_numbers(table: Head, pair: Pair) -> bool:
     """`from` and `to` may be towns. `12 kg` counts, so that it is refused and not passed over."""
-    if Kind.NUMBER in (table.kinds[pair.lower], table.kinds[pair.upper]):
+    if Kind.NUMBER in (table.kind(pair.lower), table.kind(pair.upper)):
         return True
+    if _FLAGS.search(pair.name):
+        return False
     return table.might_be_numbers(pair.lower) and table.might_be_numbers(pair.upper)
 
 
-def _holds_intervals(table: Table, place: int) -> bool:
+def _holds_intervals(table: Head, place: int) -> bool:
     """Most of them may have no width, and be written as single values."""
-    if table.kinds[place] != Kind.NUMBER:
-        return table.kinds[place] == Kind.INTERVAL
-    return Kind.INTERVAL in map(kind_of, table.cells(place))
+    if table.kind(place) != Kind.NUMBER:
+        return table.kind(place) == Kind.INTERVAL
+    return Kind.INTERVAL in map(kind_of, table.samples[place])
 
 
-def _is_unclear(table: Table, place: int) -> bool:
-    return table.might_be_numbers(place) or Kind.INTERVAL in map(kind_of, table.cells(place))
+def _is_unclear(table: Head, place: int) -> bool:
+    return table.might_be_numbers(place) or Kind.INTERVAL in map(kind_of, table.samples[place])
 
 
 def _named(names: Mapping[int, str], usual: tuple[str, ...]) -> int | None:
     return next((at for word in usual for at in names if names[at].casefold() == word), None)
 
 
-def _guess_ids(table: Table, free: Mapping[int, str]) -> int | None:
-    """One named as ids are; or else text that differs in each row; or else row numbers."""
-    if (named := _named(free, ID_NAMES)) is not None and any(table.cells(named)):
+def _guess_ids(table: Head, free: Mapping[int, str]) -> int | None:
+    """One named as ids are; or a named index; or text that differs in each row; or row numbers."""
+    if (named := _named(free, ID_NAMES)) is not None and any(table.samples[named]):
         return named
-    distinct = [at for at in free if len(set(table.cells(at)) - {""}) == len(table.sample)]
-    texts = [at for at in distinct if table.kinds[at] == Kind.TEXT]
+    if len(table.labels) == 1 and free.get(table.labels[0]):
+        return table.labels[0]
+    distinct = [at for at in free if len(set(table.samples[at]) - {""}) == len(table.samples[at])]
+    texts = [at for at in distinct if table.kind(at) == Kind.TEXT]
     unnamed = [
-        at for at in free if not free[at] and 2 * table.cells(at).count("") < len(table.sample)
+        at
+        for at in free
+        if not free[at] and 2 * table.samples[at].count("") < len(table.samples[at])
     ]
     return next(iter(texts or unnamed), None)
 
 
-def _pair_by_layout(table: Table, places: list[int], layout: str) -> list[Pair]:
+def _pair_by_layout(table: Head, places: list[int], layout: str) -> list[Pair]:
     if len(places) % 2:
         raise invalid_parameter(
             "layout",
@@ -131,19 +160,19 @@ def _pair_by_layout(table: Table, places: list[int], layout: str) -> list[Pair]:
 
 
 def _whole_pairs(
-    table: Table,
+    table: Head,
     numeric: Mapping[int, str],
     features: list[Pair],
     decimal: str | None,
-    warnings: list[str],
+    notes: Notes,
 ) -> list[Pair]:
     """Columns of cells like `1,2`, where those are intervals and not numbers."""
-    places = [at for at in numeric if _could_be_intervals(table.cells(at))]
+    places = [at for at in numeric if _could_be_intervals(table.samples[at])]
     if not places or decimal == "comma" or any(pair.lower != pair.upper for pair in features):
         return []
-    if features and not any(are_bare_pairs(table.cells(pair.lower)) for pair in features):
+    if features and not any(are_bare_pairs(table.samples[pair.lower]) for pair in features):
         return []  # this file writes its intervals in another way
-    cells = [cell for at in places for cell in table.cells(at) if WHOLE_PAIR.fullmatch(cell)]
+    cells = [cell for at in places for cell in table.samples[at] if WHOLE_PAIR.fullmatch(cell)]
     if not features and decimal is None:
         thousands = all(re.fullmatch(r"-?\d{1,3},\d{3}", cell) for cell in cells)
         if thousands or len(places) < len(numeric) or table.separator not in (",", None):
@@ -152,11 +181,11 @@ def _whole_pairs(
                 f"{quoted(cells[0])} could be one number or an interval. For intervals, set "
                 "decimal to point. For numbers, set layout to pairs or blocks.",
             )
-        warnings.append(f"Cells such as {quoted(cells[0])} were read as [lower, upper].")
+        notes.say(f"Cells such as {quoted(cells[0])} were read as [lower, upper].")
     return [Pair(table.title(at), at, at) for at in places]
 
 
-def _could_be_intervals(cells: list[str]) -> bool:
+def _could_be_intervals(cells: Sequence[str]) -> bool:
     """Nearly all in order, and no upper bound written with a 0 before it, as decimals can be."""
     found = [WHOLE_PAIR.fullmatch(cell) for cell in cells if re.search(r"\d", cell)]
     bounds = [each.groups() for each in found if each and each[1].isascii()]
@@ -165,7 +194,7 @@ def _could_be_intervals(cells: list[str]) -> bool:
     return 4 * sum(float(lower) <= float(upper) for lower, upper in bounds) > 3 * len(found)
 
 
-def _nothing_found(table: Table, numeric: list[int]) -> Exception:
+def _nothing_found(table: Head, numeric: list[int]) -> Exception:
     if len(numeric) > 1:
         return invalid_parameter(
             "layout",
@@ -175,7 +204,7 @@ def _nothing_found(table: Table, numeric: list[int]) -> Exception:
         )
     return invalid_data(
         "file",
-        f"has no intervals in its columns {listed(map(table.title, range(len(table.names))))}. "
+        f"has no intervals in its columns {listed(map(table.title, table.places))}. "
         "Give columns such as x_min and x_max, or cells such as [1, 2].",
     )
 
@@ -190,17 +219,32 @@ def _named_apart(features: list[Pair]) -> list[Pair]:
     ]
 
 
-def _rsda_roles(table: Table, ids: int | None, classes: int | None, unwanted: list[int]) -> Roles:
+def _rsda_marker(table: Head, place: int) -> str:
+    """A column's name if that is RSDA's marker; or its cells', since R renames `$I` to `X.I`."""
+    name, cells = table.names[place], table.samples[place]
+    if RSDA_MARKER.fullmatch(name):
+        return name
+    return cells[0] if cells and all(map(RSDA_MARKER.fullmatch, cells)) else ""
+
+
+def _rsda_roles(table: Head, chosen: Chosen, notes: Notes) -> Roles:
     """RSDA starts each variable with a column that gives its type: `$I` for an interval."""
-    names = table.names
-    starts = [at for at, name in enumerate(names[:-1]) if re.fullmatch(r"\$[A-Z]", name)]
-    intervals = [at for at in starts if names[at] == RSDA_INTERVAL and at + 2 < len(names)]
-    intervals = [at for at in intervals if at + 1 not in unwanted]
-    if not intervals:
+    (ids, classes, unwanted), width = chosen, len(table.names)
+    markers = {at: marker for at in table.places if (marker := _rsda_marker(table, at))}
+    features, others = [], list(range(min(markers)))
+    for start, stop in zip(markers, [*list(markers)[1:], width], strict=True):
+        own = range(start + 1, stop)
+        if is_rsda_interval(markers[start]) and len(own) > 1 and own[0] not in unwanted:
+            features.append(Pair(table.title(own[0]), own[0], own[1]))
+            others += own[2:]
+        else:  # its further columns are its categories or bins
+            others += own if markers[start][1] in "Cc" else own[:1]
+    if not features:
         raise _nothing_found(table, [])
-    features = _named_apart([Pair(table.title(at + 1), at + 1, at + 2) for at in intervals])
-    if ids is None and starts[0] > 0:
+    if ids is None and min(markers) > 0:
         ids = 0
-    ignored = [table.title(at + 1) for at in starts if at not in intervals and at + 1 != classes]
-    warnings = [f"Left out, as they are not intervals: {listed(ignored)}."] if ignored else []
-    return Roles(features, ids, classes, ignored, warnings)
+    left = [at for at in others if at not in (ids, classes)]
+    ignored = [table.title(at) for at in left if table.names[at] or any(table.samples[at])]
+    if ignored:
+        notes.say(f"Left out, as they are not intervals: {listed(ignored)}.")
+    return Roles(_named_apart(features), ids, classes, ignored)

@@ -1,92 +1,178 @@
-"""Reads a column of dates, however they are spelled, as far as the month."""
+"""Reads a column of dates. pandas parses them; this settles the forms that it could misread."""
 
+import warnings
 from collections.abc import Callable
 from datetime import date
-from itertools import starmap
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from spanwise.arrays import Floats
-from spanwise.errors import MAX_FAULTS, Fault, InputError, quoted
-from spanwise.tables.cells import NOTHING
-from spanwise.tables.table import encode
+from spanwise.arrays import Flags, Ints
+from spanwise.errors import MAX_FAULTS, Fault, InputError, invalid_parameter, quoted
+from spanwise.tables.cells import is_nothing
+from spanwise.tables.keys import Coded, combine, distinct, tidy_texts
+from spanwise.tables.report import Notes
 
-_TIME_OF_DAY = r"(?i)(?:T|,?\s+)\d\d?:\d\d.*$"
-_WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
-# Each is a pattern, and the format of what fits it once every separator is a dash.
-_PLAIN = [
-    (r"^\d{4}-\d\d?-\d\d?$", "%Y-%m-%d"),
-    (r"^\d{8}$", "%Y%m%d"),
-    (r"^\d{4}-\d\d?$", "%Y-%m"),
-    (r"^\d\d?-\d{4}$", "%m-%Y"),
-    (r"^\d\d?-[a-z]+-\d{4}$", "%d-%B-%Y"),
-    (r"^\d\d?-[a-z]+-\d\d$", "%d-%B-%y"),
-    (r"^[a-z]+-\d\d?-\d{4}$", "%B-%d-%Y"),
-    (r"^[a-z]+-\d{4}$", "%B-%Y"),
-    (r"^\d{4}-[a-z]+-\d\d?$", "%Y-%B-%d"),
-]
-_A_YEAR = [(r"^\d{4}$", "%Y")]
-_LONG_YEAR, _SHORT_YEAR = r"^\d\d?-\d\d?-\d{4}$", r"^\d\d?-\d\d?-\d\d$"
-_BY_ORDER = {
-    "dmy": [(_LONG_YEAR, "%d-%m-%Y"), (_SHORT_YEAR, "%d-%m-%y")],
-    "mdy": [(_LONG_YEAR, "%m-%d-%Y"), (_SHORT_YEAR, "%m-%d-%y")],
-    "ymd": [(_SHORT_YEAR, "%y-%m-%d")],
+Moments = NDArray[np.datetime64]
+
+_CLOCK = r"(?:t|,?\s+)(\d\d?):(\d\d)?:?(\d\d)?(?:[.,]\d+)?\s*(?:([ap])\.?m)?.*$"
+_THREE_NUMBERS = r"^(?:[a-z]+\.?,?\s+)?(\d\d?)[\s./-]+(\d\d?)[\s./-]+(\d\d|\d{4})\.?$"
+_IN_ORDER = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
+_WRITTEN_OUT = {
+    r"^(\d{4})(\d\d)(\d\d)[t ]?(\d\d):?(\d\d)?:?(\d\d)?z?$": "$1-$2-$3 $4:$5:$6",
+    r"^(\d{4})(\d\d)(\d\d)\b": "$1-$2-$3",
+    r"^(\d{4})m?(\d\d)$": "$1-$2",
+    r"^([a-z]+)[\s./-]+(\d\d)$": "1 $1 $2",  # Jan-05, as Excel writes a month
+    r"/\d{4}-\d\d-\d\d$": "",  # the end of a period, as pandas writes a week
 }
+_SERIAL = r"^\d{5}(?:[.,]\d+)?$"
+_EXCEL_EPOCH = np.datetime64("1899-12-30", "s")
+_SECONDS_PER_DAY = 86_400
 
 
-def read_months(
-    column: pl.Series, order: str | None, years_only: bool, locate: Callable[[int], str]
-) -> Floats:
-    """Each date as 12 · year + month - 1, in its own time zone. NaN where there is none."""
-    if column.dtype.is_temporal():
-        return _months(column).to_numpy()
-    column = column.cast(pl.String).fill_null("")
-    if column.head(1000).str.contains(":").any():
-        column = column.str.replace(_TIME_OF_DAY, "")  # or each record would be a date of its own
-    codes, spellings = encode(column)
-    texts = pl.Series(spellings, dtype=pl.String).str.normalize("NFKC").str.to_lowercase()
-    given = ~texts.is_in(NOTHING)
-    dashed = texts.str.replace(_TIME_OF_DAY, "").str.replace(_WEEKDAY, "")
-    dashed = dashed.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace_all(r"[\s,./-]+", "-")
-    dashed = dashed.str.replace(r"\bsept\b", "sep").str.replace(r"^[a-z]+-\d\d$", "1-$0")
-    readings = [
-        _parse(dashed, _PLAIN + _A_YEAR * years_only + _BY_ORDER[each])
-        for each in ([order] if order else _possible_orders(texts))
-    ]
-    readings = [each // 12 * 12 if years_only else each for each in readings]
-    readings.sort(key=pl.Series.null_count)
-    best = readings[0]
+class Dates(NamedTuple):
+    """A code for each record, and each code's moment in its own time zone, or NaT for none."""
 
-    def refuse(which: pl.Series, problem: str) -> None:
-        rows = which.gather(codes).arg_true()[:MAX_FAULTS].to_list() if which.any() else []
-        if faults := [Fault(locate(r), f"{quoted(spellings[codes[r]])} {problem}") for r in rows]:
+    codes: Ints
+    moments: Moments
+
+    @property
+    def gaps(self) -> Flags:
+        return np.isnat(self.moments)[self.codes]
+
+
+def read_dates(
+    column: pl.Series, unit: str, order: str | None, locate: Callable[[int], str], notes: Notes
+) -> Dates:
+    """The dates in `column`, cut to whole `unit`s: NumPy's Y, M, D, h or s.
+
+    `order` is the option `date_order`, and `locate` names a row for a message.
+    """
+    if column.dtype in (pl.Date, pl.Datetime):
+        if column.dtype == pl.Datetime:
+            column = column.dt.replace_time_zone(None)
+            column = column if unit in "hs" else column.dt.date()
+        codes, values = distinct(column.dt.truncate("1h") if unit == "h" else column)
+        return Dates(codes, values.to_numpy().astype(f"M8[{unit}]"))
+
+    codes, values = distinct(column if unit == "s" else _without_minutes(column, unit))
+    spellings = tidy_texts(values)
+    texts = spellings.str.normalize("NFKC").str.to_lowercase()
+    given = ~is_nothing(spellings).to_numpy()
+
+    def refuse(which: Flags, problem: str) -> None:
+        if which.any():
+            rows = np.flatnonzero(which[codes])[:MAX_FAULTS].tolist()
+            faults = (Fault(locate(at), f"{quoted(str(column[at]))} {problem}") for at in rows)
             raise InputError("invalid_data", faults)
 
-    refuse(given & best.is_null(), "is not a date. Write it as 2024-01-31.")
-    for other in readings[1:]:
-        if other.null_count() == best.null_count():
+    if 2 * texts.str.contains(_SERIAL).sum() > given.sum():
+        readings = [_from_serials(texts)]
+        notes.count("Read as Excel's serial dates", "cell", given[codes].sum(), spellings[0])
+    else:
+        readings = _readings(texts, unit, order)
+    best, *others = sorted((each.astype(f"M8[{unit}]") for each in readings), key=_count_gaps)
+    refuse(given & np.isnat(best), "is not a date. Write it as 2024-01-31, or 2024-01-31 14:00.")
+    for other in others:
+        if _count_gaps(other) == _count_gaps(best):
             doubt = "can be read in two ways, as can every date. Set date_order to dmy, mdy or ymd."
-            refuse(other.ne_missing(best), doubt)
-    return best.to_numpy()[codes]
+            refuse(given & (other != best), doubt)
+    return Dates(codes, best)
 
 
-def _possible_orders(texts: pl.Series) -> list[str]:
+def join_date_parts(parts: list[Coded], unit: str, locate: Callable[[int], str]) -> Dates:
+    """As `read_dates`, from columns of the year and the month, and perhaps the day and the hour."""
+    if len(parts) <= "YMDh".index(unit):
+        raise invalid_parameter(
+            "date_parts", "has too few columns for these periods. Give year, month, day and hour."
+        )
+    codes, names = combine(parts)
+    form = {2: "{}-{}", 3: "{}-{}-{}", 4: "{}-{}-{} {}:00"}[len(parts)]
+    numbers = ([name.removesuffix(".0") for name in each] for each in zip(*names, strict=True))
+    texts = pl.Series([form.format(*each) if all(each) else "" for each in numbers])
+    found = read_dates(texts, unit, "ymd", lambda at: locate(int(np.argmax(codes == at))), Notes())
+    return Dates(found.codes[codes], found.moments)
+
+
+def _count_gaps(moments: Moments) -> int:
+    return int(np.isnat(moments).sum())
+
+
+def _without_minutes(column: pl.Series, unit: str) -> pl.Series:
+    """Or each record might be a date of its own."""
+    if column.dtype != pl.String or not (first := column.head(1000)).str.contains(":").any():
+        return column
+    if unit == "h" and first.str.contains(r"(?i)[ap]\.?m").any():
+        return column
+    colon = column.str.find(":", literal=True)
+    return column.str.head((colon + 1).fill_null(column.str.len_bytes()))
+
+
+def _from_serials(texts: pl.Series) -> Moments:
+    days = texts.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+    seconds = np.where((days > 60) & (days < 1e5), np.round(days * _SECONDS_PER_DAY), np.nan)
+    moments: Moments = _EXCEL_EPOCH + seconds.astype("m8[s]")
+    return moments
+
+
+def _readings(texts: pl.Series, unit: str, order: str | None) -> list[Moments]:
+    """The moments under each order of day, month and year that the texts may be in."""
+    for pattern, replacement in _WRITTEN_OUT.items():
+        texts = texts.str.replace(pattern, replacement)
+    days = texts.str.replace(_CLOCK, "")
+    if unit != "Y":  # a year alone does not say which month
+        days = days.str.replace(r"^\d+$", "")
+    codes, days = distinct(days)
+    clock = _times_of_day(texts) if unit in "hs" else np.timedelta64(0, "s")
+    orders = [order] if order else _possible_orders(days)
+    return [_parse(_year_first(days, each))[codes] + clock for each in orders]
+
+
+def _year_first(days: pl.Series, order: str) -> pl.Series:
+    """What cannot be in that order becomes empty, or pandas would try another."""
+    ordered = days.str.replace(_THREE_NUMBERS, _IN_ORDER[order])
+    return ordered.str.replace(r"^\d+-(?:(?:1[3-9]|[2-9]\d)-\d+|\d+-(?:\d{4}|3[2-9]|[4-9]\d))$", "")
+
+
+def _possible_orders(days: pl.Series) -> list[str]:
     """Nobody writes the month first with points, or a short year first without dashes."""
-    if texts.str.contains(r"^\d\d?\.\d").any():
+    open_ = days.filter(days.str.contains(_THREE_NUMBERS))
+    if open_.is_empty() or open_.str.contains(r"^\d\d?\.\d").any():
         return ["dmy"]
-    return ["dmy", "mdy", "ymd"] if texts.str.contains(r"^\d\d-\d").any() else ["dmy", "mdy"]
+    return ["dmy", "mdy", "ymd"] if open_.str.contains(r"^\d\d-\d").any() else ["dmy", "mdy"]
 
 
-def _parse(dashed: pl.Series, forms: list[tuple[str, str]]) -> pl.Series:
-    def read(pattern: str, form: str) -> pl.Expr:
-        dates = pl.first().str.to_date(form, strict=False)
-        if "%y" in form:  # records are of the past
-            early = dates.dt.offset_by("-100y")
-            dates = pl.when(dates.dt.year() > date.today().year).then(early).otherwise(dates)
-        return pl.when(pl.first().str.contains(pattern)).then(dates)
+def _parse(days: pl.Series) -> Moments:
+    import pandas as pd  # here, since a table of intervals has no need of it
 
-    return _months(dashed.to_frame().select(pl.coalesce(starmap(read, forms))).to_series())
+    with warnings.catch_warnings(action="ignore"):
+        parsed = pd.to_datetime(_with_centuries(days), format="mixed", errors="coerce", utc=True)
+    moments: Moments = parsed.tz_localize(None).to_numpy().astype("M8[D]")
+    moments[moments < np.datetime64("0002")] = "NaT"  # pandas' year 1 stands for no year
+    return moments
 
 
-def _months(dates: pl.Series) -> pl.Series:
-    return (12 * dates.dt.year().cast(pl.Int64) + dates.dt.month() - 1).cast(pl.Float64)
+def _with_centuries(days: pl.Series) -> list[str]:
+    """Records are of the past, so a two-digit year is. Words, such as `today`, are no dates."""
+    text, this_year = pl.first(), date.today().year
+    for before, after in ((r"^", r"-\d\d?-\d\d?$"), (r"[a-z].*[\s,./-]", r"$")):
+        pattern = rf"({before})(\d\d)({after})"
+        short = pl.first().str.extract(pattern, 2).cast(pl.Int32)
+        year = this_year - (this_year - short) % 100
+        written_out = pl.first().str.replace(pattern, pl.format("${{1}}{}${{3}}", year))
+        is_short = short.is_not_null() & ~pl.first().str.contains(r"\d{4}")
+        text = pl.when(is_short).then(written_out).otherwise(text)
+    is_plausible = pl.first().str.contains(r"\d") & (pl.first().str.len_chars() < 60)
+    return (
+        days.to_frame().select(pl.when(is_plausible).then(text)).to_series().fill_null("").to_list()
+    )
+
+
+def _times_of_day(texts: pl.Series) -> NDArray[np.timedelta64]:
+    """A date with no time is at midnight, and 24:00 is the next one."""
+    *numbers, half = texts.str.extract_groups(_CLOCK).struct.unnest()
+    hours, minutes, seconds = (each.cast(pl.Int64).fill_null(0).to_numpy() for each in numbers)
+    hours = np.where(half.is_null(), hours, hours % 12 + 12 * half.eq_missing("p").to_numpy())
+    return np.where(hours > 24, np.nan, 3600 * hours + 60 * minutes + seconds).astype("m8[s]")

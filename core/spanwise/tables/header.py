@@ -1,19 +1,23 @@
 """Finds the header among a table's first rows, below any title."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, zip_longest
+from itertools import accumulate, islice, zip_longest
 from typing import NamedTuple
 
-from spanwise.errors import invalid_data, invalid_parameter
+from spanwise.errors import counted, invalid_data, invalid_parameter
 from spanwise.tables.bound_names import WORDS, count_pairs
-from spanwise.tables.cells import Kind, kind_of, tidy, usual_kind
+from spanwise.tables.cells import Kind, is_value, kind_of, tidy, usual_kind
 
 Row = Sequence[str]
 
-RSDA_INTERVAL = "$I"
 ID_NAMES = ("id", "ids", "name", "names")
-_MOST_TITLE_ROWS = 50
+MOST_TITLE_ROWS = 120
+RSDA_MARKER = re.compile(r"\$([A-Za-z])(?:\.\d+)?")
+"""Starts each variable in RSDA's files, and gives its type: `$I` for an interval."""
+
+_MOST_UNIT_ROWS = 2
 _VALUES = (Kind.NUMBER, Kind.INTERVAL)
 _YEAR = re.compile(r"(1[89]|20)\d\d")
 _IF_NOT = "If that is wrong, set header_row."
@@ -21,9 +25,28 @@ _IF_NOT = "If that is wrong, set header_row."
 
 class Header(NamedTuple):
     names: list[str]
+    above: int
+    """How many rows come before the names."""
     rows: int
     """How many rows come before the data."""
+    lines: list[Row]
+    """The row of names, and the filled ones below it that are no data."""
+    title: list[Row]
+    """The filled rows above that."""
+    values: list[int]
+    """The columns that hold numbers or intervals."""
     warnings: list[str]
+
+
+class _Likeness(NamedTuple):
+    """How much a row looks like the header, with the weightiest sign first."""
+
+    is_rsda: bool
+    names_each_column: bool
+    pairs: int
+    words_over_values: int
+    words: int
+    is_near_data: bool
 
 
 def find_header(rows: Sequence[Row], number: int | None) -> Header:
@@ -35,13 +58,18 @@ def find_header(rows: Sequence[Row], number: int | None) -> Header:
         )
     place, is_header = top.guess() if number is None else (max(0, number - 1), number > 0)
     if not is_header:
-        names = [f"column {at + 1}" for at in range(len(top.usual))]
+        width = max(len(row) for at, row in top.rows.items() if at >= place)
+        names = [f"column {at + 1}" for at in range(width)]
         said = [f"No header was found, so row {place + 1} is data. {_IF_NOT}"] * (number is None)
-        return Header(names, place, said)
+        return Header(names, place, place, [], [], top.values, said)
     header = top.read(place)
     if number is None and sum(top.is_data(at) for at in top.rows if at < place) > 1:
         header.warnings.append(f"The rows above row {place + 1} were taken as a title. {_IF_NOT}")
     return header
+
+
+def is_rsda_interval(name: str) -> bool:
+    return bool((marker := RSDA_MARKER.fullmatch(name)) and marker[1] in "Ii")
 
 
 class _Top:
@@ -55,19 +83,26 @@ class _Top:
             raise invalid_data("file", "is empty. Give a table with a header and at least one row.")
         self.kinds = {at: list(map(kind_of, row)) for at, row in self.rows.items()}
         with_values = [row for row in self.kinds.values() if not set(row).isdisjoint(_VALUES)]
-        columns = zip_longest(*with_values or self.kinds.values(), fillvalue=Kind.NOTHING)
+        data = with_values or list(self.kinds.values())
+        # The later rows give the width, since a long title may have numbers of its own.
+        widths = [len(row) for row in data[len(data) // 2 :]]
+        self.width = Counter(widths).most_common(1)[0][0]
+        columns = islice(zip_longest(*data, fillvalue=Kind.NOTHING), max(widths))
         self.usual = [usual_kind(list(column)) for column in columns]
         self.values = [at for at, kind in enumerate(self.usual) if kind in _VALUES]
 
     def guess(self) -> tuple[int, bool]:
         """The table's first row, and whether it is a header."""
-        scores: dict[int, tuple[bool, int, int, int]] = {}
-        for place in list(self.rows)[:_MOST_TITLE_ROWS]:
-            if self.is_data(place) and any(any(score[:2]) for score in scores.values()):
+        scores: dict[int, _Likeness] = {}
+        places, names_bounds = list(self.rows), False
+        for order, place in enumerate(places[:MOST_TITLE_ROWS]):
+            if self.is_data(place) and names_bounds:
                 break  # so that a second table below cannot win
-            scores[place] = self._likeness(place)
+            scores[place] = score = self._likeness(place, places[order + 1 : order + 3])
+            names_bounds |= score.is_rsda or score.pairs > 0
         place = max(scores, key=scores.__getitem__)
-        if any(scores[place][:2]) or 2 * scores[place][2] > len(self.values):
+        best = scores[place]
+        if best.is_rsda or best.pairs or 2 * best.words_over_values > len(self.values):
             return place, True
         # No names where the values are, so the table starts at its first full row.
         widths = {at: len(row) - row.count(Kind.NOTHING) for at, row in self.kinds.items()}
@@ -80,23 +115,48 @@ class _Top:
 
     def read(self, place: int) -> Header:
         names, warnings, last = self.rows[place], [], place
-        following = self.rows.get(place + 1, [""])
+        if names[0] == "#" and len(names) == self.width + 1:  # a header written as a comment
+            names = names[1:]
         if merged := self._under_merged_cells(place):
-            keys = following[: self.values[0]]  # pandas names its index in a row of its own
-            if any(keys) and not any(names[: len(keys)] + following[len(keys) :]):
-                merged[: len(keys)], last = keys, place + 1
             names = merged
-        if last == place and self._is_units(place + 1):
-            warnings.append(f"Row {place + 2} has no values, and was taken as units.")
-            last = place + 1
-        below = [row for at, row in self.rows.items() if at > last]
-        if {len(row) for row in below} == {len(names) + 1} and any(row[-1] for row in below):
+        elif merged := self._above_features(place):
+            names, last = merged, self._next(place)
+            warnings.append(
+                f"Row {place + 1} names the bounds, and row {last + 1} their "
+                f"{counted(count_pairs(names), 'feature')}."
+            )
+        index = self._index_names(self._next(last)) if merged else []
+        if index and (last > place or not any(self.rows[place][: len(index)])):
+            names[: len(index)], last = index, self._next(last)
+        for _ in range(_MOST_UNIT_ROWS):
+            if self._is_units(self._next(last)):
+                last = self._next(last)
+                warnings.append(f"Row {last + 1} has no values, and was taken as units.")
+        if self._has_row_names([row for at, row in self.rows.items() if at > last], len(names)):
             names = ["", *names]
             warnings.append(
                 "Each row has one cell more than the header, so the first was taken as its name, "
                 "as R writes it. If not, put quotes around values that contain the separator."
             )
-        return Header(names, last + 1, warnings)
+        lines: list[Row] = [row for at, row in self.rows.items() if place <= at <= last]
+        title: list[Row] = [row for at, row in self.rows.items() if at < place]
+        return Header(names, place, last + 1, lines, title, self.values, warnings)
+
+    def _next(self, place: int) -> int:
+        """The filled row after it. Some files have an empty row after each."""
+        return next((at for at in self.rows if at > place), place + 1)
+
+    @staticmethod
+    def _has_row_names(rows: list[list[str]], width: int) -> bool:
+        """Each has a cell more than the header, and that is not a remark at its end."""
+        if {len(row) for row in rows} != {width + 1} or not any(row[-1] for row in rows):
+            return False
+        return len({row[0] for row in rows}) == len(rows) or any(is_value(row[-1]) for row in rows)
+
+    def _index_names(self, place: int) -> list[str]:
+        """Under two rows of names, pandas gives its index's names a row of their own."""
+        row, first = self.rows.get(place, []), self.values[0]
+        return row[:first] if any(row[:first]) and not any(row[first:]) else []
 
     def _over_values(self, cells: Sequence[Kind]) -> list[Kind]:
         return [cells[at] for at in self.values if at < len(cells)]
@@ -108,12 +168,21 @@ class _Top:
         )
         return sum(own not in (usual, Kind.NOTHING) for own, usual in pairs)
 
-    def _likeness(self, place: int) -> tuple[bool, int, int, int]:
+    def _likeness(self, place: int, following: list[int]) -> _Likeness:
         """A header names bounds, and has text where the rows below have values."""
         row, kinds = self.rows[place], self.kinds[place]
         over = self.values or range(len(row))
         pairs = count_pairs(row[at] for at in over if at < len(row) and kinds[at] == Kind.TEXT)
-        return RSDA_INTERVAL in row, pairs, self._odd(place), kinds.count(Kind.TEXT)
+        odd = self._odd(place)
+        fits = self.width - 1 <= len(row) <= self.width + (row[0] == "#")
+        return _Likeness(
+            any(map(is_rsda_interval, row)),
+            fits and (pairs > 0 or 2 * odd > len(self.values) > 0),
+            pairs,
+            odd,
+            kinds.count(Kind.TEXT),
+            any(map(self.is_data, following)),
+        )
 
     def _has_numbers_for_names(self, place: int) -> bool:
         """Such as years, or the 0, 1, 2, 3 of columns that were never named."""
@@ -136,7 +205,8 @@ class _Top:
 
     def _under_merged_cells(self, place: int) -> list[str] | None:
         """The names with the feature's name from the row above, if only that tells them apart."""
-        names, above = self.rows[place], self.rows.get(place - 1, [])
+        spaced = self.rows.get(place - 2, []) if place + 1 not in self.rows else []
+        names, above = self.rows[place], self.rows.get(place - 1, spaced)
         padded = [*above, *[""] * len(names)]
         features = list(accumulate(padded, _latest))
         own = {at: names[at] for at in self.values if at < len(names) and names[at]}
@@ -147,16 +217,41 @@ class _Top:
             return None
         return [whole.get(at) or name or padded[at] for at, name in enumerate(names)]
 
+    def _above_features(self, place: int) -> list[str] | None:
+        """The names with the feature's name from the row below, as in `High` above `AAA`."""
+        below = self._next(place)
+        bounds, features = self.rows[place], self.rows.get(below, [])
+        if not self.values or len(features) <= self.values[-1]:
+            return None
+        spread = list(accumulate([*bounds, *[""] * len(features)], _latest))
+        own = [spread[at] for at in self.values]
+        whole = {at: f"{features[at]} {spread[at]}" for at in self.values if features[at]}
+        is_needed = len(set(own)) < len(own) or self._index_names(self._next(below))
+        has_bounds = count_pairs(name for name in set(own) if name.casefold().rstrip(".") in WORDS)
+        if not (is_needed and has_bounds and len(set(whole.values())) == len(own)):
+            return None
+        if self.is_data(below) and len({features[at] for at in whole}) * len(set(own)) != len(own):
+            return None
+        return [whole.get(at) or name or spread[at] for at, name in enumerate(features)]
+
     def _is_units(self, place: int) -> bool:
         """Words where the values should be, and no object's name beside them."""
         row = self.rows.get(place, [])
         units = [row[at] for at in self.values if at < len(row) and row[at]]
-        names = [cell for at, cell in enumerate(row) if at not in self.values]
+        names = [at for at in range(len(row)) if at not in self.values]
         return (
             any(kind_of(cell) == Kind.TEXT or cell == "-" for cell in units)
             and not any(re.match(r"\W*\d", cell) for cell in units)
-            and all(cell.casefold() in ("", "-", "unit", "units") for cell in names[:1])
+            and all(self._names_no_object(row[at], at) for at in names[:1])
             and (bool(names) or all(kind_of(cell) == Kind.TEXT for cell in units))
+        )
+
+    def _names_no_object(self, cell: str, column: int) -> bool:
+        """Such as `units`, or `UTC` above dates."""
+        last = list(self.rows.values())[-1]
+        is_over_dates = column < len(last) and re.match(r"\d+[-./]\d+[-./]\d", last[column])
+        return cell.casefold() in ("", "-", "unit", "units") or bool(
+            is_over_dates and not re.search(r"\d", cell)
         )
 
 

@@ -1,122 +1,125 @@
 """Reads a file in which each row is an object, and its cells are intervals or their bounds."""
 
-from collections.abc import Sequence
-from os import PathLike
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from spanwise.arrays import Floats
-from spanwise.choices import DECIMALS, LAYOUTS
-from spanwise.errors import check_optional_choice, invalid_parameter, quoted
-from spanwise.intervals import Intervals
+from spanwise.export import key_name, without_guard
 from spanwise.parallel import in_parallel
+from spanwise.table_options import IntervalOptions, taking
 from spanwise.tables.cells import INTERVALS, IS_NUMBER, are_bare_pairs
-from spanwise.tables.columns import Roles, assign_roles
-from spanwise.tables.formats import format_of, open_table
+from spanwise.tables.columns import Roles, assign_roles, find_chosen
+from spanwise.tables.formats import format_of, open_tables
 from spanwise.tables.formats.own_json import read_json
-from spanwise.tables.numbers import parse_numbers
-from spanwise.tables.repairs import check_repairs, repair
-from spanwise.tables.report import Reading
-from spanwise.tables.table import ROW, Table, tidy_texts
-from spanwise.tables.totals import count_data_rows
+from spanwise.tables.keys import tidy_texts
+from spanwise.tables.missing_codes import refuse_codes
+from spanwise.tables.own_layout import own_roles, read_histograms
+from spanwise.tables.repairs import repair
+from spanwise.tables.report import Notes, Reading
+from spanwise.tables.rows import Rows
+from spanwise.tables.sources import Files, unpack
+from spanwise.tables.stack import Stack
 
 _CELLS_AT_ONCE = 2**19
 
 
-def read_intervals(
-    path: str | PathLike[str],
-    *,
-    id_column: str | None = None,
-    class_column: str | None = None,
-    ignore_columns: Sequence[str] = (),
-    layout: str | None = None,
-    header_row: int | None = None,
-    sheet: str | None = None,
-    missing: str = "error",
-    inverted: str = "error",
-    decimal: str | None = None,
-    max_bytes: int | None = None,
-) -> Reading:
-    """The intervals in delimited text, Excel, Parquet, JSON, RSDA's CSV or SODAS XML.
+@taking(IntervalOptions)
+def read_intervals(path: Files, options: IntervalOptions) -> Reading:
+    """Reads tables in which each row is an object, and says how they were read.
 
-    `max_bytes` limits what the file may unpack to. docs/data.md describes the other options.
+    path: A file, or a list of them: delimited text, Excel, Parquet, NetCDF, our JSON, RSDA's CSV
+        or SODAS XML, each plain, compressed or in an archive.
+    max_bytes: The most that they may unpack to.
     """
-    check_repairs(missing, inverted)
-    check_optional_choice("layout", layout, LAYOUTS)
-    check_optional_choice("decimal", decimal, DECIMALS)
-    if format_of(Path(path)) == "json":
-        for_tables = {
-            "id_column": id_column,
-            "class_column": class_column,
-            "layout": layout,
-            "header_row": header_row,
-            "ignore_columns": ignore_columns or None,
-            "sheet": sheet,
-            "decimal": decimal,
-        }
-        for option, value in for_tables.items():
-            if value is not None:
-                raise invalid_parameter(option, "is for tables, and this is JSON. Leave it out.")
-        return read_json(Path(path), missing, inverted, max_bytes)
-    table = open_table(Path(path), sheet, header_row, max_bytes)
-    roles = assign_roles(table, id_column, class_column, layout, decimal, ignore_columns)
-    return _Rows(table, roles).read(missing, inverted, decimal)
+    sources, notes = unpack(path, options.members, options.max_bytes), Notes()
+    if len(sources) == 1 and format_of(sources[0]) == "json":
+        return read_json(sources[0], options)
+    stack = Stack(open_tables(sources, options, notes))
+    chosen = find_chosen(stack.head, options)
+    own = None if options.layout else own_roles(stack.head, chosen)
+    roles = own or assign_roles(stack.head, chosen, options, notes)
+    return _Objects(stack, roles, options, notes).read(is_own=own is not None)
 
 
-class _Rows:
-    def __init__(self, table: Table, roles: Roles) -> None:
-        self._table, self._roles = table, roles
-        apart = [at for f in roles.features if f.lower != f.upper for at in (f.lower, f.upper)]
-        joined = [f.lower for f in roles.features if f.lower == f.upper]
+class _Objects:
+    def __init__(self, stack: Stack, roles: Roles, options: IntervalOptions, notes: Notes) -> None:
+        self._head, self._roles, self._options, self._notes = stack.head, roles, options, notes
+        self._joined = [pair.lower for pair in roles.features if pair.lower == pair.upper]
+        apart = [pair[1:] for pair in roles.features if pair.lower != pair.upper]
+        self._apart = [at for pair in (*apart, *roles.moments) for at in pair]
         named = [at for at in (roles.ids, roles.classes) if at is not None]
-        self._frame = table.read(apart, joined + named)
+        texts = [*self._joined, *named, *roles.keys, *roles.histograms]
+        self._rows = Rows(stack, self._apart, texts, options, notes)
 
-    def read(self, missing: str, inverted: str, decimal: str | None) -> Reading:
-        table, roles = self._table, self._roles
-        cells = {
-            (feature, side): column
-            for feature, pair in enumerate(roles.features)
-            for side, column in enumerate(self._sides(pair.lower, pair.upper))
-        }
-        numbers = parse_numbers(
-            cells, decimal, table.separator, lambda at, row: self._locate(row, *at)
-        )
-        warnings = table.warnings + roles.warnings
-        count = count_data_rows(self._frame, numbers.values(), warnings)
-        columns = [column[:count] for column in numbers.values()]
-        fixed = repair(_side_by_side(columns), missing, inverted, self._locate)
-        kept = np.arange(count)[fixed.kept]
-        ids, classes = (
-            None if at is None else tidy_texts(self._frame[str(at)].gather(kept)).to_list()
-            for at in (roles.ids, roles.classes)
-        )
-        if ids is None and fixed.changes.objects_dropped:  # so that they still match the file
-            ids = list(map(str, kept))
-        names = [pair.name for pair in roles.features]
+    def read(self, is_own: bool) -> Reading:
+        """`is_own` says that the table is laid out as our downloads are."""
+        head, roles, rows = self._head, self._roles, self._rows
+        if not roles.histograms:
+            rows.drop_totals(self._cells)
+        numbers = rows.numbers(self._cells, roles.ids, unsigned=self._joined)
+        if not roles.histograms:  # our own data have passed this check before
+            columns = {head.title(at): numbers[at, 0] for at in self._apart}
+            for at in self._joined:
+                columns[head.title(at)] = pl.concat([numbers[at, 0], numbers[at, 1]])
+            refuse_codes(columns, self._options)
+
+        fields: dict[str, Any] = self._names(is_guarded=is_own and head.separator is not None)
+        if roles.moments:
+            moments = _side_by_side([numbers[at, 0] for pair in roles.moments for at in pair])
+            fields |= {"mean": moments[..., 0], "std": moments[..., 1]}
+        fields["histograms"] = read_histograms(list(map(rows.column, roles.histograms)))
+        sides = [
+            key
+            for _, lower, upper in roles.features
+            for key in ((lower, 0), (upper, int(lower == upper)))
+        ]
+        bounds = _side_by_side([numbers[key] for key in sides])
         return Reading(
-            Intervals.from_pairs(
-                fixed.bounds, ids=ids, features=names, classes=classes, copy=False
-            ),
-            [list(map(table.title, dict.fromkeys(pair[1:]))) for pair in roles.features],
-            None if roles.ids is None else table.title(roles.ids),
-            None if roles.classes is None else table.title(roles.classes),
-            roles.ignored,
-            fixed.changes,
-            warnings + fixed.warnings,
+            feature_columns=[
+                list(map(head.title, dict.fromkeys(pair[1:]))) for pair in roles.features
+            ],
+            id_column=None if roles.ids is None else head.title(roles.ids),
+            class_column=None if roles.classes is None else head.title(roles.classes),
+            ignored_columns=roles.ignored,
+            **repair(bounds, fields, self._options, self._locate, self._notes)._asdict(),
         )
 
-    def _sides(self, lower: int, upper: int) -> list[pl.Series]:
-        if lower != upper:
-            return [self._frame[str(lower)], self._frame[str(upper)]]
+    def _names(self, is_guarded: bool) -> dict[str, Any]:
+        """With `is_guarded`, they lose the apostrophes that our CSV puts before formulas."""
+
+        def plain(texts: pl.Series) -> list[str]:
+            return (without_guard(texts) if is_guarded else texts).to_list()
+
+        def cells(place: int | None) -> list[str] | None:
+            return None if place is None else plain(tidy_texts(self._rows.column(place)))
+
+        roles = self._roles
+        titles = plain(pl.Series([self._head.title(at) for at in roles.keys], dtype=pl.String))
+        return {
+            "ids": cells(roles.ids),
+            "classes": cells(roles.classes),
+            "features": plain(pl.Series([pair.name for pair in roles.features])),
+            "keys": {
+                key_name(title): cells(at) for title, at in zip(titles, roles.keys, strict=True)
+            },
+        }
+
+    def _cells(self, frame: pl.DataFrame) -> dict[tuple[int, int], pl.Series]:
+        cells = {(at, 0): frame[str(at)] for at in self._apart}
+        for at in self._joined:
+            cells[at, 0], cells[at, 1] = self._sides(frame, at)
+        return cells
+
+    def _sides(self, frame: pl.DataFrame, place: int) -> list[pl.Series]:
         # What is no interval stays as it is: a single value, nothing, or a fault to be named.
-        text = pl.col(str(lower)).cast(pl.String).str.normalize("NFKC").str.strip_chars()
+        text = pl.col(str(place)).cast(pl.String).str.normalize("NFKC").str.strip_chars()
         # Among intervals written in another way, 2,5 is a single value.
         single = text.str.contains(IS_NUMBER.pattern) & ~pl.lit(
-            are_bare_pairs(self._table.cells(lower))
+            are_bare_pairs(self._head.samples[place])
         )
-        found = self._frame.select(whole=text, split=pl.when(~single).then(text))
+        found = frame.select(whole=text, split=pl.when(~single).then(text))
         sides = [pl.Series([None], dtype=pl.String).new_from_index(0, len(found))] * 2
         for pattern in INTERVALS:
             if sides[0].null_count() > found["split"].null_count():
@@ -125,12 +128,8 @@ class _Rows:
         return [side.fill_null(found["whole"]) for side in sides]
 
     def _locate(self, row: int, feature: int, side: int | None) -> str:
-        pair, record = self._roles.features[feature], self._frame.row(int(row), named=True)
-        name = record.get(str(self._roles.ids))
-        who = f" ({quoted(str(name).strip())})" if name else ""
-        places = pair[1:] if side is None else [pair[1:][side]]
-        titles = dict.fromkeys(quoted(self._table.title(at)) for at in places)
-        return f"row {record[ROW]}{who}, column {' and '.join(titles)}"
+        places = self._roles.features[feature][1:]
+        return self._rows.locate(row, places if side is None else [places[side]], self._roles.ids)
 
 
 def _side_by_side(columns: list[pl.Series]) -> Floats:

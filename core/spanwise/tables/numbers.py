@@ -1,15 +1,20 @@
 """Reads columns of text as numbers, with the decimal mark that the file as a whole shows."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
+from spanwise.arrays import Ints
 from spanwise.choices import DECIMALS
 from spanwise.errors import MAX_FAULTS, Fault, InputError, quoted
 from spanwise.reading import LARGEST
-from spanwise.tables.cells import GROUP_MARK, NOTHING, WRITTEN
+from spanwise.table_options import FileOptions
+from spanwise.tables.cells import FOOTNOTED, GROUP_MARK, NEGATED, USUAL_NOTHING, WRITTEN, is_nothing
+from spanwise.tables.keys import distinct
+from spanwise.tables.missing_codes import CodeList
+from spanwise.tables.report import Notes
 
 Key = TypeVar("Key")
 
@@ -17,48 +22,90 @@ _WRITTEN = {mark: rf"^[-+]?{pattern}$" for mark, pattern in WRITTEN.items()}
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
+class _Doubtful(NamedTuple):
+    """Some cells of a column: their rows, and a code for each that leads to its cleaned text."""
+
+    rows: Ints
+    codes: Ints
+    texts: pl.Series
+
+
 def parse_numbers(
     columns: Mapping[Key, pl.Series],
-    decimal: str | None,
+    options: FileOptions,
     separator: str | None,
     locate: Callable[[Key, int], str],
+    notes: Notes,
+    unsigned: Collection[Key] = (),
 ) -> dict[Key, pl.Series]:
-    """Each column's floats, null or NaN if missing. `locate` names a cell, for a message."""
-    # Spreadsheets use semicolons where the comma is decimal, so there a point may part thousands.
-    plain = decimal == "point" or (decimal is None and separator != ";")
+    """Each column's floats, null or NaN if missing. `locate` names a cell, for a message.
+
+    In the `unsigned` columns, which hold intervals, `(5)` and `5-` are no negative numbers.
+    """
+    absent, decimal = CodeList(options.na_values), options.decimal
     floats = {key: column.cast(pl.Float64, strict=False) for key, column in columns.items()}
     texts = {key: column for key, column in columns.items() if column.dtype == pl.String}
-    unread = {key for key in texts if floats[key].null_count() > texts[key].null_count()}
-    if texts and (unread or not plain):
-        commas = any(texts[key].str.contains(",", literal=True).any() for key in unread)
-        doubtful = texts.keys() if commas or not plain else unread
-        cleaned = {key: _clean(texts[key]) for key in doubtful}
-        mark = decimal or _infer_mark(cleaned, separator, locate)
-        floats |= {
-            key: _convert(column, mark, strict=bool(decimal)) for key, column in cleaned.items()
-        }
-        texts |= cleaned
-    if faults := list(_faults(columns, texts, floats, locate)):
+    unread = {key: floats[key].is_null() & column.is_not_null() for key, column in texts.items()}
+    unread = {key: which for key, which in unread.items() if which.any()}
+    # Spreadsheets use semicolons where the comma is decimal, so there a point may part thousands.
+    plain = decimal == "point" or (decimal is None and separator != ";")
+    if not plain or any(_has_commas(texts[key].filter(which)) for key, which in unread.items()):
+        unread = {key: column.is_not_null() for key, column in texts.items()}
+
+    doubtful = {
+        key: _clean(texts[key], which, absent, key not in unsigned, notes)
+        for key, which in unread.items()
+    }
+    mark = decimal or _infer_mark(doubtful, separator, locate)
+    no_numbers: dict[Key, Ints] = {}
+    for key, (rows, codes, cleaned) in doubtful.items():
+        numbers = _convert(cleaned, mark, strict=bool(decimal))
+        floats[key] = floats[key].scatter(rows, numbers.gather(codes))
+        no_numbers[key] = rows[(numbers.is_null() & cleaned.is_not_null()).to_numpy()[codes]]
+    floats = {key: absent.blank(column, notes) for key, column in floats.items()}
+    if faults := list(_faults(columns, floats, no_numbers, locate)):
         raise InputError("invalid_data", faults)
     return floats
 
 
-def _clean(column: pl.Series) -> pl.Series:
+def _has_commas(column: pl.Series) -> bool:
+    return bool(column.str.contains(",", literal=True).any())
+
+
+def _clean(
+    column: pl.Series, which: pl.Series, absent: CodeList, signed: bool, notes: Notes
+) -> _Doubtful:
     """With plain digits and signs, no spaces between thousands, and null for what is missing."""
-    if not column.str.contains(r"[^-+.,\deE]|^[-.]*$|[^\x00-\x7f]").any():
-        return column
-    text = pl.first().str.normalize("NFKC").str.strip_chars()
-    text = text.str.replace("^[\N{MINUS SIGN}\N{EN DASH}]", "-")
-    grouped = text.str.contains(rf"^[-+]?\d{{1,3}}(?:{GROUP_MARK}\d{{3}})+(?:[.,]\d+)?$")
-    text = pl.when(grouped).then(text.str.replace_all(GROUP_MARK, "")).otherwise(text)
-    known = pl.when(~pl.first().str.to_lowercase().is_in(NOTHING)).then(pl.first())
-    return column.to_frame().select(text).select(known).to_series()
+    codes, spellings = distinct(column.filter(which))
+    found = _Doubtful(which.arg_true().to_numpy(), codes, spellings)
+    if not spellings.str.contains(r"[^-+.,\deE]|^[-.]*$|-$|[^\x00-\x7f]").any():
+        return found
+    texts = spellings.str.normalize("NFKC").str.strip_chars()
+    texts = texts.str.replace("^[\N{MINUS SIGN}\N{EN DASH}]", "-")
+
+    def count(action: str, chosen: pl.Series) -> None:
+        if chosen.any():
+            example = spellings.filter(chosen)[0].strip()
+            notes.count(action, "cell", int(chosen.to_numpy()[codes].sum()), example)
+
+    lower_case = texts.str.to_lowercase()
+    nothing = is_nothing(texts) | lower_case.is_in(absent.words)
+    count("Read as missing", nothing & ~lower_case.is_in(USUAL_NOTHING))
+    count("Read without their marks", texts.str.contains(FOOTNOTED) & ~nothing)
+    texts = texts.str.replace(FOOTNOTED, "$1")
+    if signed:
+        count("Read as negative", texts.str.contains(NEGATED) & ~nothing)
+        texts = texts.str.replace(NEGATED, "-$1$2")
+    grouped = texts.str.contains(rf"^[-+]?\d{{1,3}}(?:{GROUP_MARK}\d{{3}})+(?:[.,]\d+)?$")
+    texts = texts.str.replace_all(GROUP_MARK, "").zip_with(grouped, texts)
+    return found._replace(texts=texts.set(nothing, None))
 
 
 def _infer_mark(
-    columns: Mapping[Key, pl.Series], separator: str | None, locate: Callable[[Key, int], str]
+    cells: Mapping[Key, _Doubtful], separator: str | None, locate: Callable[[Key, int], str]
 ) -> str:
     """The mark that settles cells like 1,250. Any other cell shows its own."""
+    columns = {key: each.texts for key, each in cells.items()}
     unsure = {key: found for key in columns if (found := columns[key].str.contains(_EITHER)).any()}
     if not unsure:
         return "point"
@@ -76,8 +123,8 @@ def _infer_mark(
         commas = {key: found & columns[key].str.contains(",") for key, found in unsure.items()}
         if not (unsure := {key: found for key, found in commas.items() if found.any()}):
             return "point"
-    key, row = next((key, found.arg_true()[0]) for key, found in unsure.items())
-    text = columns[key][row]
+    key, code = next((key, found.arg_true()[0]) for key, found in unsure.items())
+    text, row = columns[key][code], cells[key].rows[np.argmax(cells[key].codes == code)]
     message = (
         f"{quoted(text)} could be {text.replace(',', '.')} or {text.translate({44: '', 46: ''})}, "
         "and the other cells do not show which. Set decimal to point or comma."
@@ -102,17 +149,21 @@ def _convert(column: pl.Series, mark: str, strict: bool) -> pl.Series:
 
 def _faults(
     columns: Mapping[Key, pl.Series],
-    texts: Mapping[Key, pl.Series],
     floats: Mapping[Key, pl.Series],
+    no_numbers: Mapping[Key, Ints],
     locate: Callable[[Key, int], str],
 ) -> Iterator[Fault]:
     for key, numbers in floats.items():
-        given = texts.get(key, numbers)
-        extremes = np.array([numbers.min(), numbers.max()], float)
-        if numbers.null_count() == given.null_count() and not (np.abs(extremes) > LARGEST).any():
-            continue
-        beyond = (numbers.abs() > LARGEST) & numbers.is_not_nan()
-        for row in (beyond | (numbers.is_null() & given.is_not_null())).arg_true()[:MAX_FAULTS]:
-            problem = f"is not a number within ±{LARGEST:g}. Write the number alone, as in -12.5"
-            text = quoted(str(columns[key][row]))
-            yield Fault(locate(key, row), f"{text} {problem}, or leave the cell empty.")
+        for row in no_numbers[key][:MAX_FAULTS].tolist() if key in no_numbers else []:
+            yield Fault(
+                locate(key, row),
+                f"{quoted(columns[key][row])} is not a number. Write the number alone, as in "
+                "-12.5, or list it in na_values if it means missing.",
+            )
+        if (np.abs(np.array([numbers.min(), numbers.max()], float)) > LARGEST).any():
+            for row in ((numbers.abs() > LARGEST) & numbers.is_not_nan()).arg_true()[:MAX_FAULTS]:
+                yield Fault(
+                    locate(key, row),
+                    f"{quoted(str(columns[key][row]))} is not a number within ±{LARGEST:g}. Use "
+                    "larger units, or list it in na_values if it means missing.",
+                )

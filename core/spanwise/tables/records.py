@@ -1,149 +1,225 @@
-"""Raw records, read from a table: their values, their keys, their dates and their classes."""
+"""Raw records, read from stacked tables: their values, keys, dates and classes."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from spanwise.arrays import Flags
-from spanwise.errors import MAX_FAULTS, Fault, InputError, invalid_data, invalid_parameter, quoted
-from spanwise.groups import first_appearances
+from spanwise.arrays import Flags, Floats, Ints
+from spanwise.errors import MAX_FAULTS, Fault, InputError, counted, invalid_parameter, quoted
+from spanwise.groups import first_appearances, group
+from spanwise.table_options import RecordOptions
+from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
-from spanwise.tables.dates import read_months
-from spanwise.tables.grouping import Coded, combine, feature_periods, object_periods
-from spanwise.tables.numbers import parse_numbers
-from spanwise.tables.report import counted, listed
-from spanwise.tables.table import ROW, Table, encode
-from spanwise.tables.totals import count_data_rows
-
-
-class Wanted(NamedTuple):
-    """Columns, by name; and whether nothing but the year of a date matters."""
-
-    keys: Sequence[str]
-    values: Sequence[str] | None
-    classes: str | None
-    dates: str | None
-    years_only: bool
+from spanwise.tables.dates import Dates, join_date_parts, read_dates
+from spanwise.tables.filters import Filter
+from spanwise.tables.keys import Coded, encode, settle_case
+from spanwise.tables.missing_codes import refuse_codes
+from spanwise.tables.periods import UNITS
+from spanwise.tables.pooling import PoolingCheck
+from spanwise.tables.record_columns import choose_features, find_roles
+from spanwise.tables.report import Notes
+from spanwise.tables.rows import Rows, whole_cells
+from spanwise.tables.stack import Stack
+from spanwise.tables.summaries import Values
+from spanwise.tables.table import Head
 
 
 class Records:
-    def __init__(
-        self, table: Table, wanted: Wanted, decimal: str | None, order: str | None, missing: str
-    ) -> None:
-        self._table = table
-        self.warnings: list[str] = []
-        keys = list(dict.fromkeys(table.find("group_by", name) for name in wanted.keys))
-        classes = None if wanted.classes is None else table.find("class_column", wanted.classes)
-        dates = None if wanted.dates is None else table.find("date_column", wanted.dates)
-        texts = [at for at in (*keys, classes, dates) if at is not None]
-        numbers = self._choose_values(wanted.values, texts)
-        unused = (at for at in range(len(table.names)) if at not in texts and at not in numbers)
-        self.ignored = [table.title(at) for at in unused if table.names[at] or any(table.cells(at))]
-        self.class_title = None if classes is None else table.title(classes)
+    """The records that pass the filter and have every key.
 
-        frame, values = self._read(numbers, texts, decimal)
-        coded = {at: Coded(*encode(frame[str(at)])) for at in {*keys, classes} if at is not None}
-        gaps, months = self._missing_keys({at: coded[at] for at in keys}), np.empty(0)
-        if dates is not None:
-            months = read_months(
-                frame[str(dates)], order, wanted.years_only, partial(self._locate, dates)
-            )
-            gaps[dates] = np.isnan(months)
-        kept = self._without_gaps(gaps, missing)
-        self.values = {table.title(at): column.to_numpy()[kept] for at, column in values.items()}
-        self._keys = [_keep(coded[at], kept) for at in keys]
-        self._classes = None if classes is None else _keep(coded[classes], kept)
-        self._months = months if dates is None else months[kept]
+    `features` give places in `variables`. That is the table's own head, or in long form one with
+    a column for each variable.
+    """
 
-    def objects(self, period: str | None) -> Coded:
-        by_date = [object_periods(self._months.astype(np.int64), period)] if period else []
-        return combine(self._keys + by_date)
+    def __init__(self, stack: Stack, options: RecordOptions, notes: Notes) -> None:
+        self._options, self._notes = options, notes
+        self._head = self.variables = stack.head
+        roles = self._roles = find_roles(stack.head, options, notes)
+        self.features: list[Pair] = []
+        if roles.value is None:
+            taken = {*roles.texts, *roles.unwanted}
+            self.features = choose_features(stack.head, taken, options, notes)
+        self._measured = _places(self.features) if roles.value is None else [roles.value]
+        self._pooling = PoolingCheck(stack.head, roles, self.features)
 
-    def periods(self, period: str | None, within: str | None) -> Coded | None:
-        return feature_periods(self._months.astype(np.int64), period, within) if period else None
+        texts = [*roles.texts, *self._pooling.places, *(each.place for each in roles.conditions)]
+        self._rows = Rows(stack, self._measured, texts, options, notes)
+        self._rows.drop_totals(whole_cells(self._measured))
+        Filter(self._rows, roles.keys, roles.dates, options).apply(roles.conditions)
+
+        self._keys: dict[int, Coded] = {}
+        self._numbers: dict[int, Floats] = {}
+        self.dates: Dates | None = None
+        if roles.variable is not None:
+            self._choose_variables(roles.variable)
+        numbers = self._rows.numbers(whole_cells(self._measured))
+        self._numbers = {at: numbers[at, 0].to_numpy() for at in self._measured}
+        self._drop_remarks()
+        self._read_keys_and_dates()
+        self._drop_records_with_no_group()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def keys(self) -> dict[str, Coded]:
+        """Those of `group_by`, under their columns' names."""
+        return {self._head.title(at): self._keys[at] for at in self._roles.keys}
+
+    @property
+    def features_by(self) -> Coded | None:
+        return None if self._roles.features_by is None else self._keys[self._roles.features_by]
+
+    @property
+    def class_column(self) -> str | None:
+        return None if self._roles.classes is None else self._head.title(self._roles.classes)
+
+    @property
+    def ignored_columns(self) -> list[str]:
+        """With the variables that were not used, in long form."""
+        head, roles = self._head, self._roles
+        used = {*roles.texts, *self._measured, *(each.place for each in roles.conditions)}
+        unused = [at for at in head.places if at not in used]
+        titles = [head.title(at) for at in unused if head.names[at] or any(head.samples[at])]
+        if roles.variable is not None:
+            chosen = set(_places(self.features))
+            titles += [name for at, name in enumerate(self.variables.names) if at not in chosen]
+        return titles
+
+    def check_pooling(self, objects: Ints) -> None:
+        """Refuses variables, and warns of stations, that `objects`, by record, would mix."""
+        self._pooling.run(self._rows, objects, self._notes)
+
+    def values(self, cells: Ints) -> dict[int, Values]:
+        """For each place in `features`, its numbers with their `cells`, which are by record."""
+        roles, places, title = self._roles, _places(self.features), self.variables.title
+        if roles.variable is None or roles.value is None:
+            found = {at: Values(self._numbers[at], cells) for at in places}
+            # Where minima and maxima are in different files, neither has gaps in the other's.
+            elsewhere = {at: self._rows.count_lacking(at) for at in places}
+        else:
+            codes, names = self._keys[roles.variable]
+            members, starts = group(codes, len(names))
+            by_name = dict(zip(names, np.split(members, starts[1:-1]), strict=True))
+            rows = {at: by_name.get(self.variables.names[at], members[:0]) for at in places}
+            found = {at: Values(self._numbers[roles.value][r], cells[r]) for at, r in rows.items()}
+            elsewhere = dict.fromkeys(places, 0)
+        refuse_codes({title(at): each.numbers for at, each in found.items()}, self._options)
+        for at, (numbers, _) in found.items():
+            if count := int(np.count_nonzero(np.isnan(numbers))) - elsewhere[at]:
+                gaps = counted(count, "missing value")
+                self._notes.say(f"{quoted(title(at))}: {gaps} passed over.")
+        return found
 
     def classes(self, objects: Coded) -> list[str] | None:
         """Each object's class, which all its records must agree on."""
-        if self._classes is None:
+        if (place := self._roles.classes) is None:
             return None
-        codes, names = self._classes
+        codes, names = self._key(place, self._options.key_case or "keep")
         own = np.empty(len(objects.names), np.int64)
         own[objects.codes] = codes
         for at in np.flatnonzero(own[objects.codes] != codes)[:1]:
-            group = objects.codes[at]
+            owner = objects.codes[at]
             raise invalid_parameter(
                 "class_column",
-                f"group {quoted(objects.names[group])} has both {quoted(names[codes[at]])} and "
-                f"{quoted(names[own[group]])}. Use a column that is the same within each group.",
+                f"group {quoted(objects.names[owner])} has both {quoted(names[codes[at]])} and "
+                f"{quoted(names[own[owner]])}. Use a column that is the same within each group.",
             )
         return [names[code] for code in own.tolist()]
 
-    def _choose_values(self, names: Sequence[str] | None, taken: list[int]) -> list[int]:
-        table = self._table
-        if names:
-            return list(dict.fromkeys(table.find("columns", name) for name in names))
-        free = [at for at in range(len(table.names)) if at not in taken]
-        # An unnamed column of numbers is the row numbers that R and pandas write.
-        numbers = [at for at in free if table.kinds[at] == Kind.NUMBER and table.names[at]]
-        if unsure := [table.title(at) for at in free if table.might_be_numbers(at)]:
-            self.warnings.append(
-                f"Left out, as their first rows are not plain numbers: {listed(unsure)}. "
-                "Name them in columns to use them."
+    def _key(self, place: int, key_case: str | None) -> Coded:
+        return settle_case(self._rows.coded(place), self._head.title(place), key_case, self._notes)
+
+    def _choose_variables(self, place: int) -> None:
+        """And leaves only their records, since another's values need not even be numbers."""
+        codes, names = self._keys[place] = self._key(place, self._options.key_case)
+        given = list(filter(None, names))
+        kinds = dict.fromkeys(range(len(given)), Kind.NUMBER)
+        self.variables = Head(given, [()] * len(given), known_kinds=kinds, noun="variable")
+        self.features = choose_features(self.variables, (), self._options, self._notes)
+        wanted = {"", *(given[at] for at in _places(self.features))}
+        self._keep(np.array([name in wanted for name in names])[codes])
+
+    def _drop_remarks(self) -> None:
+        """Rows with no value, and no key or date either, such as `Site closed` or a source."""
+        head, roles = self._head, self._roles
+        empty = np.flatnonzero(np.all([np.isnan(each) for each in self._numbers.values()], axis=0))
+        if not 0 < len(empty) < len(self):
+            return
+        remarks = np.zeros(len(empty), np.bool_)
+        for place in set(roles.texts) & set(head.places) - {roles.classes}:
+            codes, names = encode(self._rows.column(place).gather(empty))
+            has_digits = head.kind(place) == Kind.NUMBER or place in roles.dates[:1]
+            a_key = re.compile(r".{0,20}\d" if has_digits else ".")
+            remarks |= np.array([not a_key.match(name) for name in names])[codes]
+        if len(rows := empty[remarks]):
+            first = self._rows.locate(rows[0], ())
+            self._notes.say(
+                f"{counted(len(rows), 'row')} with no value and no group passed over, from {first}."
             )
-        if not numbers:
-            raise invalid_data(
-                "file",
-                f"has no column of plain numbers among {listed(map(table.title, free))}. "
-                "Write numbers without units, and name their columns in columns.",
-            )
-        if len({table.title(at) for at in numbers}) < len(numbers):
-            raise invalid_data("file", "has two columns of one name. Give each its own.")
-        return numbers
+            self._keep(~np.isin(np.arange(len(self)), rows))
 
-    def _read(
-        self, numbers: list[int], texts: list[int], decimal: str | None
-    ) -> tuple[pl.DataFrame, dict[int, pl.Series]]:
-        """The rows above any totals, and their columns of numbers."""
-        frame = self._frame = self._table.read(numbers, texts)
-        cells = {at: frame[str(at)] for at in numbers}
-        values = parse_numbers(cells, decimal, self._table.separator, self._locate)
-        count = count_data_rows(frame, values.values(), self.warnings)
-        return frame[:count], {at: column[:count] for at, column in values.items()}
+    def _read_keys_and_dates(self) -> None:
+        roles, options = self._roles, self._options
+        for place in (*roles.keys, roles.features_by):
+            if place is not None:
+                self._keys[place] = self._key(place, options.key_case)
+                if "NA" in self._keys[place].names:
+                    title = quoted(self._head.title(place))
+                    self._notes.say(f"'NA' in column {title} was taken as the name of a group.")
+        if not roles.dates:
+            return
+        unit = UNITS[options.features_per or options.objects_per or "year"]
+        locate = partial(self._rows.locate, places=roles.dates)
+        if len(roles.dates) > 1:
+            self.dates = join_date_parts(list(map(self._rows.coded, roles.dates)), unit, locate)
+        else:
+            column = self._rows.column(roles.dates[0])
+            self.dates = read_dates(column, unit, options.date_order, locate, self._notes)
 
-    def _missing_keys(self, keys: dict[int, Coded]) -> dict[int, Flags]:
-        self.warnings += [
-            f"'NA' in column {quoted(self._table.title(at))} was taken as the name of a group."
-            for at, key in keys.items()
-            if "NA" in key.names
-        ]
-        return {at: key.codes == key.names.index("") for at, key in keys.items() if "" in key.names}
-
-    def _without_gaps(self, gaps: dict[int, Flags], missing: str) -> Flags | slice:
-        """The records that have every key and a date."""
-        gaps = {at: found for at, found in gaps.items() if found.any()}
+    def _drop_records_with_no_group(self) -> None:
+        keys = self._keys.items()
+        gaps = {at: codes == names.index("") for at, (codes, names) in keys if "" in names}
+        if self.dates is not None and np.isnat(self.dates.moments).any():
+            gaps[self._roles.dates[0]] = self.dates.gaps
         if not gaps:
-            return slice(None)
+            return
         kept: Flags = ~np.any(list(gaps.values()), axis=0)
-        if missing != "drop" or not kept.any():
-            message = "is empty, so the record has no group. Fill it in, or set missing to drop."
-            rows = (
-                (at, row)
-                for at, found in gaps.items()
-                for row in np.flatnonzero(found)[:MAX_FAULTS]
+        if self._options.missing != "drop" or not kept.any():
+            raise InputError("invalid_data", self._gap_faults(gaps))
+        self._notes.say(f"{counted(int((~kept).sum()), 'record')} with no group left out.")
+        self._keep(kept)
+
+    def _gap_faults(self, gaps: dict[int, Flags]) -> Iterator[Fault]:
+        for place, found in gaps.items():
+            message = (
+                "is empty, so the record has no group. Fill it in, or leave such records out "
+                f"with where set to {quoted(self._head.title(place) + '!=')}."
             )
-            raise InputError("invalid_data", (Fault(self._locate(*at), message) for at in rows))
-        self.warnings.append(f"{counted(int((~kept).sum()), 'record')} with no group left out.")
-        return kept
+            for row in np.flatnonzero(found)[:MAX_FAULTS]:
+                yield Fault(self._rows.locate(row, [place]), message)
 
-    def _locate(self, place: int, row: int) -> str:
-        return f"row {self._frame[ROW][int(row)]}, column {quoted(self._table.title(place))}"
+    def _keep(self, kept: Flags) -> None:
+        """Leaves only these records, and only the keys and dates that they have."""
+        if kept.all():
+            return
+        self._rows.keep(kept)
+        self._numbers = {at: numbers[kept] for at, numbers in self._numbers.items()}
+        for place, (codes, names) in self._keys.items():
+            new_codes, left = _renumbered(codes[kept])
+            self._keys[place] = Coded(new_codes, [names[code] for code in left.tolist()])
+        if self.dates is not None:
+            new_codes, left = _renumbered(self.dates.codes[kept])
+            self.dates = Dates(new_codes, self.dates.moments[left])
 
 
-def _keep(coded: Coded, kept: Flags | slice) -> Coded:
-    if isinstance(kept, slice):
-        return coded
-    codes, firsts = first_appearances(coded.codes[kept])
-    return Coded(codes, [coded.names[code] for code in coded.codes[kept][firsts].tolist()])
+def _renumbered(codes: Ints) -> tuple[Ints, Ints]:
+    """Codes that count from 0 in order of first appearance, and the old code for each new one."""
+    new_codes, firsts = first_appearances(codes)
+    return new_codes, codes[firsts]
+
+
+def _places(features: list[Pair]) -> list[int]:
+    return list(dict.fromkeys(place for pair in features for place in pair[1:]))

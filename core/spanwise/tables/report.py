@@ -1,10 +1,11 @@
-"""A data set that was read from a file, and how it was read."""
+"""A data set that was read from files, and how it was read."""
 
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from spanwise.errors import MAX_FAULTS, quoted
+from spanwise.errors import counted, quoted
+from spanwise.gaps import Filled
 from spanwise.intervals import Intervals
 
 
@@ -18,6 +19,8 @@ class Changes(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
+    """The `data` that files gave, and what was found, left out and changed on the way."""
+
     data: Intervals
     feature_columns: list[list[str]]
     """For each feature, the columns that it came from."""
@@ -26,14 +29,33 @@ class Reading:
     ignored_columns: list[str] = field(default_factory=list)
     changes: Changes = field(default_factory=Changes)
     warnings: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    """The ids of the objects that `missing` left out, up to 5,000."""
+    filled: list[Filled] = field(default_factory=list)
+    """The cells that it filled, up to 5,000."""
 
 
-def listed(names: Iterable[str]) -> str:
-    """Some of a caller's names, for a message."""
-    everything = list(names)
-    more = f" and {len(everything) - MAX_FAULTS:,} more" if len(everything) > MAX_FAULTS else ""
-    return ", ".join(map(quoted, everything[:MAX_FAULTS])) + more
+class Notes:
+    """The warnings of one reading. What may happen to many cells or files is said once."""
 
+    def __init__(self) -> None:
+        self._said: dict[str, None] = {}
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._examples: dict[tuple[str, str], str] = {}
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    def say(self, *warnings: str) -> None:
+        self._said |= dict.fromkeys(warnings)
+
+    def count(self, action: str, noun: str, count: int, example: str) -> None:
+        """Gives a warning such as "Read as missing: 3 cells, such as '---'."."""
+        if count:
+            self._counts[action, noun] += count
+            self._examples.setdefault((action, noun), example)
+
+    @property
+    def warnings(self) -> list[str]:
+        totals = (
+            f"{action}: {counted(count, noun)}, such as {quoted(self._examples[action, noun])}."
+            for (action, noun), count in self._counts.items()
+        )
+        return [*self._said, *totals]

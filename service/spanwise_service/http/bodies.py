@@ -85,7 +85,8 @@ async def _without_stalls(chunks: AsyncIterator[bytes], seconds: float) -> Async
 
 async def read_request(kind: type[Operation[Any]], request: Request, settings: Settings) -> Parsed:
     body = b"".join([chunk async for chunk in limited(request, settings, "max_body_bytes")])
-    if len(body) <= _READ_IN_PLACE:
+    # Filling gaps from neighbors is part of reading, and takes longer than parsing.
+    if len(body) <= _READ_IN_PLACE and b'"neighbors"' not in body:
         return parse(kind, body, settings)
     if len(body) <= _READ_IN_THREAD:
         return await to_thread.run_sync(parse, kind, body, settings, limiter=_READERS)

@@ -15,6 +15,14 @@ from spanwise_service.schemas.problem import Problem
 
 JSON = "application/json"
 PROBLEM_JSON = "application/problem+json"
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "npy": "application/octet-stream",
+    "newick": "text/plain",
+    "svg": "image/svg+xml",
+    "png": "image/png",
+}
 
 _HEADERS_BY_STATUS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -40,6 +48,13 @@ def streamed(pieces: Iterator[bytes], media_type: str = JSON) -> Response:
     return StreamingResponse(chain(list(islice(pieces, 1)), pieces), media_type=media_type)
 
 
+def attachment(pieces: Iterator[bytes], name: str, format: str) -> Response:
+    """A file to save. Its `name`, without the suffix, must be ours and not a caller's."""
+    response = streamed(pieces, MEDIA_TYPES[format])
+    response.headers["Content-Disposition"] = f'attachment; filename="{name}.{format}"'
+    return response
+
+
 async def _politely(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
     for piece in pieces:
         yield piece
@@ -57,6 +72,13 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {
         status: {"model": Problem, "description": HTTPStatus(status).phrase} for status in statuses
     }
+
+
+def a_file(*formats: str) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`. Plain bytes come first, since a generated client keeps one type."""
+    types = ["application/octet-stream", *(MEDIA_TYPES[name] for name in formats)]
+    binary = {"schema": {"type": "string", "format": "binary"}}
+    return {200: {"content": dict.fromkeys(types, binary)}}
 
 
 def use_problem_media_type(document: dict[str, Any]) -> None:

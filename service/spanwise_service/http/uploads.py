@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from anyio import to_thread
 from fastapi import Request
@@ -14,33 +14,45 @@ from python_multipart import create_form_parser
 from python_multipart.multipart import Field, File
 
 from spanwise.errors import Fault, InputError
-from spanwise_service.errors import UnavailableError, schema_error
+from spanwise.table_options import MOST_FILES
+from spanwise_service.errors import RefusalError, UnavailableError, schema_error
 from spanwise_service.http.bodies import limited
-from spanwise_service.schemas.datasets import FileOptions
+from spanwise_service.schemas.common import Strict
 from spanwise_service.settings import Settings
 
 _MOST_FIELDS, _LONGEST_FIELD, _LONGEST_NAME = 20_000, 2000, 255
-_REMEDY = "Send multipart/form-data with one file, as in: curl -F file=@table.csv"
+_REMEDY = (
+    "Send multipart/form-data with each file in a part named file, as in: curl -F file=@table.csv"
+)
 
 
 class Upload(NamedTuple):
-    path: Path
-    name: str
-    options: FileOptions
+    files: list[tuple[str, Path]]
+    """Each one's name as it was sent, and where it is now."""
+    options: dict[str, Any]
 
 
 @asynccontextmanager
 async def received(
-    request: Request, kind: type[FileOptions], settings: Settings
+    request: Request, kind: type[Strict], settings: Settings
 ) -> AsyncIterator[Upload]:
-    """The request's file, which lasts until the block ends, and its other fields."""
+    """The request's files, which last until the block ends, and its other fields."""
     fields: list[Field] = []
-    files: list[File] = []
+    files: list[tuple[str, Path]] = []
 
     def on_file(file: File) -> None:
-        if files:
-            raise _wrong("has more than one file")
-        files.append(file)
+        if file.field_name != b"file":
+            raise _wrong("has a file in a part that is not named file")
+        if len(files) == MOST_FILES:
+            raise RefusalError(
+                "file_too_large",
+                f"There are over the limit of {MOST_FILES:,} files. Join them, or send fewer.",
+            )
+        if file.in_memory:
+            file.flush_to_disk()
+        file.close()
+        name = _text(file.file_name)[-_LONGEST_NAME:]
+        files.append((name, Path(os.fsdecode(file.actual_file_name or ""))))
 
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise _wrong("is not multipart")
@@ -57,26 +69,20 @@ async def received(
             async for chunk in limited(request, settings, "max_upload_bytes"):
                 parser.write(chunk)
             parser.finalize()
-            if not files or files[0].field_name != b"file":
+            if not files:
                 raise _wrong("has no complete file in a part named file")
-            if files[0].in_memory:
-                files[0].flush_to_disk()
-            files[0].close()
         except InputError:
             raise
         except OSError as error:
             raise _no_room() from error
         except ValueError as error:
             raise _wrong("is broken, or has a field that is too long") from error
-        name = _text(files[0].file_name)[:_LONGEST_NAME]
-        yield Upload(
-            Path(os.fsdecode(files[0].actual_file_name or "")), name, _options(kind, fields)
-        )
+        yield Upload(files, _options(kind, fields).given())
     finally:
         await to_thread.run_sync(folder.cleanup)
 
 
-def _options(kind: type[FileOptions], fields: list[Field]) -> FileOptions:
+def _options(kind: type[Strict], fields: list[Field]) -> Strict:
     """An empty field is one that a form left blank."""
     repeatable = {
         name for name, field in kind.model_fields.items() if list[str] in get_args(field.annotation)

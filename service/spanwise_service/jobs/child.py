@@ -15,6 +15,7 @@ from spanwise_service.errors import EXPECTED, to_problem
 from spanwise_service.jobs.files import JobFiles
 from spanwise_service.jobs.limits import check_memory
 from spanwise_service.logs import configure_logs
+from spanwise_service.operations.pictures import picture_field
 from spanwise_service.schemas.problem import Problem
 from spanwise_service.settings import Settings
 from spanwise_service.storage.files import Files
@@ -57,6 +58,8 @@ def compute(task: Task, parent: Connection) -> None:
         check_memory(operation, task.settings.job_memory)
         store.check(room=operation.stored_bytes())
         reply = operation.run(task.settings.job_memory, report)
+        if operation.plot_kind:
+            reply |= picture_field(operation.sets, reply, operation.plot_kind)
         files.write_result(task.attempt, task.owner, reply)
         store.check()  # a shared folder that was unmounted meanwhile would still have taken it
     except Exception as error:

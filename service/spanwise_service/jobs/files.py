@@ -43,6 +43,12 @@ class JobFiles:
     def read_sets(self) -> dict[str, Intervals]:
         return self._read_input()[1]
 
+    def read_keys(self) -> dict[str, list[str]]:
+        """The objects' keys, without their cells being unpacked."""
+        with np.load(io.BytesIO(self._files.get(f"{self._folder}/input.npz"))) as file:
+            names = read_header(file["header"].tobytes())["sets"]["data"]
+        return dict(names.get("keys", {}))
+
     def write_result(self, attempt: str, owner: str, reply: Document) -> None:
         """`Blocks` are computed and stored one by one, so memory does not grow with them."""
         folder, blocks, rest = self._results(attempt), {}, {}

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spanwise import Metric, Quality
-from spanwise.clustering.tuning.choosing import Trial
 from spanwise.errors import invalid_parameter
 from spanwise_service.jobs.files import JobFiles
 from spanwise_service.jobs.finished import Finished
+from spanwise_service.operations.pictures import draw
 from spanwise_service.settings import Settings
 from spanwise_service.storage.files import Files
 
@@ -40,8 +39,9 @@ def download(job: Finished, format: str) -> Iterator[bytes]:
         tables = export.merge_table(ids, merges)
     else:
         more = reply.get("distances"), reply.get("memberships")
-        tables = export.label_table(ids, reply.get("best", reply)["labels"], *more)
-    return export.to_csv(tables) if format == "csv" else export.to_parquet(tables)
+        labels, keys = reply.get("best", reply)["labels"], job.files.read_keys()
+        tables = export.label_table(ids, labels, *more, keys=keys)
+    return export.WRITERS[format](tables)
 
 
 def plot(
@@ -53,21 +53,6 @@ def plot(
     features: list[str],
 ) -> bytes:
     """This runs in a helper process, since Matplotlib holds the GIL and is not safe in threads."""
-    from spanwise import plots
-
     files = JobFiles(Files(settings), job_id)
     reply, operation = files.read_result(attempt).document(), files.read_operation()
-    figure = plots.draw(
-        operation.data,
-        kind,
-        labels=reply.get("best", reply).get("labels"),
-        merges=reply.get("merges"),
-        metric=Metric(**reply["metric"]),
-        other=operation.sets.get("other"),
-        features=features,
-        table=[
-            Trial(**row | {"quality": Quality(**row["quality"])}) for row in reply.get("table", ())
-        ],
-        by=reply.get("by"),
-    )
-    return plots.render(figure, format)
+    return draw({**operation.sets, "data": operation.data}, reply, kind, format, features)

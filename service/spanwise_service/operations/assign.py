@@ -2,9 +2,12 @@
 
 from typing import ClassVar
 
+import numpy as np
+
 import spanwise as sw
 from spanwise.clustering.assignment import check_assignment
 from spanwise.costs import Cost, assign_cost
+from spanwise.errors import counted, listed
 from spanwise.parallel import Progress
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation
 from spanwise_service.schemas.replies import AssignReply
@@ -25,6 +28,7 @@ class Assign(Operation[AssignOptions]):
     options_type = AssignOptions
     request_type = AssignRequest
     reply_type = AssignReply
+    takes_gaps = True
 
     def choose_metric(self) -> sw.Metric:
         self._model = sw.Model.from_dict(self.options.model.model_dump())
@@ -43,5 +47,13 @@ class Assign(Operation[AssignOptions]):
 
     def run(self, memory: int, progress: Progress) -> Document:
         found = sw.assign(self.data, self._model, progress=progress)
-        warnings = sw.metric_warnings(self._model.prototypes, self.metric, self.data)
-        return self.heading(warnings) | found._asdict()
+        return self.heading(self._warnings()) | found._asdict()
+
+    def _warnings(self) -> list[str]:
+        data = self.data
+        if not data.has_gaps:
+            return sw.metric_warnings(self._model.prototypes, self.metric, data)
+        objects, features = np.nonzero(data.gaps)
+        names = (data.features[at] if data.features else str(at) for at in np.unique(features))
+        count = counted(len(np.unique(objects)), "object")
+        return [f"Measured on the features that are there: {count}, with gaps in {listed(names)}."]

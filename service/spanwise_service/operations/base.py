@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from spanwise import Intervals, Metric, Partition
 from spanwise.costs import Cost
-from spanwise.errors import within
+from spanwise.errors import check_choice, within
 from spanwise.metrics.metric import check_metric
 from spanwise.parallel import Progress
 from spanwise_service.encoding import Blocks
@@ -32,9 +32,16 @@ class Operation(ABC, Generic[OptionsT]):
     options_type: ClassVar[type[Options]]
     request_type: ClassVar[type[Options]]
     reply_type: ClassVar[type[Reply]]
+    takes_gaps: ClassVar[bool] = False
+    """Whether its data may have missing cells."""
+    plot_kinds: ClassVar[tuple[str, ...]] = ("boxes", "profiles", "heatmap")
+    """Those that a request's `plot` may ask for."""
 
     def __init__(self, options: OptionsT, sets: Mapping[str, Intervals]) -> None:
         self.options, self.sets, self.data = options, sets, sets["data"]
+        self.plot_kind: str | None = options.given().get("plot")
+        if self.plot_kind:
+            check_choice("plot", self.plot_kind, self.plot_kinds)
         self.metric = self.choose_metric()
         self.check()
 
@@ -45,8 +52,9 @@ class Operation(ABC, Generic[OptionsT]):
         return check_metric(self.data, chosen)
 
     def own_options(self) -> dict[str, Any]:
-        """Those that were given, but for the metric."""
-        return {name: value for name, value in self.options.given().items() if name != "metric"}
+        """Those that were given, but for the metric and the plot."""
+        given = self.options.given().items()
+        return {name: value for name, value in given if name not in ("metric", "plot")}
 
     @abstractmethod
     def check(self) -> None:
@@ -80,7 +88,10 @@ class Operation(ABC, Generic[OptionsT]):
             "metric": self.metric.to_dict(),
             "ids": ids_of(self.data),
             "features": self.data.features,
-            "warnings": warnings,
+            "warnings": [
+                *(said for data in self.sets.values() for said in data.warnings),
+                *warnings,
+            ],
         }
 
     def partition_bytes(self, k: int) -> int:

@@ -22,6 +22,7 @@ class Hierarchical(Operation[TreeOptions]):
     options_type = TreeOptions
     request_type = TreeRequest
     reply_type = TreeReply
+    plot_kinds = ("dendrogram", *Operation.plot_kinds)
 
     @property
     def linkage(self) -> str:

@@ -61,7 +61,7 @@ def _part(kind: type[Operation[Any]], fields: dict[str, Any]) -> Parsed:
             raise _wrong(reference, f"cannot be given together with {role}. Give one of them.")
         if data is not None:
             with within(role):
-                sets[role] = data.to_core()
+                sets[role] = data.to_core(kind.takes_gaps)
         elif dataset_id is not None:
             stored[role] = dataset_id
         elif role == "data":

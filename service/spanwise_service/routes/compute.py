@@ -8,11 +8,13 @@ from fastapi import APIRouter, Header, Request, Response
 
 from spanwise_service.context import owner_of, service_of
 from spanwise_service.encoding import json_pieces
+from spanwise_service.helpers import in_helper
 from spanwise_service.http.bodies import OwnBodyRoute, documented_body, read_request, to_operation
 from spanwise_service.http.replies import JSON, json_response, problems
 from spanwise_service.jobs.worker import wake
 from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.base import Operation
+from spanwise_service.operations.pictures import picture_field
 from spanwise_service.schemas.jobs import Job
 
 router = APIRouter(route_class=OwnBodyRoute)
@@ -42,6 +44,8 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
             parsed = await read_request(kind, request, service.settings)
             operation = await to_operation(kind, parsed, partial(service.datasets.load, owner))
             reply = await service.synchronous.run(operation, request)
+            if operation.plot_kind:
+                reply |= await in_helper(picture_field, operation.sets, reply, operation.plot_kind)
         return json_response(json_pieces(reply))
 
     @router.post(

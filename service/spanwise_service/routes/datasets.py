@@ -1,28 +1,30 @@
 """Uploading, aggregating, listing and deleting data sets."""
 
-from typing import Annotated, Any
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
+import numpy as np
 from anyio import to_thread
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.openapi.models import Example
 
+from spanwise.arrays import Floats
 from spanwise_service.context import Owner, TheService, owner_of, service_of
 from spanwise_service.datasets.ingest import ingest
-from spanwise_service.encoding import json_pieces
+from spanwise_service.encoding import Blocks, json_pieces
 from spanwise_service.helpers import in_helper
 from spanwise_service.http.bodies import OwnBodyRoute
 from spanwise_service.http.paging import Cursor, Limit, next_cursor
-from spanwise_service.http.replies import JSON, problems, streamed
+from spanwise_service.http.replies import JSON, a_file, attachment, problems, streamed
 from spanwise_service.http.uploads import received
 from spanwise_service.schemas.common import Data
 from spanwise_service.schemas.datasets import (
-    AggregateOptions,
     AggregateUpload,
     Dataset,
     DatasetPage,
-    FileOptions,
     IntervalOptions,
     IntervalUpload,
+    RecordOptions,
 )
 from spanwise_service.storage.ids import new_id
 
@@ -36,7 +38,7 @@ uploads = APIRouter(
 
 
 def _multipart(file: str, **fields: object) -> Any:
-    example = Example(summary="A small CSV file", value={"file": file, **fields})
+    example = Example(summary="A small CSV file", value={"file": [file], **fields})
     return Form(media_type="multipart/form-data", openapi_examples={"csv": example})
 
 
@@ -52,7 +54,7 @@ _RECORDS = _multipart("city,t\nOslo,-7\nOslo,22\nRome,3\nRome,31\n", group_by=["
     response_model=Dataset,
 )
 async def upload_dataset(request: Request, form: Annotated[IntervalUpload, _INTERVALS]) -> Response:
-    return await _store(request, IntervalOptions)
+    return await _store(request, are_records=False)
 
 
 @uploads.post(
@@ -66,19 +68,19 @@ async def aggregate_dataset(
     request: Request, form: Annotated[AggregateUpload, _RECORDS]
 ) -> Response:
     """One object for each group, with each cell's mean and standard deviation."""
-    return await _store(request, AggregateOptions)
+    return await _store(request, are_records=True)
 
 
-async def _store(request: Request, kind: type[FileOptions]) -> Response:
+async def _store(request: Request, are_records: bool) -> Response:
     service, owner, dataset_id = await service_of(request), await owner_of(request), new_id()
-    settings = service.settings
+    settings, form = service.settings, RecordOptions if are_records else IntervalOptions
     with service.synchronous.slot():
-        async with received(request, kind, settings) as (path, name, options):
+        async with received(request, form, settings) as (files, options):
             await to_thread.run_sync(service.datasets.check_room, owner)
-            summary = await in_helper(ingest, settings, owner, dataset_id, path, options)
-    dataset = await to_thread.run_sync(
-        service.datasets.add, owner, dataset_id, summary | {"name": name}
-    )
+            summary = await in_helper(
+                ingest, settings, owner, dataset_id, files, are_records, options
+            )
+    dataset = await to_thread.run_sync(service.datasets.add, owner, dataset_id, summary)
     return Response(dataset.model_dump_json(), 201, {"Location": f"/datasets/{dataset_id}"}, JSON)
 
 
@@ -109,8 +111,35 @@ def get_dataset(dataset_id: str, service: TheService, owner: Owner) -> Dataset:
 )
 def get_dataset_data(dataset_id: str, service: TheService, owner: Owner) -> Response:
     data = service.datasets.load(owner, dataset_id)
-    fields = {name: getattr(data, name) for name in Data.model_fields if name != "intervals"}
-    return streamed(json_pieces({"intervals": data.bounds} | fields))
+    fields = {name: getattr(data, name, None) for name in Data.model_fields}
+    fields["intervals"] = data.bounds
+    if data.has_gaps:
+        fields |= {"intervals": Blocks(_with_null_cells(data.bounds)), "missing": "keep"}
+    return streamed(json_pieces(fields))
+
+
+def _with_null_cells(bounds: Floats) -> Iterator[Any]:
+    """Each object as a list of one, with null in place of [null, null]."""
+    for row in bounds:
+        gaps = np.isnan(row).all(axis=1)
+        yield [[None if gap else cell for gap, cell in zip(gaps, row.tolist(), strict=True)]]
+
+
+@router.get(
+    "/{dataset_id}/download",
+    operation_id="download_dataset",
+    summary="A data set as a file",
+    response_class=Response,
+    responses=a_file("csv", "parquet") | problems(404),
+)
+def download_dataset(
+    dataset_id: str, service: TheService, owner: Owner, format: Literal["csv", "parquet"] = "csv"
+) -> Response:
+    """A row for each object, with its keys. Uploaded again, it gives the same data."""
+    from spanwise import export, tables  # Polars is loaded only if it is wanted
+
+    table = tables.dataset_table(service.datasets.load(owner, dataset_id))
+    return attachment(export.WRITERS[format](table), f"dataset-{dataset_id}", format)
 
 
 @router.delete(

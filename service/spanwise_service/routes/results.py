@@ -10,7 +10,14 @@ from spanwise_service.context import Owner, TheService
 from spanwise_service.encoding import json_pieces
 from spanwise_service.errors import RefusalError
 from spanwise_service.helpers import in_helper
-from spanwise_service.http.replies import json_response, problems, streamed
+from spanwise_service.http.replies import (
+    MEDIA_TYPES,
+    a_file,
+    attachment,
+    json_response,
+    problems,
+    streamed,
+)
 from spanwise_service.jobs import outputs
 from spanwise_service.jobs.finished import Finished, result_attempt
 from spanwise_service.operations import OPERATIONS
@@ -83,23 +90,6 @@ async def cut_tree(
     return json_response(json_pieces(reply))
 
 
-_MEDIA_TYPES = {
-    "csv": "text/csv",
-    "parquet": "application/vnd.apache.parquet",
-    "npy": "application/octet-stream",
-    "newick": "text/plain",
-    "svg": "image/svg+xml",
-    "png": "image/png",
-}
-
-
-def _a_file(*formats: str) -> dict[int | str, dict[str, Any]]:
-    """Plain bytes come first, since a generated client keeps only one of several types."""
-    types = ["application/octet-stream", *(_MEDIA_TYPES[name] for name in formats)]
-    binary = {"schema": {"type": "string", "format": "binary"}}
-    return {200: {"content": dict.fromkeys(types, binary)}}
-
-
 _Feature = Annotated[str | None, Query(description="`boxes`: a feature. Default: interval PCA.")]
 
 
@@ -108,7 +98,7 @@ _Feature = Annotated[str | None, Query(description="`boxes`: a feature. Default:
     operation_id="download_result",
     summary="A result as a file",
     response_class=Response,
-    responses=_a_file("csv", "parquet", "newick"),
+    responses=a_file("csv", "parquet", "newick"),
 )
 def download_result(
     job_id: str,
@@ -118,9 +108,7 @@ def download_result(
 ) -> Response:
     """`npy` is for distances, and `newick` for trees."""
     job = Finished(service.records.get(owner, job_id), service.stores.files)
-    response = streamed(outputs.download(job, format), _MEDIA_TYPES[format])
-    response.headers["Content-Disposition"] = f'attachment; filename="{job.kind}-{job_id}.{format}"'
-    return response
+    return attachment(outputs.download(job, format), f"{job.kind}-{job_id}", format)
 
 
 @router.get(
@@ -128,7 +116,7 @@ def download_result(
     operation_id="plot_result",
     summary="A result as a picture",
     response_class=Response,
-    responses=_a_file("svg", "png") | problems(429),
+    responses=a_file("svg", "png") | problems(429),
 )
 async def plot_result(
     job_id: str,
@@ -146,4 +134,4 @@ async def plot_result(
         image = await in_helper(
             outputs.plot, service.settings, job_id, attempt, kind, format, features
         )
-    return Response(image, media_type=_MEDIA_TYPES[format])
+    return Response(image, media_type=MEDIA_TYPES[format])

@@ -37,12 +37,7 @@ if TYPE_CHECKING:
     Adaptive = str
     Method = str
     Index = str
-    Layout = str
     Missing = str
-    Inverted = str
-    Decimal = str
-    DateOrder = str
-    Period = str
     PlotKind = str
 else:
     MetricName = StrEnum("MetricName", list(METRICS))
@@ -55,13 +50,25 @@ else:
     Adaptive = StrEnum("Adaptive", ADAPTIVE)
     Method = StrEnum("Method", METHODS)
     Index = StrEnum("Index", INDICES)
-    Layout = StrEnum("Layout", list(choices.LAYOUTS))
     Missing = StrEnum("Missing", list(choices.MISSING))
-    Inverted = StrEnum("Inverted", list(choices.INVERTED))
-    Decimal = StrEnum("Decimal", list(choices.DECIMALS))
-    DateOrder = StrEnum("DateOrder", list(choices.DATE_ORDERS))
-    Period = StrEnum("Period", list(choices.PERIODS))
     PlotKind = StrEnum("PlotKind", list(choices.PLOT_KINDS))
+
+ENUMS: dict[tuple[str, ...], Any] = {
+    choices.MISSING: Missing,
+    **{
+        values: StrEnum(name, values)
+        for name, values in (
+            ("Layout", choices.LAYOUTS),
+            ("Inverted", choices.INVERTED),
+            ("Decimal", choices.DECIMALS),
+            ("DateOrder", choices.DATE_ORDERS),
+            ("Period", choices.PERIODS),
+            ("Bounds", choices.BOUNDS),
+            ("KeyCase", choices.KEY_CASES),
+        )
+    },
+}
+"""The named types of the options for files, by their values."""
 
 
 def _whole(value: Any) -> Any:
@@ -102,22 +109,36 @@ class Data(Strict):
     """n objects by p features, each cell an interval. Only `intervals` is required."""
 
     # The core checks the numbers and names: many times faster, and it can name the cell.
-    intervals: SkipValidation[list[list[Pair]]] = Field(description="n x p x [lower, upper].")
+    intervals: SkipValidation[list[list[Pair | None]]] = Field(
+        description="n x p x [lower, upper]. A cell may be null, as `missing` allows."
+    )
     ids: Names | None = Field(None, description="A name for each object. Default: its index.")
     features: Names | None = Field(None, description="A name for each feature.")
     classes: Names | None = Field(None, description="Known groups, to score a clustering against.")
-    mean: SkipValidation[list[list[Number]] | None] = Field(
+    mean: SkipValidation[list[list[Number | None]] | None] = Field(
         None, description="n x p: the mean of the points behind each cell, for `mu_sigma`."
     )
-    std: SkipValidation[list[list[Number]] | None] = Field(
+    std: SkipValidation[list[list[Number | None]] | None] = Field(
         None, description="n x p: their sample standard deviation. Goes with `mean`."
     )
     histograms: SkipValidation[list[list[Number]] | None] = Field(
         None, description="For each feature, where points fall within their intervals: bin weights."
     )
+    keys: dict[str, Names] | None = Field(
+        None, description="Each object's station, year or the like, which downloads repeat."
+    )
+    missing: Missing | None = Field(
+        None,
+        description="For null cells: `neighbors` fills them from the nearest objects. Default "
+        "`error`; for assigning, `keep`, which measures the features that are there.",
+    )
 
-    def to_core(self) -> Intervals:
-        return Intervals.from_pairs(**dict(self), copy=False)
+    def to_core(self, takes_gaps: bool) -> Intervals:
+        """`takes_gaps` says that the operation can measure objects that lack cells."""
+        fields: dict[str, Any] = dict(
+            vars(self), missing=self.missing or ("keep" if takes_gaps else "error")
+        )
+        return Intervals.from_pairs(**fields, copy=False)
 
 
 class FeaturePdf(Strict):

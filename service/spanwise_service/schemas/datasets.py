@@ -3,48 +3,30 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, WithJsonSchema
+from pydantic import ConfigDict, Field, WithJsonSchema, create_model
 
-from spanwise_service.schemas.common import (
-    DateOrder,
-    Decimal,
-    Double,
-    Inverted,
-    Layout,
-    Missing,
-    Period,
-    Size,
-    Strict,
-)
+from spanwise import table_options
+from spanwise.table_options import Option, options_of
+from spanwise_service.schemas.common import ENUMS, Double, Size, Strict
+
+_TYPES: dict[type, Any] = {str: str, int: int, float: Double, list: list[str]}
 
 
-class FileOptions(Strict):
-    class_column: str | None = Field(
-        None, description="Known groups, to score a clustering against."
-    )
-    sheet: str | None = Field(
-        None, description="Excel: its name or number. Default: the first with a table."
-    )
-    header_row: int | None = Field(None, description="From 1, or 0 for none. Default: found.")
-    missing: Missing | None = Field(None, description="What to do about gaps. Default error.")
-    decimal: Decimal | None = Field(None, description="The decimal mark, if the file leaves doubt.")
+def type_of(option: Option) -> Any:
+    """The annotation of an option for files, which may be left out."""
+    return (ENUMS[option.choices] if option.choices else _TYPES[option.kind]) | None
 
 
-class IntervalOptions(FileOptions):
-    id_column: str | None = Field(None, description="Default: the one that looks like ids.")
-    ignore_columns: list[str] | None = Field(None, description="Repeatable.")
-    layout: Layout | None = Field(None, description="For bounds whose names give no hint.")
-    inverted: Inverted | None = Field(None, description="For lower above upper. Default error.")
+def _form(kind: type[table_options.FileOptions]) -> Any:
+    fields: dict[str, Any] = {
+        option.name: (type_of(option), Field(None, description=option.help))
+        for option in options_of(kind)
+    }
+    return create_model(kind.__name__, __base__=Strict, __module__=__name__, **fields)
 
 
-class AggregateOptions(FileOptions):
-    group_by: list[str] | None = Field(None, description="Columns that make an object. Repeatable.")
-    columns: list[str] | None = Field(None, description="Repeatable. Default: each numeric one.")
-    trim: Double | None = Field(None, description="The share to cut from each end, under 0.5.")
-    date_column: str | None = None
-    objects_per: Period | None = Field(None, description="An object for each group and period.")
-    features_per: Period | None = Field(None, description="A feature for each column and period.")
-    date_order: DateOrder | None = Field(None, description="For dates such as 01/02/2024.")
+IntervalOptions = _form(table_options.IntervalOptions)
+RecordOptions = _form(table_options.RecordOptions)
 
 
 def _leave_blank(schema: dict[str, Any]) -> None:
@@ -59,15 +41,24 @@ def _leave_blank(schema: dict[str, Any]) -> None:
 class WithFile(Strict):
     model_config = ConfigDict(json_schema_extra=_leave_blank)
 
-    file: Annotated[bytes, WithJsonSchema({"type": "string", "format": "binary"})]
+    file: list[Annotated[bytes, WithJsonSchema({"type": "string", "format": "binary"})]] = Field(
+        description="One or more, each plain, compressed or an archive. They are stacked by column."
+    )
 
 
-class IntervalUpload(IntervalOptions, WithFile):
-    """Delimited text, Excel, Parquet, our JSON, RSDA's CSV or SODAS XML."""
+class IntervalUpload(IntervalOptions, WithFile):  # type: ignore[misc, valid-type]
+    """Delimited text, Excel, Parquet, NetCDF, our JSON, RSDA's CSV or SODAS XML."""
 
 
-class AggregateUpload(AggregateOptions, WithFile):
-    """Raw records, as delimited text, Excel or Parquet."""
+class AggregateUpload(RecordOptions, WithFile):  # type: ignore[misc, valid-type]
+    """Raw records, as delimited text, Excel, Parquet or NetCDF."""
+
+
+class Filled(Strict):
+    """An object, and its features whose cells were filled."""
+
+    id: str
+    features: list[str]
 
 
 class Changes(Strict):
@@ -82,17 +73,20 @@ class Dataset(Strict):
     """A stored data set, and how its file was read."""
 
     id: str = Field(description="Send it as `dataset_id`, in place of `data`.")
-    name: str = Field(description="The file's.")
+    name: str = Field(description="The first file's.")
     created_at: datetime
     n_objects: int
     features: list[str]
     feature_columns: list[list[str]] = Field(description="The columns that gave each feature.")
+    keys: list[str] = Field([], description="The names of the objects' keys, such as the station.")
     id_column: str | None
     class_column: str | None
     ignored_columns: list[str]
     has_moments: bool = Field(description="Whether it has `mean` and `std`.")
     stored_bytes: Size | None = None
     changes: Changes
+    dropped: list[str] = Field([], description="The objects that `missing` left out, up to 5,000.")
+    filled: list[Filled] = Field([], description="The cells that it filled, up to 5,000.")
     warnings: list[str]
 
     @classmethod

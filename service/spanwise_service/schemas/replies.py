@@ -44,7 +44,7 @@ class Cluster(Strict):
     prototype: list[Pair] = Field(description="An interval for each feature, in the data's units.")
     hull: list[Pair] = Field(description="The least intervals that hold every member.")
     mean: list[Number] | None = Field(None, description="The prototype's, if the metric read it.")
-    std: list[Number] | None = Field(None, description="The prototype spans mean ± √3 std.")
+    std: list[Number] | None = Field(None, description="Likewise. Its bounds are the mean bounds.")
 
 
 class Quality(Strict):
@@ -72,6 +72,7 @@ class TreeReply(Reply):
     strategy: Strategy | None = None
     approximate: bool | None = Field(None, description="Whether it joins groups of objects.")
     max_k: int | None = Field(None, description="The most clusters that it can be cut into.")
+    svg: str | None = Field(None, description="The picture, if `plot` asked for one.")
 
 
 class KMeansReply(Reply):
@@ -85,6 +86,7 @@ class KMeansReply(Reply):
     medoids: list[int] | None = Field(None, description="The objects that are the prototypes.")
     feature_weights: list[list[Number]] | None = Field(None, description="k x p, if adaptive.")
     memberships: list[list[Number]] | None = Field(None, description="n x k, with `fuzziness`.")
+    svg: str | None = Field(None, description="The picture, if `plot` asked for one.")
 
 
 class AssignReply(Reply):

@@ -13,6 +13,7 @@ from spanwise_service.schemas.common import (
     Method,
     MetricSpec,
     Number,
+    PlotKind,
     Prototype,
     Strategy,
     Strict,
@@ -45,6 +46,10 @@ class Measured(Options):
     metric: MetricSpec | None = Field(None, description="Default: `mu_sigma` with `scale: range`.")
 
 
+class Pictured(Measured):
+    plot: PlotKind | None = Field(None, description="Also draw the result, as `svg` in the reply.")
+
+
 class WithData(Strict):
     data: Data | None = Field(None, description="Give this or `dataset_id`.")
     dataset_id: str | None = Field(None, description="A stored data set.")
@@ -66,7 +71,7 @@ class DistanceRequest(DistanceOptions, WithData):
     other_dataset_id: str | None = Field(None, description="Or a stored one.")
 
 
-class TreeOptions(Measured):
+class TreeOptions(Pictured):
     linkage: Linkage | None = Field(None, description="Default complete.")
     k: Whole | None = Field(None, description="Cut the tree into exactly this many clusters.")
     height: Number | None = Field(None, description="Or apply the merges up to this height.")
@@ -79,7 +84,7 @@ class TreeRequest(TreeOptions, WithData):
     pass
 
 
-class KMeansOptions(Measured):
+class KMeansOptions(Pictured):
     k: Whole = Field(description="The number of clusters.")
     prototype: Prototype | None = Field(
         None,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from spanwise import Intervals
 from spanwise_service.errors import UnavailableError
@@ -14,16 +15,14 @@ from spanwise_service.storage import FORMAT
 from spanwise_service.storage.files import Files
 
 _LISTS = ("ids", "features", "classes", "histograms")
+_IF_ANY = ("keys", "warnings")
 _ARRAYS = ("mean", "std")
 
 
 class Archive:
     def __init__(self, header: Mapping[str, Any], sets: Mapping[str, Intervals]) -> None:
-        names = {
-            role: {field: getattr(data, field) for field in _LISTS} for role, data in sets.items()
-        }
-        text = orjson.dumps({"format": FORMAT, **header, "sets": names})
-        self._arrays: dict[str, Any] = {"header": np.frombuffer(text, np.uint8)}
+        self._header = {**header, "sets": {role: _names(data) for role, data in sets.items()}}
+        self._arrays: dict[str, Any] = {"header": self._stamped_header(FORMAT)}
         for role, data in sets.items():
             self._arrays[f"{role}.intervals"] = data.bounds
             for field in _ARRAYS:
@@ -40,12 +39,20 @@ class Archive:
             np.savez(file, allow_pickle=False, **self._arrays)
 
     def fingerprint(self) -> str:
-        """The same for the same content, however its JSON was spelled."""
+        """The same for the same content, however its JSON was spelled, and in every release."""
         digest = hashlib.sha256()
-        for name, array in self._arrays.items():
+        for name, array in (self._arrays | {"header": self._stamped_header(1)}).items():
             digest.update(f"{name}{array.shape}".encode())
-            digest.update(array)
+            digest.update(array.data)
         return digest.hexdigest()
+
+    def _stamped_header(self, format: int) -> NDArray[Any]:
+        return np.frombuffer(orjson.dumps({"format": format, **self._header}), np.uint8)
+
+
+def _names(data: Intervals) -> dict[str, Any]:
+    added = {field: value for field in _IF_ANY if (value := getattr(data, field))}
+    return {field: getattr(data, field) for field in _LISTS} | added
 
 
 def read_archive(content: bytes) -> tuple[dict[str, Any], dict[str, Intervals]]:
@@ -54,9 +61,11 @@ def read_archive(content: bytes) -> tuple[dict[str, Any], dict[str, Intervals]]:
         sets = {}
         for role, names in header["sets"].items():
             arrays = {field: file.get(f"{role}.{field}") for field in _ARRAYS}
+            warnings = tuple(names.pop("warnings", ()))
             sets[role] = Intervals.from_pairs(
-                file[f"{role}.intervals"], **arrays, **names, copy=False
+                file[f"{role}.intervals"], **arrays, **names, missing="keep", copy=False
             )
+            sets[role].warnings = warnings
     return header, sets
 
 

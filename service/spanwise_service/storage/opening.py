@@ -88,6 +88,8 @@ def _set_up(stores: Stores) -> None:
                 "the store is not the one that this database's files are in. Every process needs "
                 "the same SPANWISE_STORAGE_URL: a shared folder, or S3."
             )
+        elif known.version < FORMAT:  # format 2 only adds fields, so nothing is rewritten
+            connection.execute(FORMAT_TABLE.update().values(version=FORMAT))
         METADATA.create_all(connection)
         if database.embedded:  # we hold the lock, so any worker on record is dead
             connection.execute(WORKERS.delete())

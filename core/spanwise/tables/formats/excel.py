@@ -2,32 +2,36 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial, reduce
 from itertools import islice
-from pathlib import Path
 from typing import IO
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+import polars as pl
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from spanwise.errors import InputError, invalid_data, invalid_parameter, quoted
-from spanwise.tables.cells import Kind, kind_of
+from spanwise.errors import InputError, invalid_data, invalid_parameter, listed, quoted
+from spanwise.table_options import FileOptions
+from spanwise.tables.cells import is_value
+from spanwise.tables.formats.grid import FIRST_ROWS, Grid
 from spanwise.tables.header import Row
-from spanwise.tables.report import listed
-from spanwise.tables.table import SAMPLE_ROWS, Table, check_size, table_of_rows
+from spanwise.tables.report import Notes
+from spanwise.tables.sources import Source, check_size
+from spanwise.tables.table import SAMPLE_ROWS, Table
 
 # A sheet is held as the whole rectangle around its cells, at about this much for each.
 _BYTES_PER_CELL = 64
 _FILLED_CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{0,200}(?<!/)>""")
 
 
-def open_excel(path: Path, sheet: str | None, header_row: int | None, limit: int | None) -> Table:
+def open_excel(source: Source, options: FileOptions, notes: Notes) -> Table:
     try:
-        if zipfile.is_zipfile(path):
-            _check_package(path, limit)
-        with path.open("rb") as file:  # by path, it would trust the file's extension
+        with source.open() as file:
+            if source.read(2) == b"PK":
+                _check_package(file, options.max_bytes)
+                file.seek(0)
             book = CalamineWorkbook.from_filelike(file)
-        chosen, warnings = _choose_sheet(book, sheet)
+        chosen, warnings = _choose_sheet(book, options.sheet)
     except (InputError, MemoryError):
         raise
     except Exception:  # a damaged ZIP archive fails in a dozen ways
@@ -35,22 +39,25 @@ def open_excel(path: Path, sheet: str | None, header_row: int | None, limit: int
             "file", "is a damaged or locked workbook. Save it again as .xlsx, with no password."
         ) from None
     above = chosen.start[0] if chosen.start else 0
-    cells = chosen.to_python()
+    cells = chosen.to_python(preserve_errors=True)
 
     def rows() -> Iterator[Row]:
         yield from [[]] * above
         yield from (list(map(_as_text, row)) for row in cells)
 
-    table, _ = table_of_rows(rows, list(islice(rows(), above + SAMPLE_ROWS)), header_row)
-    table.warnings += warnings
-    return table
+    def load(numbers: Collection[int], texts: Collection[int]) -> pl.DataFrame:
+        return grid.load(rows(), grid.header.rows, {*numbers, *texts})
+
+    grid = Grid(list(islice(rows(), above + FIRST_ROWS)), None, options, notes)
+    notes.say(*warnings)
+    return Table(grid.head, load, [source], chosen.height * chosen.width * _BYTES_PER_CELL)
 
 
-def _check_package(path: Path, limit: int | None) -> None:
-    with zipfile.ZipFile(path) as package:
+def _check_package(file: IO[bytes], limit: int | None) -> None:
+    with zipfile.ZipFile(file) as package:
         parts = package.infolist()
         if not any(part.filename.endswith("workbook.xml") for part in parts):
-            raise invalid_data("file", "is a ZIP archive, but no .xlsx workbook. Save it as one.")
+            raise invalid_data("file", "is a document, but no .xlsx workbook. Save it as one.")
         if limit is not None:
             check_size(sum(part.file_size for part in parts), limit)
             for part in parts:
@@ -99,11 +106,12 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[CalamineS
 def _holds_a_table(sheet: CalamineSheet) -> bool:
     """And is no cover page: it has more than a value or two."""
     cells = (_as_text(cell) for row in sheet.to_python(nrows=SAMPLE_ROWS) for cell in row)
-    values = (cell for cell in cells if kind_of(cell) in (Kind.NUMBER, Kind.INTERVAL))
-    return len(list(islice(values, 3))) == 3
+    return len(list(islice(filter(is_value, cells), 3))) == 3
 
 
 def _as_text(value: object) -> str:
+    if isinstance(value, CellError):  # as it would stand in a CSV file
+        return value.value
     if not isinstance(value, float):
         return str(value)
     text = repr(value).removesuffix(".0")

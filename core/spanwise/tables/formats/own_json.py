@@ -1,50 +1,53 @@
 """Our own JSON: the `data` object of a request, alone or in its request."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from pydantic_core import from_json
 
-from spanwise.errors import invalid_data
-from spanwise.intervals import Intervals
-from spanwise.reading import path as path_of
-from spanwise.reading import read_numbers
+from spanwise.errors import invalid_data, invalid_parameter
+from spanwise.reading import path, read_numbers
+from spanwise.table_options import IntervalOptions, options_of
 from spanwise.tables.formats.text import decode
+from spanwise.tables.missing_codes import CodeList, refuse_codes
 from spanwise.tables.repairs import repair
-from spanwise.tables.report import Reading
-from spanwise.tables.table import check_size
+from spanwise.tables.report import Notes, Reading
+from spanwise.tables.sources import Source, check_size
 
-_BY_OBJECT = ("ids", "classes", "mean", "std")
-_FIELDS = (*_BY_OBJECT, "features", "histograms")
+_LISTS = ("ids", "classes", "mean", "std", "features", "histograms")
+_FIELDS = (*_LISTS, "keys")
+_OPTIONS = ("members", "na_values", "real_values", "missing", "inverted")
 _BYTES_PER_BYTE = 8  # of JSON, once it is Python's lists
 
 
-def read_json(path: Path, missing: str, inverted: str, limit: int | None) -> Reading:
-    check_size(path.stat().st_size * _BYTES_PER_BYTE, limit)
-    data = _parse(path)
+def read_json(source: Source, options: IntervalOptions) -> Reading:
+    for name, *_ in options_of(IntervalOptions):
+        if name not in _OPTIONS and getattr(options, name) not in (None, ()):
+            raise invalid_parameter(name, "is for tables, and this is JSON. Leave it out.")
+    check_size(source.size * _BYTES_PER_BYTE, options.max_bytes)
+    data = _parse(source)
     bounds = read_numbers(data["intervals"], "intervals", lambda _: "", pairs=True, gaps=True)
     fields = {name: data[name] for name in _FIELDS if data.get(name) is not None}
-    for name, value in fields.items():
-        if not isinstance(value, list):
+    for name in _LISTS:
+        if not isinstance(fields.get(name, []), list):
             raise invalid_data(name, "must be a list.")
-        if name in _BY_OBJECT and len(value) != len(bounds):
-            raise invalid_data(
-                name, f"has {len(value)} entries. Give {len(bounds)}: one for each object."
-            )
-    fixed = repair(bounds, missing, inverted, lambda *at: path_of("intervals", at[:2]))
-    kept = np.arange(len(bounds))[fixed.kept].tolist()
+    bounds[np.isin(bounds, CodeList(options.na_values).numbers)] = np.nan
+    names = dict(enumerate(fields.get("features", ())))
+    columns = {str(names.get(at, at)): bounds[:, at].ravel() for at in range(bounds.shape[1])}
+    refuse_codes({name: pl.Series(column) for name, column in columns.items()}, options)
     fields.setdefault("ids", range(len(bounds)))
-    fields |= {name: [fields[name][at] for at in kept] for name in _BY_OBJECT if name in fields}
-    ignored = [name for name in data if name not in (*_FIELDS, "intervals")]
-    intervals = Intervals.from_pairs(fixed.bounds, **fields)
-    return Reading(intervals, [], None, None, ignored, fixed.changes, fixed.warnings)
+    if options.missing == "error" and data.get("missing") is not None:
+        options = IntervalOptions(**vars(options) | {"missing": data["missing"]})
+    found = repair(bounds, fields, options, lambda *at: path("intervals", at[:2]), Notes())
+    ignored = [name for name in data if name not in (*_FIELDS, "intervals", "missing")]
+    return Reading(feature_columns=[], ignored_columns=ignored, **found._asdict())
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def _parse(source: Source) -> dict[str, Any]:
     try:
         # Unlike the standard library's, this parser refuses deep nesting and broken characters.
-        document = from_json(decode(path.read_bytes()).content.encode())
+        document = from_json(decode(source.read(), Notes()).encode())
     except ValueError as error:
         raise invalid_data("file", f"is broken JSON: {error}. Correct it there.") from None
     data = document.get("data", document) if isinstance(document, dict) else {"intervals": document}

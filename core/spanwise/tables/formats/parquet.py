@@ -1,67 +1,110 @@
 """Parquet, whose columns have names and types already."""
 
+import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from functools import cached_property
+from uuid import UUID
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from spanwise.errors import invalid_data
-from spanwise.tables.cells import tidy
-from spanwise.tables.table import BYTES_PER_CELL, ROW, SAMPLE_ROWS, Table, check_size, check_width
+from spanwise.errors import InputError, invalid_data
+from spanwise.table_options import FileOptions
+from spanwise.tables.cells import text_of_bytes, tidy
+from spanwise.tables.keys import distinct
+from spanwise.tables.report import Notes
+from spanwise.tables.sources import Source, check_size
+from spanwise.tables.table import BYTES_PER_CELL, ROW, SAMPLE_ROWS, Head, Table, check_width
 
-_PANDAS_INDEX = "__index_level_0__"
+_DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowException, OSError)
+_DAMAGED_METADATA = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
 
 
-def open_parquet(path: Path, limit: int | None) -> Table:
+def open_parquet(source: Source, options: FileOptions, notes: Notes) -> Table:
+    limit = options.max_bytes
     with _refusing_damage():
-        _check_metadata(path, limit)
-        scan = _scan(path)
-        schema = scan.collect_schema()
-        columns = [_plain(pl.nth(place), dtype) for place, dtype in enumerate(schema.dtypes())]
-        scan = scan.select(column.alias(str(place)) for place, column in enumerate(columns))
-        first = scan.head(SAMPLE_ROWS).collect()
+        file = _File(source)
+        check_size(size := file.size, limit)
+        first = file.read(range(len(file.names)), SAMPLE_ROWS)
         _check_texts(first, limit)
 
     def load(numbers: Collection[int], texts: Collection[int]) -> pl.DataFrame:
         with _refusing_damage():
-            frame = scan.select(map(str, sorted({*numbers, *texts}))).collect()
+            frame = file.read(sorted({*numbers, *texts}), file.metadata.num_rows)
         _check_texts(frame, limit)
         return frame.with_row_index(ROW, 1)
 
-    sample = first.cast(pl.String).fill_null("").rows()
-    return Table([_name(name) for name in schema], list(sample), load)
+    texts = first.cast(pl.String).fill_null("").select(pl.all().str.strip_chars())
+    samples: list[Sequence[str]] = [column.to_list() for column in texts]
+    return Table(
+        Head(list(map(_name, file.names)), samples, labels=file.index), load, [source], size
+    )
+
+
+class _File:
+    """Its columns are those stored, and then any range that pandas has kept in their place."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        with source.open() as file:
+            self.metadata = pq.read_metadata(file)
+        check_width(self.metadata.num_columns)
+        self._schema = self.metadata.schema.to_arrow_schema()
+        self.names: list[str] = self._schema.names
+        self.index: list[int] = []
+        self._ranges: list[range] = []
+        for level in (self._schema.pandas_metadata or {}).get("index_columns", ()):
+            if isinstance(level, str):
+                self.index += [at for at, name in enumerate(self.names) if name == level]
+                continue
+            numbers = range(level["start"], level["stop"], level["step"])
+            is_plain = level["name"] is None and numbers == range(len(numbers))
+            if len(numbers) == self.metadata.num_rows and not is_plain:
+                self.index.append(len(self.names))
+                self.names.append("" if level["name"] is None else str(level["name"]))
+                self._ranges.append(numbers)
+
+    @property
+    def size(self) -> int:
+        groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
+        chunks = (group.column(place) for group in groups for place in range(group.num_columns))
+        return sum(max(c.total_uncompressed_size, c.num_values * BYTES_PER_CELL) for c in chunks)
+
+    def read(self, places: Sequence[int], rows: int) -> pl.DataFrame:
+        """The first `rows` of some columns, under their places, as numbers, dates or text."""
+        stored = [place for place in places if place < len(self._schema)]
+        frame = self._scan.select(pl.nth(at).alias(str(at)) for at in stored).head(rows).collect()
+        columns = {str(at): _plain(frame[str(at)], self._schema.field(at)) for at in stored}
+        for place, whole in enumerate(self._ranges, start=len(self._schema)):
+            if place in places:
+                part = whole[:rows]
+                columns[str(place)] = pl.int_range(part.start, part.stop, part.step, eager=True)
+        return pl.DataFrame(columns)
+
+    @cached_property
+    def _scan(self) -> pl.LazyFrame:
+        """Through Arrow if it has what Polars fails on: pandas' types, or zones such as +05:30."""
+        if not any(_extension(field) or _has_offset(field) for field in self._schema):
+            return pl.scan_parquet(self._source.content, glob=False, hive_partitioning=False)
+        with self._source.open() as file:
+            stored, columns = pq.ParquetFile(file).read(), {}
+        for place, (field, column) in enumerate(zip(stored.schema, stored.columns, strict=True)):
+            if isinstance(field.type, pa.BaseExtensionType):
+                parts = [part.storage for part in column.chunks]
+                column = pa.chunked_array(parts, field.type.storage_type)
+            columns[str(place)] = pc.local_timestamp(column) if _has_offset(field) else column
+        return pl.DataFrame(pa.table(columns)).lazy()
 
 
 def _name(name: str) -> str:
     """pandas writes an unnamed index, and two rows of names, in its own ways."""
     if levels := re.fullmatch(r"\('(.*)', '(.*)'\)", name):
         return tidy(" ".join(levels.groups()))
-    return "" if name == _PANDAS_INDEX else tidy(name)
-
-
-def _scan(path: Path) -> pl.LazyFrame:
-    """Through Arrow if it has what Polars fails on: pandas' own types, or zones such as +05:30."""
-    if not any(
-        _extension(field) or getattr(field.type, "tz", None) for field in pq.read_schema(path)
-    ):
-        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    stored, columns = pq.ParquetFile(path).read(), {}
-    for field, column in zip(stored.schema, stored.columns, strict=True):
-        if isinstance(field.type, pa.BaseExtensionType):
-            column = pa.chunked_array(
-                [part.storage for part in column.chunks], field.type.storage_type
-            )
-        if getattr(field.type, "tz", None):
-            column = pc.local_timestamp(column)
-        elif _extension(field) == "pandas.period":  # a count of periods, and no measurement
-            column = pa.repeat("Period", len(column))
-        columns[field.name] = column
-    return pl.DataFrame(pa.table(columns)).lazy()
+    return "" if re.fullmatch(r"__index_level_\d+__", name) else tidy(name)
 
 
 def _extension(field: pa.Field) -> str:
@@ -69,13 +112,8 @@ def _extension(field: pa.Field) -> str:
     return str(getattr(field.type, "extension_name", declared))
 
 
-def _check_metadata(path: Path, limit: int | None) -> None:
-    metadata = pq.read_metadata(path)
-    check_width(metadata.num_columns)
-    groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
-    chunks = [group.column(place) for group in groups for place in range(group.num_columns)]
-    sizes = (max(each.total_uncompressed_size, each.num_values * BYTES_PER_CELL) for each in chunks)
-    check_size(sum(sizes), limit)
+def _has_offset(field: pa.Field) -> bool:
+    return (getattr(field.type, "tz", None) or "").startswith(("+", "-"))
 
 
 def _check_texts(frame: pl.DataFrame, limit: int | None) -> None:
@@ -84,25 +122,51 @@ def _check_texts(frame: pl.DataFrame, limit: int | None) -> None:
     check_size(sum(lengths.row(0)) if lengths.width else 0, limit)
 
 
-def _plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+def _plain(column: pl.Series, field: pa.Field) -> pl.Series:
     """As a number, a date or text. A list of two numbers becomes the text of an interval."""
+    cell, dtype, extension = pl.first(), column.dtype, _extension(field)
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
-        items = column.cast(pl.List(pl.String)).list.join(", ", ignore_nulls=False)
-        return pl.format("[{}]", items)
-    if isinstance(dtype, pl.Struct) and [field.name for field in dtype.fields] == ["left", "right"]:
-        return pl.format("[{}, {}]", column.struct[0], column.struct[1])
-    if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime):
+        items = cell.cast(pl.List(pl.String)).list.join(", ", ignore_nulls=False)
+        cell = pl.format("[{}]", items)
+    elif isinstance(dtype, pl.Struct) and [each.name for each in dtype.fields] == ["left", "right"]:
+        cell = pl.format("[{}, {}]", cell.struct[0], cell.struct[1])
+    elif dtype.is_nested():
+        return pl.Series(
+            [None if each is None else str(each) for each in column.to_list()], dtype=pl.String
+        )
+    elif dtype in (pl.Binary, pl.Duration) or extension == "pandas.period":
+        codes, values = distinct(column)
+        return pl.Series(_as_texts(values, field), dtype=pl.String).gather(codes)
+    elif dtype.is_numeric() or dtype in (pl.Date, pl.Datetime):
         return column
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
-        return pl.when(column.is_not_null()).then(pl.lit(dtype.base_type().__name__))
-    return column.cast(pl.String)
+    return column.to_frame().select(cell.cast(pl.String)).to_series()
+
+
+def _as_texts(values: pl.Series, field: pa.Field) -> list[str | None]:
+    """Different values give different texts, since they may be keys."""
+    if values.dtype == pl.Binary:
+        is_uuid = _extension(field) == "arrow.uuid"
+        spell = (lambda each: str(UUID(bytes=each))) if is_uuid else text_of_bytes
+        return [None if each is None else spell(each) for each in values]
+    import pandas as pd
+
+    typed: list[object]
+    if values.dtype == pl.Duration:
+        typed = list(pd.TimedeltaIndex(values.to_numpy()))
+    else:
+        frequency = getattr(field.type, "freq", None)
+        frequency = frequency or json.loads(field.metadata[b"ARROW:extension:metadata"])["freq"]
+        typed = list(pd.PeriodIndex.from_ordinals(values.fill_null(0).to_numpy(), freq=frequency))
+    return [None if gap else str(each) for each, gap in zip(typed, values.is_null(), strict=True)]
 
 
 @contextmanager
 def _refusing_damage() -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowException, OSError):
+    except InputError:
+        raise
+    except (*_DAMAGE, *_DAMAGED_METADATA):
         raise invalid_data(
             "file", "is a damaged or incomplete Parquet file. Write it, and send it, again."
         ) from None

@@ -7,30 +7,36 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-import clevercsv
-
 from spanwise.errors import invalid_data
 from spanwise.tables.cells import Kind, kind_of
-from spanwise.tables.header import Row
+from spanwise.tables.header import MOST_TITLE_ROWS, Row
 
-_SNIFFED_LINES, _SNIFFED_CHARACTERS = 40, 30_000
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 40, 30_000
 # Those least likely to be in a cell come first. The last is in no text: a single column.
 _SEPARATORS = ["\t", ";", "|", ",", " ", "\x1f"]
 
 
 def find_separator(text: str) -> str:
-    """The sniffer's, unless it cuts through cells such as `[1, 2]` that another leaves whole."""
+    """The one that leaves most values whole. A general sniffer cuts through `[1, 2]` and `1,5`."""
     if told := re.match(r'"?sep=([,;\t| ])', text):  # Excel's hint
         return told[1]
-    lines = (line for line in io.StringIO(text.replace("\0", ""), newline=None) if line.strip())
-    sample = "".join(islice(lines, _SNIFFED_LINES))
+    filled = (line for line in io.StringIO(text.replace("\0", ""), newline=None) if line.strip())
+    lines = list(islice(filled, MOST_TITLE_ROWS + _SAMPLE_LINES))
+    # Some lines past the last that is mostly words, since a title may be long.
+    worded = [at for at, line in enumerate(lines[:MOST_TITLE_ROWS]) if _is_prose(line)]
+    sample = "".join(lines[: max(worded, default=0) + _SAMPLE_LINES])
     # Short numbers and single spaces tell as much, and sooner.
-    sample = re.sub(r"(?<=\d\d\d)\d+|(?<= ) +|(?m:^ +| +$)", "", sample)[:_SNIFFED_CHARACTERS]
-    dialect = clevercsv.Detector().detect(sample, _SEPARATORS)
-    sniffed = dialect.delimiter if dialect and dialect.delimiter in _SEPARATORS else ","
-    fits = {separator: _fit(sample, separator) for separator in _SEPARATORS}
+    sample = re.sub(r"(?<=\d\d\d)\d+|(?<= ) +|(?m:^ +| +$)", "", sample)[:_SAMPLE_CHARACTERS]
+    present = [each for each in _SEPARATORS[:-1] if each in sample]
+    fits = {separator: _fit(sample, separator) for separator in [*present, _SEPARATORS[-1]]}
     best = max(fits, key=fits.__getitem__)
-    return best if fits[best] > 0 else sniffed
+    if fits[best] > 0:
+        return best
+    return max(present, key=lambda each: sum(each in line for line in lines), default=",")
+
+
+def _is_prose(line: str) -> bool:
+    return len(re.findall(r"\d", line[:200])) * 20 < len(line[:200])
 
 
 def _fit(sample: str, separator: str) -> int:
@@ -58,7 +64,8 @@ def _has_values(kinds: list[Kind]) -> bool:
 
 def split_rows(text: str, separator: str, whole: bool = True, strict: bool = True) -> Iterator[Row]:
     """Unless it is the `whole` text, it may end within a quoted cell."""
-    lines: Iterator[str] = io.StringIO(text.replace("\0", ""), newline=None)
+    # Joined files have byte-order marks within them.
+    lines: Iterator[str] = io.StringIO(text.replace("\0", "").replace("\ufeff", ""), newline=None)
     edge = re.escape(separator)
     if separator == " ":
         lines = (line.strip(" \n") + "\n" for line in lines)

@@ -1,7 +1,6 @@
 """The XML files of SODAS, the symbolic data package."""
 
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Sequence
 from xml.etree.ElementTree import Element, ParseError
 
 import polars as pl
@@ -9,18 +8,20 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
 from spanwise.errors import invalid_data
+from spanwise.table_options import FileOptions
 from spanwise.tables.cells import tidy
 from spanwise.tables.formats.text import decode
-from spanwise.tables.header import Row
-from spanwise.tables.table import ROW, SAMPLE_ROWS, Table, check_size, check_width
+from spanwise.tables.report import Notes
+from spanwise.tables.sources import Source, check_size
+from spanwise.tables.table import ROW, SAMPLE_ROWS, Head, Table, check_width
 
 _BYTES_PER_BYTE = 10  # of XML, once it is a tree
 
 
-def open_sodas(path: Path, limit: int | None) -> Table:
+def open_sodas(source: Source, options: FileOptions, notes: Notes) -> Table:
     """As a table of ids, a `min` and a `max` for each interval, and the other variables' labels."""
-    check_size(path.stat().st_size * _BYTES_PER_BYTE, limit)
-    root = _parse(path)
+    check_size(size := source.size * _BYTES_PER_BYTE, options.max_bytes)
+    root = _parse(source)
     variables, individuals = list(root.iter("stvar")), list(root.iter("stindiv"))
     lines = [line.findall("valmat") for line in root.iter("ligmat")]
     if not variables or len(lines) != len(individuals):
@@ -50,14 +51,14 @@ def open_sodas(path: Path, limit: int | None) -> Table:
         wanted = {str(place): columns[place] for place in {*numbers, *texts}}
         return pl.DataFrame(wanted, dict.fromkeys(wanted, pl.String)).with_row_index(ROW, 1)
 
-    sample: list[Row] = list(zip(*(column[:SAMPLE_ROWS] for column in columns), strict=True))
-    return Table(names, sample, load)
+    samples: list[Sequence[str]] = [list(map(str.strip, each[:SAMPLE_ROWS])) for each in columns]
+    return Table(Head(names, samples), load, [source], size)
 
 
-def _parse(path: Path) -> Element:
+def _parse(source: Source) -> Element:
     try:
         # As text, since an editor that saves it in another encoding leaves its declaration as is.
-        return fromstring(decode(path.read_bytes()).content.lstrip())
+        return fromstring(decode(source.read(), Notes()).lstrip())
     except DefusedXmlException:
         raise invalid_data(
             "file", "defines XML entities, which are refused. Remove them."

@@ -1,0 +1,163 @@
+"""NetCDF under the CF conventions, as a table with a column for each variable and dimension."""
+
+import calendar
+import math
+import warnings
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from spanwise.errors import InputError, invalid_data, listed, quoted
+from spanwise.table_options import FileOptions
+from spanwise.tables.cells import Kind, text_of_bytes, tidy
+from spanwise.tables.report import Notes
+from spanwise.tables.sources import Source, check_size
+from spanwise.tables.table import BYTES_PER_CELL, ROW, SAMPLE_ROWS, Head, Table, check_width
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def open_netcdf(source: Source, options: FileOptions, notes: Notes) -> Table:
+    """A row for each point of the largest variable that is wanted. The others are repeated."""
+    with _opened(source, options.max_bytes, notes) as dataset:
+        variables = _variables(dataset)
+        check_width(len(variables))
+        if not dataset.data_vars:
+            raise invalid_data("file", "is NetCDF with no variables in its root group.")
+        main = set(max(dataset.data_vars.values(), key=lambda each: each.size).dims)
+        labels = [
+            place
+            for place, (name, variable) in enumerate(variables.items())
+            if name not in dataset.data_vars or set(variable.dims) != main
+        ]
+        firsts = [_first_cells(variable) for variable in variables.values()]
+        size = sum(variable.size for variable in variables.values()) * BYTES_PER_CELL
+    # A grid may well begin with gaps, such as the sea, so the types say which are numbers.
+    kinds = {at: Kind.NUMBER for at, cells in enumerate(firsts) if cells.dtype.is_numeric()}
+    samples: list[Sequence[str]] = [each.cast(pl.String).fill_null("").to_list() for each in firsts]
+    head = Head([tidy(str(name)) for name in variables], samples, None, labels, kinds)
+
+    def load(numbers: Collection[int], texts: Collection[int]) -> pl.DataFrame:
+        with _opened(source, options.max_bytes, notes) as dataset:
+            everything = list(_variables(dataset).values())
+            wanted = {place: everything[place] for place in sorted({*numbers, *texts})}
+            measured = [wanted[at] for at in numbers] or list(wanted.values())
+            sizes = max(measured, key=lambda variable: len(variable.dims)).sizes
+            check_size(math.prod(sizes.values()) * len(wanted) * BYTES_PER_CELL, options.max_bytes)
+            columns = {str(at): _column(each, sizes, head.names[at]) for at, each in wanted.items()}
+        return pl.DataFrame(columns).with_row_index(ROW, 1)
+
+    return Table(head, load, [source], size)
+
+
+@contextmanager
+def _opened(source: Source, limit: int | None, notes: Notes) -> Iterator["xr.Dataset"]:
+    import xarray as xr  # here, since it is slow to import
+
+    signature = source.read(4)
+    if signature == b"CDF\x05":
+        raise invalid_data("file", "is NetCDF in the CDF-5 format. Convert it with nccopy -k nc4.")
+    how: dict[str, Any] = {"engine": "scipy"}
+    try:
+        with source.open() as file, warnings.catch_warnings(action="ignore"):
+            if not signature.startswith(b"CDF"):
+                how = {"engine": "h5netcdf", "phony_dims": "sort"}
+                _check_hdf5(file, limit, notes)
+                file.seek(0)
+            with xr.open_dataset(file, decode_timedelta=False, **how) as dataset:
+                yield _without_ragged_arrays(dataset)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # HDF5 and its readers fail in a dozen ways
+        if "decode time units" in str(error):
+            raise invalid_data(
+                "file", "has times that are not dates. Give them in days or hours since a date."
+            ) from None
+        raise invalid_data(
+            "file", "is a damaged or incomplete NetCDF file. Write it, and send it, again."
+        ) from None
+
+
+def _check_hdf5(file: IO[bytes], limit: int | None, notes: Notes) -> None:
+    """HDF5 can name other files as its content, which would be the server's own."""
+    import h5py
+
+    with h5py.File(file) as root:
+        links: list[tuple[str, Any]] = []
+        root.visititems_links(lambda name, link: links.append((name, link)))
+        stored = [root[name] for name, link in links if isinstance(link, h5py.HardLink)]
+        arrays = [each for each in stored if isinstance(each, h5py.Dataset)]
+        if len(stored) < len(links) or any(each.external or each.is_virtual for each in arrays):
+            raise invalid_data("file", "has links to other data. Save it with the data in it.")
+        check_size(sum(max(each.nbytes, BYTES_PER_CELL * each.size) for each in arrays), limit)
+        if groups := [each.name for each in stored if isinstance(each, h5py.Group)]:
+            notes.say(f"Only the root group was read, and not {listed(groups)}.")
+
+
+def _without_ragged_arrays(dataset: "xr.Dataset") -> "xr.Dataset":
+    """CF may store stations' records end to end. Each record then gets its station's variables."""
+    import xarray as xr
+
+    for variable in list(dataset.variables.values()):
+        if (records := variable.attrs.get("sample_dimension")) in dataset.dims:
+            counts = np.nan_to_num(variable.values).astype(np.int64)
+            if counts.sum() != dataset.sizes[records]:
+                raise ValueError("the counts do not add up")
+            stations, places = variable.dims[0], np.repeat(np.arange(len(counts)), counts)
+        elif (stations := variable.attrs.get("instance_dimension")) in dataset.dims:
+            records, places = variable.dims[0], variable.values.astype(np.int64)
+        else:
+            continue
+        numbered = dataset.assign_coords({stations: dataset[stations]})
+        dataset = numbered.isel({stations: xr.DataArray(places, dims=[records])})
+    return dataset
+
+
+def _variables(dataset: "xr.Dataset") -> dict[Hashable, "xr.Variable"]:
+    """The dimensions, numbered where they have no coordinate, and then the rest."""
+    return {name: dataset[name].variable for name in (*dataset.dims, *dataset.variables)}
+
+
+def _first_cells(variable: "xr.Variable") -> pl.Series:
+    corner = variable[
+        (slice(1),) * (variable.ndim - 1) + (slice(SAMPLE_ROWS),) * bool(variable.ndim)
+    ]
+    return _as_series(corner.values.ravel())
+
+
+def _column(variable: "xr.Variable", sizes: Mapping[Hashable, int], name: str) -> pl.Series:
+    if foreign := [str(dimension) for dimension in variable.dims if dimension not in sizes]:
+        raise invalid_data(
+            f"column {quoted(name)}",
+            f"runs along {listed(foreign)}, as the other values do not. Leave it out.",
+        )
+    if variable.dims == tuple(sizes):
+        return _as_series(variable.values.ravel())
+    places = variable.to_base_variable().copy(data=np.arange(variable.size).reshape(variable.shape))
+    spread = places.set_dims(dict(sizes))  # type: ignore[no-untyped-call]
+    return _as_series(variable.values.ravel()).gather(spread.values.ravel())
+
+
+def _as_series(values: np.ndarray) -> pl.Series:
+    if values.dtype.kind in "fiu":
+        return pl.Series(values.astype(values.dtype.newbyteorder("="), copy=False))
+    if values.dtype.kind == "M":
+        return pl.Series(values.astype("M8[ms]"))
+    items = values.tolist()
+    if items and hasattr(items[0], "calendar"):
+        return pl.Series(list(map(_in_our_calendar, items)))
+    texts = (
+        text_of_bytes(each.strip()) if isinstance(each, bytes) else str(each) for each in items
+    )
+    return pl.Series(list(texts), dtype=pl.String)
+
+
+def _in_our_calendar(moment: Any) -> datetime:
+    """A climate model's year may have a 30 February, which stays in February."""
+    day = min(moment.day, calendar.monthrange(moment.year, moment.month)[1])
+    return datetime(moment.year, moment.month, day, moment.hour, moment.minute, moment.second)

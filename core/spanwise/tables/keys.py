@@ -1,0 +1,151 @@
+"""Keys, such as a record's station: as codes, in combination, and as names that never clash."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from spanwise.arrays import Ints
+from spanwise.errors import invalid_parameter, listed, quoted
+from spanwise.groups import first_appearances
+from spanwise.tables.report import Notes
+
+_CALENDARS = [
+    names.split()
+    for names in (
+        "january february march april may june july august september october november december",
+        "monday tuesday wednesday thursday friday saturday sunday",
+        "djf mam jja son",
+        "winter spring summer autumn fall",
+    )
+]
+
+
+class Coded(NamedTuple):
+    """A code for each record, and each code's name."""
+
+    codes: Ints
+    names: list[str]
+
+
+def distinct(column: pl.Series) -> tuple[Ints, pl.Series]:
+    """A code for each cell, and each code's value, in order of first appearance."""
+    if column.is_empty():
+        return np.empty(0, np.int64), column
+    numbers = column.to_physical()
+    if column.dtype == pl.String:
+        categories = pl.first().cast(pl.Categorical(pl.Categories.random())).to_physical()
+        numbers = column.to_frame().lazy().select(categories).collect(engine="streaming")[:, 0]
+    low, high = numbers.min(), numbers.max()
+    if isinstance(low, int) and isinstance(high, int) and high - low < 4 * len(column) + 2**16:
+        numbers = (numbers if low == 0 else numbers - low).cast(pl.Int64)
+        numbers = numbers.fill_null(high - low + 1)
+    elif low is None:
+        numbers = pl.zeros(len(column), pl.Int64, eager=True)
+    else:
+        values = column.unique()
+        numbers = column.replace_strict(values, pl.int_range(len(values), eager=True))
+    codes, firsts = first_appearances(np.require(numbers.to_numpy(), np.int64, "W"))
+    return codes, column.gather(firsts)
+
+
+def tidy_texts(column: pl.Series) -> pl.Series:
+    """Without stray spaces, with accents in one form, and with 7 for a Parquet column's 7.0."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    column = column.cast(pl.String).fill_null("").str.strip_chars()
+    is_ascii = column.str.len_bytes().equals(column.str.len_chars())
+    return column if is_ascii else column.str.normalize("NFC")
+
+
+def encode(column: pl.Series) -> Coded:
+    """The cells as tidied text, in order of first appearance."""
+    codes, values = distinct(column)
+    return merged(codes, tidy_texts(values).to_list())
+
+
+def merged(codes: Ints, names: Sequence[str]) -> Coded:
+    """With one code for each name that is there more than once."""
+    places = {name: code for code, name in enumerate(dict.fromkeys(names))}
+    if len(places) < len(names):
+        codes = np.array([places[name] for name in names])[codes]
+    return Coded(codes, list(places))
+
+
+def fold_case(name: str) -> str:
+    return unicodedata.normalize("NFC", name.casefold())
+
+
+def settle_case(key: Coded, title: str, key_case: str | None, notes: Notes) -> Coded:
+    """Keys that differ only in letter case are refused, or kept apart, or spelled as the first."""
+    if key_case == "keep":
+        return key
+    spellings = defaultdict(list)
+    for name in key.names:
+        spellings[fold_case(name)].append(name)
+    clashes = [names for names in spellings.values() if len(names) > 1]
+    if not clashes:
+        return key
+    alike = listed(name for names in clashes for name in names)
+    if key_case is None:
+        raise invalid_parameter(
+            "key_case",
+            f"is needed, as column {quoted(title)} has keys that differ only in letter case: "
+            f"{alike}. Use ignore to join them, or keep to tell them apart.",
+        )
+    notes.say(f"Joined in column {quoted(title)}, as they differ only in letter case: {alike}.")
+    return merged(key.codes, [spellings[fold_case(name)][0] for name in key.names])
+
+
+def in_natural_order(key: Coded) -> Coded:
+    """Numbers by size, months and weekdays as in the calendar, and `a2` before `a10`."""
+    names = [name.casefold().rstrip(".") for name in key.names]
+    ranks: list[object] = [re.sub(r"\d+", lambda n: n[0].zfill(30), name) for name in names]
+    numbers = pl.Series(names).str.replace(",", ".").cast(pl.Float64, strict=False)
+    if not numbers.has_nulls():
+        ranks = numbers.to_list()
+    for calendar in _CALENDARS:
+        places = {word[:size]: at for at, word in enumerate(calendar) for size in (3, 4, None)}
+        if places.keys() >= set(names):
+            ranks = [places[name] for name in names]
+    order = np.argsort(np.array(ranks, object), kind="stable")
+    return Coded(np.argsort(order)[key.codes], [key.names[at] for at in order])
+
+
+def combine(keys: Sequence[Coded], in_order: bool = False) -> tuple[Ints, list[list[str]]]:
+    """A code for each combination that occurs, and for each key its name in each combination.
+
+    They come in order of first appearance, or else `in_order` of the keys' own codes.
+    """
+    codes, parts = keys[0].codes, [keys[0].names]
+    for more, more_names in keys[1:]:
+        pairs = codes * len(more_names) + more
+        if in_order or len(parts[0]) * len(more_names) > 4 * len(pairs):
+            _, firsts, pairs = np.unique(pairs, return_index=True, return_inverse=True)
+        if not in_order:
+            pairs, firsts = first_appearances(pairs)
+        earlier = codes[firsts].tolist()
+        parts = [[names[code] for code in earlier] for names in parts]
+        parts.append([more_names[code] for code in more[firsts].tolist()])
+        codes = pairs
+    return codes, parts
+
+
+def join_names(combinations: Sequence[Sequence[str]]) -> list[str]:
+    r"""Each as `a_b`. Where two would be the same, as from `a_b`, `c` and `a`, `b_c`, a backslash
+    marks the underscores that are their own: `a\_b_c` and `a_b\_c`.
+    """
+    names = ["_".join(parts) for parts in combinations]
+    uses = Counter(names)
+    if len(uses) == len(names):
+        return names
+    return [
+        "_".join(re.sub(r"([_\\])", r"\\\1", part) for part in parts)
+        if uses[name] > 1 or "\\" in name
+        else name
+        for name, parts in zip(names, combinations, strict=True)
+    ]

@@ -1,0 +1,127 @@
+"""A whole data set as one table, which reads back as the same data.
+
+Its columns are `id`, the keys and `class`; then `x_min`, `x_max`, `x_mean` and `x_std` for each
+feature x; and last each `x_histogram`, with its weights in the first row. Those last columns mark
+a table as ours. Without them, another's `x_mean` would change what a metric reads.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile, zip_longest
+
+import numpy as np
+import polars as pl
+
+from spanwise.export import key_columns
+from spanwise.intervals import Intervals
+from spanwise.tables.bound_names import Pair
+from spanwise.tables.columns import Chosen, Roles, holds_numbers
+from spanwise.tables.keys import tidy_texts
+from spanwise.tables.missing_codes import find_codes
+from spanwise.tables.table import Head
+
+ID, CLASS = "id", "class"
+_SUFFIXES = ("_min", "_max", "_mean", "_std")
+_HISTOGRAM = "_histogram"
+_CELLS_PER_PIECE = 2**19
+
+
+def dataset_table(data: Intervals) -> Iterator[pl.DataFrame]:
+    """`data` in pieces, for `export.to_csv` or `export.to_parquet`."""
+    features = data.features or list(map(str, range(data.n_features)))
+    suffixes = _SUFFIXES[: 2 if data.moments is None else 4]
+    names = [feature + suffix for feature in features for suffix in suffixes]
+    marks = {}
+    if data.keys or data.moments is not None or data.histograms or _has_codes(data):
+        weights = [json.dumps(each) for each in data.histograms or ()]
+        marks = {name + _HISTOGRAM: each for name, each in zip_longest(features, weights)}
+    texts = {
+        ID: data.ids,
+        **key_columns(data.keys, [ID, CLASS, *names, *marks]),
+        CLASS: data.classes,
+    }
+
+    step = 1 + _CELLS_PER_PIECE // len(names)
+    for start in range(0, len(data), step):
+        rows = slice(start, start + step)
+        cells = [each[rows] for each in (data.bounds, data.moments) if each is not None]
+        numbers = np.concatenate(cells, axis=-1).reshape(len(cells[0]), -1)
+        columns = [pl.Series(name, each[rows], pl.String) for name, each in texts.items() if each]
+        columns += pl.DataFrame(numbers, names, orient="row").fill_nan(None).get_columns()
+        for name, text in marks.items():
+            first = pl.Series(name, [None if start else text], pl.String)
+            columns.append(first.extend_constant(None, len(numbers) - 1))
+        yield pl.DataFrame(columns)
+
+
+def own_roles(table: Head, chosen: Chosen) -> Roles | None:
+    """The roles of the columns, if they are laid out as `dataset_table` does it."""
+    if (found := _find_features(table.names)) is None:
+        return None
+    features, start, size, marks = found
+    texts = {table.names[at]: at for at in range(start)}
+    ids, classes = texts.pop(ID, None), texts.pop(CLASS, None)
+    firsts = {at: start + size * at for at in range(len(features))}
+    pairs = {at: Pair(features[at], first, first + 1) for at, first in firsts.items()}
+    if not marks and (chosen != (None, None, []) or texts or not _hold_numbers(table, pairs)):
+        return None
+    unwanted = set(chosen.unwanted)
+    kept = [at for at in pairs if unwanted.isdisjoint(range(firsts[at], firsts[at] + size))]
+    if not kept:
+        return None
+    ids, classes = (
+        own if given is None and own not in unwanted else given
+        for own, given in ((ids, chosen.ids), (classes, chosen.classes))
+    )
+    keys = [at for at in texts.values() if at not in unwanted]
+    used = {ids, classes, *keys, *(firsts[at] + side for at in kept for side in range(size))}
+    histograms = [marks[at] for at in kept if marks]
+    return Roles(
+        [pairs[at] for at in kept],
+        ids,
+        classes,
+        [table.title(at) for at in table.places if at not in used and at not in histograms],
+        keys,
+        [(firsts[at] + 2, firsts[at] + 3) for at in kept if size > 2],
+        histograms,
+    )
+
+
+def read_histograms(columns: Sequence[pl.Series]) -> list[list[float]] | None:
+    """The first list of weights in each column. None if a row that had one was taken out."""
+    with suppress(ValueError, IndexError, RecursionError):
+        texts = (tidy_texts(column) for column in columns)
+        return [json.loads(each.filter(each != "")[0]) for each in texts] or None
+    return None
+
+
+def _find_features(names: list[str]) -> tuple[list[str], int, int, list[int]] | None:
+    """Their names, the first one's place, the columns of each, and those of their histograms."""
+    marks = list(takewhile(lambda at: names[at].endswith(_HISTOGRAM), reversed(range(len(names)))))[
+        ::-1
+    ]
+    features = [names[at].removesuffix(_HISTOGRAM) for at in marks]
+    if not marks:
+        start = sum(name in (ID, CLASS) for name in names[:2])
+        features = [name.removesuffix(_SUFFIXES[0]) for name in names[start::2]]
+    stop = len(names) - len(marks)
+    for size in (4, 2) if marks else (2,):
+        expected = [feature + suffix for feature in features for suffix in _SUFFIXES[:size]]
+        if (
+            features
+            and names[:stop][-len(expected) :] == expected
+            and len(set(names)) == len(names)
+        ):
+            return features, stop - len(expected), size, marks
+    return None
+
+
+def _hold_numbers(table: Head, pairs: Mapping[int, Pair]) -> bool:
+    return all(pair.name and holds_numbers(table, pair) for pair in pairs.values())
+
+
+def _has_codes(data: Intervals) -> bool:
+    """Whether a reader would take any of its values for a code that means missing."""
+    columns = data.bounds.reshape(len(data), -1).T
+    return any(any(find_codes(pl.Series(column))) for column in columns)

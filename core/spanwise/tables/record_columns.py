@@ -1,0 +1,138 @@
+"""Decides what each column of raw records is: a key, a date, a feature's values, or none."""
+
+from collections import Counter
+from collections.abc import Collection
+from itertools import takewhile
+from typing import NamedTuple
+
+from spanwise.errors import invalid_data, invalid_parameter, listed
+from spanwise.table_options import RecordOptions
+from spanwise.tables.bound_names import Pair, pair_by_repeats, pair_by_words
+from spanwise.tables.cells import Kind
+from spanwise.tables.columns import pairs_of_numbers
+from spanwise.tables.filters import Condition, parse_condition
+from spanwise.tables.report import Notes
+from spanwise.tables.table import Head
+
+_DATE_NAMES = ("date", "datetime", "timestamp", "time")
+
+
+class RecordRoles(NamedTuple):
+    """The places of the columns that the options name."""
+
+    keys: list[int]
+    dates: list[int]
+    """One column of dates, or those of the year, the month and so on."""
+    features_by: int | None
+    variable: int | None
+    value: int | None
+    classes: int | None
+    conditions: list[Condition]
+    unwanted: list[int]
+
+    @property
+    def texts(self) -> list[int]:
+        """Those that say where a value belongs."""
+        places = (*self.keys, *self.dates, self.features_by, self.variable, self.classes)
+        return [place for place in places if place is not None]
+
+
+def find_roles(head: Head, options: RecordOptions, notes: Notes) -> RecordRoles:
+    def find(option: str, or_file: bool = True) -> int | None:
+        name = getattr(options, option)
+        return None if name is None else head.find(option, name, or_file)
+
+    def find_all(option: str, or_file: bool = True) -> list[int]:
+        names = getattr(options, option)
+        return list(dict.fromkeys(head.find(option, name, or_file) for name in names))
+
+    date = find("date_column")
+    dates = find_all("date_parts") if date is None else [date]
+    if not dates and (options.objects_per or options.features_per):
+        dates = [at for name in _DATE_NAMES if (at := head.search(name)) is not None][:1]
+        if not dates:
+            raise invalid_parameter(
+                "date_column",
+                f"is missing, and periods need it. Use one of: {listed(head.names)}. If the year "
+                "and the month have their own columns, name those in date_parts.",
+            )
+        notes.say(f"Dates were taken from column {listed([head.title(dates[0])])}.")
+    return RecordRoles(
+        find_all("group_by"),
+        dates,
+        find("features_by"),
+        find("variable_column"),
+        find("value_column", or_file=False),
+        find("class_column"),
+        [parse_condition(text, head) for text in options.where],
+        find_all("ignore_columns", or_file=False),
+    )
+
+
+def choose_features(
+    head: Head, taken: Collection[int], options: RecordOptions, notes: Notes
+) -> list[Pair]:
+    """Those that the options name; or else each pair and each other numeric column not `taken`.
+
+    In long form, `head` has a column for each variable.
+    """
+    if options.columns or options.lower_columns:
+        features = _named_features(head, options)
+    else:
+        free = [at for at in head.places if at not in taken and at not in head.labels]
+        features = _default_features(head, free, notes)
+    uses = Counter(pair.name for pair in features)
+    features = [
+        pair._replace(name=_both_titles(head, pair)) if uses[pair.name] > 1 else pair
+        for pair in features
+    ]
+    if len({pair.name for pair in features}) < len(features):
+        raise invalid_data("file", "has two columns of one name. Give each its own.")
+    return features
+
+
+def _named_features(head: Head, options: RecordOptions) -> list[Pair]:
+    features = []
+    for names in zip(options.lower_columns, options.upper_columns, strict=True):
+        lower, upper = map(head.find, ("lower_columns", "upper_columns"), names)
+        features.append(Pair(_name_of_pair(head, lower, upper), lower, upper))
+    places = (head.find("columns", name) for name in options.columns)
+    return list(dict.fromkeys([*features, *(Pair(head.title(at), at, at) for at in places)]))
+
+
+def _default_features(head: Head, free: list[int], notes: Notes) -> list[Pair]:
+    pairs = pairs_of_numbers(head, {at: head.names[at] for at in free})
+    paired = {at for pair in pairs for at in pair[1:]}
+    rest = [at for at in free if at not in paired]
+    # An unnamed column of numbers is the row numbers that R and pandas write.
+    numeric = {at: head.names[at] for at in rest if head.kind(at) == Kind.NUMBER and head.names[at]}
+    pairs += pair_by_repeats(numeric)
+    paired = {at for pair in pairs for at in pair[1:]}
+    features = pairs + [Pair(name, at, at) for at, name in numeric.items() if at not in paired]
+    if unsure := [head.title(at) for at in rest if head.might_be_numbers(at)]:
+        notes.say(
+            f"Left out, as their first rows are not plain numbers: {listed(unsure)}. "
+            "Name them in columns to use them."
+        )
+    if not features:
+        raise invalid_data(
+            "file",
+            f"has no column of plain numbers among {listed(map(head.title, free))}. "
+            "Write numbers without units, and name their columns in columns.",
+        )
+    return sorted(features, key=lambda pair: min(pair[1:]))
+
+
+def _name_of_pair(head: Head, lower: int, upper: int) -> str:
+    """`Temp` for MinTemp and MaxTemp, `T` for TN and TX, or else both names."""
+    titles = {lower: head.title(lower), upper: head.title(upper)}
+    for pair in pair_by_words(titles):
+        return pair.name
+    letters = zip(titles[lower], titles[upper], strict=False)
+    start = "".join(own for own, _ in takewhile(lambda pair: pair[0] == pair[1], letters))
+    start = start.rstrip(" _.:/-([")
+    return start or _both_titles(head, Pair("", lower, upper))
+
+
+def _both_titles(head: Head, pair: Pair) -> str:
+    return "-".join(map(head.title, dict.fromkeys(pair[1:])))

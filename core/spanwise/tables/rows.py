@@ -1,0 +1,208 @@
+"""The rows of stacked tables, once loaded: their texts, their numbers, and where each came from."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from spanwise.arrays import Flags
+from spanwise.errors import listed, quoted
+from spanwise.table_options import FileOptions
+from spanwise.tables.cells import Kind
+from spanwise.tables.keys import Coded, distinct, encode, merged, tidy_texts
+from spanwise.tables.numbers import parse_numbers
+from spanwise.tables.report import Notes
+from spanwise.tables.sources import check_size, naming
+from spanwise.tables.stack import Stack
+from spanwise.tables.table import BYTES_PER_CELL, FILE, ROW, Table, no_rows
+
+Cells = Callable[[pl.DataFrame], Mapping[tuple[int, int], pl.Series]]
+"""Takes the cells of numbers from some rows. Each is under its column's place, and under 1 if it
+is the second bound in that column, or else 0."""
+
+_TOTAL = r"(?i)^\s*(grand )?(totals?|sum|summe|gesamt):?\s*$"
+
+
+class _Part(NamedTuple):
+    """One table's rows. They stay apart, since each table has its own decimal mark and types."""
+
+    frame: pl.DataFrame
+    separator: str | None
+
+
+def whole_cells(places: Collection[int]) -> Cells:
+    """For columns that hold one number in each cell."""
+    return lambda frame: {(place, 0): frame[str(place)] for place in places}
+
+
+class Rows:
+    """The columns at `numbers` and `texts` of each table in `stack`. One that it lacks is empty."""
+
+    def __init__(
+        self,
+        stack: Stack,
+        numbers: Collection[int],
+        texts: Collection[int],
+        options: FileOptions,
+        notes: Notes,
+    ) -> None:
+        self._stack, self._options, self._notes = stack, options, notes
+        head = self.head = stack.head
+        free = [at for at in head.places if at not in numbers and at not in head.labels]
+        # A row of totals has its label in the first column of text.
+        first_text = next(([at] for at in free if head.kind(at) == Kind.TEXT), [])
+        blank = [at for at in free if not head.names[at] and not any(head.samples[at])]
+        self._places = sorted({*numbers, *texts, *first_text, *blank} & set(head.places))
+        self._parts: list[_Part] = []
+        files = 0
+        for table in stack.tables:
+            frame = self._load(table, numbers, set(self._places) - set(numbers) | set(texts), files)
+            self._parts.append(_Part(frame, table.head.separator))
+            check_size(len(self) * len(self._places) * BYTES_PER_CELL, options.max_bytes)
+            files += len(table.sources)
+        if not len(self):
+            raise no_rows()
+        if late := [at for at in blank if at not in texts and any(encode(self.column(at)).names)]:
+            notes.say(f"Left out, as they have no name: {listed(map(head.title, late))}.")
+
+    def __len__(self) -> int:
+        return sum(len(part.frame) for part in self._parts)
+
+    def count_lacking(self, place: int) -> int:
+        """The rows whose table has no such column."""
+        parts = zip(self._stack.tables, self._parts, strict=True)
+        return sum(
+            len(part.frame) for table, part in parts if place not in self._stack.places_in(table)
+        )
+
+    def column(self, place: int) -> pl.Series:
+        """A column as it was loaded, or as text if its tables differ in its type."""
+        if place == len(self.head.names):
+            codes, stems = self.coded(place)
+            return pl.Series(stems, dtype=pl.String).gather(codes)
+        pieces = [part.frame[str(place)] for part in self._parts]
+        types = {piece.dtype for piece in pieces if piece.null_count() < len(piece)}
+        if len(types) > 1:
+            return pl.concat(map(tidy_texts, pieces))
+        dtype = types.pop() if types else pl.String()
+        return pl.concat(piece.cast(dtype) for piece in pieces)
+
+    def coded(self, place: int) -> Coded:
+        """A column as keys. The place after the last is that of the files' names."""
+        if place < len(self.head.names):
+            return encode(self.column(place))
+        codes, files = distinct(pl.concat(part.frame[FILE] for part in self._parts))
+        stems = pl.Series([self._stack.sources[at].stem for at in files], dtype=pl.String)
+        names = tidy_texts(stems)
+        if shared := names.filter(names.is_duplicated()).unique(maintain_order=True).to_list():
+            self._notes.say(f"Files that share a name count as one: {listed(shared)}.")
+        return merged(codes, names.to_list())
+
+    def numbers(
+        self,
+        cells: Cells,
+        label: int | None = None,
+        unsigned: Collection[int] = (),
+        quietly: bool = False,
+    ) -> dict[tuple[int, int], pl.Series]:
+        """The floats in `cells`. The column `label` names a row in messages.
+
+        In the `unsigned` columns, which hold intervals, `(5)` and `5-` are no negative numbers.
+        Cells that are read `quietly` are not counted in the warnings.
+        """
+        notes = Notes() if quietly else self._notes
+        parsed = [self._parse(part, cells, label, unsigned, notes) for part in self._parts]
+        return {key: pl.concat(each[key] for each in parsed) for key in parsed[0]}
+
+    def keep(self, which: Flags) -> None:
+        """Leaves only the rows that are true in `which`."""
+        if not which.all():
+            self._parts = [
+                part._replace(frame=part.frame.filter(which[start : start + len(part.frame)]))
+                for start, part in self._starts()
+            ]
+
+    def drop_totals(self, cells: Cells) -> None:
+        """A file's last row may be the sum of the others. It has to say so, and to add up."""
+        totals = []
+        for start, part in self._starts():
+            frame = part.frame
+            if frame.is_empty() or pl.String not in frame.dtypes:
+                continue
+            ends = frame[FILE].search_sorted(
+                pl.Series(range(frame[FILE][0], frame[FILE][-1] + 1)), "right"
+            )
+            lasts = frame[ends - 1].with_columns(end=ends)
+            for file, end in (
+                lasts.filter(pl.any_horizontal(pl.col(pl.String).str.contains(_TOTAL)))
+                .select(FILE, "end")
+                .rows()
+            ):
+                own = part._replace(frame=frame.filter(pl.col(FILE) == file))
+                if _adds_up(self._parse(own, cells, None, (), Notes()).values()):
+                    where = self._locate_in(frame, end - 1)
+                    self._notes.say(
+                        f"{where[0].upper()}{where[1:]} holds totals, and was left out."
+                    )
+                    totals.append(start + end - 1)
+        if totals:
+            self.keep(~np.isin(np.arange(len(self)), totals))
+
+    def locate(self, row: int, places: Collection[int], label: int | None = None) -> str:
+        """Names a row's cells, as in `file 'a.csv', row 4 ('Oslo'), column 't'`."""
+        start, part = next(each for each in self._starts() if row < each[0] + len(each[1].frame))
+        return self._locate_in(part.frame, row - start, places, label)
+
+    def _load(
+        self, table: Table, numbers: Collection[int], texts: Collection[int], first_file: int
+    ) -> pl.DataFrame:
+        own = self._stack.places_in(table)
+        # Text names its own file, since one table of it may have many.
+        with naming(table.sources[0], len(self._stack.sources) > 1 and not table.head.separator):
+            frame = table.load(
+                [own[at] for at in numbers if at in own], [own[at] for at in texts if at in own]
+            )
+        file = pl.col(FILE) + first_file if FILE in frame else pl.lit(first_file, pl.UInt32)
+        columns = {
+            str(at): pl.col(str(own[at])) if at in own else pl.lit(None, pl.Float64)
+            for at in self._places
+        }
+        return frame.select(ROW, file.alias(FILE), **columns)
+
+    def _starts(self) -> Iterator[tuple[int, _Part]]:
+        start = 0
+        for part in self._parts:
+            yield start, part
+            start += len(part.frame)
+
+    def _parse(
+        self, part: _Part, cells: Cells, label: int | None, unsigned: Collection[int], notes: Notes
+    ) -> dict[tuple[int, int], pl.Series]:
+        def locate(key: tuple[int, int], row: int) -> str:
+            return self._locate_in(part.frame, row, key[:1], label)
+
+        columns = cells(part.frame)
+        intervals = [key for key in columns if key[0] in unsigned]
+        return parse_numbers(columns, self._options, part.separator, locate, notes, intervals)
+
+    def _locate_in(
+        self, frame: pl.DataFrame, row: int, places: Collection[int] = (), label: int | None = None
+    ) -> str:
+        record, sources = frame.row(int(row), named=True), self._stack.sources
+        words = f"row {record[ROW]}"
+        if len(sources) > 1:
+            words = f"{sources[record[FILE]].title}, {words}"
+        if name := record.get(str(label)):
+            words += f" ({quoted(str(name).strip())})"
+        if titles := dict.fromkeys(quoted(self.head.title(at)) for at in places):
+            words += f", column {' and '.join(titles)}"
+        return words
+
+
+def _adds_up(columns: Collection[pl.Series]) -> bool:
+    if any(len(column) < 2 for column in columns):
+        return False
+    ends = [(column[-1], column[:-1].fill_nan(0).sum()) for column in columns]
+    last, sums = np.array(ends, float).T
+    return bool((np.isnan(last) | np.isclose(last, sums, rtol=1e-3)).all())

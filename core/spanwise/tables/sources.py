@@ -1,0 +1,262 @@
+"""The files to read: those that were given, and those that they unpack to, in memory."""
+
+import io
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from threading import Lock
+from typing import IO, NamedTuple
+
+import pyarrow as pa
+
+from spanwise.errors import Fault, InputError, invalid_data, invalid_parameter, listed, quoted
+from spanwise.parallel import in_parallel
+from spanwise.resources import available_memory
+from spanwise.table_options import MOST_FILES
+
+_DEEPEST = 4  # such as gzip files in a tar file, in gzip, in a zip
+_CHUNK_BYTES = 2**22
+_TERMS_PER_BYTE = 50
+_STREAMS: dict[bytes, Callable[[IO[bytes]], IO[bytes]]] = {
+    rb"\x1f\x8b": partial(pa.CompressedInputStream, compression="gzip"),
+    rb"BZh[1-9]1AY": partial(pa.CompressedInputStream, compression="bz2"),
+    rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
+    rb"\xfd7zXZ": lzma.LZMAFile,
+}
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError)
+_DAMAGE_TO_ARCHIVES = (zipfile.BadZipFile, tarfile.TarError)
+_SUFFIXES = re.compile(r"(?<=.)(\.[a-z][a-z0-9]{0,7})?(\.(gz|bz2|xz|zst))*$", re.IGNORECASE)
+_ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tar(\.\w+)?)$", re.IGNORECASE)
+_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^/]+$|Thumbs\.db$|desktop\.ini$)")
+
+
+class Source(NamedTuple):
+    """A file, under the name that its owner knows it by. The name is never used as a path."""
+
+    name: str
+    content: Path | bytes
+    siblings: Sequence[str] = ()
+    """The members of its archive, largest first, where no pattern has chosen among them."""
+
+    @property
+    def size(self) -> int:
+        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
+    @property
+    def stem(self) -> str:
+        """Its name without folder or suffixes. `St.Louis.csv.gz` gives `St.Louis`."""
+        return _SUFFIXES.sub("", _without_folder(self.name)[-255:], count=1)
+
+    @property
+    def title(self) -> str:
+        """As messages name it."""
+        return f"file {quoted(_without_folder(self.name))}"
+
+    def open(self) -> IO[bytes]:
+        if isinstance(self.content, bytes):
+            return io.BytesIO(self.content)
+        return self.content.open("rb")
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+
+File = str | PathLike[str] | Source
+Files = File | Sequence[File]
+
+
+def unpack(files: Files, members: str | None, limit: int | None) -> list[Source]:
+    """`files` in their order, with each archive's `members` in its place, in order of name.
+
+    `limit` is the most bytes that they may unpack to together; by default, the free memory.
+    """
+    given = [files] if isinstance(files, str | PathLike | Source) else list(files)
+    if not given:
+        raise invalid_parameter("file", "is missing. Give at least one.")
+    unpacker = _Unpacker(members, limit)
+    unpacker.count_files(len(given))
+    sources = unpacker.unpack_all([_as_source(file) for file in given], len(given) > 1)
+    if members is not None and not unpacker.entries:
+        raise invalid_parameter("members", "is for zip and tar archives. Leave it out.")
+    if not sources:
+        if members is None:
+            raise invalid_data("file", "is an empty archive. Put the tables in it.")
+        raise invalid_parameter(
+            "members",
+            f"{quoted(members)} fits none of {listed(unpacker.entries)}. Use * for any letters.",
+        )
+    return sources
+
+
+@contextmanager
+def naming(source: Source, among_others: bool = True) -> Iterator[None]:
+    """Says of the faults found in the block that they lie in `source`, if it is `among_others`."""
+    try:
+        yield
+    except InputError as error:
+        if not among_others:
+            raise
+        faults = [_within(source.title, fault) for fault in error.faults]
+        if len(source.siblings) > 1:
+            held = f"the archive has, from the largest down, {listed(source.siblings, most=4)}"
+            advice = "Set it to a pattern, such as *.csv, that fits only the tables."
+            faults.insert(0, Fault("members", f"may be needed: {held}. {advice}"))
+        raise InputError(error.code, faults) from None
+
+
+def check_size(size: int, limit: int | None) -> None:
+    if limit is not None and size > limit:
+        raise _too_large(
+            f"would unpack to about {size:,} bytes, over the limit of {limit:,}. "
+            "Leave out rows or columns that are not needed."
+        )
+
+
+def _within(file: str, fault: Fault) -> Fault:
+    if fault.field == "file":
+        return Fault(file, fault.message)
+    if fault.field.isidentifier():  # an option
+        return Fault(fault.field, f"in {file}, {fault.message}")
+    return Fault(f"{file}, {fault.field}", fault.message)
+
+
+def _too_large(message: str) -> InputError:
+    return InputError("file_too_large", [Fault("file", message)])
+
+
+def _without_folder(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[2]
+
+
+def _as_source(file: File) -> Source:
+    if isinstance(file, Source):
+        return file
+    path = Path(file)
+    if path.exists() and not path.is_file():
+        raise invalid_data(
+            "file", "is not a regular file. Name a folder's files, or save what a pipe gives first."
+        )
+    return Source(path.name, path)
+
+
+class _Unpacker:
+    """Counts what is unpacked as it comes, since an archive's own figures may be false."""
+
+    def __init__(self, pattern: str | None, limit: int | None) -> None:
+        self._pattern, self._limit, self._lock = pattern, limit, Lock()
+        self._files = self._bytes = 0
+        self.entries: list[str] = []
+
+    def count_files(self, count: int) -> None:
+        with self._lock:
+            self._files += count
+        if self._files > MOST_FILES + bool(self.entries):  # and the archive itself
+            raise _too_large(
+                f"holds over the limit of {MOST_FILES:,} files. Join them, or send fewer."
+            )
+
+    def unpack_all(self, sources: list[Source], named: bool, depth: int = 0) -> list[Source]:
+        found: list[list[Source]] = [[] for _ in sources]
+
+        def work(start: int, stop: int) -> None:
+            for at in range(start, stop):
+                found[at] = self._unpack(sources[at], named, depth)
+
+        in_parallel(work, len(sources), _TERMS_PER_BYTE * sum(each.size for each in sources))
+        return [source for each in found for source in each]
+
+    def _unpack(self, source: Source, named: bool, depth: int) -> list[Source]:
+        start = source.read(512)
+        with naming(source._replace(siblings=()), named):
+            try:
+                inside = self._contents(source, start, depth)
+            except InputError:
+                raise
+            except (*_DAMAGE, *_DAMAGE_TO_ARCHIVES):
+                raise invalid_data(
+                    "file", "is damaged, cut short or locked. Pack it again, with no password."
+                ) from None
+        if inside is None:
+            return [source]
+        return self.unpack_all(inside, named or len(inside) > 1, depth + 1)
+
+    def _contents(self, source: Source, start: bytes, depth: int) -> list[Source] | None:
+        """None if it is not packed."""
+        if depth > _DEEPEST:
+            raise invalid_data("file", f"is packed over {_DEEPEST} times. Unpack it first.")
+        for signature, decompressing in _STREAMS.items():
+            if re.match(signature, start):
+                with source.open() as file:
+                    return [source._replace(content=self._read(decompressing(file)))]
+        if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return self._zip_members(source)
+        if start[257:263] in (b"ustar\0", b"ustar "):
+            return self._tar_members(source)
+        return None
+
+    def _zip_members(self, source: Source) -> list[Source] | None:
+        with source.open() as file:
+            # zipfile would first build a record of each entry, however many millions there are.
+            chunks = iter(partial(file.read, _CHUNK_BYTES), b"")
+            if (entries := sum(chunk.count(b"PK\x01\x02") for chunk in chunks)) > 2 * MOST_FILES:
+                self.count_files(entries)
+            archive = zipfile.ZipFile(file)
+            names = archive.namelist()
+            if "[Content_Types].xml" in names or "mimetype" in names or "xl/workbook.xml" in names:
+                return None  # an office document
+            members = [each for each in archive.infolist() if not each.is_dir()]
+            return self._chosen([(each.filename, partial(archive.open, each)) for each in members])
+
+    def _tar_members(self, source: Source) -> list[Source]:
+        with source.open() as file, tarfile.open(fileobj=file, mode="r:") as archive:
+            members = []
+            for count, each in enumerate(archive):
+                if count > 2 * MOST_FILES:
+                    self.count_files(count)
+                if each.isfile():  # and so no link
+                    members.append((each.name, partial(tarfile.ExFileObject, archive, each)))
+            return self._chosen(members)
+
+    def _chosen(self, members: Sequence[tuple[str, Callable[[], IO[bytes]]]]) -> list[Source]:
+        """Reads those that fit the pattern. Each comes with a function that opens it."""
+        names = [name for name, _ in members if not _CLUTTER.search(name)]
+        self.entries += names
+        self.count_files(len(members))
+        wanted = set(filter(self._fits, names))
+        chosen = [
+            Source(name, self._read(opener()))
+            for name, opener in sorted(members, key=lambda member: member[0])
+            if name in wanted
+        ]
+        if self._pattern is not None:
+            return chosen
+        siblings = [each.name for each in sorted(chosen, key=lambda each: -each.size)]
+        return [each._replace(siblings=siblings) for each in chosen]
+
+    def _fits(self, name: str) -> bool:
+        if self._pattern is None or _ARCHIVE_NAME.search(name):
+            return True
+        pattern, name = self._pattern.casefold(), name.casefold()
+        return fnmatchcase(name, pattern) or fnmatchcase(_without_folder(name), pattern)
+
+    def _read(self, stream: IO[bytes]) -> bytes:
+        self._limit = limit = available_memory() // 2 if self._limit is None else self._limit
+        content = io.BytesIO()
+        with stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                with self._lock:
+                    self._bytes += content.write(chunk)
+                if self._bytes > limit:
+                    raise _too_large(
+                        f"unpacks to over the limit of {limit:,} bytes. Send fewer records."
+                    )
+        return content.getvalue()
