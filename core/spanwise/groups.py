@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spanwise.arrays import Ints
 from spanwise.compiled import kernel
@@ -15,21 +16,24 @@ class Groups(NamedTuple):
     starts: Ints
 
 
-@kernel
-def first_appearances(names: Ints) -> tuple[Ints, Ints]:
+def first_appearances(names: NDArray[np.integer]) -> tuple[Ints, Ints]:
     """Labels that count from 0 in order of first appearance, and where each first appears."""
-    label_of = np.full(names.max() + 1, -1)
-    labels, firsts, count = (
-        np.empty_like(names),
-        np.empty(min(len(names), len(label_of)), np.int64),
-        0,
-    )
-    for index, name in enumerate(names):
+    # Made here, since NumPy gets large arrays in huge pages, which Numba does not.
+    labels, names = np.empty(len(names), np.int64), np.ascontiguousarray(names).view()
+    names.flags.writeable = False  # as Polars gives them; or Numba would compile a second copy
+    return labels, _label(names, int(names.max()) + 1, labels)
+
+
+@kernel
+def _label(names: NDArray[np.integer], size: int, labels: Ints) -> Ints:
+    label_of, firsts, count = np.full(size, -1), np.empty(min(len(names), size), np.int64), 0
+    for index in range(len(names)):
+        name = np.uint64(names[index])
         if label_of[name] < 0:
             label_of[name], firsts[count] = count, index
             count += 1
         labels[index] = label_of[name]
-    return labels, firsts[:count]
+    return firsts[:count]
 
 
 @kernel

@@ -4,14 +4,18 @@ Numba's own threading layers either abort on concurrent callers or do not surviv
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TypeVar
 
 from numba import config
 
 from spanwise.errors import check_whole
 from spanwise.resources import cores
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 Progress = Callable[[float], None]
 """Is told the share of the work done, 0 to 1, many times a second. Raising in it stops the work."""
@@ -95,3 +99,17 @@ def in_parallel(
             if not helper.cancel():
                 helper.result()
     progress(1.0)
+
+
+def map_in_parallel(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], terms: float
+) -> list[_Result]:
+    """`function` of each of `items`, in order. `terms` is the cost of them all."""
+    results: dict[int, _Result] = {}
+
+    def work(start: int, stop: int) -> None:
+        for at in range(start, stop):
+            results[at] = function(items[at])
+
+    in_parallel(work, len(items), terms)
+    return [results[at] for at in range(len(items))]

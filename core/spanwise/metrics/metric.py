@@ -144,7 +144,7 @@ def check_metric(data: Intervals, metric: Metric | None) -> Metric:
     if not isinstance(data, Intervals):
         raise TypeError("data must be an Intervals, such as Intervals(lower, upper).")
     if metric is None:
-        return DEFAULT_METRIC
+        metric = DEFAULT_METRIC
     if not isinstance(metric, Metric):
         raise TypeError('metric must be a Metric, such as Metric("l2").')
     for field, entries in (("weights", metric.weights), ("feature_pdfs", metric.feature_pdfs)):

@@ -1,11 +1,13 @@
 """Files and raw records to `Intervals`. Importing this loads Polars, so `spanwise` does not."""
 
 import numpy as np
+import polars as pl
 
 from spanwise.gaps import Filled
 from spanwise.table_options import RecordOptions
 from spanwise.tables.aggregation import aggregate
 from spanwise.tables.interval_files import read_intervals
+from spanwise.tables.keys import distinct
 from spanwise.tables.own_layout import dataset_table
 from spanwise.tables.report import Changes, Reading
 from spanwise.tables.sources import Source
@@ -25,4 +27,5 @@ __all__ = [
 
 def warm_up() -> None:
     """Compile the kernels that `aggregate` needs beyond those of `spanwise.warm_up`."""
+    distinct(pl.Series([0]))
     summarise([Values(np.zeros(1), np.zeros(1, np.int64))], (1, 1), RecordOptions())

@@ -7,7 +7,7 @@ import numpy as np
 
 from spanwise.arrays import Floats, Ints
 from spanwise.errors import invalid_parameter, quoted
-from spanwise.parallel import in_parallel
+from spanwise.parallel import map_in_parallel
 from spanwise.resources import available_memory
 from spanwise.table_options import RecordOptions, taking
 from spanwise.tables.formats import open_tables
@@ -18,10 +18,9 @@ from spanwise.tables.repairs import repair
 from spanwise.tables.report import Notes, Reading
 from spanwise.tables.sources import Files, check_size, unpack
 from spanwise.tables.stack import Stack
-from spanwise.tables.summaries import Summary, summarise
+from spanwise.tables.summaries import TERMS_PER_VALUE, Summary, summarise
 
 _BYTES_PER_CELL = 64
-_TERMS_PER_VALUE = 40
 _THE_ONE_GROUP = "all"
 
 
@@ -52,7 +51,10 @@ def aggregate(path: Files, options: RecordOptions) -> Reading:
     shape = len(objects.ids), len(slot_names)
     size = shape[0] * shape[1] * len(records.features) * _BYTES_PER_CELL
     check_size(size, options.max_bytes or available_memory())
-    cells = objects.codes if slots is None else objects.codes * shape[1] + slots
+    cells = objects.codes
+    if slots is not None:
+        cells = cells * shape[1]
+        cells += slots
     summaries = _summarise(records, cells, shape, options, notes)
 
     features = join_names([(pair.name, *slot) for pair in records.features for slot in slot_names])
@@ -122,16 +124,13 @@ def _summarise(
 ) -> list[Summary]:
     """A summary for each column, or pair of columns."""
     features, values = records.features, records.values(cells)
-    summaries: dict[int, Summary] = {}
-
-    def work(start: int, stop: int) -> None:
-        for at in range(start, stop):
-            columns = [values[place] for place in dict.fromkeys(features[at][1:])]
-            summaries[at] = summarise(columns, shape, options)
-
-    in_parallel(work, len(features), _TERMS_PER_VALUE * len(cells) * len(values))
-    for at, pair in enumerate(features):
-        if summaries[at].is_reversed:
+    summaries = map_in_parallel(
+        lambda pair: summarise([values[at] for at in dict.fromkeys(pair[1:])], shape, options),
+        features,
+        TERMS_PER_VALUE * len(cells) * len(values),
+    )
+    for pair, summary in zip(features, summaries, strict=True):
+        if summary.is_reversed:
             lower, upper = (quoted(records.variables.title(place)) for place in pair[1:])
             finding = f"the lower column {lower} is mostly above its upper, {upper}"
             if options.inverted != "swap":
@@ -141,4 +140,4 @@ def _summarise(
                     "them in columns.",
                 )
             notes.say(f"Exchanged, as {finding}.")
-    return [summaries[at] for at in range(len(features))]
+    return summaries

@@ -17,6 +17,7 @@ from spanwise.tables.report import Notes
 
 Moments = NDArray[np.datetime64]
 
+_ISO_OR_EMPTY = r"^(?:[0-9]{4}-[0-9]{2}-[0-9]{2})?$"
 _CLOCK = r"(?:t|,?\s+)(\d\d?):(\d\d)?:?(\d\d)?(?:[.,]\d+)?\s*(?:([ap])\.?m)?.*$"
 _THREE_NUMBERS = r"^(?:[a-z]+\.?,?\s+)?(\d\d?)[\s./-]+(\d\d?)[\s./-]+(\d\d|\d{4})\.?$"
 _IN_ORDER = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
@@ -119,6 +120,8 @@ def _from_serials(texts: pl.Series) -> Moments:
 
 def _readings(texts: pl.Series, unit: str, order: str | None) -> list[Moments]:
     """The moments under each order of day, month and year that the texts may be in."""
+    if texts.str.contains(_ISO_OR_EMPTY).all():
+        return [_parse(texts)]
     for pattern, replacement in _WRITTEN_OUT.items():
         texts = texts.str.replace(pattern, replacement)
     days = texts.str.replace(_CLOCK, "")
@@ -127,7 +130,7 @@ def _readings(texts: pl.Series, unit: str, order: str | None) -> list[Moments]:
     codes, days = distinct(days)
     clock = _times_of_day(texts) if unit in "hs" else np.timedelta64(0, "s")
     orders = [order] if order else _possible_orders(days)
-    return [_parse(_year_first(days, each))[codes] + clock for each in orders]
+    return [_parse(_with_centuries(_year_first(days, each)))[codes] + clock for each in orders]
 
 
 def _year_first(days: pl.Series, order: str) -> pl.Series:
@@ -148,13 +151,13 @@ def _parse(days: pl.Series) -> Moments:
     import pandas as pd  # here, since a table of intervals has no need of it
 
     with warnings.catch_warnings(action="ignore"):
-        parsed = pd.to_datetime(_with_centuries(days), format="mixed", errors="coerce", utc=True)
+        parsed = pd.to_datetime(days.to_list(), format="mixed", errors="coerce", utc=True)
     moments: Moments = parsed.tz_localize(None).to_numpy().astype("M8[D]")
     moments[moments < np.datetime64("0002")] = "NaT"  # pandas' year 1 stands for no year
     return moments
 
 
-def _with_centuries(days: pl.Series) -> list[str]:
+def _with_centuries(days: pl.Series) -> pl.Series:
     """Records are of the past, so a two-digit year is. Words, such as `today`, are no dates."""
     text, this_year = pl.first(), date.today().year
     for before, after in ((r"^", r"-\d\d?-\d\d?$"), (r"[a-z].*[\s,./-]", r"$")):
@@ -165,9 +168,7 @@ def _with_centuries(days: pl.Series) -> list[str]:
         is_short = short.is_not_null() & ~pl.first().str.contains(r"\d{4}")
         text = pl.when(is_short).then(written_out).otherwise(text)
     is_plausible = pl.first().str.contains(r"\d") & (pl.first().str.len_chars() < 60)
-    return (
-        days.to_frame().select(pl.when(is_plausible).then(text)).to_series().fill_null("").to_list()
-    )
+    return days.to_frame().select(pl.when(is_plausible).then(text)).to_series().fill_null("")
 
 
 def _times_of_day(texts: pl.Series) -> NDArray[np.timedelta64]:

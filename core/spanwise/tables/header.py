@@ -47,6 +47,7 @@ class _Likeness(NamedTuple):
     words_over_values: int
     words: int
     is_near_data: bool
+    touches_next_row: bool
 
 
 def find_header(rows: Sequence[Row], number: int | None) -> Header:
@@ -176,12 +177,13 @@ class _Top:
         odd = self._odd(place)
         fits = self.width - 1 <= len(row) <= self.width + (row[0] == "#")
         return _Likeness(
-            any(map(is_rsda_interval, row)),
+            any(map(is_rsda_interval, row)) and not self.is_data(place),
             fits and (pairs > 0 or 2 * odd > len(self.values) > 0),
             pairs,
             odd,
             kinds.count(Kind.TEXT),
             any(map(self.is_data, following)),
+            place + 1 in self.rows,
         )
 
     def _has_numbers_for_names(self, place: int) -> bool:

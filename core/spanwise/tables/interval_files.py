@@ -18,7 +18,7 @@ from spanwise.tables.missing_codes import refuse_codes
 from spanwise.tables.own_layout import own_roles, read_histograms
 from spanwise.tables.repairs import repair
 from spanwise.tables.report import Notes, Reading
-from spanwise.tables.rows import Rows
+from spanwise.tables.rows import Rows, whole_cells
 from spanwise.tables.sources import Files, unpack
 from spanwise.tables.stack import Stack
 
@@ -107,7 +107,7 @@ class _Objects:
         }
 
     def _cells(self, frame: pl.DataFrame) -> dict[tuple[int, int], pl.Series]:
-        cells = {(at, 0): frame[str(at)] for at in self._apart}
+        cells = dict(whole_cells(self._apart)(frame))
         for at in self._joined:
             cells[at, 0], cells[at, 1] = self._sides(frame, at)
         return cells

@@ -35,22 +35,34 @@ class Coded(NamedTuple):
 def distinct(column: pl.Series) -> tuple[Ints, pl.Series]:
     """A code for each cell, and each code's value, in order of first appearance."""
     if column.is_empty():
-        return np.empty(0, np.int64), column
-    numbers = column.to_physical()
+        return np.empty(0, np.int64), column.cast(pl.String)
     if column.dtype == pl.String:
-        categories = pl.first().cast(pl.Categorical(pl.Categories.random())).to_physical()
-        numbers = column.to_frame().lazy().select(categories).collect(engine="streaming")[:, 0]
+        categories = pl.first().cast(pl.Categorical(pl.Categories.random()))
+        typed = column.to_frame().lazy().select(categories).collect(engine="streaming").to_series()
+        return distinct(typed)
+    numbers = column.to_physical()
     low, high = numbers.min(), numbers.max()
     if isinstance(low, int) and isinstance(high, int) and high - low < 4 * len(column) + 2**16:
-        numbers = (numbers if low == 0 else numbers - low).cast(pl.Int64)
-        numbers = numbers.fill_null(high - low + 1)
-    elif low is None:
-        numbers = pl.zeros(len(column), pl.Int64, eager=True)
+        if 0 <= low < 2**16:
+            low = 0
+        elif numbers.dtype != pl.UInt64:
+            numbers = numbers.cast(pl.Int64)  # or the difference might not fit
+        places, size = (numbers - low if low else numbers).cast(pl.UInt32), high - low + 2
     else:
         values = column.unique()
-        numbers = column.replace_strict(values, pl.int_range(len(values), eager=True))
-    codes, firsts = first_appearances(np.require(numbers.to_numpy(), np.int64, "W"))
-    return codes, column.gather(firsts)
+        size = len(values) + 1
+        places = column.replace_strict(
+            values, pl.int_range(len(values), dtype=pl.UInt32, eager=True)
+        )
+    codes, firsts = first_appearances(places.fill_null(size - 1).to_numpy())
+    values = column.gather(firsts)
+    return codes, values.cast(pl.String) if isinstance(values.dtype, pl.Categorical) else values
+
+
+def renumbered(codes: Ints) -> tuple[Ints, Ints]:
+    """Codes that count from 0 by first appearance; and each one's old code."""
+    new_codes, firsts = first_appearances(codes)
+    return new_codes, codes[firsts]
 
 
 def tidy_texts(column: pl.Series) -> pl.Series:
@@ -123,7 +135,8 @@ def combine(keys: Sequence[Coded], in_order: bool = False) -> tuple[Ints, list[l
     """
     codes, parts = keys[0].codes, [keys[0].names]
     for more, more_names in keys[1:]:
-        pairs = codes * len(more_names) + more
+        pairs = codes * len(more_names)
+        pairs += more
         if in_order or len(parts[0]) * len(more_names) > 4 * len(pairs):
             _, firsts, pairs = np.unique(pairs, return_index=True, return_inverse=True)
         if not in_order:

@@ -8,13 +8,13 @@ import numpy as np
 
 from spanwise.arrays import Flags, Floats, Ints
 from spanwise.errors import MAX_FAULTS, Fault, InputError, counted, invalid_parameter, quoted
-from spanwise.groups import first_appearances, group
+from spanwise.groups import group
 from spanwise.table_options import RecordOptions
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
 from spanwise.tables.dates import Dates, join_date_parts, read_dates
 from spanwise.tables.filters import Filter
-from spanwise.tables.keys import Coded, encode, settle_case
+from spanwise.tables.keys import Coded, encode, renumbered, settle_case
 from spanwise.tables.missing_codes import refuse_codes
 from spanwise.tables.periods import UNITS
 from spanwise.tables.pooling import PoolingCheck
@@ -44,8 +44,15 @@ class Records:
         self._measured = _places(self.features) if roles.value is None else [roles.value]
         self._pooling = PoolingCheck(stack.head, roles, self.features)
 
-        texts = [*roles.texts, *self._pooling.places, *(each.place for each in roles.conditions)]
-        self._rows = Rows(stack, self._measured, texts, options, notes)
+        named = [*roles.texts, *(each.place for each in roles.conditions)]
+        # Times of day seldom repeat.
+        keys = [
+            at
+            for at in stack.head.places
+            if at in named and ":" not in "".join(stack.head.samples[at])
+        ]
+        texts = [*named, *self._pooling.places]
+        self._rows = Rows(stack, self._measured, texts, options, notes, keys)
         self._rows.drop_totals(whole_cells(self._measured))
         Filter(self._rows, roles.keys, roles.dates, options).apply(roles.conditions)
 
@@ -145,7 +152,10 @@ class Records:
     def _drop_remarks(self) -> None:
         """Rows with no value, and no key or date either, such as `Site closed` or a source."""
         head, roles = self._head, self._roles
-        empty = np.flatnonzero(np.all([np.isnan(each) for each in self._numbers.values()], axis=0))
+        first, *others = self._numbers.values()
+        empty = np.flatnonzero(np.isnan(first))
+        for numbers in others:
+            empty = empty[np.isnan(numbers[empty])]
         if not 0 < len(empty) < len(self):
             return
         remarks = np.zeros(len(empty), np.bool_)
@@ -155,9 +165,9 @@ class Records:
             a_key = re.compile(r".{0,20}\d" if has_digits else ".")
             remarks |= np.array([not a_key.match(name) for name in names])[codes]
         if len(rows := empty[remarks]):
-            first = self._rows.locate(rows[0], ())
+            where = self._rows.locate(rows[0], ())
             self._notes.say(
-                f"{counted(len(rows), 'row')} with no value and no group passed over, from {first}."
+                f"{counted(len(rows), 'row')} with no value and no group passed over, from {where}."
             )
             self._keep(~np.isin(np.arange(len(self)), rows))
 
@@ -208,17 +218,11 @@ class Records:
         self._rows.keep(kept)
         self._numbers = {at: numbers[kept] for at, numbers in self._numbers.items()}
         for place, (codes, names) in self._keys.items():
-            new_codes, left = _renumbered(codes[kept])
+            new_codes, left = renumbered(codes[kept])
             self._keys[place] = Coded(new_codes, [names[code] for code in left.tolist()])
         if self.dates is not None:
-            new_codes, left = _renumbered(self.dates.codes[kept])
+            new_codes, left = renumbered(self.dates.codes[kept])
             self.dates = Dates(new_codes, self.dates.moments[left])
-
-
-def _renumbered(codes: Ints) -> tuple[Ints, Ints]:
-    """Codes that count from 0 in order of first appearance, and the old code for each new one."""
-    new_codes, firsts = first_appearances(codes)
-    return new_codes, codes[firsts]
 
 
 def _places(features: list[Pair]) -> list[int]:

@@ -15,7 +15,7 @@ from spanwise.tables.numbers import parse_numbers
 from spanwise.tables.report import Notes
 from spanwise.tables.sources import check_size, naming
 from spanwise.tables.stack import Stack
-from spanwise.tables.table import BYTES_PER_CELL, FILE, ROW, Table, no_rows
+from spanwise.tables.table import BYTES_PER_CELL, FILE, ROW, Table, Wanted, no_rows
 
 Cells = Callable[[pl.DataFrame], Mapping[tuple[int, int], pl.Series]]
 """Takes the cells of numbers from some rows. Each is under its column's place, and under 1 if it
@@ -33,11 +33,19 @@ class _Part(NamedTuple):
 
 def whole_cells(places: Collection[int]) -> Cells:
     """For columns that hold one number in each cell."""
-    return lambda frame: {(place, 0): frame[str(place)] for place in places}
+
+    def cells(frame: pl.DataFrame) -> dict[tuple[int, int], pl.Series]:
+        columns = {(place, 0): frame[str(place)] for place in places}
+        return {key: c if c.dtype.is_numeric() else c.cast(pl.String) for key, c in columns.items()}
+
+    return cells
 
 
 class Rows:
-    """The columns at `numbers` and `texts` of each table in `stack`. One that it lacks is empty."""
+    """The columns at `numbers` and `texts` of each table in `stack`. One that it lacks is empty.
+
+    `keys` are those of the texts that are expected to repeat.
+    """
 
     def __init__(
         self,
@@ -46,6 +54,7 @@ class Rows:
         texts: Collection[int],
         options: FileOptions,
         notes: Notes,
+        keys: Collection[int] = (),
     ) -> None:
         self._stack, self._options, self._notes = stack, options, notes
         head = self.head = stack.head
@@ -55,12 +64,15 @@ class Rows:
         blank = [at for at in free if not head.names[at] and not any(head.samples[at])]
         self._places = sorted({*numbers, *texts, *first_text, *blank} & set(head.places))
         self._parts: list[_Part] = []
-        files = 0
+        categories = {
+            at: pl.Categorical(pl.Categories.random()) for at in keys if at not in numbers
+        }
+        wanted = Wanted(numbers, set(self._places) - set(numbers) | set(texts), categories)
+        files = rows = 0
         for table in stack.tables:
-            frame = self._load(table, numbers, set(self._places) - set(numbers) | set(texts), files)
-            self._parts.append(_Part(frame, table.head.separator))
-            check_size(len(self) * len(self._places) * BYTES_PER_CELL, options.max_bytes)
-            files += len(table.sources)
+            self._parts.append(_Part(self._load(table, wanted, files), table.head.separator))
+            files, rows = files + len(table.sources), rows + len(self._parts[-1].frame)
+            check_size(rows * len(self._places) * BYTES_PER_CELL, options.max_bytes)
         if not len(self):
             raise no_rows()
         if late := [at for at in blank if at not in texts and any(encode(self.column(at)).names)]:
@@ -128,17 +140,7 @@ class Rows:
         totals = []
         for start, part in self._starts():
             frame = part.frame
-            if frame.is_empty() or pl.String not in frame.dtypes:
-                continue
-            ends = frame[FILE].search_sorted(
-                pl.Series(range(frame[FILE][0], frame[FILE][-1] + 1)), "right"
-            )
-            lasts = frame[ends - 1].with_columns(end=ends)
-            for file, end in (
-                lasts.filter(pl.any_horizontal(pl.col(pl.String).str.contains(_TOTAL)))
-                .select(FILE, "end")
-                .rows()
-            ):
+            for file, end in _files_that_end_in_totals(frame):
                 own = part._replace(frame=frame.filter(pl.col(FILE) == file))
                 if _adds_up(self._parse(own, cells, None, (), Notes()).values()):
                     where = self._locate_in(frame, end - 1)
@@ -154,16 +156,19 @@ class Rows:
         start, part = next(each for each in self._starts() if row < each[0] + len(each[1].frame))
         return self._locate_in(part.frame, row - start, places, label)
 
-    def _load(
-        self, table: Table, numbers: Collection[int], texts: Collection[int], first_file: int
-    ) -> pl.DataFrame:
+    def _load(self, table: Table, wanted: Wanted, first_file: int) -> pl.DataFrame:
         own = self._stack.places_in(table)
+        there = Wanted(
+            [own[at] for at in wanted.numbers if at in own],
+            [own[at] for at in wanted.texts if at in own],
+            {own[at]: dtype for at, dtype in wanted.categories.items() if at in own},
+        )
         # Text names its own file, since one table of it may have many.
         with naming(table.sources[0], len(self._stack.sources) > 1 and not table.head.separator):
-            frame = table.load(
-                [own[at] for at in numbers if at in own], [own[at] for at in texts if at in own]
-            )
-        file = pl.col(FILE) + first_file if FILE in frame else pl.lit(first_file, pl.UInt32)
+            frame = table.load(there)
+        file = pl.lit(first_file, pl.UInt32)
+        if len(table.sources) > 1:
+            file += pl.col(FILE)
         columns = {
             str(at): pl.col(str(own[at])) if at in own else pl.lit(None, pl.Float64)
             for at in self._places
@@ -198,6 +203,19 @@ class Rows:
         if titles := dict.fromkeys(quoted(self.head.title(at)) for at in places):
             words += f", column {' and '.join(titles)}"
         return words
+
+
+def _files_that_end_in_totals(frame: pl.DataFrame) -> list[tuple[int, int]]:
+    """Each file whose last row is labelled so, and the place after that row."""
+    texts = [each.name for each in frame if isinstance(each.dtype, pl.String | pl.Categorical)]
+    if frame.is_empty() or not texts:
+        return []
+    ends, lasts = [len(frame)], frame.tail(1)
+    if frame[FILE][0] != frame[FILE][-1]:
+        ends = [*(np.flatnonzero(np.diff(frame[FILE].to_numpy())) + 1).tolist(), len(frame)]
+        lasts = frame.select(FILE, *texts)[[end - 1 for end in ends]]
+    says_so = pl.any_horizontal(pl.col(texts).cast(pl.String).str.contains(_TOTAL))
+    return lasts.with_columns(end=pl.Series(ends)).filter(says_so).select(FILE, "end").rows()
 
 
 def _adds_up(columns: Collection[pl.Series]) -> bool:

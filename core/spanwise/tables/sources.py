@@ -18,7 +18,7 @@ from typing import IO, NamedTuple
 import pyarrow as pa
 
 from spanwise.errors import Fault, InputError, invalid_data, invalid_parameter, listed, quoted
-from spanwise.parallel import in_parallel
+from spanwise.parallel import map_in_parallel
 from spanwise.resources import available_memory
 from spanwise.table_options import MOST_FILES
 
@@ -77,7 +77,8 @@ Files = File | Sequence[File]
 def unpack(files: Files, members: str | None, limit: int | None) -> list[Source]:
     """`files` in their order, with each archive's `members` in its place, in order of name.
 
-    `limit` is the most bytes that they may unpack to together; by default, the free memory.
+    `limit` is the most bytes that they may unpack to together; by default, a quarter of the free
+    memory.
     """
     given = [files] if isinstance(files, str | PathLike | Source) else list(files)
     if not given:
@@ -152,7 +153,8 @@ class _Unpacker:
     """Counts what is unpacked as it comes, since an archive's own figures may be false."""
 
     def __init__(self, pattern: str | None, limit: int | None) -> None:
-        self._pattern, self._limit, self._lock = pattern, limit, Lock()
+        self._pattern, self._lock = pattern, Lock()
+        self._limit = available_memory() // 4 if limit is None else limit
         self._files = self._bytes = 0
         self.entries: list[str] = []
 
@@ -165,13 +167,8 @@ class _Unpacker:
             )
 
     def unpack_all(self, sources: list[Source], named: bool, depth: int = 0) -> list[Source]:
-        found: list[list[Source]] = [[] for _ in sources]
-
-        def work(start: int, stop: int) -> None:
-            for at in range(start, stop):
-                found[at] = self._unpack(sources[at], named, depth)
-
-        in_parallel(work, len(sources), _TERMS_PER_BYTE * sum(each.size for each in sources))
+        cost = _TERMS_PER_BYTE * sum(each.size for each in sources)
+        found = map_in_parallel(lambda source: self._unpack(source, named, depth), sources, cost)
         return [source for each in found for source in each]
 
     def _unpack(self, source: Source, named: bool, depth: int) -> list[Source]:
@@ -249,14 +246,14 @@ class _Unpacker:
         return fnmatchcase(name, pattern) or fnmatchcase(_without_folder(name), pattern)
 
     def _read(self, stream: IO[bytes]) -> bytes:
-        self._limit = limit = available_memory() // 2 if self._limit is None else self._limit
-        content = io.BytesIO()
+        chunks = []
         with stream:
             while chunk := stream.read(_CHUNK_BYTES):
+                chunks.append(chunk)
                 with self._lock:
-                    self._bytes += content.write(chunk)
-                if self._bytes > limit:
+                    self._bytes += len(chunk)
+                if self._bytes > self._limit:
                     raise _too_large(
-                        f"unpacks to over the limit of {limit:,} bytes. Send fewer records."
+                        f"unpacks to over the limit of {self._limit:,} bytes. Send fewer records."
                     )
-        return content.getvalue()
+        return b"".join(chunks)

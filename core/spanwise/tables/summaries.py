@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
+from spanwise.arrays import Flags, Floats, Ints
 from spanwise.compiled import kernel
 from spanwise.groups import group
+from spanwise.parallel import map_in_parallel
 from spanwise.table_options import RecordOptions
 
 BINS = 10
+TERMS_PER_VALUE = 40
 
 
 class Values(NamedTuple):
@@ -43,8 +45,9 @@ class _Totals(NamedTuple):
 def summarise(columns: Sequence[Values], shape: tuple[int, int], options: RecordOptions) -> Summary:
     """Of one column, or of a lower and an upper. Cells are places in the flattened `shape`."""
     size = math.prod(shape)
-    columns = [_prepared(column, size, options.trim, options.min_records) for column in columns]
-    totals = [_Totals(*_add_up(*column, size).T) for column in columns]
+    prepared = [_prepared(column, size, options.trim, options.min_records) for column in columns]
+    cost = TERMS_PER_VALUE * sum(len(column.cells) for column in columns)
+    totals = map_in_parallel(lambda column: _Totals(*_add_up(*column, size).T), prepared, cost)
     low, high = totals[0], totals[-1]
     whole = (low.records > 0) & (high.records > 0)
     is_reversed = 2 * np.count_nonzero(whole & (low.mean > high.mean)) > np.count_nonzero(whole)
@@ -58,10 +61,10 @@ def summarise(columns: Sequence[Values], shape: tuple[int, int], options: Record
     mean = (low.mean + share * (high.mean - low.mean)).clip(*ends.T)
     # Deviations are taken in shares of this, so that no square overflows or vanishes.
     reach = whole * (np.maximum(low.greatest, high.greatest) - np.minimum(low.least, high.least))
-    cells, bins = np.column_stack([ends, mean, reach, np.zeros(size)]), np.zeros((shape[1], BINS))
-    for column in columns:
-        _add_spread(*column, cells, bins)
-    moments = np.column_stack([mean, reach * np.sqrt(cells[:, 4] / np.maximum(1, count - 1))])
+    table = np.column_stack([ends, mean, reach])
+    spreads = map_in_parallel(lambda column: _spread(*column, table, shape[1]), prepared, cost)
+    squares, bins = (np.sum(parts, axis=0) for parts in zip(*spreads, strict=True))
+    moments = np.column_stack([mean, reach * np.sqrt(squares / np.maximum(1, count - 1))])
     bounds[~whole] = moments[~whole] = np.nan
     # A feature whose cells all have zero width shows no shape, and is taken as uniform.
     bins[~bins.any(axis=1)] = 1
@@ -69,19 +72,21 @@ def summarise(columns: Sequence[Values], shape: tuple[int, int], options: Record
     return Summary(bounds.reshape(*shape, 2), moments.reshape(*shape, 2), shares, bool(is_reversed))
 
 
-def _prepared(column: Values, size: int, trim: float, least_count: int) -> Values:
-    """Without NaN, the values of cells that have too few, and those that are trimmed."""
+def _prepared(
+    column: Values, size: int, trim: float, least_count: int
+) -> tuple[Floats, Ints, Flags]:
+    """The numbers and their cells, and which count: no NaN, and none of a cell with too few."""
     numbers, cells = column
-    if not (kept := ~np.isnan(numbers)).all():
-        numbers, cells = numbers[kept], cells[kept]
+    counted = ~np.isnan(numbers)
     if least_count > 1:
-        kept = (np.bincount(cells, minlength=size) >= min(least_count, len(cells) + 1))[cells]
-        numbers, cells = numbers[kept], cells[kept]
+        counts = np.bincount(cells[counted], minlength=size)
+        counted &= (counts >= min(least_count, len(cells) + 1))[cells]
     if trim:
-        numbers, cells = _trim(numbers, cells, size, trim)
+        numbers, cells = _trim(numbers[counted], cells[counted], size, trim)
+        counted = np.ones(len(cells), np.bool_)
     numbers = np.require(numbers, requirements="C").view()
     numbers.flags.writeable = False  # as Polars gives them; or Numba would compile a second copy
-    return Values(numbers, cells)
+    return numbers, cells, counted
 
 
 def _trim(values: Floats, cells: Ints, size: int, share: float) -> tuple[Floats, Ints]:
@@ -98,11 +103,13 @@ def _trim(values: Floats, cells: Ints, size: int, share: float) -> tuple[Floats,
 
 
 @kernel
-def _add_up(values: Floats, cells: Ints, size: int) -> Floats:
+def _add_up(values: Floats, cells: Ints, counted: Flags, size: int) -> Floats:
     """size x 4: the fields of `_Totals`, which are all 0 for a cell with no value."""
     totals, first = np.zeros((size, 4)), np.empty(size)
     count, least, greatest, mean = totals[:, 0], totals[:, 1], totals[:, 2], totals[:, 3]
     for index in range(len(values)):
+        if not counted[index]:
+            continue
         cell, value = np.uint64(cells[index]), values[index]
         if count[cell] == 0:
             least[cell] = greatest[cell] = first[cell] = value
@@ -116,19 +123,23 @@ def _add_up(values: Floats, cells: Ints, size: int) -> Floats:
 
 
 @kernel
-def _add_spread(values: Floats, cells: Ints, table: Floats, bins: Floats) -> None:
-    """Adds each value's squared deviation to its cell, and counts it in its feature's `bins`.
+def _spread(
+    values: Floats, cells: Ints, counted: Flags, table: Floats, features: int
+) -> tuple[Floats, Floats]:
+    """Each cell's sum of squared deviations, and each feature's count in each of `BINS`.
 
-    A row of `table` has a cell's lower and upper bound, mean, reach, and sum of squares. A value
-    outside the bounds counts in the nearer end's bin.
+    A row of `table` has a cell's lower and upper bound, its mean, and the unit of its deviations.
+    A value outside the bounds counts in the nearer end's bin.
     """
     lower, upper, mean, reach = table[:, 0], table[:, 1], table[:, 2], table[:, 3]
-    feature = (np.arange(len(table)) % len(bins)).astype(np.uint64)
+    squares, bins = np.zeros(len(table)), np.zeros((features, BINS))
+    feature = (np.arange(len(table)) % features).astype(np.uint64)
     for index in range(len(values)):
-        cell, value = np.uint64(cells[index]), values[index]
-        if reach[cell] > 0:
-            table[cell, 4] += ((value - mean[cell]) / reach[cell]) ** 2
-            width = upper[cell] - lower[cell]
+        cell = np.uint64(cells[index])
+        if counted[index] and reach[cell] > 0:
+            value, width = values[index], upper[cell] - lower[cell]
+            squares[cell] += ((value - mean[cell]) / reach[cell]) ** 2
             if width > 0:
                 place = min(max((value - lower[cell]) * BINS / width, 0), BINS - 1)
                 bins[feature[cell], np.uint64(place)] += 1
+    return squares, bins

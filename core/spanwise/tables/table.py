@@ -1,10 +1,11 @@
 """A file's table, whatever its format: named columns, a look at its first rows, and the rest."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from spanwise.errors import InputError, invalid_data, invalid_parameter, listed, quoted
@@ -86,23 +87,50 @@ def _without_comment_mark(name: str) -> str:
     return name.casefold().lstrip("# ") or name
 
 
-Load = Callable[[Collection[int], Collection[int]], pl.DataFrame]
+class Wanted(NamedTuple):
+    """The places of the columns to load."""
+
+    numbers: Collection[int]
+    texts: Collection[int]
+    categories: Mapping[int, pl.DataType]
+    """Texts that repeat, with the type that a reader may give them to save time."""
+
+    @property
+    def places(self) -> list[int]:
+        return sorted({*self.numbers, *self.texts})
+
+    def with_categories(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        schema = frame.collect_schema()
+        chosen = (at for at in self.categories if schema.get(str(at)) == pl.String)
+        return frame.with_columns(pl.col(str(at)).cast(self.categories[at]) for at in chosen)
 
 
 class Table(NamedTuple):
     """The rows of one file, or of several that have the same header."""
 
     head: Head
-    load: Load
-    """Takes the places of the columns wanted as numbers, and of those wanted as text.
+    load: Callable[[Wanted], pl.DataFrame]
+    """Gives the columns under their places, for each row that is not empty, with the file's row
+    number under `ROW`, and if there are several `sources`, the place among them under `FILE`.
 
-    Gives them under their places, for each row that is not empty, with the file's row number
-    under `ROW`, and if there are several `sources`, the place among them under `FILE`. The numbers
-    are text still, unless the format has left no doubt about them.
+    The numbers are text still, unless the format has left no doubt about them.
     """
     sources: list[Source]
     size: int
     """About how many bytes it takes once loaded."""
+
+
+def numbered(frame: pl.DataFrame, skipped: Sequence[int], counts: Sequence[int]) -> pl.DataFrame:
+    """With `ROW` and `FILE`, for files that each gave `counts` rows after some were `skipped`."""
+    if len(skipped) == 1:
+        return frame.with_row_index(ROW, skipped[0] + 1).with_columns(
+            pl.lit(0, pl.UInt32).alias(FILE)
+        )
+    shifts = np.add(skipped, 1) - (np.cumsum(counts) - counts)
+    rows = np.repeat(shifts.astype(np.int32), counts)
+    rows += np.arange(len(frame), dtype=np.int32)
+    files = np.repeat(np.arange(len(counts), dtype=np.uint32), counts)
+    return frame.with_columns(pl.Series(ROW, rows.view(np.uint32)), pl.Series(FILE, files))
 
 
 def no_rows() -> InputError:

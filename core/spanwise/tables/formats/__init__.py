@@ -21,7 +21,7 @@ _SIGNATURES = {
     "parquet": (b"PAR1\x15",),
     "netcdf": (b"\x89HDF\r\n", b"CDF\x01", b"CDF\x02", b"CDF\x05"),
 }
-_OPENERS = {"excel": open_excel, "parquet": open_parquet, "netcdf": open_netcdf, "xml": open_sodas}
+_OPENERS = {"excel": open_excel, "netcdf": open_netcdf, "xml": open_sodas}
 _NOT_READ = {
     rb"7z\xbc\xaf|Rar!\x1a": "is a 7z or RAR archive. Pack it as zip.",
     rb"(?i)<!doctype html|<html": "is a web page, perhaps from a failed download. Give the table.",
@@ -88,6 +88,8 @@ def _tables(
             for layout, found in groupby(map(find_layout, alike), key=lambda pair: pair[0]):
                 bodies = [body for _, body in found]
                 yield from layout.tables(bodies, named, options.max_bytes is not None)
+        elif kind == "parquet":
+            yield from open_parquet(alike, options.max_bytes, named)
         else:
             for source in alike:
                 with naming(source, named):

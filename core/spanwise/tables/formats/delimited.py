@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -21,7 +21,7 @@ from spanwise.tables.formats.text import decode
 from spanwise.tables.header import Row
 from spanwise.tables.report import Notes
 from spanwise.tables.sources import Source, naming
-from spanwise.tables.table import BYTES_PER_CELL, FILE, ROW, Table
+from spanwise.tables.table import BYTES_PER_CELL, FILE, ROW, Table, Wanted, numbered
 
 HEAD_BYTES = 2**20
 WORTH_POLARS = 2**14
@@ -106,40 +106,35 @@ class Delimited:
         values = self._grid.header.values
         return len(row) == len(head.names) and all(kind_of(row[at]) != Kind.TEXT for at in values)
 
-    def _load(
-        self, bodies: list[Body], named: bool, numbers: Collection[int], texts: Collection[int]
-    ) -> pl.DataFrame:
+    def _load(self, bodies: list[Body], named: bool, wanted: Wanted) -> pl.DataFrame:
         """What Polars cannot read goes to the plain reader, which takes it or names the row."""
         if self._is_plain and sum(body.source.size for body in bodies) >= WORTH_POLARS:
-            frame = self._load_quickly(bodies, numbers, texts)
+            frame = self._load_quickly(bodies, wanted)
             if frame is not None:
                 return frame
-        places = {*numbers, *texts}
-        if len(bodies) > 1:  # so that one odd file slows only its neighbours
-            half = len(bodies) // 2
+        if len(bodies) > 1:  # in halves, so that one odd file does not slow them all
+            half, as_text = len(bodies) // 2, Wanted((), wanted.places, {})
             first, second = (
-                self._load(part, named, (), places) for part in (bodies[:half], bodies[half:])
+                self._load(part, named, as_text) for part in (bodies[:half], bodies[half:])
             )
             return pl.concat([first, second.with_columns(pl.col(FILE) + half)], how="diagonal")
         source, skipped, _ = bodies[0]
         with naming(source, named):
             rows = split_rows(decode(source.read(), self._notes), self._separator)
-            return self._grid.load(rows, skipped, places).with_columns(_first_file())
+            frame = self._grid.load(rows, skipped, wanted.places)
+        return frame.with_columns(pl.lit(0, pl.UInt32).alias(FILE))
 
-    def _load_quickly(
-        self, bodies: list[Body], numbers: Collection[int], texts: Collection[int]
-    ) -> pl.DataFrame | None:
+    def _load_quickly(self, bodies: list[Body], wanted: Wanted) -> pl.DataFrame | None:
         head = self._grid.head
         as_text: dict[str, pl.DataType] = {str(place): pl.String() for place in head.places}
-        floats = [at for at in numbers if at not in texts]
+        floats = [at for at in wanted.numbers if at not in wanted.texts]
         attempts: list[list[str]] = [[]]
         if floats and self._may_be_typed and all(_are_plain(head.samples[at]) for at in floats):
             attempts.insert(0, list(map(str, floats)))
         content, skipped, counts = _joined(bodies)
-        wanted = [str(place) for place in sorted({*numbers, *texts})]
         for typed in attempts:
             with suppress(pl.exceptions.PolarsError):
-                frame = pl.read_csv(
+                scan = pl.scan_csv(
                     content,
                     has_header=False,
                     separator=self._separator,
@@ -148,43 +143,62 @@ class Delimited:
                     null_values=dict.fromkeys(typed, "NA"),
                     glob=False,
                 )
-                # It takes a second space for an empty cell.
-                if self._separator == " " and any(column.has_nulls() for column in frame):
-                    return None
+                frame = wanted.with_categories(scan).collect()
                 if counts and sum(counts) != len(frame):  # a cell has a line break
                     return None
-                if any(map(_is_misread, frame.select(wanted).select(pl.col(pl.String)))):
-                    return None
-                data = self._without_headers(_numbered(frame, bodies, counts))
-                return (
-                    None if data is None else _without_empty_rows(data).select(ROW, FILE, *wanted)
+                return self._checked(
+                    numbered(frame, [body.skipped for body in bodies], counts), wanted
                 )
         return None
+
+    def _checked(self, frame: pl.DataFrame, wanted: Wanted) -> pl.DataFrame | None:
+        """The wanted columns of the rows of data. None if Polars may have misread them."""
+        # It takes a second space for an empty cell.
+        if self._separator == " " and any(column.has_nulls() for column in frame):
+            return None
+        columns = list(map(str, wanted.places))
+        # It keeps the quotes after a space, and the characters that the plain reader drops.
+        odd = (
+            texts.filter(texts.str.contains_any(['"', "\r", "\0"]))
+            for texts in map(_texts, frame[columns])
+        )
+        if any(texts.str.contains(r'^ +"|[\r\x00]').any() for texts in odd):
+            return None
+        data = self._without_headers(frame)
+        return None if data is None else _without_empty_rows(data).select(ROW, FILE, *columns)
 
     def _without_headers(self, frame: pl.DataFrame) -> pl.DataFrame | None:
         """None if the header is repeated in a way that only the plain reader can follow."""
         header = self._grid.header
-        names = dict(enumerate(header.lines[0] if header.lines else ()))
-        words = [str(at) for at, name in names.items() if kind_of(name) == Kind.TEXT]
-        if not words or any(frame.schema.get(place) != pl.String for place in words):
+        names = enumerate(header.lines[0] if header.lines else ())
+        words = {str(at): name for at, name in names if kind_of(name) == Kind.TEXT}
+        if not words or any(frame.schema.get(at, pl.Float64) == pl.Float64 for at in words):
             return frame  # a header among the numbers would have stopped Polars
-        last = frame[words[-1]].str.contains_any(
-            [names[int(words[-1])]], ascii_case_insensitive=True
-        )
-        if not last.any():
+        place = min(words, key=lambda at: frame.schema[at] == pl.String)
+        if (
+            not _texts(frame[place])
+            .str.contains_any([words[place]], ascii_case_insensitive=True)
+            .any()
+        ):
             return frame
         is_header = pl.all_horizontal(
-            pl.col(place).str.strip_chars(" \t\ufeff").str.to_lowercase()
-            == names[int(place)].lower()
-            for place in words
+            pl.col(at).cast(pl.String).str.strip_chars(" \t\ufeff").str.to_lowercase()
+            == name.lower()
+            for at, name in words.items()
         )
         repeats = frame.filter(is_header)
-        if repeats.is_empty():
-            return frame
-        if header.title or len(header.lines) > 1:
+        if len(repeats) and (header.title or len(header.lines) > 1):
             return None
-        self._notes.count("Passed over", "repeated header", len(repeats), f"row {repeats[ROW][0]}")
+        for row in repeats[ROW]:
+            self._notes.count("Passed over", "repeated header", 1, f"row {row}")
         return frame.filter(~is_header.fill_null(False))
+
+
+def _texts(column: pl.Series) -> pl.Series:
+    """The texts that a column holds, if any, and of categories each only once."""
+    if isinstance(column.dtype, pl.Categorical):
+        return column.dtype.categories.to_series()
+    return column if column.dtype == pl.String else pl.Series(dtype=pl.String)
 
 
 def _start_of(source: Source) -> bytes:
@@ -234,38 +248,16 @@ def _joined(bodies: list[Body]) -> tuple[Path | bytes, int, list[int]]:
     return b"".join(parts), 0, list(map(_count_line_ends, parts)) if len(parts) > 1 else []
 
 
-def _numbered(frame: pl.DataFrame, bodies: list[Body], counts: list[int]) -> pl.DataFrame:
-    """With each row's file, and its number in that."""
-    if not counts:
-        return frame.with_row_index(ROW, bodies[0].skipped + 1).with_columns(_first_file())
-    firsts = np.array([body.skipped + 1 for body in bodies]) - (np.cumsum(counts) - counts)
-    rows = np.arange(len(frame), dtype=np.int32) + np.repeat(firsts.astype(np.int32), counts)
-    files = np.repeat(np.arange(len(bodies), dtype=np.uint32), counts)
-    return frame.with_columns(pl.Series(ROW, rows.view(np.uint32)), pl.Series(FILE, files))
-
-
-def _first_file() -> pl.Expr:
-    return pl.lit(0, pl.UInt32).alias(FILE)
-
-
 def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
     cells = frame.drop(ROW, FILE)
-    if not all(column.has_nulls() or column.dtype == pl.String for column in cells):
+    if not all(column.has_nulls() or column.dtype != pl.Float64 for column in cells):
         return frame
-    # Few rows get past the first tests, so that the others cost little.
+    # Numbers first: few rows get past those, so that the texts cost little.
     empty = frame.with_row_index("place")
-    for column in sorted(cells, key=lambda column: column.dtype == pl.String):
-        cell = pl.col(column.name)
-        blank = (
-            cell.str.strip_chars().fill_null("") == ""
-            if column.dtype == pl.String
-            else cell.is_null()
-        )
+    for column in sorted(cells, key=lambda column: column.dtype != pl.Float64):
+        blank = pl.col(column.name).is_null()
+        if column.dtype != pl.Float64:
+            blank |= pl.col(column.name).cast(pl.String).str.strip_chars() == ""
         if (empty := empty.filter(blank)).is_empty():
             return frame
-    return frame.filter(~pl.int_range(len(frame)).is_in(empty["place"].cast(pl.Int64).implode()))
-
-
-def _is_misread(column: pl.Series) -> bool:
-    """Polars keeps the quotes after a space, and the characters that the plain reader drops."""
-    return bool(column.str.contains(r'^ +"|[\r\x00]').any())
+    return frame.filter(~pl.int_range(len(frame), dtype=pl.UInt32).is_in(empty["place"].implode()))

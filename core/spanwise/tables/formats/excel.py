@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import islice
 from typing import IO
@@ -17,7 +17,7 @@ from spanwise.tables.formats.grid import FIRST_ROWS, Grid
 from spanwise.tables.header import Row
 from spanwise.tables.report import Notes
 from spanwise.tables.sources import Source, check_size
-from spanwise.tables.table import SAMPLE_ROWS, Table
+from spanwise.tables.table import SAMPLE_ROWS, Table, Wanted
 
 # A sheet is held as the whole rectangle around its cells, at about this much for each.
 _BYTES_PER_CELL = 64
@@ -45,8 +45,8 @@ def open_excel(source: Source, options: FileOptions, notes: Notes) -> Table:
         yield from [[]] * above
         yield from (list(map(_as_text, row)) for row in cells)
 
-    def load(numbers: Collection[int], texts: Collection[int]) -> pl.DataFrame:
-        return grid.load(rows(), grid.header.rows, {*numbers, *texts})
+    def load(wanted: Wanted) -> pl.DataFrame:
+        return grid.load(rows(), grid.header.rows, wanted.places)
 
     grid = Grid(list(islice(rows(), above + FIRST_ROWS)), None, options, notes)
     notes.say(*warnings)

@@ -111,8 +111,8 @@ class Grid:
 
     @cached_property
     def _ends_in_values(self) -> bool:
-        last = self._width - 1
-        return self.head.kind(last) != Kind.TEXT and any(self.head.samples[last])
+        cells = self.head.samples[-1]
+        return self.head.kind(self._width - 1) != Kind.TEXT and 2 * cells.count("") < len(cells)
 
     def _remedy(self) -> str:
         if self._separator == " ":

@@ -3,7 +3,7 @@
 import calendar
 import math
 import warnings
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import IO, TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from spanwise.table_options import FileOptions
 from spanwise.tables.cells import Kind, text_of_bytes, tidy
 from spanwise.tables.report import Notes
 from spanwise.tables.sources import Source, check_size
-from spanwise.tables.table import BYTES_PER_CELL, ROW, SAMPLE_ROWS, Head, Table, check_width
+from spanwise.tables.table import BYTES_PER_CELL, ROW, SAMPLE_ROWS, Head, Table, Wanted, check_width
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -42,14 +42,14 @@ def open_netcdf(source: Source, options: FileOptions, notes: Notes) -> Table:
     samples: list[Sequence[str]] = [each.cast(pl.String).fill_null("").to_list() for each in firsts]
     head = Head([tidy(str(name)) for name in variables], samples, None, labels, kinds)
 
-    def load(numbers: Collection[int], texts: Collection[int]) -> pl.DataFrame:
+    def load(wanted: Wanted) -> pl.DataFrame:
         with _opened(source, options.max_bytes, notes) as dataset:
             everything = list(_variables(dataset).values())
-            wanted = {place: everything[place] for place in sorted({*numbers, *texts})}
-            measured = [wanted[at] for at in numbers] or list(wanted.values())
+            chosen = {place: everything[place] for place in wanted.places}
+            measured = [chosen[at] for at in wanted.numbers] or list(chosen.values())
             sizes = max(measured, key=lambda variable: len(variable.dims)).sizes
-            check_size(math.prod(sizes.values()) * len(wanted) * BYTES_PER_CELL, options.max_bytes)
-            columns = {str(at): _column(each, sizes, head.names[at]) for at, each in wanted.items()}
+            check_size(math.prod(sizes.values()) * len(chosen) * BYTES_PER_CELL, options.max_bytes)
+            columns = {str(at): _column(each, sizes, head.names[at]) for at, each in chosen.items()}
         return pl.DataFrame(columns).with_row_index(ROW, 1)
 
     return Table(head, load, [source], size)

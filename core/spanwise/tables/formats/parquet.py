@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 from uuid import UUID
 
 import polars as pl
@@ -13,35 +14,60 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from spanwise.errors import InputError, invalid_data
-from spanwise.table_options import FileOptions
 from spanwise.tables.cells import text_of_bytes, tidy
 from spanwise.tables.keys import distinct
-from spanwise.tables.report import Notes
-from spanwise.tables.sources import Source, check_size
-from spanwise.tables.table import BYTES_PER_CELL, ROW, SAMPLE_ROWS, Head, Table, check_width
+from spanwise.tables.sources import Source, check_size, naming
+from spanwise.tables.table import (
+    BYTES_PER_CELL,
+    SAMPLE_ROWS,
+    Head,
+    Table,
+    Wanted,
+    check_width,
+    numbered,
+)
 
 _DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowException, OSError)
 _DAMAGED_METADATA = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
 
 
-def open_parquet(source: Source, options: FileOptions, notes: Notes) -> Table:
-    limit = options.max_bytes
-    with _refusing_damage():
-        file = _File(source)
-        check_size(size := file.size, limit)
-        first = file.read(range(len(file.names)), SAMPLE_ROWS)
-        _check_texts(first, limit)
+def open_parquet(sources: Sequence[Source], limit: int | None, named: bool) -> Iterator[Table]:
+    """A table for each run of files with the same columns. Errors may be `named` after a file."""
+    runs: list[list[_File]] = []
+    for source in sources:
+        with naming(source, named), _refusing_damage():
+            file = _File(source)
+        if runs and file.is_like(runs[-1][0]):
+            runs[-1].append(file)
+        else:
+            runs.append([file])
+    for files in runs:
+        with naming(files[0].source, named), _refusing_damage():
+            table = _table(files, limit)
+        yield table
 
-    def load(numbers: Collection[int], texts: Collection[int]) -> pl.DataFrame:
+
+def _table(files: list["_File"], limit: int | None) -> Table:
+    first, sources = files[0], [file.source for file in files]
+    check_size(size := 0 if limit is None else sum(file.size for file in files), limit)
+    counts = [file.metadata.num_rows for file in files]
+
+    def read(wanted: Wanted, sources: list[Source], rows: int) -> pl.DataFrame:
+        frame = first.read(wanted, sources, rows)
+        if limit is not None:  # a text is stored once, however many rows repeat it
+            texts = (column for column in frame if column.dtype == pl.String)
+            check_size(sum(int(each.str.len_bytes().cast(pl.Int64).sum()) for each in texts), limit)
+        return frame
+
+    def load(wanted: Wanted) -> pl.DataFrame:
         with _refusing_damage():
-            frame = file.read(sorted({*numbers, *texts}), file.metadata.num_rows)
-        _check_texts(frame, limit)
-        return frame.with_row_index(ROW, 1)
+            return numbered(read(wanted, sources, sum(counts)), [0] * len(files), counts)
 
-    texts = first.cast(pl.String).fill_null("").select(pl.all().str.strip_chars())
+    sample = read(Wanted((), range(len(first.names)), {}), sources[:SAMPLE_ROWS], SAMPLE_ROWS)
+    texts = sample.cast(pl.String).fill_null("").select(pl.all().str.strip_chars())
     samples: list[Sequence[str]] = [column.to_list() for column in texts]
     return Table(
-        Head(list(map(_name, file.names)), samples, labels=file.index), load, [source], size
+        Head(list(map(_name, first.names)), samples, labels=first.index), load, sources, size
     )
 
 
@@ -49,7 +75,7 @@ class _File:
     """Its columns are those stored, and then any range that pandas has kept in their place."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
+        self.source = source
         with source.open() as file:
             self.metadata = pq.read_metadata(file)
         check_width(self.metadata.num_columns)
@@ -74,10 +100,25 @@ class _File:
         chunks = (group.column(place) for group in groups for place in range(group.num_columns))
         return sum(max(c.total_uncompressed_size, c.num_values * BYTES_PER_CELL) for c in chunks)
 
-    def read(self, places: Sequence[int], rows: int) -> pl.DataFrame:
-        """The first `rows` of some columns, under their places, as numbers, dates or text."""
+    def is_like(self, other: "_File") -> bool:
+        """Whether Polars can read the two as one."""
+        is_plain = not (self._ranges or other._ranges or other._needs_arrow)
+        same_home = type(self.source.content) is type(other.source.content)
+        return (
+            is_plain and same_home and self.index == other.index and self._schema == other._schema
+        )
+
+    def read(self, wanted: Wanted, sources: list[Source], rows: int) -> pl.DataFrame:
+        """The first `rows` of `sources`, which are like this file, as numbers, dates or text."""
+        places = wanted.places
         stored = [place for place in places if place < len(self._schema)]
-        frame = self._scan.select(pl.nth(at).alias(str(at)) for at in stored).head(rows).collect()
+        if self._needs_arrow:
+            scan = self._through_arrow
+        else:
+            contents: Any = [source.content for source in sources]
+            scan = pl.scan_parquet(contents, glob=False, hive_partitioning=False)
+        scan = scan.select(pl.nth(at).alias(str(at)) for at in stored).head(rows)
+        frame = wanted.with_categories(scan).collect()
         columns = {str(at): _plain(frame[str(at)], self._schema.field(at)) for at in stored}
         for place, whole in enumerate(self._ranges, start=len(self._schema)):
             if place in places:
@@ -86,11 +127,13 @@ class _File:
         return pl.DataFrame(columns)
 
     @cached_property
-    def _scan(self) -> pl.LazyFrame:
-        """Through Arrow if it has what Polars fails on: pandas' types, or zones such as +05:30."""
-        if not any(_extension(field) or _has_offset(field) for field in self._schema):
-            return pl.scan_parquet(self._source.content, glob=False, hive_partitioning=False)
-        with self._source.open() as file:
+    def _needs_arrow(self) -> bool:
+        """Polars fails on pandas' own types, and on zones such as +05:30."""
+        return any(_extension(field) or _has_offset(field) for field in self._schema)
+
+    @cached_property
+    def _through_arrow(self) -> pl.LazyFrame:
+        with self.source.open() as file:
             stored, columns = pq.ParquetFile(file).read(), {}
         for place, (field, column) in enumerate(zip(stored.schema, stored.columns, strict=True)):
             if isinstance(field.type, pa.BaseExtensionType):
@@ -116,12 +159,6 @@ def _has_offset(field: pa.Field) -> bool:
     return (getattr(field.type, "tz", None) or "").startswith(("+", "-"))
 
 
-def _check_texts(frame: pl.DataFrame, limit: int | None) -> None:
-    """A text is stored once, however many rows repeat it."""
-    lengths = frame.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum())
-    check_size(sum(lengths.row(0)) if lengths.width else 0, limit)
-
-
 def _plain(column: pl.Series, field: pa.Field) -> pl.Series:
     """As a number, a date or text. A list of two numbers becomes the text of an interval."""
     cell, dtype, extension = pl.first(), column.dtype, _extension(field)
@@ -137,7 +174,9 @@ def _plain(column: pl.Series, field: pa.Field) -> pl.Series:
     elif dtype in (pl.Binary, pl.Duration) or extension == "pandas.period":
         codes, values = distinct(column)
         return pl.Series(_as_texts(values, field), dtype=pl.String).gather(codes)
-    elif dtype.is_numeric() or dtype in (pl.Date, pl.Datetime):
+    elif dtype.is_numeric() or isinstance(
+        dtype, pl.Date | pl.Datetime | pl.String | pl.Categorical
+    ):
         return column
     return column.to_frame().select(cell.cast(pl.String)).to_series()
 

@@ -1,6 +1,6 @@
 """The XML files of SODAS, the symbolic data package."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element, ParseError
 
 import polars as pl
@@ -13,7 +13,7 @@ from spanwise.tables.cells import tidy
 from spanwise.tables.formats.text import decode
 from spanwise.tables.report import Notes
 from spanwise.tables.sources import Source, check_size
-from spanwise.tables.table import ROW, SAMPLE_ROWS, Head, Table, check_width
+from spanwise.tables.table import ROW, SAMPLE_ROWS, Head, Table, Wanted, check_width
 
 _BYTES_PER_BYTE = 10  # of XML, once it is a tree
 
@@ -47,9 +47,9 @@ def open_sodas(source: Source, options: FileOptions, notes: Notes) -> Table:
             names.append(name)
             columns.append(["/".join(labels.get(code, code) for code in each) for each in values])
 
-    def load(numbers: Collection[int], texts: Collection[int]) -> pl.DataFrame:
-        wanted = {str(place): columns[place] for place in {*numbers, *texts}}
-        return pl.DataFrame(wanted, dict.fromkeys(wanted, pl.String)).with_row_index(ROW, 1)
+    def load(wanted: Wanted) -> pl.DataFrame:
+        chosen = {str(place): columns[place] for place in wanted.places}
+        return pl.DataFrame(chosen, dict.fromkeys(chosen, pl.String)).with_row_index(ROW, 1)
 
     samples: list[Sequence[str]] = [list(map(str.strip, each[:SAMPLE_ROWS])) for each in columns]
     return Table(Head(names, samples), load, [source], size)
