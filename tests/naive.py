@@ -410,3 +410,23 @@ def calinski_harabasz(groups, distance):
         within = sum(distance(x, y) ** 2 for x, y in zip(everyone, stand_ins, strict=True))
         between = squares(stand_ins)
     return between / (len(groups) - 1) / (within / (len(everyone) - len(groups)))
+
+
+def filled_from_neighbors(objects):
+    """Objects in which a cell may be None, with each such cell the mean of its 5 nearest."""
+    columns = [[cell for cell in column if cell] for column in zip(*objects, strict=True)]
+    ranges = [max(c[1] for c in column) - min(c[0] for c in column) or 1 for column in columns]
+
+    def nearness(x, y):
+        shared = [
+            (moments(a), moments(b), r) for a, b, r in zip(x, y, ranges, strict=True) if a and b
+        ]
+        terms = [((abs(a[0] - b[0]) + ROOT_3 * abs(a[1] - b[1])) / r) ** 2 for a, b, r in shared]
+        return statistics.fmean(terms) if terms else math.inf
+
+    def filled(x, feature):
+        donors = [y for y in objects if y[feature] and nearness(x, y) < math.inf]
+        nearest = sorted(donors, key=lambda y: nearness(x, y))[:5]
+        return tuple(map(statistics.fmean, zip(*(y[feature] for y in nearest), strict=True)))
+
+    return [[cell or filled(x, j) for j, cell in enumerate(x)] for x in objects if any(x)]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from spanwise.table_options import IntervalOptions, RecordOptions, options_of
 from spanwise_service.errors import STATUS_BY_CODE
 from spanwise_service.settings import Settings
 from tests.live import ROOT, environment, needs
@@ -38,20 +39,36 @@ def test_the_readmes_reply_is_the_real_one(client):
 def test_the_shell_examples_run(server, tmp_path):
     needs("curl")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    (tmp_path / "daily.csv").write_text("station,day,t\na,2020-01-01,3\na,2020-01-02,5\n")
-    pages = ["README.md", "docs/data.md", "docs/jobs.md"]
+    pages = ["README.md", "docs/data.md", "docs/outputs.md", "docs/jobs.md"]
     text = "".join(block for page in pages for block in blocks(page, "sh")).replace("\\\n", "")
     lines, job = re.findall(r"^(?:curl|.venv/bin/spanwise) .*", text, re.MULTILINE), ""
     assert len(lines) >= 6
+    outputs = [""]
     for line in lines:
         line = line.replace("http://127.0.0.1:8000", server.url).replace("/jobs/ID", job)
+        if '"ID"' in line:
+            line = line.replace("ID", json.loads(outputs[-1])["id"])
         line = line.replace("curl", "curl --fail --noproxy '*'")
         line = line.replace(".venv/bin", str(Path(sys.executable).parent))
-        printed = subprocess.check_output(
-            line, shell=True, cwd=tmp_path, env=environment(), text=True
+        outputs.append(
+            subprocess.check_output(line, shell=True, cwd=tmp_path, env=environment(), text=True)
         )
-        job = job or "".join(re.findall(r"location: (/jobs/\w+)", printed))
-    assert (tmp_path / "oils.png").exists()
+        job = job or "".join(re.findall(r"location: (/jobs/\w+)", outputs[-1]))
+    assert outputs[2].startswith(blocks("README.md", "csv")[0])
+    assert json.loads(outputs[4])["labels"] == [0] * 9 + [1] * 9 + [2] * 9
+    assert all((tmp_path / name).exists() for name in ("stations.png", "oils.png", "years.csv"))
+
+
+def test_the_stations_are_what_their_script_prints():
+    printed = subprocess.check_output([sys.executable, ROOT / "examples/make_stations.py"])
+    assert printed == (ROOT / "examples/stations.csv").read_bytes()
+
+
+def test_every_option_for_files_is_documented():
+    names = {
+        option.name for kind in (IntervalOptions, RecordOptions) for option in options_of(kind)
+    }
+    assert [name for name in names if f"`{name}`" not in (ROOT / "docs/data.md").read_text()] == []
 
 
 def test_every_link_leads_somewhere():

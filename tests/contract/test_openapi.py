@@ -41,7 +41,8 @@ def test_each_uploads_example_runs(client, document, path):
     body = document["paths"][path]["post"]["requestBody"]["content"]["multipart/form-data"]
     fields = dict(body["examples"]["csv"]["value"])
     assert (
-        client.post(path, files={"file": fields.pop("file")}, data=fields).json()["n_objects"] == 2
+        client.post(path, files={"file": fields.pop("file")[0]}, data=fields).json()["n_objects"]
+        == 2
     )
 
 

@@ -126,9 +126,13 @@ def test_clusters_have_their_size_hull_and_best_prototype(spec, moments):
         own, members = tree.labels == label, naive.members_of(objects, tree.labels, label)
         assert cluster.size == len(members)
         assert_array_equal(cluster.hull.T, [data.lower[own].min(0), data.upper[own].max(0)])
+        shown = cluster.prototype
+        if cluster.mean is not None:
+            assert_allclose(shown, data.bounds[own].mean(axis=0))
+            shown = np.column_stack([shown, cluster.mean, cluster.std])
         ours, best = (
             sum(distance.powered(member, prototype) for member in members)
-            for prototype in (cluster.prototype.tolist(), naive.prototype_of(members, distance))
+            for prototype in (shown.tolist(), naive.prototype_of(members, distance))
         )
         assert ours == pytest.approx(best, rel=1e-9)
 

@@ -27,7 +27,8 @@ def test_it_aggregates_and_writes_a_file(tmp_path):
     (tmp_path / "raw").write_text("g,v\na,1\na,2\nb,1\nc,90\n")
     options = ["--group-by", "g", "--method", "kmeans", "--output", tmp_path / "out.parquet"]
     assert run(tmp_path / "raw", "--k", 2, *options).stdout == ""
-    assert pl.read_parquet(tmp_path / "out.parquet").rows() == [("a", 0), ("b", 0), ("c", 1)]
+    table = pl.read_parquet(tmp_path / "out.parquet").to_dict(as_series=False)
+    assert table == {"id": list("abc"), "label": [0, 0, 1], "g": list("abc")}
 
 
 def test_long_work_shows_a_progress_bar(tmp_path):

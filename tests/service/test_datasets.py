@@ -1,12 +1,17 @@
+import gzip
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from examples.papers.data import OILS
+from spanwise.table_options import MOST_FILES
+from tests.jobs.calls import ended, result, submit
 from tests.live import Server
 from tests.samples import as_json
 from tests.service.test_errors import problem_of
 from tests.tables import saving
+from tests.tables.test_files import grid, zipped
 
 RECORDS = "site,year,v\na,1,1\na,1,5\na,2,9\nb,1,2\n"
 
@@ -43,6 +48,52 @@ def test_aggregated_data_are_valid_input(client):
     assert client.post("/distance", json={"data": data}).status_code == 200
 
 
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+@pytest.mark.parametrize("missing", ["median", "keep"])
+def test_a_download_uploads_to_the_same_data(client, format, missing):
+    options = {"group_by": "site", "features_by": "year", "class_column": "site"}
+    stored = upload(client, RECORDS, "/aggregate", **options, missing=missing).headers["location"]
+    table = client.get(f"{stored}/download", params={"format": format})
+    assert table.headers["content-disposition"].endswith(f'.{format}"')
+    again = upload(client, table.content, missing=missing).headers["location"]
+    data = client.get(f"{stored}/data").json()
+    assert client.get(f"{again}/data").json() == data
+    assert (data["keys"], data["intervals"][1][1] is None) == (
+        {"site": ["a", "b"]},
+        missing == "keep",
+    )
+
+
+def test_keys_stay_text_and_never_take_a_columns_place(client):
+    keys = {"label": ["x", "=1+1"], "=cmd,": ["007", "7"]}
+    job = submit(client, {"data": {"intervals": [[[0, 1]], [[5, 6]]], "keys": keys}, "k": 2})
+    ended(client, job)
+    assert client.get(f"{job}/download").text.splitlines() == [
+        """id,label,"label (key)","'=cmd,\"""",
+        "0,0,x,007",
+        "1,1,'=1+1,7",
+    ]
+
+
+def test_json_cells_may_be_null(client):
+    data = {"intervals": [[[0, 1], [0, 1]], [[9, 9], [7, 8]], [[0, 2], None], [None, None]]}
+    refusal = problem_of(client.post("/cluster/kmeans", json={"data": data, "k": 2}))
+    assert "missing to neighbors" in refusal["detail"]
+    request = {"data": data | {"missing": "neighbors"}, "k": 2}
+    reply = client.post("/cluster/kmeans", json=request).json()
+    assert (reply["ids"], reply["labels"], len(reply["warnings"])) == (list("012"), [0, 1, 0], 2)
+    assert result(client, submit(client, request)).json() == reply
+    new = {"data": {"intervals": [[None, [7, 9]], [[0, 1], None]]}, "model": reply["model"]}
+    assigned = client.post("/cluster/assign", json=new).json()
+    assert assigned["labels"] == [1, 0]
+    assert result(client, submit(client, new, "/cluster/assign")).json() == assigned
+
+
+def test_too_many_files_are_refused(client):
+    response = client.post("/datasets", files=[("file", b"x")] * (MOST_FILES + 1))
+    assert problem_of(response, 413)["code"] == "file_too_large"
+
+
 def test_data_sets_survive_a_restart_and_are_listed_in_pages(tmp_path):
     with Server(data_dir=tmp_path) as server:
         made = [upload(server.client, f"x_min,x_max\n0,{n}").json() for n in range(3)]
@@ -64,7 +115,7 @@ def test_data_sets_survive_a_restart_and_are_listed_in_pages(tmp_path):
     [
         ({"json": {}}, "body"),
         ({"files": {"table": b"x"}}, "body"),
-        ({"files": [("file", b"x"), ("file", b"y")]}, "body"),
+        ({"files": [("file", b"x"), ("table", b"y")]}, "body"),
         (
             {
                 "content": b"--x\r\nbroken",
@@ -100,6 +151,9 @@ _WHOLE_FILES = [
     saving.as_parquet(saving.plain_rows()),
     saving.json_text().encode(),
     saving.sodas_text().encode(),
+    gzip.compress(saving.as_text(saving.plain_rows()).encode(), mtime=0),
+    zipped({"a.csv": saving.as_text(saving.plain_rows())}),
+    bytes(grid().isel(time=[0, 1]).rename(site="name").to_netcdf(engine="scipy")),
 ]
 
 

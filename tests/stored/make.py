@@ -18,11 +18,13 @@ def fill(client):
     """Data sets, jobs in every state, and what each should give."""
     names = {"ids": ["é", "=1+1", "a,b", "4", "5"], "classes": "xxyyy"}
     data = as_json(random_data(5, 2, moments=True, **names))
+    gappy = {"intervals": [[[0, 1], None], *data["intervals"][1:]], "keys": {"n": list("abcde")}}
     requests = [
         ("/distance", {"data": data, "other": data}),
         ("/distance", {"data": data, "form": "condensed", "metric": {"name": "p_distance"}}),
         ("/cluster/hierarchical", {"data": data, "k": 2, "linkage": "ward"}),
         (KMEANS, {"data": data, "k": 2}),
+        (KMEANS, {"data": gappy | {"missing": "neighbors"}, "k": 2}),
     ]
     expected = {"finished": []}
     for place, (path, body) in enumerate(requests):
@@ -31,9 +33,11 @@ def fill(client):
         outcome = {"state": ended(client, job), "result": result(client, job).json()}
         expected["finished"].append({"path": path, "body": body, "headers": headers} | outcome)
     records = {"file": ("records.csv", "unit,v,kind\né,1,x\né,4,x\nb,2.5,y\n")}
+    with_gaps = {"group_by": "unit", "features_by": "kind", "missing": "keep"}
     uploads = [
         client.post("/datasets", files={"file": OILS.open("rb")}, data={"class_column": "use"}),
         client.post("/datasets/aggregate", files=records, data={"group_by": "unit"}),
+        client.post("/datasets/aggregate", files=records, data=with_gaps),
     ]
     expected["datasets"] = [
         {"summary": each.json(), "data": client.get(f"{each.headers['location']}/data").json()}

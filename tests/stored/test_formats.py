@@ -42,6 +42,8 @@ def test_an_earlier_store_opens_whole_under_a_new_key(version, tmp_path):
         ended(client, expected["canceled"], "canceled")
         server.wait_until(server.job_processes)
         under_way(client, expected["running"])
+    with closing(sqlite3.connect(folder / "store" / "spanwise.db")) as database:
+        assert database.execute("SELECT version FROM spanwise_format").fetchall() == [(FORMAT,)]
 
 
 @each_format

@@ -178,7 +178,12 @@ def test_gaps_and_unused_columns_are_reported(saved):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"group_by": []}, "group_by: is missing"),
+        ({"lower_columns": "v"}, "upper_columns: has 0 names"),
+        ({"lower_columns": "v", "upper_columns": "year", "where": "v>0"}, "mostly above"),
+        ({"value_column": "v"}, "variable_column: is missing"),
+        ({"min_records": 0}, "at least 1"),
+        ({"date_parts": ["year", "kind"], "features_per": "day"}, "too few columns"),
+        ({"members": "*.csv"}, "for zip and tar"),
         ({"group_by": "nope"}, "no column 'nope'"),
         ({"trim": 0.5}, "under 0.5"),
         ({"columns": ["kind"]}, "row 2, column 'kind': 'x' is not a number"),

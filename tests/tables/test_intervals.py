@@ -4,9 +4,8 @@ import io
 import json
 import zipfile
 
+import pandas as pd
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -137,6 +136,11 @@ def test_a_cell_may_hold_both_bounds(saved, cell):
         ("site,10,20\na,1,2", {"layout": "pairs", "header_row": 1}, [[1, 2]]),
         ("0,1\n5,6", {"layout": "pairs", "header_row": 0}, [[0, 1]]),
         ("a,n,b\n1,9,2", {"layout": "pairs", "ignore_columns": ["n"]}, [[1, 2]]),
+        ("X.I;a;a.1;X.I.1;b;b.1\n$I;1;2;$i;3;4", {}, [[1, 2], [3, 4]]),
+        (",Min,,Max,\nid,2019,2020,2019,2020\na,1,3,2,4\nb,2,3,4,5", {}, [[1, 2], [3, 4]]),
+        ("Price,Close,High,Low\nTicker,A,A,A\nDate,,,\n2020-01-01,2,3,1", {}, [[1, 3]]),
+        ("id,x_min,x_max\na,1,2,new\na,3,4,new", {}, [[1, 2]]),
+        ("id,Min Flag,Min T,Max Flag,Max T\na,,1,,2\nb,M,1,E,2", {}, [[1, 2]]),
         ("x\n[1, 2]\n[3, 4]", {}, [[1, 2]]),
         ("x\n1 - 2\n3 - 4", {}, [[1, 2]]),
         ("id,x,y\na,[1,2],[3,4]\nb,[2,3],[4,5]", {}, [[1, 2], [3, 4]]),
@@ -166,6 +170,8 @@ def test_layouts_and_numbers(saved, text, options, expected):
         ("x_min,x_max\n1,2\n1,5,2,5", {}, "row 3: has more cells"),
         ("x_min,x_max\n1 kg,2 kg", {}, "'1 kg' is not a number"),
         ("x_min,x_max\n1,2\n1,about 2", {"missing": "drop"}, "'about 2' is not a number"),
+        ("x\n1-2\n2-3\n5-", {}, "'5-' is not a number"),
+        ("id,x_min,x_max,note\na,1,2,\nb,1,5,2,ok", {}, "row 3: has more cells"),
         ("x_min,x_max\n1,1e101", {}, "not a number within"),
         ("x_min,x_max\n1,2", {"class_column": "kind"}, "no column 'kind'. Use one of: 'x_min'"),
         ("x_min,x_max\n1,2", {"sheet": "1"}, "for Excel"),
@@ -181,7 +187,7 @@ def test_layouts_and_numbers(saved, text, options, expected):
         ("x_min,x_max\n1,2", {"header_row": 9}, "header_row: must be"),
         ("x_min,x_max\n", {}, "no rows"),
         ("", {}, "is empty"),
-        (b"\x1f\x8b\x08", {}, "compressed"),
+        (b"\x1f\x8b\x08", {}, "cut short"),
         (bytes(range(256))[::-1] + bytes(5000), {}, "is not text"),
         (b"PK\x03\x04 cut short", {}, "damaged"),
         (b"PAR1\x15 cut short", {}, "damaged"),
@@ -203,6 +209,8 @@ def test_refusals_name_the_cause(saved, text, options, words):
         ("id,x,y\na,5-6 kg,1-2\nb,6-7 kg,2-3", "not plain intervals: 'x'"),
         ("x,y\n" + "1-2,\n" * 300 + "1-2,3-4", "not plain intervals: 'y'"),
         ("x_min,x_max\n1,2,5\n3,4,5", "one cell more than the header"),
+        ("x_min,x_max,\n" + "1,2,\n" * 400 + "1,2,3", "no name: 'column 3'"),
+        ("id,n,$I,a,a,b\nr,7,$I,1,2,3", "not intervals: 'n', 'b'"),
         ("g,x_min,x_max\na,1,2\na,3,4\nTotal,4,6", "Row 4 holds totals"),
     ],
     ids=lambda text: text[:20],
@@ -212,19 +220,14 @@ def test_a_guess_or_a_loss_is_never_silent(saved, text, words):
 
 
 def test_parquet_as_pandas_writes_it(tmp_path):
-    def extension(kind):
-        return {b"ARROW:extension:name": b"pandas." + kind, b"ARROW:extension:metadata": b"{}"}
-
-    sides = pa.struct([("left", pa.float64()), ("right", pa.float64())])
-    schema = [
-        pa.field("('x', 'min')", pa.int64()),
-        pa.field("('x', 'max')", pa.int64()),
-        pa.field("y", sides, metadata=extension(b"interval")),
-        pa.field("month", pa.int64(), metadata=extension(b"period")),
-        pa.field("time", pa.timestamp("ms", "+05:30")),
-    ]
-    columns = [[1], [2], [{"left": 3.5, "right": 4}], [600], [0]]
-    pq.write_table(pa.table(columns, pa.schema(schema)), tmp_path / "file")
+    columns = {
+        "('x', 'min')": [1],
+        "('x', 'max')": [2],
+        "y": pd.arrays.IntervalArray.from_tuples([(3.5, 4)]),
+        "month": pd.period_range("2020-01", periods=1, freq="M"),
+        "time": pd.to_datetime(["2020-01-01T00:00+05:30"]),
+    }
+    pd.DataFrame(columns).to_parquet(tmp_path / "file")
     data = read_intervals(tmp_path / "file").data
     assert (data.features, data.bounds.tolist()) == (("x", "y"), [[[1, 2], [3.5, 4]]])
 

@@ -37,7 +37,7 @@ url, key = os.getenv("SPANWISE_URL", "http://127.0.0.1:8000"), os.getenv("SPANWI
 client = AuthenticatedClient(url, token=key)
 
 with Path(sys.argv[1]).open("rb") as file:
-    upload = IntervalUpload(file=File(file, "table.csv"), class_column="use")
+    upload = IntervalUpload(file=[File(file, "table.csv")], class_column="use")
     dataset = ok(upload_dataset.sync(client=client, body=upload))
 
 partition = ok(kmeans.sync(client=client, body=KMeansRequest(dataset_id=dataset.id, k=2)))

@@ -15,10 +15,10 @@ const client = createClient<paths>({
 
 const { id: dataset_id } = ok(
   await client.POST("/datasets", {
-    body: { file: await readFile(process.argv[2], "utf8"), class_column: "use" },
+    body: { file: [await readFile(process.argv[2], "utf8")], class_column: "use" },
     bodySerializer({ file, class_column }) {
       const form = new FormData();
-      form.set("file", new Blob([file]), "table.csv");
+      form.set("file", new Blob(file), "table.csv");
       form.set("class_column", class_column ?? "");
       return form;
     },
