@@ -325,6 +325,25 @@ def test_with_no_group_by_all_records_are_one_group(saved):
     assert "set group_by to 'station'" in reading.warnings[0]
 
 
+def test_whole_numbers_are_the_same_keys_with_a_point():
+    def read(text):
+        return aggregate(Source("t.csv", text.encode()), "year", features_by="month")
+
+    clean = read("year,month,t\n1974,1,5\n1974,2,6\n")
+    floats = read("year,month,t\n1974.0,1.0,5\n1974,2.0,6\n")
+    assert (floats.data.ids, floats.data.features) == (clean.data.ids, clean.data.features)
+    assert "were joined" in floats.warnings[0]
+    assert read("year,month,t\n1.0,1,5\n1.1,1,6\n1,1,7\n").data.ids == ("1.0", "1.1", "1")
+
+
+@pytest.mark.parametrize("other", ["Le  Havre", "Le\xa0Havre", "\uff2ce Havre"])
+def test_keys_that_look_alike_need_a_choice(other):
+    file = Source("t.csv", f"g,t\nLe Havre,1\n{other},3\n".encode())
+    with pytest.raises(sw.InputError, match="width or spacing"):
+        aggregate(file, "g")
+    assert aggregate(file, "g", key_case="ignore").data.ids == ("Le Havre",)
+
+
 def test_keys_that_differ_in_case_need_a_choice(saved):
     path = saved("g,t\nOslo,1\nOSLO,3\nLima,9")
     with pytest.raises(sw.InputError, match=r"key_case: .*'Oslo', 'OSLO'"):

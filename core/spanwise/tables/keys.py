@@ -14,6 +14,7 @@ from spanwise.errors import invalid_parameter, listed, quoted
 from spanwise.groups import first_appearances
 from spanwise.tables.report import Notes
 
+_WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")
 _CALENDARS = [
     names.split()
     for names in (
@@ -89,7 +90,18 @@ def merged(codes: Ints, names: Sequence[str]) -> Coded:
 
 
 def fold_case(name: str) -> str:
-    return unicodedata.normalize("NFC", name.casefold())
+    """The same for names that differ in letter case, in their letters' width or in spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name.casefold()).split())
+
+
+def as_whole_numbers(key: Coded, title: str, notes: Notes) -> Coded:
+    """With 1974 for the 1974.0 that pandas writes, if every key is a whole number."""
+    if not all(_WHOLE_NUMBER.fullmatch(name) for name in key.names if name):
+        return key
+    whole = merged(key.codes, [name.removesuffix(".0") for name in key.names])
+    if len(whole.names) < len(key.names):
+        notes.say(f"In column {quoted(title)}, keys such as 7 and 7.0 were joined.")
+    return whole
 
 
 def settle_case(key: Coded, title: str, key_case: str | None, notes: Notes) -> Coded:
@@ -103,13 +115,16 @@ def settle_case(key: Coded, title: str, key_case: str | None, notes: Notes) -> C
     if not clashes:
         return key
     alike = listed(name for names in clashes for name in names)
+    way = "letter case"
+    if any(len(set(map(str.casefold, names))) > 1 for names in clashes):
+        way = "letter case, width or spacing"
     if key_case is None:
         raise invalid_parameter(
             "key_case",
-            f"is needed, as column {quoted(title)} has keys that differ only in letter case: "
+            f"is needed, as column {quoted(title)} has keys that differ only in {way}: "
             f"{alike}. Use ignore to join them, or keep to tell them apart.",
         )
-    notes.say(f"Joined in column {quoted(title)}, as they differ only in letter case: {alike}.")
+    notes.say(f"Joined in column {quoted(title)}, as they differ only in {way}: {alike}.")
     return merged(key.codes, [spellings[fold_case(name)][0] for name in key.names])
 
 

@@ -14,7 +14,7 @@ from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
 from spanwise.tables.dates import Dates, join_date_parts, read_dates
 from spanwise.tables.filters import Filter
-from spanwise.tables.keys import Coded, encode, renumbered, settle_case
+from spanwise.tables.keys import Coded, as_whole_numbers, encode, renumbered, settle_case
 from spanwise.tables.missing_codes import refuse_codes
 from spanwise.tables.periods import UNITS
 from spanwise.tables.pooling import PoolingCheck
@@ -137,7 +137,9 @@ class Records:
         return [names[code] for code in own.tolist()]
 
     def _key(self, place: int, key_case: str | None) -> Coded:
-        return settle_case(self._rows.coded(place), self._head.title(place), key_case, self._notes)
+        title = self._head.title(place)
+        key = as_whole_numbers(self._rows.coded(place), title, self._notes)
+        return settle_case(key, title, key_case, self._notes)
 
     def _choose_variables(self, place: int) -> None:
         """And leaves only their records, since another's values need not even be numbers."""
