@@ -11,6 +11,7 @@ from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CEL
 from spanwise.clustering.tree import grouping
 from spanwise.clustering.tree.builder import least_memory
 from spanwise.clustering.tuning.grid import Grid
+from spanwise.donors import MOST_CANDIDATES
 from spanwise.intervals import Intervals
 from spanwise.metrics.matrix import WORTH_HOLDING
 from spanwise.metrics.metric import Metric
@@ -68,6 +69,12 @@ def assign_cost(data: Intervals, prototypes: Intervals, metric: Metric, is_fuzzy
     cost = cost.then(_terms(measured * pair_cost(prototypes, metric)), 1 + 12 * is_fuzzy)
     cost = cost.then(Cost(_SECONDS_PER_CALL), groups)
     return cost.then(Cost(0, 16 * pairs * is_fuzzy))
+
+
+def filling_cost(data: Intervals) -> Cost:
+    """Of filling the gaps in `data` from neighbors."""
+    pairs = int(data.gaps.any(axis=1).sum()) * min(len(data), MOST_CANDIDATES)
+    return _terms(pairs * (3 * data.n_features + 5))
 
 
 def tree_objects(data: Intervals, k: int | None, strategy: str) -> int:

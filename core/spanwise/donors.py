@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwise.arrays import Flags, Floats, Ints
 from spanwise.compiled import kernel, lean
-from spanwise.parallel import in_parallel
+from spanwise.parallel import Progress, in_parallel
 from spanwise.statistics import least
 
 DONORS_PER_CELL = 5
@@ -19,7 +19,9 @@ _OBJECTS_PER_TILE = 32  # they take turns on a block of candidates while it is i
 _FAR = 1e300
 
 
-def nearest_donors(bounds: Floats, moments: Floats | None, whole: Flags) -> Ints:
+def nearest_donors(
+    bounds: Floats, moments: Floats | None, whole: Flags, progress: Progress
+) -> Ints:
     """A row of `DONORS_PER_CELL` objects for each cell that is not `whole`, nearest first.
 
     `bounds` and `moments` are n x p x 2, and `whole` is n x p. Nearness is the mean squared term of
@@ -39,7 +41,7 @@ def nearest_donors(bounds: Floats, moments: Floats | None, whole: Flags) -> Ints
     def work(start: int, stop: int) -> None:
         _search(cells, blocks, recipients[start:stop], starts[start:], features, places, costs)
 
-    in_parallel(work, len(recipients), len(recipients) * len(padded) * whole.shape[1])
+    in_parallel(work, len(recipients), len(recipients) * len(padded) * whole.shape[1], progress)
     return np.where(places == NO_DONOR, NO_DONOR, candidates[places])
 
 

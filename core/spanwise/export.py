@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from spanwise.arrays import Floats, Ints
 
-Keys = Mapping[str, Sequence[str]] | None
+KeyColumns = Mapping[str, Sequence[str]] | None
 
 _ROWS_PER_PIECE = 2**15
 # An apostrophe of the text's own gets another, so that taking one off gives the text back.
@@ -30,7 +30,7 @@ def label_table(
     labels: Ints | Sequence[int],
     distances: ArrayLike | None = None,
     memberships: ArrayLike | None = None,
-    keys: Keys = None,
+    keys: KeyColumns = None,
 ) -> Iterator[pl.DataFrame]:
     """A row for each object: its id, its label, whatever else is given, and last its `keys`."""
     more = {} if distances is None else {"distance": np.asarray(distances, np.float64)}
@@ -42,7 +42,7 @@ def label_table(
     yield pl.DataFrame(columns | key_columns(keys, columns))
 
 
-def key_columns(keys: Keys, taken: Collection[str]) -> dict[str, Sequence[str]]:
+def key_columns(keys: KeyColumns, taken: Collection[str]) -> dict[str, Sequence[str]]:
     """`keys` under names that are not `taken`: a key called label becomes `label (key)`."""
     used = set(taken)
     return {

@@ -9,12 +9,14 @@ import numpy as np
 from spanwise.arrays import Flags, Floats, Ints
 from spanwise.donors import NO_DONOR, nearest_donors
 from spanwise.errors import counted, invalid_data, listed, quoted
+from spanwise.parallel import Progress
 
 MOST_NAMED = 5000
 """The dropped objects, and the filled cells, that a report names."""
 
 _SOURCES = {"median": "with the median", "neighbors": "from the nearest objects"}
 _IN_A_WARNING = 5
+_IF_EMPTY = "Give both bounds of some cells, or for records lower min_records"
 
 
 class Filled(NamedTuple):
@@ -44,21 +46,31 @@ class Mended(NamedTuple):
 
 
 def mend(
-    bounds: Floats, moments: Floats | None, missing: str, ids: Sequence[str], names: Sequence[str]
+    bounds: Floats,
+    moments: Floats | None,
+    missing: str,
+    ids: Sequence[str],
+    names: Sequence[str],
+    progress: Progress,
 ) -> Mended:
-    """Drops or fills the NaN in n x p x 2 arrays, as `missing` says. `names` are the features'."""
+    """Drops or fills the NaN in n x p x 2 arrays, as `missing` says. `names` are the features'.
+
+    `keep` fills nothing, and drops only the objects that have no cell at all.
+    """
     gaps = np.isnan(bounds)
     dropped = np.zeros(len(bounds), np.bool_)
     if missing == "drop":
         dropped[:] = gaps.any(axis=(1, 2))
-    elif missing == "neighbors":
+    elif missing in ("neighbors", "keep"):
         dropped[:] = (gaps[..., 0] | gaps[..., 1]).all(axis=1)
     if dropped.all():
-        remedy = "Use neighbors" if missing == "drop" else "Give both bounds of some cells"
+        remedy = "Use neighbors" if missing == "drop" else _IF_EMPTY
         raise invalid_data("missing", f"{missing} leaves no object, as each has a gap. {remedy}.")
     kept = np.flatnonzero(~dropped)
     bounds, gaps = bounds[kept], gaps[kept]
     moments = None if moments is None else moments[kept]
+    if missing == "keep":
+        gaps[:] = False
     whole = ~(gaps[..., 0] | gaps[..., 1])
 
     if not whole.all():
@@ -67,11 +79,12 @@ def mend(
             raise invalid_data(
                 "missing",
                 f"feature {listed(names[at] for at in lacking)} is missing in "
-                "every object, so it has no median or neighbors. Leave it out.",
+                "every object, so it has no median or neighbors. Leave it out, as with where; or "
+                "use keep, to assign these objects with a model.",
             )
         estimate = _medians(whole)
         if missing == "neighbors":
-            donors = nearest_donors(bounds, moments, whole)
+            donors = nearest_donors(bounds, moments, whole, progress)
             for row, feature in np.argwhere(~whole)[donors[:, 0] == NO_DONOR][:1]:
                 raise invalid_data(
                     "missing",

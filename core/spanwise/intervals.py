@@ -22,6 +22,7 @@ from spanwise.errors import (
     quoted,
 )
 from spanwise.gaps import GapReport, mend
+from spanwise.parallel import Progress, no_progress
 from spanwise.reading import path, read_numbers, read_weights
 from spanwise.survey import Surveyed, survey
 
@@ -189,11 +190,16 @@ class Intervals:
             missing="keep",
         )
 
-    def without_gaps(self, missing: str) -> tuple["Intervals", GapReport]:
-        """These objects after `drop`, `median` or `neighbors`, and a report of what that did."""
+    def without_gaps(self, missing: str, *, progress: Progress = no_progress) -> "Intervals":
+        """These objects with their gaps dropped or filled, which their `warnings` then name.
+
+        missing: `drop`, `median` or `neighbors`.
+        progress: Is told the share of the work done.
+        """
         check_choice("missing", missing, ("drop", "median", "neighbors"))
-        mended = copy(self)
-        return mended, mended._mend(missing)
+        whole = copy(self)
+        whole.warnings += tuple(whole._mend(missing, progress).warnings)
+        return whole
 
     def refuse(self, bad: Flags, field: str, explain: Callable[[tuple[int, ...]], str]) -> None:
         """Raise an `InputError` that names the `bad` cells, if there are any."""
@@ -226,14 +232,14 @@ class Intervals:
             self.warnings = tuple(self._mend(missing).warnings)
         self._freeze()
 
-    def _mend(self, missing: str) -> GapReport:
+    def _mend(self, missing: str, progress: Progress = no_progress) -> GapReport:
         # Where objects are dropped, their places stand in as ids, so that they match the input.
         ids = self.ids or tuple(map(str, range(self.n_objects)))
         features = self.features or tuple(map(str, range(self.n_features)))
         kept, self.bounds, self.moments, report = mend(
-            self.bounds, self.moments, missing, ids, features
+            self.bounds, self.moments, missing, ids, features, progress
         )
-        self.has_gaps = False
+        self.has_gaps = math.isnan(self.bounds.min())
         self._freeze()
         if report.objects_dropped:
 
@@ -317,6 +323,22 @@ class Intervals:
     def _name(self, index: Sequence[int]) -> str:
         feature = f", feature {self.feature_name(index[1])}" if len(index) > 1 else ""
         return f"object {_show(self.ids, index[0])}{feature}: "
+
+
+def mended(data: Intervals, missing: str) -> tuple[Intervals, GapReport]:
+    """As `without_gaps`, with the report apart. `keep` leaves out the objects that have no cell."""
+    result = copy(data)
+    return result, result._mend(missing)
+
+
+def outline(objects: int, features: int, has_moments: bool) -> Intervals:
+    """Different objects in next to no memory, to estimate work on data that are not at hand."""
+    data = Intervals.__new__(Intervals)
+    data._set_names(None, None, None, None)
+    pairs = np.lib.stride_tricks.sliding_window_view(np.arange(objects + 1.0), 2)
+    data.bounds = np.broadcast_to(pairs[:, None], (objects, features, 2))
+    data.moments, data.histograms = data.bounds if has_moments else None, [[1.0]] * features
+    return data
 
 
 def _allows_gaps(missing: str) -> bool:

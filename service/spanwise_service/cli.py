@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from spanwise_service.cluster_command import aggregate, cluster
+from spanwise_service.commands import aggregate, cluster
 from spanwise_service.errors import StartupError
 from spanwise_service.logs import configure_logs
 from spanwise_service.settings import Settings

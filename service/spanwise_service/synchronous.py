@@ -42,10 +42,7 @@ class Synchronous:
             self._taken -= 1
 
     async def run(self, operation: Operation[Any], request: Request) -> Document:
-        self._check_reply(operation)
-        if self._check_cost(operation) <= (
-            _ALONE_SECONDS if self._taken == 1 else _IN_PLACE_SECONDS
-        ):
+        if self.admit(operation) <= (_ALONE_SECONDS if self._taken == 1 else _IN_PLACE_SECONDS):
             reply = operation.run_in_full(self._settings.sync_memory, no_progress)
         else:
             reply = await self._run_on_a_thread(operation, request)
@@ -82,8 +79,9 @@ class Synchronous:
                 f"{settings.max_reply_bytes:,}. {_remedy(operation)}",
             )
 
-    def _check_cost(self, operation: Operation[Any]) -> float:
+    def admit(self, operation: Operation[Any]) -> float:
         """The estimated seconds, if the work may go ahead."""
+        self._check_reply(operation)
         settings, (seconds, memory) = self._settings, operation.cost()
         if seconds > settings.sync_seconds:
             raise self._too_slow(operation, f"would take about {seconds:,.3g} s")

@@ -62,8 +62,9 @@ def test_what_is_dropped_or_filled_is_named():
     assert "left out: 'b'" in data.warnings[0]
     assert "'c' ('y'), 'd' ('x')" in data.warnings[1]
     kept = sw.Intervals.from_pairs(CELLS, missing="keep")
-    dropped, report = kept.without_gaps("drop")
-    assert (dropped.ids, report.dropped, kept.has_gaps) == (("0",), ["1", "2", "3"], True)
+    dropped = kept.without_gaps("drop")
+    assert (dropped.ids, kept.has_gaps) == (("0",), True)
+    assert "left out: '1', '2', '3'" in dropped.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +126,14 @@ def test_a_feature_that_the_data_lack_is_a_gap_in_each_object():
     costs = (squares * model.feature_weights)[..., [0, 2]].sum(axis=-1)
     assert_array_equal(found.labels, costs.argmin(axis=1))
     assert_allclose(found.memberships, 1 / costs / (1 / costs).sum(axis=1, keepdims=True))
+    assert "60 objects, with gaps in 'b'" in found.warnings[0]
     with pytest.raises(sw.InputError, match="adds 'z'"):
         sw.assign(sw.Intervals([[0, 0]], [[1, 1]], features="az"), model)
     with pytest.raises(sw.InputError, match="has no whole cell"):
         sw.assign(sw.Intervals.from_pairs([[None]], features="a", missing="keep"), model)
+
+
+def test_a_cell_of_no_weight_is_nothing_to_measure():
+    model = sw.kmeans(random_data(9, features=2), 2, sw.Metric("l2", weights=[1, 0])).model
+    with pytest.raises(sw.InputError, match="has no whole cell"):
+        sw.assign(sw.Intervals.from_pairs([[None, [6, 8]]], missing="keep"), model)

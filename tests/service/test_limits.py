@@ -83,6 +83,16 @@ def test_work_past_the_budget_is_refused_before_it_starts(client, path, fields, 
     assert f"/jobs{path}" in problem["detail"]
 
 
+def test_gaps_are_not_filled_for_work_that_will_be_refused():
+    cells = [[[x, x + 1], None if x % 2 else [0, x]] for x in range(20_000)]
+    body = {"data": {"intervals": cells, "missing": "neighbors"}, "k": 2, "n_init": 1}
+    with Server(sync_seconds=0.001) as server:
+        for path in ("/cluster/kmeans", "/jobs/cluster/kmeans"):
+            assert "Filling" in problem_of(server.client.post(path, json=body), 413)["detail"]
+        stored = server.client.post("/datasets", files={"file": json.dumps(body)}).json()
+        assert stored["changes"]["values_filled"] == 20_000
+
+
 def test_a_busy_server_answers_probes_refuses_more_and_stops_when_the_caller_leaves():
     with Server(sync_slots=1, sync_seconds=1e6) as server, ThreadPoolExecutor() as pool:
 

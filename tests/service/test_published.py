@@ -261,7 +261,7 @@ def test_australia_gives_regions_and_a_picture_in_two_calls(client):
 def test_a_model_labels_years_that_are_still_in_progress(client):
     whole = upload(client, "stations/australia*", AUSTRALIA | {"missing": "drop"}).json()["id"]
     trained = client.post("/cluster/kmeans", json={"dataset_id": whole, "k": 5}).json()
-    so_far = {"missing": "keep", "where": ["Date>=2015", "Date<=2015-07", "MinTemp!="]}
+    so_far = {"missing": "keep", "where": ["Date>=2015", "Date<=2015-07"]}
     partial = upload(client, "stations/australia*", AUSTRALIA | so_far).json()
     reply = client.post(
         "/cluster/assign", json={"dataset_id": partial["id"], "model": trained["model"]}
@@ -274,3 +274,7 @@ def test_a_model_labels_years_that_are_still_in_progress(client):
     ]
     assert (len(same) > 40, np.mean(same) > 0.8) == (True, True)
     assert "'Temp_Aug'" in reply["warnings"][0]
+    request = {"dataset_id": partial["id"], "model": trained["model"]}
+    job = submit(client, request, "/cluster/assign")
+    assert result(client, job).json() == reply
+    assert "Temp_Dec</text>" in client.get(f"{job}/plot?kind=profiles").text

@@ -172,17 +172,20 @@ def test_many_parquet_files_keep_their_names_and_rows():
 
 
 def test_each_file_has_its_own_decimal_mark_and_totals():
-    texts = ["id,x_min,x_max\na,1.250,NA\nb,1,2\nTotal,2.25,2", "id;x_max;x_min\nc;1.250;0,5"]
+    texts = ["id,x_min,x_max\na,1.250,3\nb,1,2\nTotal,2.25,NA", "id;x_max;x_min\nc;1.250;0,5"]
     sources = [Source(f"{n}", text.encode()) for n, text in enumerate(texts)]
-    data = read_intervals(sources, missing="keep", class_column="file").data
+    data = read_intervals(sources, class_column="file").data
     assert (data.ids, data.classes) == (tuple("abc"), tuple("001"))
-    assert_array_equal(data.bounds[:, 0], [[1.25, np.nan], [1, 2], [0.5, 1250]])
+    assert_array_equal(data.bounds[:, 0], [[1.25, 3], [1, 2], [0.5, 1250]])
 
 
 def test_files_of_one_name_are_one_key_and_the_reply_says_so():
-    reading = aggregate([Source("2019/a.csv", OSLO), Source("2020/a.txt", ROME)], "file")
-    assert reading.data.bounds.tolist() == [[[1, 20]]]
+    alike = [Source("2019/a.csv", OSLO), Source("2020/a.txt", ROME)]
+    reading = aggregate([*alike, Source("b.csv", OSLO)], "file")
+    assert reading.data.bounds[0].tolist() == [[1, 20]]
     assert "share a name" in reading.warnings[0]
+    with pytest.raises(sw.InputError, match="cannot tell the files apart"):
+        aggregate(alike, "file")
 
 
 def grid(calendar="standard"):
@@ -190,7 +193,7 @@ def grid(calendar="standard"):
     low = np.arange(720.0).reshape(360, 2)
     low[0, 0] = np.nan
     values = {"tasmin": (("time", "site"), low), "tasmax": (("site", "time"), low.T + 5)}
-    values["time_bnds"] = ("time", "nv"), np.zeros((360, 1))
+    values["time_bnds"] = ("time", "nv"), np.zeros((360, 2))
     return xr.Dataset(values, {"time": times, "site": ["Oslo", "Rome"], "lat": ("site", [60, 42])})
 
 
@@ -206,6 +209,18 @@ def test_netcdf_is_decoded_as_xarray_groups_it(engine, calendar):
     assert_array_equal(reading.data.lower, months.min()["tasmin"].transpose("site", ...))
     assert_array_equal(reading.data.upper, months.max()["tasmax"].transpose("site", ...))
     assert set(reading.ignored_columns) == {"nv", "time_bnds", "lat"}
+
+
+def test_netcdf_of_one_site_gives_its_pair_whatever_else_it_holds():
+    dataset = grid().isel(site=1)
+    dataset["time_bnds"] = ("time", "nv"), np.tile(dataset["time"].values[:, None], 2)
+    dataset["soil"] = ("time", "depth"), np.zeros((360, 3))
+    dataset["tasmin"] = dataset["tasmin"].expand_dims("height")
+    dataset["tasmax"].attrs["valid_range"] = [0.0, 720.0]
+    reading = aggregate(Source("a", bytes(dataset.to_netcdf())), date_column="time")
+    assert reading.data.bounds[0, [0, -1]].tolist() == [[1, 66], [669, 720]]
+    assert reading.warnings[0].startswith("'soil': not along")
+    assert "valid range: 2 cells" in reading.warnings[-1]
 
 
 @pytest.mark.parametrize(
@@ -261,6 +276,13 @@ def test_a_download_reads_back_as_the_same_data(
     data = sw.Intervals(lower, cells.upper, cells.mean, cells.std, **names)
     content = b"".join(export.WRITERS[format](dataset_table(data)))
     again = read_intervals(Source("a", content)).data
+    np.testing.assert_equal(vars(again), vars(data))
+
+
+@pytest.mark.parametrize("names", [{}, {"ids": ["a", "b", "Total"], "features": "x"}])
+def test_a_download_gains_no_names_and_loses_no_row(names):
+    data = sw.Intervals([[1], [1], [2]], [[2], [2], [4]], **names)
+    again = read_intervals(Source("a", b"".join(export.to_csv(dataset_table(data))))).data
     np.testing.assert_equal(vars(again), vars(data))
 
 

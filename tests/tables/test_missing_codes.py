@@ -11,7 +11,7 @@ from spanwise.tables import aggregate, read_intervals
 from tests.tables.saving import as_text, as_workbook
 
 CODES = """-9999 -999 -99 9999.9 -99.99 -999999 999.9 99.9 99 -99.9 -9998 -8888 -7777 32767 -32768
-1e+20 9.96921e+36 -3.4028235e+38"""
+1e+20 9.96921e+36 -3.4028235e+38 -7999 -9996 -99900 -999.25 8888 3276.7"""
 CELSIUS = np.linspace(-12, 38, 60).round(1).tolist()
 
 
@@ -46,6 +46,7 @@ def test_a_far_code_is_refused_until_it_is_listed(saved, code):
         [-9.9, -2, 4],
         [-999, -1500, 20],
         [-4000, 1, 2],
+        [*range(40), *[99] * 5, 55, 70, 120],
     ],
     ids=str,
 )
@@ -62,6 +63,9 @@ def test_nines_among_their_like_are_numbers(saved, values):
         ([-99, 0, 3000], ["-99"]),
         ([-9999, -999, 9999.9, 1, 2], ["-9999", "-999", "9999.9"]),
         ([-999, -999], ["-999"]),
+        ([*CELSIUS, *[-99] * 5, -72.8], ["-99"]),
+        ([*CELSIUS, *[-9999] * 5, -12345], ["-9999"]),
+        ([*CELSIUS, *[999.9] * 5, 537.7], ["999.9"]),
     ],
     ids=str,
 )

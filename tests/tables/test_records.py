@@ -2,7 +2,7 @@
 
 import unicodedata
 import uuid
-from datetime import timedelta
+from datetime import time, timedelta
 
 import numpy as np
 import pandas as pd
@@ -302,12 +302,82 @@ def test_long_form_is_never_pooled(saved, header, names, column, by_variable):
         "g,day,weather,t\na,1,rain,1\na,2,snow,2",
         "g,day,flag,value\na,1,A,1\na,1,B,2",
         "g,day,observer,value\na,1,x,1\na,2,y,2",
-        "g,element,value\na,TMIN,1\nb,TMAX,2",
+        "g,name,value\na,Oslo,1\nb,Rome,2",
+        "g,day,tmin,tmax,mean_t,rain_type\na,1,1,5,3,rain\na,2,0,4,2,snow",
+        "g,date,t_mean,t_var\na,2020-01-01,1.5,0.2\na,2020-01-02,2.5,0.3",
         "g,risk,amount\na,low,1\na,high,2",
     ],
 )
 def test_other_columns_of_words_are_no_variables(saved, text):
     assert len(aggregate(saved(text), "g").ignored_columns) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("g,lat,parameter,amount,lon\na,1,co,3,4\na,1,no,300,4", "value_column to 'amount'"),
+        ("g,element,value\na,TMIN,1\nb,SNWD,300", "value_column to 'value'"),
+        ("g,day,what,min,max\na,1,co,1,5\na,1,no,990,1020", "features_by to 'what'"),
+    ],
+)
+def test_the_advice_for_long_form_fits_its_columns(saved, text, advice):
+    with pytest.raises(sw.InputError, match=advice):
+        aggregate(saved(text), "g")
+
+
+def test_files_that_are_pooled_are_named():
+    reading = aggregate([Source("oslo.csv", b"t\n1"), Source("rome.csv", b"t\n9")])
+    assert "'oslo', 'rome' were pooled" in reading.warnings[0]
+
+
+@pytest.mark.parametrize("rows", [1, 2000])
+def test_between_spaces_a_blank_cell_shifts_no_other(saved, rows):
+    text = "g  tmin  tmax  rain\n" + "a   1.0   5.0  55.0\n" * rows + "a         6.0  55.0\n"
+    with pytest.raises(sw.InputError, match=f"row {rows + 2}: has fewer cells"):
+        aggregate(saved(text), "g")
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("d,t\n2020.01,1\n2020.1,2", {"date_column": "d"}),
+        ("d,t\n01.2020,1\n10.2020,2", {"date_column": "d"}),
+        ("d,t\n20200101:0010,1\n20201001:0010,2", {"date_column": "d"}),
+        ("y,DOY,t\n2020,31,1\n2020,275,2", {"date_parts": ["y", "DOY"]}),
+        ("d\tt\n20d\t14n\n2020-01-01\t1\n2020-10-01\t2", {"date_column": "d"}),
+        (
+            "% a note\n% on this small table\n2020 1 1\n2020 10 2\n",
+            {"date_parts": ["column 1", "column 2"], "header_row": 0},
+        ),
+    ],
+)
+def test_more_ways_to_date_a_record(saved, content, options):
+    data = aggregate(saved(content), **options).data
+    assert (data.ids, [name[-3:] for name in data.features]) == (("2020",), ["Jan", "Oct"])
+
+
+@pytest.mark.parametrize("mark", "/.")
+def test_a_short_year_that_may_be_first_is_not_guessed(saved, mark):
+    days = pd.date_range("2020-01-01", "2020-12-31")
+    first, last = (
+        "d,t\n" + "".join(days.strftime(mark.join(form) + ",1\n"))
+        for form in (("%y", "%m", "%d"), ("%d", "%m", "%y"))
+    )
+    with pytest.raises(sw.InputError, match="date_order"):
+        aggregate(saved(first), date_column="d")
+    assert aggregate(saved(last), date_column="d").data.ids == ("2020",)
+
+
+def test_typed_keys_keep_their_digits(saved):
+    times = pd.DataFrame({"k": [time(1, 2, 3), time(1, 2, 3, 500_000)], "t": [1, 9]})
+    assert aggregate(saved(times.to_parquet()), "k").data.ids == ("01:02:03", "01:02:03.500")
+    assert aggregate(saved(as_workbook([["k", "t"], [52.125, 1]])), "k").data.ids == ("52.125",)
+
+
+def test_keeping_gaps_leaves_out_what_could_not_be_assigned(saved):
+    path = saved("g,m,t\na,1,1\nb,1,NA\nc,2,3")
+    reading = aggregate(path, "g", features_by="m", missing="keep")
+    assert (reading.data.ids, reading.dropped, reading.data.has_gaps) == (("a", "c"), ["b"], True)
 
 
 def test_other_variables_need_not_be_numbers_and_are_reported(saved):

@@ -1,5 +1,6 @@
 """Labels new objects with a model."""
 
+from collections.abc import Sequence
 from copy import copy
 from typing import NamedTuple
 
@@ -9,21 +10,29 @@ from spanwise.arrays import Flags, Floats, Ints
 from spanwise.clustering.model import Model
 from spanwise.clustering.partitioning.fuzzy import memberships
 from spanwise.clustering.prototypes.closest import closest
-from spanwise.errors import invalid_data, quoted, within
+from spanwise.errors import counted, invalid_data, listed, quoted, within
 from spanwise.groups import group
 from spanwise.intervals import Intervals
+from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.space import Calibration, Space, check_other
 from spanwise.parallel import Progress, no_progress, stage, stages
 
 _ROUNDING_ULPS = 4
 
 
-class Assignment(NamedTuple):
-    """Each object's nearest prototype, and its distance. A fuzzy model gives `memberships` too."""
-
+class _Nearest(NamedTuple):
     labels: Ints
     distances: Floats
     memberships: Floats | None = None
+
+
+class Assignment(_Nearest):
+    """Each object's nearest prototype, and its distance. A fuzzy model gives `memberships` too.
+
+    It unpacks into those three. Its `warnings` name any gaps, and doubts about the metric.
+    """
+
+    warnings: Sequence[str] = ()
 
 
 def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -> Assignment:
@@ -33,13 +42,19 @@ def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -
     is measured on the features that it has. `progress` is told the share of the work done.
     """
     data = check_assignment(data, model)
+    found = Assignment(*_find_nearest(data, model, progress))
+    found.warnings = _warnings(data, model)
+    return found
+
+
+def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest:
     calibration = Calibration(model.scaling, model.ranges, model.origin)
-    space = Space(model.prototypes, model.metric, _with_stand_ins(data, model), calibration)
+    space = Space(model.prototypes, model.metric, with_stand_ins(data, model), calibration)
     order = np.arange(len(model.prototypes)) if model.priority is None else model.priority
     prototypes, space = _exact_prototypes(space, model)[order], space.of(space.other_cells)
     weights = np.ones((1, 1)) if model.feature_weights is None else model.feature_weights[order]
 
-    def label(space: Space, progress: Progress) -> Assignment:
+    def label(space: Space, progress: Progress) -> _Nearest:
         nearing = stage(progress, 0, 0.5 if model.fuzziness else 1)
         places, costs = closest(space, prototypes, nearing)
         with np.errstate(over="ignore"):
@@ -47,9 +62,9 @@ def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -
         if not np.isfinite(distances).all():
             raise invalid_data("data", "lies too far from the model to measure. Check its units.")
         if model.fuzziness is None:
-            return Assignment(order[places], distances)
+            return _Nearest(order[places], distances)
         shares = memberships(space, prototypes, float(model.fuzziness), stage(progress, 0.5, 1))
-        return Assignment(order[places], distances, shares.take(np.argsort(order), axis=1))
+        return _Nearest(order[places], distances, shares.take(np.argsort(order), axis=1))
 
     if not data.has_gaps:
         return label(space.weighted(weights), progress)
@@ -61,7 +76,19 @@ def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -
     ]
     back = np.argsort(np.concatenate(groups))
     fields = (field for field in zip(*parts, strict=True) if field[0] is not None)
-    return Assignment(*(np.concatenate(field)[back] for field in fields))
+    return _Nearest(*(np.concatenate(field)[back] for field in fields))
+
+
+def _warnings(data: Intervals, model: Model) -> list[str]:
+    said = metric_warnings(model.prototypes, model.metric, with_stand_ins(data, model))
+    if data.has_gaps:
+        objects, features = np.nonzero(data.gaps)
+        names = listed(
+            data.features[at] if data.features else str(at) for at in np.unique(features)
+        )
+        count = counted(len(np.unique(objects)), "object")
+        said.insert(0, f"Measured on the features that are there: {count}, with gaps in {names}.")
+    return said
 
 
 def objects_by_gaps(gaps: Flags) -> list[Ints]:
@@ -78,9 +105,10 @@ def check_assignment(data: Intervals, model: Model) -> Intervals:
         raise TypeError("Give an Intervals, then a result's model or Model.from_dict(model).")
     with within("data"):
         aligned = copy(_with_every_feature(data, model).aligned_with(model.prototypes))
-    check_other(model.prototypes, _with_stand_ins(aligned, model), model.metric, "data")
+    check_other(model.prototypes, with_stand_ins(aligned, model), model.metric, "data")
     if aligned.has_gaps:
-        for row in np.flatnonzero(aligned.gaps.all(axis=1))[:1]:
+        unmeasured = aligned.gaps | (np.array(model.metric.weights or 1) == 0)
+        for row in np.flatnonzero(unmeasured.all(axis=1))[:1]:
             raise invalid_data(
                 f"data.intervals[{row}]",
                 f"object {quoted(data.ids[row]) if data.ids else row} has no whole cell to "
@@ -104,15 +132,15 @@ def _with_every_feature(data: Intervals, model: Model) -> Intervals:
     return wider
 
 
-def _with_stand_ins(data: Intervals, model: Model) -> Intervals:
-    """With a prototype's cells in the gaps, since kernels take no NaN. They will have weight 0."""
+def with_stand_ins(data: Intervals, model: Model, labels: Ints | int = 0) -> Intervals:
+    """With the cells of the prototypes of `labels` in the gaps, for what takes no NaN."""
     if not data.has_gaps:
         return data
     whole, gaps, prototypes = copy(data), data.gaps[..., None], model.prototypes
-    whole.bounds, whole.has_gaps = np.where(gaps, prototypes.bounds[0], data.bounds), False
+    whole.bounds, whole.has_gaps = np.where(gaps, prototypes.bounds[labels], data.bounds), False
     if data.moments is not None:
         stand_ins = prototypes.bounds * [1, 0] if prototypes.moments is None else prototypes.moments
-        whole.moments = np.where(gaps, stand_ins[0], data.moments)
+        whole.moments = np.where(gaps, stand_ins[labels], data.moments)
     return copy(whole)  # which makes the new arrays read-only, as kernels expect
 
 

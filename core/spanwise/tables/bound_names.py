@@ -9,6 +9,7 @@ from spanwise.errors import invalid_data, quoted
 
 # These may touch the rest of the name, as in `tmin` and `MinTemp`.
 _JOINED = {"minimum": "maximum", "min": "max", "lower": "upper", "low": "high"}
+_JOINED |= {"mínima": "máxima"}
 # These are too short for that.
 _APART = {"lb": "ub", "lo": "hi", "l": "u", "inf": "sup", "from": "to", "start": "end"}
 _APART |= {"left": "right", "von": "bis"}

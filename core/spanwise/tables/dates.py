@@ -1,8 +1,10 @@
 """Reads a column of dates. pandas parses them; this settles the forms that it could misread."""
 
+import re
 import warnings
 from collections.abc import Callable
-from datetime import date
+from contextlib import suppress
+from datetime import date, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +24,15 @@ _CLOCK = r"(?:t|,?\s+)(\d\d?):(\d\d)?:?(\d\d)?(?:[.,]\d+)?\s*(?:([ap])\.?m)?.*$"
 _THREE_NUMBERS = r"^(?:[a-z]+\.?,?\s+)?(\d\d?)[\s./-]+(\d\d?)[\s./-]+(\d\d|\d{4})\.?$"
 _IN_ORDER = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
 _WRITTEN_OUT = {
-    r"^(\d{4})(\d\d)(\d\d)[t ]?(\d\d):?(\d\d)?:?(\d\d)?z?$": "$1-$2-$3 $4:$5:$6",
+    r"^(\d{6,})\.0$": "$1",
+    r"^(\d\d?)\.(\d{4})$": "$2-$1",
+    r"^(\d{4})(\d\d)(\d\d)[t :]?(\d\d):?(\d\d)?:?(\d\d)?z?$": "$1-$2-$3 $4:$5:$6",
     r"^(\d{4})(\d\d)(\d\d)\b": "$1-$2-$3",
     r"^(\d{4})m?(\d\d)$": "$1-$2",
     r"^([a-z]+)[\s./-]+(\d\d)$": "1 $1 $2",  # Jan-05, as Excel writes a month
     r"/\d{4}-\d\d-\d\d$": "",  # the end of a period, as pandas writes a week
 }
+_DAY_OF_YEAR = re.compile(r"(?i)^(doy|yday|jday)$|day.?of.?(the.?)?year|julian")
 _SERIAL = r"^\d{5}(?:[.,]\d+)?$"
 _EXCEL_EPOCH = np.datetime64("1899-12-30", "s")
 _SECONDS_PER_DAY = 86_400
@@ -83,18 +88,35 @@ def read_dates(
     return Dates(codes, best)
 
 
-def join_date_parts(parts: list[Coded], unit: str, locate: Callable[[int], str]) -> Dates:
-    """As `read_dates`, from columns of the year and the month, and perhaps the day and the hour."""
-    if len(parts) <= "YMDh".index(unit):
-        raise invalid_parameter(
-            "date_parts", "has too few columns for these periods. Give year, month, day and hour."
-        )
+def join_date_parts(
+    parts: list[Coded], second_name: str, unit: str, locate: Callable[[int], str]
+) -> Dates:
+    """As `read_dates`, from columns of the year and the month, and perhaps the day and the hour.
+
+    If `second_name` says so, the second is the day of the year, in place of the month and the day.
+    """
+    counts_days = bool(_DAY_OF_YEAR.search(second_name))
+    size = len(parts) + counts_days
+    if not "YMDh".index(unit) < size <= 4:
+        finding = "too many columns" if size > 4 else "too few columns for these periods"
+        raise invalid_parameter("date_parts", f"has {finding}. Give year, month, day and hour.")
     codes, names = combine(parts)
-    form = {2: "{}-{}", 3: "{}-{}-{}", 4: "{}-{}-{} {}:00"}[len(parts)]
+    form = {2: "{}-{}", 3: "{}-{}-{}", 4: "{}-{}-{} {}:00"}[size]
     numbers = ([name.removesuffix(".0") for name in each] for each in zip(*names, strict=True))
+    if counts_days:
+        numbers = ([year, *_month_and_day(year, day), *hour] for year, day, *hour in numbers)
     texts = pl.Series([form.format(*each) if all(each) else "" for each in numbers])
     found = read_dates(texts, unit, "ymd", lambda at: locate(int(np.argmax(codes == at))), Notes())
     return Dates(found.codes[codes], found.moments)
+
+
+def _month_and_day(year: str, day: str) -> list[str]:
+    """Or, if there is no such day, parts that make no date."""
+    with suppress(ValueError, OverflowError):
+        found = date(int(year), 1, 1) + timedelta(int(day) - 1)
+        if found.year == int(year):
+            return [str(found.month), str(found.day)]
+    return ["day", day]
 
 
 def _count_gaps(moments: Moments) -> int:
@@ -104,6 +126,8 @@ def _count_gaps(moments: Moments) -> int:
 def _without_minutes(column: pl.Series, unit: str) -> pl.Series:
     """Or each record might be a date of its own."""
     if column.dtype != pl.String or not (first := column.head(1000)).str.contains(":").any():
+        return column
+    if first.str.contains(r"^\d{8}:").any():  # that colon comes before the hour
         return column
     if unit == "h" and first.str.contains(r"(?i)[ap]\.?m").any():
         return column
@@ -122,6 +146,8 @@ def _readings(texts: pl.Series, unit: str, order: str | None) -> list[Moments]:
     """The moments under each order of day, month and year that the texts may be in."""
     if texts.str.contains(_ISO_OR_EMPTY).all():
         return [_parse(texts)]
+    if texts.str.contains(r"^\d{4}\.0\d$").any():  # as a number, 2020.10 has lost its zero
+        texts = texts.str.replace(r"^\d{4}\.\d$", "${0}0")
     for pattern, replacement in _WRITTEN_OUT.items():
         texts = texts.str.replace(pattern, replacement)
     days = texts.str.replace(_CLOCK, "")
@@ -140,11 +166,17 @@ def _year_first(days: pl.Series, order: str) -> pl.Series:
 
 
 def _possible_orders(days: pl.Series) -> list[str]:
-    """Nobody writes the month first with points, or a short year first without dashes."""
+    """Nobody writes the month first with points. A short year may be first with dashes, or if the
+    first number changes less than the last.
+    """
     open_ = days.filter(days.str.contains(_THREE_NUMBERS))
-    if open_.is_empty() or open_.str.contains(r"^\d\d?\.\d").any():
+    if open_.is_empty():
         return ["dmy"]
-    return ["dmy", "mdy", "ymd"] if open_.str.contains(r"^\d\d-\d").any() else ["dmy", "mdy"]
+    first, _, last = open_.str.extract_groups(_THREE_NUMBERS).struct.unnest()
+    orders = ["dmy"] if open_.str.contains(r"^\d\d?\.\d").any() else ["dmy", "mdy"]
+    if open_.str.contains(r"^\d\d-\d").any() or first.n_unique() < last.n_unique():
+        orders.append("ymd")
+    return orders
 
 
 def _parse(days: pl.Series) -> Moments:

@@ -18,6 +18,9 @@ RSDA_MARKER = re.compile(r"\$([A-Za-z])(?:\.\d+)?")
 """Starts each variable in RSDA's files, and gives its type: `$I` for an interval."""
 
 _MOST_UNIT_ROWS = 2
+_COMMENT_MARKS = ("#", "%")
+_COLUMN_TYPE = re.compile(r"\d+[sdn]")  # RDB's width and type, under each name
+_DATE_THEN_TIME = re.compile(r"\d[-./]\d+\t\d\d?:\d\d")
 _VALUES = (Kind.NUMBER, Kind.INTERVAL)
 _YEAR = re.compile(r"(1[89]|20)\d\d")
 _IF_NOT = "If that is wrong, set header_row."
@@ -58,7 +61,8 @@ def find_header(rows: Sequence[Row], number: int | None) -> Header:
             "header_row", f"must be a filled row among the first {len(rows)}, or 0 for no header."
         )
     place, is_header = top.guess() if number is None else (max(0, number - 1), number > 0)
-    if not is_header:
+    if not is_header or (number is None and top.is_remark(place)):
+        place = next((at for at in top.rows if at >= place and not top.is_comment(at)), place)
         width = max(len(row) for at, row in top.rows.items() if at >= place)
         names = [f"column {at + 1}" for at in range(width)]
         said = [f"No header was found, so row {place + 1} is data. {_IF_NOT}"] * (number is None)
@@ -110,13 +114,23 @@ class _Top:
         place = next(at for at, width in widths.items() if 2 * width >= max(widths.values()))
         return place, not self.is_data(place) or self._has_numbers_for_names(place)
 
+    def is_comment(self, place: int) -> bool:
+        return self.rows[place][0].startswith(_COMMENT_MARKS) and not self.is_data(place)
+
+    def is_remark(self, place: int) -> bool:
+        """A comment whose words are not one for each column, after a mark that stands alone."""
+        row = self.rows[place]
+        return row[0] in _COMMENT_MARKS and len(row) not in (self.width, self.width + 1)
+
     def is_data(self, place: int) -> bool:
         found = [kind for kind in self._over_values(self.kinds[place]) if kind != Kind.NOTHING]
         return 2 * len(found) >= len(self.values) > 0 and not self._odd(place)
 
     def read(self, place: int) -> Header:
         names, warnings, last = self.rows[place], [], place
-        if names[0] == "#" and len(names) == self.width + 1:  # a header written as a comment
+        if (
+            names[0] in _COMMENT_MARKS and len(names) == self.width + 1
+        ):  # a header written as a comment
             names = names[1:]
         if merged := self._under_merged_cells(place):
             names = merged
@@ -134,6 +148,12 @@ class _Top:
                 last = self._next(last)
                 warnings.append(f"Row {last + 1} has no values, and was taken as units.")
         if self._has_row_names([row for at, row in self.rows.items() if at > last], len(names)):
+            if _DATE_THEN_TIME.search("\t".join(self.rows[self._next(last)])):
+                raise invalid_data(
+                    "file",
+                    "has a date and its time in two cells, with one name for both. Add a name for "
+                    "the time to the header, or save the table as CSV.",
+                )
             names = ["", *names]
             warnings.append(
                 "Each row has one cell more than the header, so the first was taken as its name, "
@@ -175,7 +195,7 @@ class _Top:
         over = self.values or range(len(row))
         pairs = count_pairs(row[at] for at in over if at < len(row) and kinds[at] == Kind.TEXT)
         odd = self._odd(place)
-        fits = self.width - 1 <= len(row) <= self.width + (row[0] == "#")
+        fits = self.width - 1 <= len(row) <= self.width + (row[0] in _COMMENT_MARKS)
         return _Likeness(
             any(map(is_rsda_interval, row)) and not self.is_data(place),
             fits and (pairs > 0 or 2 * odd > len(self.values) > 0),
@@ -241,6 +261,8 @@ class _Top:
         row = self.rows.get(place, [])
         units = [row[at] for at in self.values if at < len(row) and row[at]]
         names = [at for at in range(len(row)) if at not in self.values]
+        if row and all(map(_COLUMN_TYPE.fullmatch, row)):
+            return True
         return (
             any(kind_of(cell) == Kind.TEXT or cell == "-" for cell in units)
             and not any(re.match(r"\W*\d", cell) for cell in units)

@@ -16,6 +16,7 @@ from spanwise.tables.formats.own_json import read_json
 from spanwise.tables.keys import tidy_texts
 from spanwise.tables.missing_codes import refuse_codes
 from spanwise.tables.own_layout import own_roles, read_histograms
+from spanwise.tables.record_columns import DATE_NAMES
 from spanwise.tables.repairs import repair
 from spanwise.tables.report import Notes, Reading
 from spanwise.tables.rows import Rows, whole_cells
@@ -40,6 +41,8 @@ def read_intervals(path: Files, options: IntervalOptions) -> Reading:
     chosen = find_chosen(stack.head, options)
     own = None if options.layout else own_roles(stack.head, chosen)
     roles = own or assign_roles(stack.head, chosen, options, notes)
+    if roles.ids is None and any(name.casefold() in DATE_NAMES for name in roles.ignored):
+        notes.say("Each row became an object. If they are records, aggregate them with group_by.")
     return _Objects(stack, roles, options, notes).read(is_own=own is not None)
 
 
@@ -69,6 +72,8 @@ class _Objects:
         if roles.moments:
             moments = _side_by_side([numbers[at, 0] for pair in roles.moments for at in pair])
             fields |= {"mean": moments[..., 0], "std": moments[..., 1]}
+        if roles.histograms and fields["features"] == list(map(str, range(len(roles.features)))):
+            fields["features"] = None  # these stand in for names that the data never had
         fields["histograms"] = read_histograms(list(map(rows.column, roles.histograms)))
         sides = [
             key

@@ -12,11 +12,12 @@ from spanwise.table_options import Codes, FileOptions
 from spanwise.tables.report import Notes
 
 _CODE = re.compile(
-    r"""-?9{2,}(\.9+)? | -9\.99+                  # -99, 999.9
-      | -?9{3,}[078] | -6999                      # neighbours of -9999, and loggers' own
-      | -(6{3,} | 7{3,} | 8{3,})(\.[678]+)?       # -777, -8888
-      | -?3276[678] | 6553[45] | -?214748364[78]  # the ends of integer types
-      | -?(1 | 9\.9\d* | 3\.4\d*)e\+[23]\d        # 1e20, NetCDF's 9.96921e36, the last float32
+    r"""-?9{2,}(\.9+)? | -9\.99+                     # -99, 999.9
+      | 9{3,}[078] | -9{3,}(\d | 0+ | \.25)          # neighbours of -9999
+      | -[67]999 | 8888+                             # loggers' own
+      | -(6{3,} | 7{3,} | 8{3,})(\.[678]+)?          # -777, -8888
+      | -?3276\.?[678] | 6553[45] | -?214748364[78]  # the ends of integer types
+      | -?(1 | 9\.9\d* | 3\.4\d*)e\+[23]\d | 10{15}  # 1e20, NetCDF's 9.96921e36, the last float32
     """,
     re.VERBOSE,
 )
@@ -25,6 +26,8 @@ _BELOW, _ABOVE, _ABOVE_FEW = 1.5, 2, 3
 _FEW = 30
 _CODE_WHEREVER = 9999  # in a column with no other value
 _MOST_CODES = 20
+_SAMPLE, _ENDS = 4096, 4
+_CODES_PER_STRAY, _VALUES_PER_STRAY = 5, 1000
 
 
 class CodeList:
@@ -75,22 +78,27 @@ def refuse_codes(columns: Mapping[str, Floats | pl.Series], options: FileOptions
 
 def find_codes(column: pl.Series, real: Iterable[float] = ()) -> Iterator[tuple[str, int]]:
     """Each far code in `column` that is not `real`, and its count."""
-    # Only a column's extremes can be far out, so they are taken off for as long as they are codes.
-    rest = column
+    # A far code is at an end of its column, so those are taken off for as long as they are codes.
+    # One that lies just behind a stray value is at an end of a sample.
+    sample = np.unique(column.gather_every(1 + len(column) // _SAMPLE).drop_nulls().to_numpy())
+    sample = sample[~np.isnan(sample)]
+    rest, ends = column, {*sample[:_ENDS].tolist(), *sample[-_ENDS:].tolist()}
     suspects: list[float] = []
     while len(suspects) < _MOST_CODES:
-        ends = {end for end in (rest.min(), rest.max()) if isinstance(end, float)}
+        ends |= {end for end in (rest.min(), rest.max()) if isinstance(end, float)}
         if not (codes := [end for end in ends if _CODE.fullmatch(_as_written(end))]):
             break
-        suspects += codes
+        suspects, ends = suspects + codes, set()
         rest = rest.filter(~rest.is_in(codes) & rest.is_not_nan())
     for code in sorted(set(suspects) - set(real)):
-        if _is_far(code, rest):
-            yield _as_written(code), int((column == code).sum())
+        if _is_far(code, count := int((column == code).sum()), rest):
+            yield _as_written(code), count
 
 
-def _is_far(code: float, rest: pl.Series) -> bool:
-    least, greatest = rest.min(), rest.max()
+def _is_far(code: float, count: int, rest: pl.Series) -> bool:
+    """A few faulty readings near a code that is much more common do not make it a value."""
+    strays = min(count // _CODES_PER_STRAY, max(len(rest) >= _FEW, len(rest) // _VALUES_PER_STRAY))
+    least, greatest = rest.bottom_k(strays + 1).max(), rest.top_k(strays + 1).min()
     if not isinstance(least, float) or not isinstance(greatest, float):
         return code <= -99 or code >= _CODE_WHEREVER
     if code < 0:

@@ -6,6 +6,7 @@ a table as ours. Without them, another's `x_mean` would change what a metric rea
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile, zip_longest
@@ -19,6 +20,7 @@ from spanwise.tables.bound_names import Pair
 from spanwise.tables.columns import Chosen, Roles, holds_numbers
 from spanwise.tables.keys import tidy_texts
 from spanwise.tables.missing_codes import find_codes
+from spanwise.tables.rows import TOTAL
 from spanwise.tables.table import Head
 
 ID, CLASS = "id", "class"
@@ -33,7 +35,7 @@ def dataset_table(data: Intervals) -> Iterator[pl.DataFrame]:
     suffixes = _SUFFIXES[: 2 if data.moments is None else 4]
     names = [feature + suffix for feature in features for suffix in suffixes]
     marks = {}
-    if data.keys or data.moments is not None or data.histograms or _has_codes(data):
+    if data.keys or data.moments is not None or data.histograms or _would_be_misread(data):
         weights = [json.dumps(each) for each in data.histograms or ()]
         marks = {name + _HISTOGRAM: each for name, each in zip_longest(features, weights)}
     texts = {
@@ -89,10 +91,12 @@ def own_roles(table: Head, chosen: Chosen) -> Roles | None:
 
 
 def read_histograms(columns: Sequence[pl.Series]) -> list[list[float]] | None:
-    """The first list of weights in each column. None if a row that had one was taken out."""
-    with suppress(ValueError, IndexError, RecursionError):
-        texts = (tidy_texts(column) for column in columns)
-        return [json.loads(each.filter(each != "")[0]) for each in texts] or None
+    """Each column's weights: their mean, if tables were stacked. None if any are gone or unfit."""
+    with suppress(ValueError, TypeError, RecursionError):
+        texts = (each.filter(each != "") for each in map(tidy_texts, columns))
+        found = [np.array(list(map(json.loads, each)), float) for each in texts]
+        if found and all(each.ndim == 2 for each in found):
+            return [each.mean(axis=0).tolist() for each in found]
     return None
 
 
@@ -121,7 +125,10 @@ def _hold_numbers(table: Head, pairs: Mapping[int, Pair]) -> bool:
     return all(pair.name and holds_numbers(table, pair) for pair in pairs.values())
 
 
-def _has_codes(data: Intervals) -> bool:
-    """Whether a reader would take any of its values for a code that means missing."""
+def _would_be_misread(data: Intervals) -> bool:
+    """Whether a reader would name its features, or take any of it for totals or for a code."""
+    lasts = [names[-1] for names in (data.ids, data.classes) if names]
+    if data.features is None or any(re.match(TOTAL, name) for name in lasts):
+        return True
     columns = data.bounds.reshape(len(data), -1).T
     return any(any(find_codes(pl.Series(column))) for column in columns)

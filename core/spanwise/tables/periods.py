@@ -35,6 +35,7 @@ _Numbered = tuple[Ints, Callable[[int], str]]
 
 
 def check_periods(objects_per: str | None, features_per: str | None) -> None:
+    """Refuses a period for features that is no part of the period for objects."""
     if objects_per and features_per and features_per not in _PARTS[objects_per]:
         parts = ", ".join(_PARTS[objects_per]) or "none"
         raise invalid_parameter(

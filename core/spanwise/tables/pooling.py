@@ -1,12 +1,12 @@
 """Notices records that would be pooled by mistake: variables in long form, and stations."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from spanwise.arrays import Ints
-from spanwise.errors import invalid_parameter, listed, quoted
+from spanwise.errors import InputError, invalid_parameter, listed, quoted
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
 from spanwise.tables.keys import Coded, encode
@@ -21,19 +21,30 @@ def _any_of(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(words.split())})\b")
 
 
+def _named(words: str) -> re.Pattern[str]:
+    """Matches the whole of a name that is one of `words`, or its id, name or code."""
+    code = "id|name|code|cd|no|num|number|abbr"
+    return re.compile(rf"(?:(?:{code}) )?{_any_of(words).pattern}(?: (?:{code}))?")
+
+
 _VALUE = _any_of(
     "values? val datavalue reading result measurement observation obs mean wert messwert valeur "
     "valor valore waarde dato"
 )
-_VARIABLE = _any_of(
+_VARIABLES = (
     "variables? var element elem parameter param attr attribute datatype measurand measure metric "
     "indicator quantity pollutant characteristic phenomenon param[eè]tre par[aá]metro elemento "
     "magnitud"
 )
+_VARIABLE = _named(_VARIABLES)
 # These say as much only beside a column that is called value, or the like.
-_PERHAPS_VARIABLE = _any_of("type kind name key field item series channel stat statistic units?")
+_PERHAPS_VARIABLE = _any_of(
+    f"{_VARIABLES} type kind name key field item series channel stat statistic units?"
+)
 _ABOUT_A_VALUE = _any_of("flags? quality qc status source station site time")
-_STATION = re.compile(r"stations?( id| name)?|staid|stn|location|site|city|sensor|lat|lon")
+_STATION = _named(
+    "stations? staid stn location site city sensor poste name lat(itude)? lon(gitude)?"
+)
 _TEMPERATURE = re.compile(
     r"(t|tas|temp\w*)? ?(min|max|avg)(imum)? ?(temp\w*)?|(air )?temp(erature)?"
 )
@@ -51,9 +62,9 @@ class PoolingCheck:
             if at not in (*roles.texts, *roles.unwanted)
         }
         self._stations = [at for at, name in self._names.items() if _STATION.fullmatch(name)]
+        self._has_keys, self._features = bool(roles.keys), features
         if roles.keys:
             self._stations = []
-        self._features = features
         self._values = [pair.lower for pair in features if _VALUE.search(_spaced(pair.name))]
         used = {at for pair in features for at in pair[1:]}
         # Records that have a lower and an upper column are in wide form, unless they say not.
@@ -64,7 +75,7 @@ class PoolingCheck:
             if at not in self._values
             and not _ABOUT_A_VALUE.search(name)
             and (self._is_named_so(at) or (may_be_long and head.kind(at) == Kind.TEXT))
-            and (at not in used or self._values)
+            and (at not in used or (self._values and _are_codes(head.samples[at])))
         ]
         self._times = [*roles.dates, *self._suspects, *(used - set(self._values))]
         self.places = [*self._stations, *self._suspects]
@@ -74,53 +85,75 @@ class PoolingCheck:
         title = rows.head.title
         for place in self._suspects:
             if variables := self._find_variables(rows, place, objects):
-                value = (self._values or [self._features[-1].lower])[0]
-                raise invalid_parameter(
-                    "variable_column",
-                    f"is needed, as column {quoted(title(place))} tells which variable a row "
-                    f"holds: {listed(variables, most=6)}. Set variable_column to "
-                    f"{quoted(title(place))} and value_column to {quoted(title(value))}. If the "
-                    "rows do hold one variable, name that column in ignore_columns.",
-                )
-        for place in self._stations:
-            if len(names := list(filter(None, rows.coded(place).names))) > 1:
+                raise self._refusal(rows.head, place, variables)
+        if self._has_keys:
+            return
+        for place in (*self._stations, len(rows.head.names)):  # the last is the files' names
+            if len(names := list(filter(None, rows.names_in(place)))) > 1:
                 notes.say(
                     f"With no group_by, the records of {listed(names, most=3)} were pooled. To "
                     f"tell them apart, set group_by to {quoted(title(place))}."
                 )
+                return
+
+    def _refusal(self, head: Head, place: int, variables: list[str]) -> InputError:
+        def unlikeness(pair: Pair) -> tuple[bool, bool]:
+            return pair.lower not in self._values, pair.lower <= place
+
+        _, lower, upper = min(self._features, key=unlikeness)
+        column = quoted(head.title(place))
+        option, remedy = "features_by", f"Set features_by to {column}, or keep one with where"
+        if lower == upper:
+            option, value = "variable_column", quoted(head.title(lower))
+            remedy = f"Set variable_column to {column} and value_column to {value}"
+        return invalid_parameter(
+            option,
+            f"is needed, as column {column} tells which variable a row holds: "
+            f"{listed(variables, most=6)}. {remedy}. If the rows do hold one variable, name that "
+            "column in ignore_columns.",
+        )
 
     def _is_named_so(self, place: int) -> bool:
-        if _VARIABLE.search(self._names[place]):
-            return bool(self._values) or len(self._features) == 1
-        return bool(self._values and _PERHAPS_VARIABLE.search(self._names[place]))
+        name = self._names[place]
+        return bool(_VARIABLE.fullmatch(name) or (self._values and _PERHAPS_VARIABLE.search(name)))
 
     def _find_variables(self, rows: Rows, place: int, objects: Ints) -> list[str]:
-        """The variables that a column names, if it does and an object has several."""
+        """The variables that a column names, if it names several."""
         column = rows.column(place)
         scattered = np.random.default_rng(0).integers(len(column), size=_SAMPLED_ROWS)
         sample = list(filter(None, encode(column.gather(scattered)).names))
         has_temperature = any(_TEMPERATURE.fullmatch(_spaced(text)) for text in sample[:100])
-        is_sure = self._is_named_so(place) or has_temperature
+        is_sure = has_temperature or bool(_VARIABLE.fullmatch(self._names[place]))
         are_words = len(sample) > 1 and not any(re.match(r"\W?\d", text) for text in sample)
-        if not (is_sure or (self._values and are_words)):
+        if not (is_sure or self._is_named_so(place) or (self._values and are_words)):
             return []
         variables = rows.coded(place)
-        if _varies_within(objects, variables) and (
-            is_sure or self._parts_each_time(rows, place, variables, objects)
-        ):
-            return list(filter(None, variables.names))
-        return []
+        if not is_sure:
+            if not _varies_within(objects, variables):
+                return []
+            parted = list(self._parts_each_time(rows, place, variables, objects))
+            # With no dates to show it, only the name can.
+            if not (any(parted) if parted else self._is_named_so(place)):
+                return []
+        names = list(filter(None, variables.names))
+        return names if len(names) > 1 else []
 
-    def _parts_each_time(self, rows: Rows, place: int, variables: Coded, objects: Ints) -> bool:
-        """Whether the first object has several rows for a date, and one for each variable."""
+    def _parts_each_time(
+        self, rows: Rows, place: int, variables: Coded, objects: Ints
+    ) -> Iterator[bool]:
+        """For each column that may be of dates: whether the first object has several rows for a
+        date, and one for each variable.
+        """
         own = np.flatnonzero(objects == objects[0])[:_MOST_ROWS_OF_AN_OBJECT]
         for other in set(self._times) - {place}:
             times = encode(rows.column(other).gather(own))
             pairs = times.codes * len(variables.names) + variables.codes[own]
-            is_dated = all(re.search(r"\d", name) for name in times.names[:10])
-            if is_dated and 1.5 * len(times.names) <= len(own) == len(np.unique(pairs)):
-                return True
-        return False
+            if all(re.search(r"\d", name) for name in times.names[:10]):
+                yield 1.5 * len(times.names) <= len(own) == len(np.unique(pairs))
+
+
+def _are_codes(cells: Sequence[str]) -> bool:
+    return all(cell.isdigit() for cell in cells if cell)
 
 
 def _spaced(name: str) -> str:

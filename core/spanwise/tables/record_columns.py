@@ -14,7 +14,7 @@ from spanwise.tables.filters import Condition, parse_condition
 from spanwise.tables.report import Notes
 from spanwise.tables.table import Head
 
-_DATE_NAMES = ("date", "datetime", "timestamp", "time")
+DATE_NAMES = ("date", "datetime", "timestamp", "time")
 
 
 class RecordRoles(NamedTuple):
@@ -38,6 +38,8 @@ class RecordRoles(NamedTuple):
 
 
 def find_roles(head: Head, options: RecordOptions, notes: Notes) -> RecordRoles:
+    """Looks up each column that `options` name, and takes a column of dates if periods need one."""
+
     def find(option: str, or_file: bool = True) -> int | None:
         name = getattr(options, option)
         return None if name is None else head.find(option, name, or_file)
@@ -49,7 +51,7 @@ def find_roles(head: Head, options: RecordOptions, notes: Notes) -> RecordRoles:
     date = find("date_column")
     dates = find_all("date_parts") if date is None else [date]
     if not dates and (options.objects_per or options.features_per):
-        dates = [at for name in _DATE_NAMES if (at := head.search(name)) is not None][:1]
+        dates = [at for name in DATE_NAMES if (at := head.search(name)) is not None][:1]
         if not dates:
             raise invalid_parameter(
                 "date_column",

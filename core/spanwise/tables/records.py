@@ -186,7 +186,8 @@ class Records:
         unit = UNITS[options.features_per or options.objects_per or "year"]
         locate = partial(self._rows.locate, places=roles.dates)
         if len(roles.dates) > 1:
-            self.dates = join_date_parts(list(map(self._rows.coded, roles.dates)), unit, locate)
+            parts = list(map(self._rows.coded, roles.dates))
+            self.dates = join_date_parts(parts, self._head.title(roles.dates[1]), unit, locate)
         else:
             column = self._rows.column(roles.dates[0])
             self.dates = read_dates(column, unit, options.date_order, locate, self._notes)
@@ -207,8 +208,9 @@ class Records:
     def _gap_faults(self, gaps: dict[int, Flags]) -> Iterator[Fault]:
         for place, found in gaps.items():
             message = (
-                "is empty, so the record has no group. Fill it in, or leave such records out "
-                f"with where set to {quoted(self._head.title(place) + '!=')}."
+                "is empty, so the record has no group. Fill it in, also under merged cells; or "
+                "leave such records out with where set to "
+                f"{quoted(self._head.title(place) + '!=')}."
             )
             for row in np.flatnonzero(found)[:MAX_FAULTS]:
                 yield Fault(self._rows.locate(row, [place]), message)

@@ -8,7 +8,7 @@ import numpy as np
 from spanwise.arrays import Flags, Floats
 from spanwise.errors import MAX_FAULTS, Fault, InputError, counted
 from spanwise.gaps import Filled
-from spanwise.intervals import Intervals
+from spanwise.intervals import Intervals, mended
 from spanwise.table_options import FileOptions, RecordOptions
 from spanwise.tables.report import Changes, Notes
 
@@ -50,13 +50,13 @@ def repair(
     changes = Changes(intervals_swapped=int(swapped.sum()))
     dropped: list[str] = []
     filled: list[Filled] = []
-    if data.has_gaps and options.missing == "keep":
-        count = counted(int(data.gaps.sum()), "missing cell")
-        notes.say(f"{count} kept, so these data can be assigned with a model, but not clustered.")
-    elif data.has_gaps:
-        data, (objects, values, dropped, filled, warnings) = data.without_gaps(options.missing)
+    if data.has_gaps:
+        data, (objects, values, dropped, filled, warnings) = mended(data, options.missing)
         changes = Changes(objects, values // 2 if of_records else values, changes.intervals_swapped)
         notes.say(*warnings)
+    if data.has_gaps:
+        count = counted(int(data.gaps.sum()), "missing cell")
+        notes.say(f"{count} kept, so these data can be assigned with a model, but not clustered.")
     if swapped.any():
         notes.say(f"{counted(changes.intervals_swapped, 'inverted interval')} swapped.")
     return Repaired(data, changes, notes.warnings, dropped, filled)
@@ -73,6 +73,8 @@ def _faults(
         advice = "Use neighbors to fill them from the most similar objects, or else drop or median."
         if of_records:
             advice += " With min_records, cells that have few records count as missing too."
+        else:
+            advice += " If the rows are raw records, aggregate them with group_by."
         share = f"{objects.sum():,} of {counted(len(gaps), 'object')}"
         yield Fault("missing", f"the data have {count}, in {share}. {advice}")
     if inverted.any():

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from spanwise.arrays import Flags
-from spanwise.errors import listed, quoted
+from spanwise.errors import invalid_data, listed, quoted
 from spanwise.table_options import FileOptions
 from spanwise.tables.cells import Kind
 from spanwise.tables.keys import Coded, distinct, encode, merged, tidy_texts
@@ -21,7 +21,7 @@ Cells = Callable[[pl.DataFrame], Mapping[tuple[int, int], pl.Series]]
 """Takes the cells of numbers from some rows. Each is under its column's place, and under 1 if it
 is the second bound in that column, or else 0."""
 
-_TOTAL = r"(?i)^\s*(grand )?(totals?|sum|summe|gesamt):?\s*$"
+TOTAL = r"(?i)^\s*(grand )?(totals?|sum|summe|gesamt):?\s*$"
 
 
 class _Part(NamedTuple):
@@ -107,9 +107,22 @@ class Rows:
         codes, files = distinct(pl.concat(part.frame[FILE] for part in self._parts))
         stems = pl.Series([self._stack.sources[at].stem for at in files], dtype=pl.String)
         names = tidy_texts(stems)
+        if len(names) > 1 and names.n_unique() == 1:
+            raise invalid_data(
+                "file",
+                f"cannot tell the files apart, as each is named {quoted(names[0])} without its "
+                "folder and suffixes. If they are of different stations, name each after its own; "
+                "if of one, leave file out of the options.",
+            )
         if shared := names.filter(names.is_duplicated()).unique(maintain_order=True).to_list():
             self._notes.say(f"Files that share a name count as one: {listed(shared)}.")
         return merged(codes, names.to_list())
+
+    def names_in(self, place: int) -> list[str]:
+        """The names of `coded`. Those of files cost no pass over the rows."""
+        if place < len(self.head.names):
+            return self.coded(place).names
+        return list(dict.fromkeys(source.stem for source in self._stack.sources))
 
     def numbers(
         self,
@@ -214,7 +227,7 @@ def _files_that_end_in_totals(frame: pl.DataFrame) -> list[tuple[int, int]]:
     if frame[FILE][0] != frame[FILE][-1]:
         ends = [*(np.flatnonzero(np.diff(frame[FILE].to_numpy())) + 1).tolist(), len(frame)]
         lasts = frame.select(FILE, *texts)[[end - 1 for end in ends]]
-    says_so = pl.any_horizontal(pl.col(texts).cast(pl.String).str.contains(_TOTAL))
+    says_so = pl.any_horizontal(pl.col(texts).cast(pl.String).str.contains(TOTAL))
     return lasts.with_columns(end=pl.Series(ends)).filter(says_so).select(FILE, "end").rows()
 
 

@@ -115,6 +115,7 @@ def naming(source: Source, among_others: bool = True) -> Iterator[None]:
 
 
 def check_size(size: int, limit: int | None) -> None:
+    """Refuses files that take `size` bytes once unpacked, if that is over `limit`."""
     if limit is not None and size > limit:
         raise _too_large(
             f"would unpack to about {size:,} bytes, over the limit of {limit:,}. "
@@ -163,7 +164,7 @@ class _Unpacker:
             self._files += count
         if self._files > MOST_FILES + bool(self.entries):  # and the archive itself
             raise _too_large(
-                f"holds over the limit of {MOST_FILES:,} files. Join them, or send fewer."
+                f"brings the files over the limit of {MOST_FILES:,}. Join them, or send fewer."
             )
 
     def unpack_all(self, sources: list[Source], named: bool, depth: int = 0) -> list[Source]:

@@ -77,6 +77,8 @@ class Head:
             return len(self.names)
         if place is None:
             titles = listed(map(self.title, self.places))
+            if self.separator:
+                titles += "; or if that is not its header, set header_row"
             raise invalid_parameter(
                 option, f"the file has no {self.noun} {quoted(name)}. Use one of: {titles}."
             )

@@ -2,11 +2,12 @@
 
 import time
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from spanwise import Intervals
+from spanwise.intervals import outline
 from spanwise_service.errors import RefusalError
 from spanwise_service.schemas.datasets import Dataset
 from spanwise_service.storage.archive import read_archive
@@ -61,6 +62,9 @@ class Catalogue:
     def load(self, owner: str, dataset_id: str) -> Intervals:
         return read_archive(self._files.get(file_of(self.get(owner, dataset_id).id)))[1]["data"]
 
+    def of(self, owner: str) -> "OwnersSets":
+        return OwnersSets(self, owner)
+
     def delete(self, owner: str, dataset_id: str) -> None:
         self._remove(self.get(owner, dataset_id).id)
 
@@ -86,3 +90,17 @@ class Catalogue:
         with self._database.transaction() as connection:
             rows = connection.execute(query.order_by(DATASETS.c.id.desc()).limit(count))
             return list(map(Dataset.of, rows))
+
+
+class OwnersSets(NamedTuple):
+    """The data sets that one owner's request may name."""
+
+    catalogue: Catalogue
+    owner: str
+
+    def outline(self, dataset_id: str) -> Intervals:
+        summary = self.catalogue.get(self.owner, dataset_id)
+        return outline(summary.n_objects, len(summary.features), summary.has_moments)
+
+    def load(self, dataset_id: str) -> Intervals:
+        return self.catalogue.load(self.owner, dataset_id)

@@ -9,11 +9,10 @@ from fastapi import Body, Request, Response
 from fastapi.openapi.models import Example
 from fastapi.routing import APIRoute
 
-from spanwise import Intervals
 from spanwise_service.errors import RefusalError
 from spanwise_service.helpers import in_helper
 from spanwise_service.operations.base import Operation
-from spanwise_service.operations.parsing import Parsed, parse
+from spanwise_service.operations.parsing import Parsed, StoredSets, parse
 from spanwise_service.schemas.requests import SOME_OILS
 from spanwise_service.settings import Settings
 
@@ -85,8 +84,7 @@ async def _without_stalls(chunks: AsyncIterator[bytes], seconds: float) -> Async
 
 async def read_request(kind: type[Operation[Any]], request: Request, settings: Settings) -> Parsed:
     body = b"".join([chunk async for chunk in limited(request, settings, "max_body_bytes")])
-    # Filling gaps from neighbors is part of reading, and takes longer than parsing.
-    if len(body) <= _READ_IN_PLACE and b'"neighbors"' not in body:
+    if len(body) <= _READ_IN_PLACE:
         return parse(kind, body, settings)
     if len(body) <= _READ_IN_THREAD:
         return await to_thread.run_sync(parse, kind, body, settings, limiter=_READERS)
@@ -94,10 +92,13 @@ async def read_request(kind: type[Operation[Any]], request: Request, settings: S
 
 
 async def to_operation(
-    kind: type[Operation[Any]], parsed: Parsed, load: Callable[[str], Intervals]
+    kind: type[Operation[Any]],
+    parsed: Parsed,
+    stored: StoredSets,
+    admit: Callable[[Operation[Any]], object],
 ) -> Operation[Any]:
-    if not parsed.stored and len(parsed.sets["data"]) <= _CHECKED_IN_PLACE:
-        return parsed.complete(kind, load)
+    if not (parsed.stored or parsed.unfilled) and len(parsed.sets["data"]) <= _CHECKED_IN_PLACE:
+        return parsed.complete(kind, stored, admit)
     return await to_thread.run_sync(
-        parsed.complete, kind, load, limiter=None if parsed.stored else _READERS
+        parsed.complete, kind, stored, admit, limiter=None if parsed.stored else _READERS
     )

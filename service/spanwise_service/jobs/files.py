@@ -17,15 +17,14 @@ from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.base import Document, Operation
 from spanwise_service.operations.parsing import Parsed
 from spanwise_service.storage import FORMAT
-from spanwise_service.storage.archive import Archive, read_archive, read_header
+from spanwise_service.storage.archive import Archive, read_archive, read_archive_header, read_header
 from spanwise_service.storage.files import Files
 
 
 def input_archive(owner: str, kind: str, request: Parsed) -> Archive:
     options = request.options.model_dump(mode="json", exclude_none=True)
-    return Archive(
-        {"owner": owner, "kind": kind, "options": options, **request.stored}, request.sets
-    )
+    header = {"owner": owner, "kind": kind, "options": options, **request.stored}
+    return Archive(header | dict.fromkeys(request.unfilled, "neighbors"), request.sets)
 
 
 class JobFiles:
@@ -45,8 +44,7 @@ class JobFiles:
 
     def read_keys(self) -> dict[str, list[str]]:
         """The objects' keys, without their cells being unpacked."""
-        with np.load(io.BytesIO(self._files.get(f"{self._folder}/input.npz"))) as file:
-            names = read_header(file["header"].tobytes())["sets"]["data"]
+        names = read_archive_header(self._files.get(f"{self._folder}/input.npz"))["sets"]["data"]
         return dict(names.get("keys", {}))
 
     def write_result(self, attempt: str, owner: str, reply: Document) -> None:

@@ -1,7 +1,6 @@
 """Accepts a job: its input is in the store, and it is in the queue, before the caller is told."""
 
 import time
-from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -58,7 +57,7 @@ class Intake:
         with self._database.transaction() as connection:
             if earlier := self._admit(connection, job):
                 return earlier
-        operation = request.complete(kind, partial(self._datasets.load, owner))
+        operation = request.complete(kind, self._datasets.of(owner), self._estimate)
         estimate = self._estimate(operation)
         archive = input_archive(owner, kind.name, Parsed(request.options, dict(operation.sets), {}))
         job["estimate"] = estimate.model_dump() | {"input_bytes": archive.size}

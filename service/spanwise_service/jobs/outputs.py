@@ -55,4 +55,4 @@ def plot(
     """This runs in a helper process, since Matplotlib holds the GIL and is not safe in threads."""
     files = JobFiles(Files(settings), job_id)
     reply, operation = files.read_result(attempt).document(), files.read_operation()
-    return draw({**operation.sets, "data": operation.data}, reply, kind, format, features)
+    return draw(operation.sets_to_draw(reply), reply, kind, format, features)

@@ -1,13 +1,13 @@
 """Labels for new objects, from a model."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
 import spanwise as sw
-from spanwise.clustering.assignment import check_assignment
+from spanwise.clustering.assignment import check_assignment, with_stand_ins
 from spanwise.costs import Cost, assign_cost
-from spanwise.errors import counted, listed
 from spanwise.parallel import Progress
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation
 from spanwise_service.schemas.replies import AssignReply
@@ -47,13 +47,7 @@ class Assign(Operation[AssignOptions]):
 
     def run(self, memory: int, progress: Progress) -> Document:
         found = sw.assign(self.data, self._model, progress=progress)
-        return self.heading(self._warnings()) | found._asdict()
+        return self.heading(list(found.warnings)) | found._asdict()
 
-    def _warnings(self) -> list[str]:
-        data = self.data
-        if not data.has_gaps:
-            return sw.metric_warnings(self._model.prototypes, self.metric, data)
-        objects, features = np.nonzero(data.gaps)
-        names = (data.features[at] if data.features else str(at) for at in np.unique(features))
-        count = counted(len(np.unique(objects)), "object")
-        return [f"Measured on the features that are there: {count}, with gaps in {listed(names)}."]
+    def sets_to_draw(self, reply: Document) -> Mapping[str, sw.Intervals]:
+        return {"data": with_stand_ins(self.data, self._model, np.array(reply["labels"]))}

@@ -75,6 +75,10 @@ class Operation(ABC, Generic[OptionsT]):
         """About how much a job's result will take in the store."""
         return self.reply_bytes()
 
+    def sets_to_draw(self, reply: Document) -> Mapping[str, Intervals]:
+        """The data as a picture of `reply` shows them."""
+        return self.sets
+
     def run_in_full(self, memory: int, progress: Progress) -> Document:
         """The reply with its `Blocks` computed, where `run` leaves that to whoever reads them."""
         return {

@@ -4,6 +4,7 @@ from itertools import chain
 from typing import Any
 
 from spanwise import Intervals
+from spanwise.costs import filling_cost
 from spanwise_service.errors import RefusalError
 from spanwise_service.settings import Settings
 
@@ -23,6 +24,16 @@ def check_size(data: Intervals, settings: Settings) -> None:
                 f"The data have {count:,} {things}, over the limit of {limit:,}. Send fewer, or "
                 f"raise SPANWISE_MAX_{things.upper()}.",
             )
+
+
+def check_filling(data: Intervals, settings: Settings) -> None:
+    """A request's gaps are filled while its caller waits, even if it submits a job."""
+    if (seconds := filling_cost(data).seconds) > settings.sync_seconds:
+        raise RefusalError(
+            "too_slow",
+            f"Filling the gaps would take about {seconds:,.3g} s, over the limit of "
+            f"{settings.sync_seconds:g} s. Upload the same JSON to /datasets, and send its id.",
+        )
 
 
 def check_memory_to_read(body: bytes, settings: Settings) -> None:

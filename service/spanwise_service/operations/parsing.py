@@ -3,16 +3,19 @@
 import gc
 from codecs import BOM_UTF8
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple, Protocol
 
 from pydantic import ValidationError
 from pydantic_core import from_json
 
 from spanwise import Intervals
 from spanwise.errors import Fault, InputError, within
+from spanwise.intervals import outline
 from spanwise_service.errors import RefusalError, schema_error
 from spanwise_service.operations.base import Operation
 from spanwise_service.operations.limits import (
+    check_filling,
     check_memory_to_read,
     check_nesting,
     check_size,
@@ -24,17 +27,45 @@ from spanwise_service.settings import Settings
 REFERENCES = {"data": "dataset_id", "other": "other_dataset_id"}
 
 
+class StoredSets(Protocol):
+    """One owner's data sets, by their ids."""
+
+    def outline(self, dataset_id: str) -> Intervals: ...
+
+    def load(self, dataset_id: str) -> Intervals: ...
+
+
 class Parsed(NamedTuple):
     options: Options
     sets: dict[str, Intervals]
     stored: dict[str, str]
     """The ids of the sets that are still to be loaded."""
+    unfilled: tuple[str, ...] = ()
+    """The sets whose gaps are still to be filled from neighbors."""
 
     def complete(
-        self, kind: type[Operation[Any]], load: Callable[[str], Intervals]
+        self,
+        kind: type[Operation[Any]],
+        stored: StoredSets,
+        admit: Callable[[Operation[Any]], object],
     ) -> Operation[Any]:
-        """The operation, checked in full. `load` fetches a stored data set."""
-        return kind(self.options, self.sets | {role: load(at) for role, at in self.stored.items()})
+        """The operation, checked in full.
+
+        Before any set is loaded or filled, `admit` may refuse the same work on data of its size.
+        """
+        sets = dict(self.sets)
+        if self.stored or self.unfilled:
+            outlines = {role: stored.outline(at) for role, at in self.stored.items()}
+            for role, data in sets.items():
+                outlines[role] = outline(len(data), data.n_features, data.moments is not None)
+            with suppress(InputError):  # the real data will show that better
+                admit(kind(self.options, outlines))
+        for role in self.unfilled:
+            with within(role):
+                sets[role] = sets[role].without_gaps("neighbors")
+        return kind(
+            self.options, sets | {role: stored.load(at) for role, at in self.stored.items()}
+        )
 
 
 def parse(kind: type[Operation[Any]], body: bytes, settings: Settings) -> Parsed:
@@ -50,11 +81,13 @@ def parse(kind: type[Operation[Any]], body: bytes, settings: Settings) -> Parsed
         gc.enable()
     for data in parsed.sets.values():
         check_size(data, settings)
+    for role in parsed.unfilled:
+        check_filling(parsed.sets[role], settings)
     return parsed
 
 
 def _part(kind: type[Operation[Any]], fields: dict[str, Any]) -> Parsed:
-    sets, stored = {}, {}
+    sets, stored, unfilled = {}, {}, []
     for role, reference in REFERENCES.items():
         data, dataset_id = fields.pop(role, None), fields.pop(reference, None)
         if data is not None and dataset_id is not None:
@@ -62,11 +95,13 @@ def _part(kind: type[Operation[Any]], fields: dict[str, Any]) -> Parsed:
         if data is not None:
             with within(role):
                 sets[role] = data.to_core(kind.takes_gaps)
+            if data.missing == "neighbors" and sets[role].has_gaps:
+                unfilled.append(role)
         elif dataset_id is not None:
             stored[role] = dataset_id
         elif role == "data":
             raise _wrong(role, "is missing. Give data, or a dataset_id.")
-    return Parsed(kind.options_type.model_validate(fields), sets, stored)
+    return Parsed(kind.options_type.model_validate(fields), sets, stored, tuple(unfilled))
 
 
 def _wrong(field: str, message: str) -> InputError:

@@ -1,6 +1,5 @@
 """For each operation, a route that computes it at once and one that makes it a job."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from anyio import to_thread
@@ -42,7 +41,8 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         service, owner = await service_of(request), await owner_of(request)
         with service.synchronous.slot():
             parsed = await read_request(kind, request, service.settings)
-            operation = await to_operation(kind, parsed, partial(service.datasets.load, owner))
+            stored, admit = service.datasets.of(owner), service.synchronous.admit
+            operation = await to_operation(kind, parsed, stored, admit)
             reply = await service.synchronous.run(operation, request)
             if operation.plot_kind:
                 reply |= await in_helper(picture_field, operation.sets, reply, operation.plot_kind)

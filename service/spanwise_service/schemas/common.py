@@ -134,10 +134,12 @@ class Data(Strict):
     )
 
     def to_core(self, takes_gaps: bool) -> Intervals:
-        """`takes_gaps` says that the operation can measure objects that lack cells."""
-        fields: dict[str, Any] = dict(
-            vars(self), missing=self.missing or ("keep" if takes_gaps else "error")
-        )
+        """`takes_gaps` says that the operation can measure objects that lack cells.
+
+        Gaps that are to be filled from neighbors are kept for now, as that is real work.
+        """
+        missing = self.missing or ("keep" if takes_gaps else "error")
+        fields: dict[str, Any] = dict(vars(self), missing=missing.replace("neighbors", "keep"))
         return Intervals.from_pairs(**fields, copy=False)
 
 

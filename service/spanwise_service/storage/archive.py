@@ -69,6 +69,12 @@ def read_archive(content: bytes) -> tuple[dict[str, Any], dict[str, Intervals]]:
     return header, sets
 
 
+def read_archive_header(content: bytes) -> dict[str, Any]:
+    """The header alone, without the cells being unpacked."""
+    with np.load(io.BytesIO(content), allow_pickle=False) as file:
+        return read_header(file["header"].tobytes())
+
+
 def read_header(text: bytes) -> dict[str, Any]:
     header: dict[str, Any] = orjson.loads(text)
     if header["format"] > FORMAT:

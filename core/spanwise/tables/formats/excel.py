@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial, reduce
 from itertools import islice
 from typing import IO
@@ -41,12 +41,13 @@ def open_excel(source: Source, options: FileOptions, notes: Notes) -> Table:
     above = chosen.start[0] if chosen.start else 0
     cells = chosen.to_python(preserve_errors=True)
 
-    def rows() -> Iterator[Row]:
+    def rows(texts: Collection[int] = ()) -> Iterator[Row]:
+        are_texts = [at in texts for at in range(chosen.width)]
         yield from [[]] * above
-        yield from (list(map(_as_text, row)) for row in cells)
+        yield from (list(map(_as_text, row, are_texts)) for row in cells)
 
     def load(wanted: Wanted) -> pl.DataFrame:
-        return grid.load(rows(), grid.header.rows, wanted.places)
+        return grid.load(rows({*wanted.texts} - {*wanted.numbers}), grid.header.rows, wanted.places)
 
     grid = Grid(list(islice(rows(), above + FIRST_ROWS)), None, options, notes)
     notes.say(*warnings)
@@ -109,11 +110,11 @@ def _holds_a_table(sheet: CalamineSheet) -> bool:
     return len(list(islice(filter(is_value, cells), 3))) == 3
 
 
-def _as_text(value: object) -> str:
+def _as_text(value: object, is_name: bool = False) -> str:
     if isinstance(value, CellError):  # as it would stand in a CSV file
         return value.value
     if not isinstance(value, float):
         return str(value)
     text = repr(value).removesuffix(".0")
     # A fourth decimal shows that this point separates no thousands.
-    return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+    return text + "0" if not is_name and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text

@@ -52,6 +52,8 @@ class Grid:
         frames, blanks = [pl.DataFrame(schema=schema)], [""] * self._width
         while batch := list(islice(data, _CELLS_PER_BATCH // self._width)):
             self._check_long_rows(batch)
+            if self._separator == " ":
+                self._check_short_rows(batch)
             padded = [row if len(row) >= self._width else [*row, *blanks] for _, row in batch]
             columns = [[row[place] for row in padded] for place in places]
             frames.append(pl.DataFrame([[at for at, _ in batch], *columns], schema, orient="col"))
@@ -106,6 +108,21 @@ class Grid:
                 elif len(faults) < MAX_FAULTS:
                     problem = f"has more cells than the header's {width}. {self._remedy()}"
                     faults.append(Fault(f"row {number}", problem))
+        if faults:
+            raise InputError("invalid_data", faults)
+
+    def _check_short_rows(self, rows: list[_Numbered]) -> None:
+        """Between spaces an empty cell leaves no trace, and those after it would move left."""
+        needed = self._width - (self.head.kind(self._width - 1) == Kind.TEXT)  # a remark may lack
+        problem = (
+            f"has fewer cells than the header's {self._width}, and spaces do not show which are "
+            "empty. Write NA in those, or save the table as CSV."
+        )
+        faults = [
+            Fault(f"row {number}", problem)
+            for number, row in rows
+            if len(row) < needed and 2 * sum(map(is_value, row)) >= len(row) > 1
+        ]
         if faults:
             raise InputError("invalid_data", faults)
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from spanwise.errors import InputError, invalid_data, listed, quoted
 from spanwise.table_options import FileOptions
+from spanwise.tables.bound_names import pair_by_words
 from spanwise.tables.cells import Kind, text_of_bytes, tidy
 from spanwise.tables.report import Notes
 from spanwise.tables.sources import Source, check_size
@@ -29,7 +30,7 @@ def open_netcdf(source: Source, options: FileOptions, notes: Notes) -> Table:
         check_width(len(variables))
         if not dataset.data_vars:
             raise invalid_data("file", "is NetCDF with no variables in its root group.")
-        main = set(max(dataset.data_vars.values(), key=lambda each: each.size).dims)
+        main = _main_dimensions(dataset, notes)
         labels = [
             place
             for place, (name, variable) in enumerate(variables.items())
@@ -49,7 +50,13 @@ def open_netcdf(source: Source, options: FileOptions, notes: Notes) -> Table:
             measured = [chosen[at] for at in wanted.numbers] or list(chosen.values())
             sizes = max(measured, key=lambda variable: len(variable.dims)).sizes
             check_size(math.prod(sizes.values()) * len(chosen) * BYTES_PER_CELL, options.max_bytes)
-            columns = {str(at): _column(each, sizes, head.names[at]) for at, each in chosen.items()}
+            columns = {}
+            for at, variable in chosen.items():
+                if at in wanted.numbers:
+                    variable = _within_valid_range(variable, notes)
+                elif at not in wanted.categories and not set(variable.dims) <= set(sizes):
+                    variable = variable[(0,) * variable.ndim]  # no option names it
+                columns[str(at)] = _column(variable, sizes, head.names[at])
         return pl.DataFrame(columns).with_row_index(ROW, 1)
 
     return Table(head, load, [source], size)
@@ -70,7 +77,7 @@ def _opened(source: Source, limit: int | None, notes: Notes) -> Iterator["xr.Dat
                 _check_hdf5(file, limit, notes)
                 file.seek(0)
             with xr.open_dataset(file, decode_timedelta=False, **how) as dataset:
-                yield _without_ragged_arrays(dataset)
+                yield _without_ragged_arrays(dataset).squeeze()
     except (InputError, MemoryError):
         raise
     except Exception as error:  # HDF5 and its readers fail in a dozen ways
@@ -79,7 +86,8 @@ def _opened(source: Source, limit: int | None, notes: Notes) -> Iterator["xr.Dat
                 "file", "has times that are not dates. Give them in days or hours since a date."
             ) from None
         raise invalid_data(
-            "file", "is a damaged or incomplete NetCDF file. Write it, and send it, again."
+            "file",
+            "is a damaged or incomplete NetCDF file, or has a year 0. Write and send it again.",
         ) from None
 
 
@@ -121,6 +129,51 @@ def _without_ragged_arrays(dataset: "xr.Dataset") -> "xr.Dataset":
 def _variables(dataset: "xr.Dataset") -> dict[Hashable, "xr.Variable"]:
     """The dimensions, numbered where they have no coordinate, and then the rest."""
     return {name: dataset[name].variable for name in (*dataset.dims, *dataset.variables)}
+
+
+def _main_dimensions(dataset: "xr.Dataset", notes: Notes) -> set[Hashable]:
+    """Those of the measurements: along time if any are, of a pair of bounds, and most in number."""
+    variables = {str(name): each for name, each in dataset.data_vars.items()}
+    names = list(variables)
+    paired = {names[at] for pair in pair_by_words(dict(enumerate(names))) for at in pair[1:]}
+    times = {name for name in dataset.dims if "calendar" in dataset[name].encoding}
+    times |= {name for name in dataset.dims if dataset[name].dtype.kind == "M"}
+    measured = [
+        name
+        for name, each in variables.items()
+        if each.dtype.kind in "fiu" and not name.endswith(("bnds", "bounds"))
+    ]
+    timed = [name for name in measured if not times.isdisjoint(variables[name].dims)]
+    best = max(
+        timed or measured or names,
+        key=lambda name: (bool(timed) and name in paired, variables[name].size),
+    )
+    main = set(variables[best].dims)
+    if others := [name for name in timed if set(variables[name].dims) != main]:
+        notes.say(
+            f"{listed(others)}: not along the same dimensions as {quoted(best)}, and so used only "
+            "if an option names them."
+        )
+    return main
+
+
+def _within_valid_range(variable: "xr.Variable", notes: Notes) -> "xr.Variable":
+    """By CF the rest is missing, which xarray leaves to us. Whole limits are in packed units."""
+    attributes, packing = variable.attrs, variable.encoding
+    ends = attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)
+    ends = attributes.get("valid_range", ends)
+    if np.shape(ends) != (2,) or np.asarray(ends).dtype.kind not in "fi" or np.isinf(ends).all():
+        return variable
+    limits = np.array(ends, float)
+    if any(isinstance(end, np.integer) for end in ends):
+        limits = (limits + np.array([-0.5, 0.5])) * packing.get("scale_factor", 1)
+        limits = np.sort(limits + packing.get("add_offset", 0))
+    values = variable.values
+    if not (outside := (values < limits[0]) | (values > limits[1])).any():
+        return variable
+    count, example = int(outside.sum()), str(values[outside][0])
+    notes.count("Read as missing, being outside the valid range", "cell", count, example)
+    return variable.copy(data=np.where(outside, np.nan, values))
 
 
 def _first_cells(variable: "xr.Variable") -> pl.Series:

@@ -167,6 +167,8 @@ def _plain(column: pl.Series, field: pa.Field) -> pl.Series:
         cell = pl.format("[{}]", items)
     elif isinstance(dtype, pl.Struct) and [each.name for each in dtype.fields] == ["left", "right"]:
         cell = pl.format("[{}, {}]", cell.struct[0], cell.struct[1])
+    elif dtype == pl.Time:
+        cell = cell.dt.to_string("%T%.f")
     elif dtype.is_nested():
         return pl.Series(
             [None if each is None else str(each) for each in column.to_list()], dtype=pl.String
@@ -207,5 +209,7 @@ def _refusing_damage() -> Iterator[None]:
         raise
     except (*_DAMAGE, *_DAMAGED_METADATA):
         raise invalid_data(
-            "file", "is a damaged or incomplete Parquet file. Write it, and send it, again."
+            "file",
+            "is a damaged or incomplete Parquet file, or has a type that is not standard. Write "
+            "it, and send it, again.",
         ) from None

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from spanwise.table_options import FileOptions, IntervalOptions, RecordOptions, options_of
-from spanwise_service.file_clustering import aggregate_files, cluster_files
+from spanwise_service.file_work import aggregate_files, cluster_files
 from spanwise_service.schemas import common as choices
 from spanwise_service.schemas.datasets import type_of
 
