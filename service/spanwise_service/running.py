@@ -96,7 +96,7 @@ def _started(settings: Settings, run_jobs: bool) -> Iterator[tuple[Stores, threa
             _log.info("Data are kept in %s.", settings.data_dir.resolve())
         if settings.threads:
             spanwise.set_threads(settings.threads)
-        _log.info("Loading the kernels. A first start is compiling them, which takes about 30 s.")
+        _log.info("Loading the kernels. A first start is compiling them, which takes about 40 s.")
         spanwise.warm_up()
         limits = {"job_memory": settings.job_memory, "sync_memory": settings.sync_memory}
         _log.info("Kernels loaded.", extra={"threads": spanwise.get_threads(), **limits})

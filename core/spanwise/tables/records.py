@@ -9,6 +9,7 @@ import numpy as np
 from spanwise.arrays import Flags, Floats, Ints
 from spanwise.errors import MAX_FAULTS, Fault, InputError, counted, invalid_parameter, quoted
 from spanwise.groups import group
+from spanwise.parallel import map_in_parallel
 from spanwise.table_options import RecordOptions
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
@@ -22,7 +23,7 @@ from spanwise.tables.record_columns import choose_features, find_roles
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows, whole_cells
 from spanwise.tables.stack import Stack
-from spanwise.tables.summaries import Values
+from spanwise.tables.summaries import TERMS_PER_VALUE, Values
 from spanwise.tables.table import Head
 
 
@@ -110,12 +111,17 @@ class Records:
             codes, names = self._keys[roles.variable]
             members, starts = group(codes, len(names))
             by_name = dict(zip(names, np.split(members, starts[1:-1]), strict=True))
-            rows = {at: by_name.get(self.variables.names[at], members[:0]) for at in places}
-            found = {at: Values(self._numbers[roles.value][r], cells[r]) for at, r in rows.items()}
+            numbers = self._numbers[roles.value]
+            taken = map_in_parallel(
+                lambda rows: Values(numbers.take(rows), cells.take(rows)),
+                [by_name.get(self.variables.names[at], members[:0]) for at in places],
+                TERMS_PER_VALUE * len(cells),
+            )
+            found = dict(zip(places, taken, strict=True))
             elsewhere = dict.fromkeys(places, 0)
         refuse_codes({title(at): each.numbers for at, each in found.items()}, self._options)
-        for at, (numbers, _) in found.items():
-            if count := int(np.count_nonzero(np.isnan(numbers))) - elsewhere[at]:
+        for at, each in found.items():
+            if count := int(np.count_nonzero(np.isnan(each.numbers))) - elsewhere[at]:
                 gaps = counted(count, "missing value")
                 self._notes.say(f"{quoted(title(at))}: {gaps} passed over.")
         return found
