@@ -46,6 +46,7 @@ def test_a_far_code_is_refused_until_it_is_listed(saved, code):
         [-9.9, -2, 4],
         [-999, -1500, 20],
         [-4000, 1, 2],
+        [*range(40), *[99] * 5, 120],
         [*range(40), *[99] * 5, 55, 70, 120],
     ],
     ids=str,

@@ -303,6 +303,8 @@ def test_long_form_is_never_pooled(saved, header, names, column, by_variable):
         "g,day,flag,value\na,1,A,1\na,1,B,2",
         "g,day,observer,value\na,1,x,1\na,2,y,2",
         "g,name,value\na,Oslo,1\nb,Rome,2",
+        "g,element,mass,density\na,Fe,1,2\nb,Cu,3,4",
+        "g,note,price,quantity,value\na,x,1,2,2\na,x,3,4,12",
         "g,day,tmin,tmax,mean_t,rain_type\na,1,1,5,3,rain\na,2,0,4,2,snow",
         "g,date,t_mean,t_var\na,2020-01-01,1.5,0.2\na,2020-01-02,2.5,0.3",
         "g,risk,amount\na,low,1\na,high,2",
@@ -317,6 +319,13 @@ def test_other_columns_of_words_are_no_variables(saved, text):
     [
         ("g,lat,parameter,amount,lon\na,1,co,3,4\na,1,no,300,4", "value_column to 'amount'"),
         ("g,element,value\na,TMIN,1\nb,SNWD,300", "value_column to 'value'"),
+        ("g,AirPollutant,Level\na,NO2,1\na,CO,900", "'AirPollutant'"),
+        (
+            "g,day,type,value\nb,1,rain,1\n"
+            + "a,1,snow,300\n"
+            + "".join(f"a,{day},rain,1\n" for day in range(28)),
+            "'type'",
+        ),
         ("g,day,what,min,max\na,1,co,1,5\na,1,no,990,1020", "features_by to 'what'"),
     ],
 )
@@ -325,14 +334,34 @@ def test_the_advice_for_long_form_fits_its_columns(saved, text, advice):
         aggregate(saved(text), "g")
 
 
+def test_a_variables_code_may_stand_beside_its_name(saved):
+    path = saved("g,Parameter Code,Parameter Name,v\na,1,Ozone,1\na,2,CO,5")
+    reading = aggregate(path, "g", variable_column="Parameter Name", value_column="v")
+    assert reading.data.features == ("Ozone", "CO")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"date" "time" "g" "x"\n"1" "2020-01-01" "10:00" "a" 5\n"2" "2020-01-02" "10:00" "a" 6',
+        "#,g,x\n1,a,5,\n2,a,6,",
+        "%,g,x,note\n1,a,5\n2,a,6",
+    ],
+)
+def test_odd_first_columns_leave_the_header_as_it_is(saved, text):
+    assert aggregate(saved(text), "g", columns="x").data.bounds.tolist() == [[[5, 6]]]
+
+
 def test_files_that_are_pooled_are_named():
     reading = aggregate([Source("oslo.csv", b"t\n1"), Source("rome.csv", b"t\n9")])
     assert "'oslo', 'rome' were pooled" in reading.warnings[0]
 
 
 @pytest.mark.parametrize("rows", [1, 2000])
-def test_between_spaces_a_blank_cell_shifts_no_other(saved, rows):
-    text = "g  tmin  tmax  rain\n" + "a   1.0   5.0  55.0\n" * rows + "a         6.0  55.0\n"
+@pytest.mark.parametrize(("name", "note"), [("", ""), (" note", " ok"), ("", " Provisional")])
+def test_between_spaces_a_blank_cell_shifts_no_other(saved, rows, name, note):
+    text = f"g  tmin  tmax  rain{name}\n" + f"a   1.0   5.0  55.0{note}\n" * rows
+    text += f"a         6.0  55.0{note}\n"
     with pytest.raises(sw.InputError, match=f"row {rows + 2}: has fewer cells"):
         aggregate(saved(text), "g")
 
@@ -357,15 +386,16 @@ def test_more_ways_to_date_a_record(saved, content, options):
 
 
 @pytest.mark.parametrize("mark", "/.")
-def test_a_short_year_that_may_be_first_is_not_guessed(saved, mark):
-    days = pd.date_range("2020-01-01", "2020-12-31")
+@pytest.mark.parametrize("step", ["D", "ME"])
+def test_a_short_year_that_may_be_first_is_not_guessed(saved, mark, step):
+    days = pd.date_range("2019-01-01", "2020-12-31", freq=step)
     first, last = (
         "d,t\n" + "".join(days.strftime(mark.join(form) + ",1\n"))
         for form in (("%y", "%m", "%d"), ("%d", "%m", "%y"))
     )
     with pytest.raises(sw.InputError, match="date_order"):
         aggregate(saved(first), date_column="d")
-    assert aggregate(saved(last), date_column="d").data.ids == ("2020",)
+    assert aggregate(saved(last), date_column="d").data.ids == ("2019", "2020")
 
 
 def test_typed_keys_keep_their_digits(saved):

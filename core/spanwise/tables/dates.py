@@ -26,6 +26,7 @@ _IN_ORDER = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
 _WRITTEN_OUT = {
     r"^(\d{6,})\.0$": "$1",
     r"^(\d\d?)\.(\d{4})$": "$2-$1",
+    r"^\d{4}\.(?:00?|1[3-9]|[2-9]\d|\d{3,})$": "",  # a share of the year, and no month
     r"^(\d{4})(\d\d)(\d\d)[t :]?(\d\d):?(\d\d)?:?(\d\d)?z?$": "$1-$2-$3 $4:$5:$6",
     r"^(\d{4})(\d\d)(\d\d)\b": "$1-$2-$3",
     r"^(\d{4})m?(\d\d)$": "$1-$2",
@@ -146,8 +147,8 @@ def _readings(texts: pl.Series, unit: str, order: str | None) -> list[Moments]:
     """The moments under each order of day, month and year that the texts may be in."""
     if texts.str.contains(_ISO_OR_EMPTY).all():
         return [_parse(texts)]
-    if texts.str.contains(r"^\d{4}\.0\d$").any():  # as a number, 2020.10 has lost its zero
-        texts = texts.str.replace(r"^\d{4}\.\d$", "${0}0")
+    if not texts.str.contains(r"^\d{4}\.(?:10|[2-9])$").any():
+        texts = texts.str.replace(r"^\d{4}\.1$", "${0}0")  # as a number, 2020.10 loses its zero
     for pattern, replacement in _WRITTEN_OUT.items():
         texts = texts.str.replace(pattern, replacement)
     days = texts.str.replace(_CLOCK, "")
@@ -167,14 +168,22 @@ def _year_first(days: pl.Series, order: str) -> pl.Series:
 
 def _possible_orders(days: pl.Series) -> list[str]:
     """Nobody writes the month first with points. A short year may be first with dashes, or if the
-    first number changes less than the last.
+    records are then in better order.
     """
     open_ = days.filter(days.str.contains(_THREE_NUMBERS))
     if open_.is_empty():
         return ["dmy"]
-    first, _, last = open_.str.extract_groups(_THREE_NUMBERS).struct.unnest()
+    parts = open_.str.extract_groups(_THREE_NUMBERS).struct.unnest()
+    numbers = parts.cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+
+    def disorder(order: str) -> int:
+        if (numbers[:, order.index("m")] > 12).any():
+            return len(numbers)
+        steps = np.diff(numbers @ [100 ** "dmy".index(part) for part in order])
+        return int(min((steps < 0).sum(), (steps > 0).sum()))
+
     orders = ["dmy"] if open_.str.contains(r"^\d\d?\.\d").any() else ["dmy", "mdy"]
-    if open_.str.contains(r"^\d\d-\d").any() or first.n_unique() < last.n_unique():
+    if open_.str.contains(r"^\d\d-\d").any() or disorder("ymd") < min(map(disorder, orders)):
         orders.append("ymd")
     return orders
 

@@ -18,9 +18,8 @@ RSDA_MARKER = re.compile(r"\$([A-Za-z])(?:\.\d+)?")
 """Starts each variable in RSDA's files, and gives its type: `$I` for an interval."""
 
 _MOST_UNIT_ROWS = 2
-_COMMENT_MARKS = ("#", "%")
 _COLUMN_TYPE = re.compile(r"\d+[sdn]")  # RDB's width and type, under each name
-_DATE_THEN_TIME = re.compile(r"\d[-./]\d+\t\d\d?:\d\d")
+_DATE_THEN_TIME = re.compile(r"^[\d./-]+[-./]\d+\t\d\d?:\d\d")
 _VALUES = (Kind.NUMBER, Kind.INTERVAL)
 _YEAR = re.compile(r"(1[89]|20)\d\d")
 _IF_NOT = "If that is wrong, set header_row."
@@ -53,15 +52,18 @@ class _Likeness(NamedTuple):
     touches_next_row: bool
 
 
-def find_header(rows: Sequence[Row], number: int | None) -> Header:
-    """`number` is the header's row if the caller has said, counting from 1; 0 if there is none."""
-    top = _Top(rows)
+def find_header(rows: Sequence[Row], number: int | None, spaced: bool = False) -> Header:
+    """`number` is the header's row if the caller has said, counting from 1; 0 if there is none.
+
+    `spaced` says that spaces part the cells, so that a comment's words look like names.
+    """
+    top = _Top(rows, ("#", "%") if spaced else ("#",))
     if number is not None and number != 0 and number - 1 not in top.rows:
         raise invalid_parameter(
             "header_row", f"must be a filled row among the first {len(rows)}, or 0 for no header."
         )
     place, is_header = top.guess() if number is None else (max(0, number - 1), number > 0)
-    if not is_header or (number is None and top.is_remark(place)):
+    if not is_header or (number is None and spaced and top.is_remark(place)):
         place = next((at for at in top.rows if at >= place and not top.is_comment(at)), place)
         width = max(len(row) for at, row in top.rows.items() if at >= place)
         names = [f"column {at + 1}" for at in range(width)]
@@ -80,7 +82,8 @@ def is_rsda_interval(name: str) -> bool:
 class _Top:
     """The filled ones among a table's first rows, by their places."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[Row], comment_marks: tuple[str, ...]) -> None:
+        self._marks = comment_marks
         self.rows = {
             at: list(map(tidy, row)) for at, row in enumerate(rows) if "".join(row).strip()
         }
@@ -115,12 +118,12 @@ class _Top:
         return place, not self.is_data(place) or self._has_numbers_for_names(place)
 
     def is_comment(self, place: int) -> bool:
-        return self.rows[place][0].startswith(_COMMENT_MARKS) and not self.is_data(place)
+        return self.rows[place][0].startswith(self._marks) and not self.is_data(place)
 
     def is_remark(self, place: int) -> bool:
         """A comment whose words are not one for each column, after a mark that stands alone."""
         row = self.rows[place]
-        return row[0] in _COMMENT_MARKS and len(row) not in (self.width, self.width + 1)
+        return row[0] in self._marks and len(row) not in (self.width, self.width + 1)
 
     def is_data(self, place: int) -> bool:
         found = [kind for kind in self._over_values(self.kinds[place]) if kind != Kind.NOTHING]
@@ -129,7 +132,7 @@ class _Top:
     def read(self, place: int) -> Header:
         names, warnings, last = self.rows[place], [], place
         if (
-            names[0] in _COMMENT_MARKS and len(names) == self.width + 1
+            names[0] in self._marks and len(names) == self.width + 1
         ):  # a header written as a comment
             names = names[1:]
         if merged := self._under_merged_cells(place):
@@ -195,7 +198,7 @@ class _Top:
         over = self.values or range(len(row))
         pairs = count_pairs(row[at] for at in over if at < len(row) and kinds[at] == Kind.TEXT)
         odd = self._odd(place)
-        fits = self.width - 1 <= len(row) <= self.width + (row[0] in _COMMENT_MARKS)
+        fits = self.width - 1 <= len(row) <= self.width + (row[0] in self._marks)
         return _Likeness(
             any(map(is_rsda_interval, row)) and not self.is_data(place),
             fits and (pairs > 0 or 2 * odd > len(self.values) > 0),

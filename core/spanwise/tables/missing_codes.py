@@ -98,6 +98,8 @@ def find_codes(column: pl.Series, real: Iterable[float] = ()) -> Iterator[tuple[
 def _is_far(code: float, count: int, rest: pl.Series) -> bool:
     """A few faulty readings near a code that is much more common do not make it a value."""
     strays = min(count // _CODES_PER_STRAY, max(len(rest) >= _FEW, len(rest) // _VALUES_PER_STRAY))
+    if code > 0 and (rest > code).any():  # such as a dearer price
+        strays = 0
     least, greatest = rest.bottom_k(strays + 1).max(), rest.top_k(strays + 1).min()
     if not isinstance(least, float) or not isinstance(greatest, float):
         return code <= -99 or code >= _CODE_WHEREVER

@@ -1,7 +1,7 @@
 """Notices records that would be pooled by mistake: variables in long form, and stations."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from spanwise.arrays import Ints
 from spanwise.errors import InputError, invalid_parameter, listed, quoted
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
-from spanwise.tables.keys import Coded, encode
+from spanwise.tables.keys import Coded, combine, encode
 from spanwise.tables.record_columns import RecordRoles
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows
@@ -21,35 +21,31 @@ def _any_of(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(words.split())})\b")
 
 
-def _named(words: str) -> re.Pattern[str]:
-    """Matches the whole of a name that is one of `words`, or its id, name or code."""
-    code = "id|name|code|cd|no|num|number|abbr"
-    return re.compile(rf"(?:(?:{code}) )?{_any_of(words).pattern}(?: (?:{code}))?")
-
-
 _VALUE = _any_of(
     "values? val datavalue reading result measurement observation obs mean wert messwert valeur "
     "valor valore waarde dato"
 )
-_VARIABLES = (
-    "variables? var element elem parameter param attr attribute datatype measurand measure metric "
-    "indicator quantity pollutant characteristic phenomenon param[eè]tre par[aá]metro elemento "
-    "magnitud"
+_VARIABLE = _any_of(
+    "variables? element elem parameter param attr datatype measurand pollutant phenomenon "
+    "param[eè]tre par[aá]metro elemento"
 )
-_VARIABLE = _named(_VARIABLES)
-# These say as much only beside a column that is called value, or the like.
-_PERHAPS_VARIABLE = _any_of(
-    f"{_VARIABLES} type kind name key field item series channel stat statistic units?"
+# These say as much only of a column of words.
+_VARIABLE_IN_WORDS = _any_of(
+    "var attribute measure metric indicator quantity characteristic magnitud"
 )
+# And these only beside a column that is called value, or the like.
+_PERHAPS_VARIABLE = _any_of("type kind name key field item series channel stat statistic units?")
+_TIME = _any_of("date time timestamp datetime year month day hour yyyy mm dd")
 _ABOUT_A_VALUE = _any_of("flags? quality qc status source station site time")
-_STATION = _named(
-    "stations? staid stn location site city sensor poste name lat(itude)? lon(gitude)?"
+_STATION = re.compile(
+    r"(num )?(stations?|staid|stn|location|site|city|sensor|poste|name|lat(itude)?|lon(gitude)?)"
+    r"( (id|name|code|no|number|abbr))?"
 )
 _TEMPERATURE = re.compile(
     r"(t|tas|temp\w*)? ?(min|max|avg)(imum)? ?(temp\w*)?|(air )?temp(erature)?"
 )
 _SAMPLED_ROWS = 1000
-_MOST_ROWS_OF_AN_OBJECT = 100_000
+_MANY_REPEATS, _EXPLAINED = 0.3, 0.5
 
 
 class PoolingCheck:
@@ -68,17 +64,30 @@ class PoolingCheck:
         self._values = [pair.lower for pair in features if _VALUE.search(_spaced(pair.name))]
         used = {at for pair in features for at in pair[1:]}
         # Records that have a lower and an upper column are in wide form, unless they say not.
-        may_be_long = bool(self._values) or 0 < len(used) == len(features)
+        may_be_long = bool(self._values) or len(used) == len(features)
+        words = [at for at in self._names if head.kind(at) == Kind.TEXT]
+        self._named = [
+            at
+            for at, name in self._names.items()
+            if (_VARIABLE.search(name) and (at in words or _are_codes(head.samples[at])))
+            or (_VARIABLE_IN_WORDS.search(name) and at in words)
+        ]
         self._suspects = [
             at
             for at, name in self._names.items()
-            if at not in self._values
+            if features
+            and at not in self._values
             and not _ABOUT_A_VALUE.search(name)
-            and (self._is_named_so(at) or (may_be_long and head.kind(at) == Kind.TEXT))
-            and (at not in used or (self._values and _are_codes(head.samples[at])))
+            and (at in self._named or (may_be_long and at in words))
         ]
-        self._times = [*roles.dates, *self._suspects, *(used - set(self._values))]
+        times = [at for at in self._names if at in words or _TIME.search(self._names[at])]
+        # Each entry is the columns that may together give a record's time.
+        self._times = [[at] for at in times if _has_digits(head.samples[at])]
+        if roles.dates:
+            self._times = [roles.dates]
         self.places = [*self._stations, *self._suspects]
+        if self._suspects:
+            self.places += [at for places in self._times for at in places]
 
     def run(self, rows: Rows, objects: Ints, notes: Notes) -> None:
         """Refuses variables, and warns of stations, that `objects`, one for each row, would mix."""
@@ -113,43 +122,55 @@ class PoolingCheck:
             "column in ignore_columns.",
         )
 
-    def _is_named_so(self, place: int) -> bool:
-        name = self._names[place]
-        return bool(_VARIABLE.fullmatch(name) or (self._values and _PERHAPS_VARIABLE.search(name)))
-
     def _find_variables(self, rows: Rows, place: int, objects: Ints) -> list[str]:
         """The variables that a column names, if it names several."""
         column = rows.column(place)
         scattered = np.random.default_rng(0).integers(len(column), size=_SAMPLED_ROWS)
         sample = list(filter(None, encode(column.gather(scattered)).names))
         has_temperature = any(_TEMPERATURE.fullmatch(_spaced(text)) for text in sample[:100])
-        is_sure = has_temperature or bool(_VARIABLE.fullmatch(self._names[place]))
+        has_one_value = bool(self._values) or len(self._features) == 1
+        is_sure = has_temperature or (place in self._named and has_one_value)
+        is_likely = place in self._named
+        is_likely |= bool(self._values and _PERHAPS_VARIABLE.search(self._names[place]))
         are_words = len(sample) > 1 and not any(re.match(r"\W?\d", text) for text in sample)
-        if not (is_sure or self._is_named_so(place) or (self._values and are_words)):
+        if not (is_sure or is_likely or (self._values and are_words)):
             return []
         variables = rows.coded(place)
         if not is_sure:
-            if not _varies_within(objects, variables):
+            if not len(own := _rows_of_a_mixed_object(objects, variables)):
                 return []
-            parted = list(self._parts_each_time(rows, place, variables, objects))
+            shares = [
+                _share_of_repeats(rows, times, own, variables)
+                for times in self._times
+                if place not in times
+            ]
             # With no dates to show it, only the name can.
-            if not (any(parted) if parted else self._is_named_so(place)):
+            if max(shares, default=int(is_likely)) <= (0 if is_likely else _MANY_REPEATS):
                 return []
         names = list(filter(None, variables.names))
         return names if len(names) > 1 else []
 
-    def _parts_each_time(
-        self, rows: Rows, place: int, variables: Coded, objects: Ints
-    ) -> Iterator[bool]:
-        """For each column that may be of dates: whether the first object has several rows for a
-        date, and one for each variable.
-        """
-        own = np.flatnonzero(objects == objects[0])[:_MOST_ROWS_OF_AN_OBJECT]
-        for other in set(self._times) - {place}:
-            times = encode(rows.column(other).gather(own))
-            pairs = times.codes * len(variables.names) + variables.codes[own]
-            if all(re.search(r"\d", name) for name in times.names[:10]):
-                yield 1.5 * len(times.names) <= len(own) == len(np.unique(pairs))
+
+def _share_of_repeats(rows: Rows, times: list[int], own: Ints, variables: Coded) -> float:
+    """The share of the rows `own` that repeat a time. 0 unless `variables` tell those apart."""
+    codes, _ = combine([encode(rows.column(at).gather(own)) for at in times])
+    distinct_times = int(codes.max()) + 1
+    explained = len(np.unique(codes * len(variables.names) + variables.codes[own])) - distinct_times
+    return explained / len(own) if explained >= _EXPLAINED * (len(own) - distinct_times) else 0
+
+
+def _rows_of_a_mixed_object(objects: Ints, variables: Coded) -> Ints:
+    """Those of the first object that has several variables. Empty if none has."""
+    given = np.array(list(map(bool, variables.names)))[variables.codes]
+    owners, codes = objects[given], variables.codes[given]
+    last = np.empty(objects.max() + 1, np.int64)
+    last[owners] = codes
+    mixed = owners[last[owners] != codes]
+    return np.flatnonzero(objects == mixed[0]) if len(mixed) else mixed
+
+
+def _has_digits(cells: Sequence[str]) -> bool:
+    return any(cells[:10]) and all(re.search(r"\d", cell) for cell in cells[:10] if cell)
 
 
 def _are_codes(cells: Sequence[str]) -> bool:
@@ -159,11 +180,3 @@ def _are_codes(cells: Sequence[str]) -> bool:
 def _spaced(name: str) -> str:
     """`DataValue` and `data_value` both give `data value`."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
-
-
-def _varies_within(objects: Ints, variables: Coded) -> bool:
-    given = np.array(list(map(bool, variables.names)))[variables.codes]
-    objects, codes = objects[given], variables.codes[given]
-    last = np.empty(objects.max(initial=0) + 1, np.int64)
-    last[objects] = codes
-    return bool((last[objects] != codes).any())

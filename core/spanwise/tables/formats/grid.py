@@ -1,5 +1,6 @@
 """Rows of text, from a delimited file or a sheet, as a table: the header, and the data below it."""
 
+import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -18,6 +19,7 @@ from spanwise.tables.table import ROW, SAMPLE_ROWS, Head, check_width, no_rows
 FIRST_ROWS = SAMPLE_ROWS + MOST_TITLE_ROWS
 """Enough filled rows to know a table by."""
 
+_LONG_WORD = re.compile(r"[^\W\d]{6,}")  # unlike `T` or `trace`, which stand for a value
 _CELLS_PER_BATCH = 2**19
 _Numbered = tuple[int, Row]
 
@@ -31,7 +33,7 @@ class Grid:
         check_width(max(map(len, first), default=0))
         if absent := set(CodeList(options.na_values).words):
             first = [[_blank_if(cell, absent) for cell in row] for row in first]
-        self.header: Header = find_header(first, options.header_row)
+        self.header: Header = find_header(first, options.header_row, separator == " ")
         self._notes, self._separator, self._width = notes, separator, len(self.header.names)
         notes.say(*self.header.warnings)
         rows = self._without_headers(_filled(first, self.header.rows), Notes())
@@ -113,17 +115,24 @@ class Grid:
 
     def _check_short_rows(self, rows: list[_Numbered]) -> None:
         """Between spaces an empty cell leaves no trace, and those after it would move left."""
-        needed = self._width - (self.head.kind(self._width - 1) == Kind.TEXT)  # a remark may lack
+        # A last column of words is for remarks, which a row may lack.
+        needed = self._width - (self.head.kind(self._width - 1) == Kind.TEXT)
+        remarks = {
+            row[needed] for _, row in rows if len(row) > needed and not is_value(row[needed])
+        }
+
+        def is_short(row: Row) -> bool:
+            ends_in_remark = row[-1] in remarks or _LONG_WORD.fullmatch(row[-1])
+            cells = len(row) - (len(row) == needed and bool(ends_in_remark))
+            if not 1 < cells < needed or kind_of(row[cells - 1]) == Kind.TEXT:
+                return False
+            return 2 * sum(map(is_value, row)) >= cells
+
         problem = (
             f"has fewer cells than the header's {self._width}, and spaces do not show which are "
             "empty. Write NA in those, or save the table as CSV."
         )
-        faults = [
-            Fault(f"row {number}", problem)
-            for number, row in rows
-            if len(row) < needed and 2 * sum(map(is_value, row)) >= len(row) > 1
-        ]
-        if faults:
+        if faults := [Fault(f"row {number}", problem) for number, row in rows if is_short(row)]:
             raise InputError("invalid_data", faults)
 
     @cached_property

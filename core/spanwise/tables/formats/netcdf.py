@@ -77,7 +77,9 @@ def _opened(source: Source, limit: int | None, notes: Notes) -> Iterator["xr.Dat
                 _check_hdf5(file, limit, notes)
                 file.seek(0)
             with xr.open_dataset(file, decode_timedelta=False, **how) as dataset:
-                yield _without_ragged_arrays(dataset).squeeze()
+                whole = _without_ragged_arrays(dataset)
+                levels = {name for name, size in whole.sizes.items() if size == 1} - _times(whole)
+                yield whole.squeeze(levels)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # HDF5 and its readers fail in a dozen ways
@@ -131,13 +133,21 @@ def _variables(dataset: "xr.Dataset") -> dict[Hashable, "xr.Variable"]:
     return {name: dataset[name].variable for name in (*dataset.dims, *dataset.variables)}
 
 
+def _times(dataset: "xr.Dataset") -> set[Hashable]:
+    """The dimensions whose coordinates are dates."""
+    return {
+        name
+        for name in dataset.dims
+        if dataset[name].dtype.kind == "M" or "calendar" in dataset[name].encoding
+    }
+
+
 def _main_dimensions(dataset: "xr.Dataset", notes: Notes) -> set[Hashable]:
     """Those of the measurements: along time if any are, of a pair of bounds, and most in number."""
     variables = {str(name): each for name, each in dataset.data_vars.items()}
     names = list(variables)
     paired = {names[at] for pair in pair_by_words(dict(enumerate(names))) for at in pair[1:]}
-    times = {name for name in dataset.dims if "calendar" in dataset[name].encoding}
-    times |= {name for name in dataset.dims if dataset[name].dtype.kind == "M"}
+    times = _times(dataset)
     measured = [
         name
         for name, each in variables.items()
@@ -158,16 +168,20 @@ def _main_dimensions(dataset: "xr.Dataset", notes: Notes) -> set[Hashable]:
 
 
 def _within_valid_range(variable: "xr.Variable", notes: Notes) -> "xr.Variable":
-    """By CF the rest is missing, which xarray leaves to us. Whole limits are in packed units."""
+    """By CF the rest is missing, which xarray leaves to us. The limits are of the stored type."""
     attributes, packing = variable.attrs, variable.encoding
-    ends = attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)
-    ends = attributes.get("valid_range", ends)
-    if np.shape(ends) != (2,) or np.asarray(ends).dtype.kind not in "fi" or np.isinf(ends).all():
+    stored = np.dtype(packing.get("dtype", variable.dtype))
+    names = ("valid_range", "valid_min", "valid_max")
+    given = {name: np.asarray(attributes[name]) for name in names if name in attributes}
+    if not given or "_Unsigned" in packing or variable.dtype.kind not in "fiu":
         return variable
-    limits = np.array(ends, float)
-    if any(isinstance(end, np.integer) for end in ends):
-        limits = (limits + np.array([-0.5, 0.5])) * packing.get("scale_factor", 1)
-        limits = np.sort(limits + packing.get("add_offset", 0))
+    if any(each.dtype.name != stored.name for each in given.values()):
+        return variable  # then nothing says whether they are packed
+    ends = given.get("valid_min", -np.inf), given.get("valid_max", np.inf)
+    limits = np.array(given.get("valid_range", ends), float)
+    if stored.kind != "f":
+        limits += [-0.5, 0.5]  # against rounding as the values are unpacked
+    limits = np.sort(limits * packing.get("scale_factor", 1) + packing.get("add_offset", 0))
     values = variable.values
     if not (outside := (values < limits[0]) | (values > limits[1])).any():
         return variable
