@@ -66,6 +66,7 @@ def _listen(app: FastAPI, settings: Settings, stores: Stores, host: str, port: i
         port,
         log_config=None,
         access_log=False,
+        http="zttp",
         ws="none",
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )

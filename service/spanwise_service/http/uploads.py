@@ -5,18 +5,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from anyio import to_thread
 from fastapi import Request
-from pydantic import ValidationError
 from python_multipart import create_form_parser
 from python_multipart.multipart import Field, File
 
 from spanwise.errors import Fault, InputError
 from spanwise.table_options import MOST_FILES
-from spanwise_service.errors import RefusalError, UnavailableError, schema_error
+from spanwise_service.errors import RefusalError, UnavailableError
 from spanwise_service.http.bodies import limited
+from spanwise_service.http.forms import read_options, text_of
 from spanwise_service.schemas.common import Strict
 from spanwise_service.settings import Settings
 
@@ -51,7 +51,7 @@ async def received(
         if file.in_memory:
             file.flush_to_disk()
         file.close()
-        name = _text(file.file_name)[-_LONGEST_NAME:]
+        name = text_of(file.file_name)[-_LONGEST_NAME:]
         files.append((name, Path(os.fsdecode(file.actual_file_name or ""))))
 
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -77,33 +77,9 @@ async def received(
             raise _no_room() from error
         except ValueError as error:
             raise _wrong("is broken, or has a field that is too long") from error
-        yield Upload(files, _options(kind, fields).given())
+        yield Upload(files, read_options(kind, fields).given())
     finally:
         await to_thread.run_sync(folder.cleanup)
-
-
-def _options(kind: type[Strict], fields: list[Field]) -> Strict:
-    """An empty field is one that a form left blank."""
-    repeatable = {
-        name for name, field in kind.model_fields.items() if list[str] in get_args(field.annotation)
-    }
-    given: dict[str, list[str]] = {}
-    for field in fields:
-        if field.value:
-            given.setdefault(_text(field.field_name), []).append(_text(field.value))
-    try:
-        return kind.model_validate(
-            {
-                name: all_ if name in repeatable or all_[1:] else all_[0]
-                for name, all_ in given.items()
-            }
-        )
-    except ValidationError as error:
-        raise schema_error(error) from None
-
-
-def _text(raw: bytes | None) -> str:
-    return (raw or b"").decode(errors="replace")
 
 
 def _wrong(finding: str) -> InputError:

@@ -14,7 +14,7 @@ from spanwise_service.http.paging import Cursor, Limit, next_cursor
 from spanwise_service.http.replies import problems
 from spanwise_service.jobs.files import JobFiles
 from spanwise_service.jobs.watching import as_events, follow
-from spanwise_service.schemas.jobs import Job, JobPage, JobStatus
+from spanwise_service.schemas.jobs import EVENT_STREAM, Job, JobPage, JobStatus
 from spanwise_service.storage.removal import remove
 
 router = APIRouter(prefix="/jobs", tags=["jobs"], responses=problems(404, 422, 503))
@@ -62,13 +62,7 @@ async def get_job(
     operation_id="watch_job",
     summary="A job's progress, as server-sent events",
     response_class=StreamingResponse,
-    responses={
-        200: {
-            "content": {
-                "text/event-stream": {"schema": {"description": "Events whose `data` is a `Job`."}}
-            }
-        }
-    },
+    responses=EVENT_STREAM,
 )
 async def watch_job(job_id: str, service: TheService, owner: Owner) -> EventSourceResponse:
     """Each event's data is the job. The stream closes when the job ends, or the server stops."""

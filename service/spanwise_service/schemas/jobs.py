@@ -45,14 +45,15 @@ class Job(Strict):
     expires_at: datetime | None = Field(description="Null until it ends, or if kept for ever.")
 
     @classmethod
-    def of(cls, record: Any) -> Self:
+    def of(cls, record: Any, root_path: str = "") -> Self:
+        """From its row in the database. `root_path` is the prefix that the API is served under."""
         fields = {
             name: value for name, value in record._asdict().items() if name in cls.model_fields
         }
         for name, value in fields.items():
             if name.endswith("_at") and value is not None:
                 fields[name] = datetime.fromtimestamp(value, UTC)
-        return cls(**fields, result_url=f"/jobs/{record.id}/result/{record.kind}")
+        return cls(**fields, result_url=f"{root_path}/jobs/{record.id}/result/{record.kind}")
 
     @property
     def finished(self) -> bool:
@@ -62,3 +63,13 @@ class Job(Strict):
 class JobPage(Strict):
     jobs: list[Job] = Field(description="Newest first.")
     next_cursor: str | None = Field(description="The `cursor` of the next page, if there is one.")
+
+
+EVENT_STREAM: dict[int | str, dict[str, Any]] = {
+    200: {
+        "content": {
+            "text/event-stream": {"schema": {"description": "Events whose `data` is a `Job`."}}
+        }
+    }
+}
+"""The `responses` of the route that sends events."""

@@ -24,3 +24,12 @@ class Model(Strict):
     remainders: Many[Many[Pair]] | None = Field(
         None, description="What rounding took from the prototypes, so that ties fall as before."
     )
+    exemplars: Many[Many[Pair]] | None = Field(
+        None, description="m x p: members of a tree's clusters, which pass on their labels too."
+    )
+    exemplar_labels: Many[Whole] | None = None
+    exemplar_mean: Many[Many[Number]] | None = None
+    exemplar_std: Many[Many[Number]] | None = None
+    agreement: Number | None = Field(
+        None, description="For a tree: the share of its own objects that this gives their label."
+    )
