@@ -430,3 +430,13 @@ def filled_from_neighbors(objects):
         return tuple(map(statistics.fmean, zip(*(y[feature] for y in nearest), strict=True)))
 
     return [[cell or filled(x, j) for j, cell in enumerate(x)] for x in objects if any(x)]
+
+
+def assign(x, model, distance):
+    """The label of the nearest exemplar or prototype, and the distance to its prototype."""
+    prototypes = objects_of(model.prototypes)
+    labelled = list(enumerate(prototypes))
+    if model.exemplars:
+        labelled[:0] = zip(model.exemplar_labels, objects_of(model.exemplars), strict=True)
+    label, _ = min(labelled, key=lambda pair: distance(x, pair[1]))
+    return label, distance(x, prototypes[label])

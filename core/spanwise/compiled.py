@@ -23,10 +23,11 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": _EXACT}
 
 @cache
 def _fingerprint() -> str:
-    """A hash of every module that holds compiled code."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    compiled = (source for source in sources if b"spanwise.compiled" in source)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()
+    """A hash of the whole package, since a kernel may take in a constant from any module."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
 def _cache_on_disk(compiled: Any) -> None:

@@ -4,12 +4,14 @@ import math
 from typing import NamedTuple
 
 from spanwise.clustering.assignment import objects_by_gaps
+from spanwise.clustering.model import Model
 from spanwise.clustering.partitioning import fuzzy, pam
 from spanwise.clustering.partitioning.plan import Plan
 from spanwise.clustering.partitioning.seeding import trials
 from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
 from spanwise.clustering.tree import grouping
 from spanwise.clustering.tree.builder import least_memory
+from spanwise.clustering.tree.exemplars import most_exemplars
 from spanwise.clustering.tuning.grid import Grid
 from spanwise.donors import MOST_CANDIDATES
 from spanwise.intervals import Intervals
@@ -18,6 +20,7 @@ from spanwise.metrics.metric import Metric
 from spanwise.metrics.space import pair_cost
 from spanwise.metrics.sweep import LANES
 from spanwise.parallel import get_threads
+from spanwise.quality.pairs import FEWEST_WITNESSES
 from spanwise.quality.sampling import PAIRS, sample_size
 
 _SECONDS_PER_TERM = 0.13e-9
@@ -35,6 +38,7 @@ _BYTES_PER_NUMBER = 16  # of the data, as they are read; and of the working cell
 _BYTES_PER_OBJECT = 250
 # Clustered data need ten iterations or so, and pure noise hundreds. Pooled runs rarely settle.
 _LIKELY_ITERATIONS = 60
+_LIKELY_SHARE_OF_EXEMPLARS = 0.2  # of the most. Parted clusters need none, and noise needs all
 _LIKELY_PASSES = 3  # of FasterPAM. The search for better medoids that may follow takes fewer
 
 
@@ -60,12 +64,14 @@ def nearest_cost(data: Intervals, metric: Metric, count: int, others: int = 0) -
     return _preparing(data, metric, others).then(search).then(Cost(heaps, 32 * found))
 
 
-def assign_cost(data: Intervals, prototypes: Intervals, metric: Metric, is_fuzzy: bool) -> Cost:
-    pairs = len(data) * len(prototypes)
-    cost = _preparing(prototypes, metric, len(data))
+def assign_cost(data: Intervals, model: Model) -> Cost:
+    prototypes, metric, is_fuzzy = model.prototypes, model.metric, bool(model.fuzziness)
+    exemplars = len(model.exemplars or ())
+    pairs = len(data) * (len(prototypes) + exemplars)
+    cost = _preparing(prototypes, metric, len(data) + exemplars)
     # Objects that lack the same features are measured together, in blocks that may be near empty.
     groups = len(objects_by_gaps(data.gaps)) if data.has_gaps else 0
-    measured = pairs + groups * LANES * len(prototypes)
+    measured = pairs + groups * LANES * (len(prototypes) + exemplars)
     cost = cost.then(_terms(measured * pair_cost(prototypes, metric)), 1 + 12 * is_fuzzy)
     cost = cost.then(Cost(_SECONDS_PER_CALL), groups)
     return cost.then(Cost(0, 16 * pairs * is_fuzzy))
@@ -98,7 +104,9 @@ def tree_cost(
     else:
         cost = cost.then(measuring, 1.3)
         cost = cost.then(Cost(pairs * _ROW_SECONDS_PER_PAIR, least_memory(count)))
-    return cost if k is None else cost.then(_describing(data, metric, k))
+    if k is None:
+        return cost
+    return cost.then(_describing(data, metric, k)).then(_exemplars(data, metric, count < len(data)))
 
 
 def kmeans_cost(data: Intervals, metric: Metric, plan: Plan) -> Cost:
@@ -131,6 +139,8 @@ def tuning_cost(data: Intervals, metric: Metric, grid: Grid) -> Cost:
         runs += [_describing(data, metric, k) for k in grid.ks]
     else:
         runs = [kmeans_cost(data, metric, grid.plan(k)) for k in grid.ks]
+    if grid.all_pairs:
+        runs.append(_terms(len(grid.ks) * len(data) ** 2 * (pair_cost(data, metric) + 10)))
     seconds = sum(run.seconds for run in runs) + len(grid.ks) * _SECONDS_PER_TRIAL
     each = Cost(seconds, max(run.memory for run in runs) + 32 * len(data) * len(grid.alphas))
     held = Cost(0, 8 * len(data) ** 2 * (metric.centre is None and len(data) <= WORTH_HOLDING))
@@ -138,14 +148,20 @@ def tuning_cost(data: Intervals, metric: Metric, grid: Grid) -> Cost:
 
 
 def description_cost(data: Intervals, metric: Metric, k: int) -> Cost:
-    """Of a partition's `clusters`, `quality` and `model`, from the data."""
-    return _preparing(data, metric).then(_describing(data, metric, k))
+    """Of a tree's `clusters`, `quality` and `model`, from the data."""
+    cost = _preparing(data, metric).then(_describing(data, metric, k))
+    return cost.then(_exemplars(data, metric, is_two_stage=True))
+
+
+def _exemplars(data: Intervals, metric: Metric, is_two_stage: bool) -> Cost:
+    pairs = len(data) * most_exemplars(data, metric, is_two_stage) * _LIKELY_SHARE_OF_EXEMPLARS
+    return _terms(pairs * pair_cost(data, metric))
 
 
 def _describing(data: Intervals, metric: Metric, k: int) -> Cost:
     count, classes = len(data), len(set(data.classes or ()))
-    witnesses = min(count, PAIRS / sample_size(count) + 16 * k)
-    pairs = 1.5 * sample_size(count) * witnesses + sample_size(k) * k * 3 + 30 * count
+    witnesses = min(count, PAIRS / sample_size(count) + FEWEST_WITNESSES * k)
+    pairs = 1.5 * sample_size(count) * witnesses + k * k * 2 + 30 * count
     matching = min(k, classes) * (k + classes) * _SECONDS_PER_MATCH
     serial = k * (_SECONDS_PER_CLUSTER + data.n_features * _SECONDS_PER_CELL) + matching
     cost = _terms(pairs * (pair_cost(data, metric) + 10)).then(Cost(serial))

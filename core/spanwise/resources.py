@@ -7,10 +7,15 @@ from pathlib import Path
 import psutil
 
 _CGROUPS, _MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-# For each version of cgroups: the limit, the use, and the part of that which is spare file cache.
+# For each version of cgroups: the limit, the use, and the parts of that which are file cache.
+# The kernel gives back even the active cache before it ends a process.
 _MEMORY_FILES = (
-    ("memory.max", "memory.current", "inactive_file"),
-    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
 )
 
 
@@ -26,11 +31,12 @@ def cores(most: int) -> int:
 def available_memory() -> int:
     available = psutil.virtual_memory().available
     for folder in _groups("memory"):
-        for limit_file, use_file, cache in _MEMORY_FILES:
+        for limit_file, use_file, caches in _MEMORY_FILES:
             if (limit := "".join(_words(folder / limit_file))).isdigit():
                 words = _words(folder / "memory.stat")
-                spare = dict(zip(words[::2], words[1::2], strict=True)).get(cache, 0)
-                use = sum(map(int, _words(folder / use_file))) - int(spare)
+                counts = dict(zip(words[::2], words[1::2], strict=True))
+                spare = sum(int(counts.get(name, 0)) for name in caches)
+                use = sum(map(int, _words(folder / use_file))) - spare
                 available = min(available, max(0, int(limit) - use))
     return available
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spanwise.clustering.assignment import assign
 from spanwise.clustering.hierarchical import hierarchical
 from spanwise.clustering.kmeans import kmeans
 from spanwise.clustering.prototypes.medoids import EXACT_UP_TO
@@ -45,7 +46,7 @@ def warm_up() -> None:
     few, l2 = Intervals(lower[:64], lower[:64] + 1, classes=range(64)), Metric("l2")
     _ = pdist(few), nearest(few, 1)
     tree = hierarchical(few, k=2, memory=least_memory(len(few)))  # so little that rows are dropped
-    _ = tree.quality, tree.model, hierarchical(plain, linkage="single")
+    _ = tree.quality, assign(few, tree.cut(k=9).model), hierarchical(plain, linkage="single")
     local_order(Space(plain, None), no_progress)
     remembered(Space(few, None), no_progress)
     other = hierarchical(plain, Metric("p_distance"))

@@ -111,10 +111,10 @@ def test_assigning_measures_the_features_that_are_there(spec, moments):
     expected = []
     for x, row in zip(naive.objects_of(new), gaps, strict=True):
         distance = naive.Distance(naive.objects_of(data), **spec, weights=(1.0 - row).tolist())
-        expected.append([distance(x, y) for y in naive.objects_of(model.prototypes)])
+        expected.append(naive.assign(x, model, distance))
     found = sw.assign(with_gaps(new, gaps, "keep"), model)
-    assert_array_equal(found.labels, np.argmin(expected, axis=1))
-    assert_allclose(found.distances, np.min(expected, axis=1), atol=tolerance(spec))
+    assert_array_equal(found.labels, [label for label, _ in expected])
+    assert_allclose(found.distances, [each for _, each in expected], atol=tolerance(spec))
 
 
 def test_a_feature_that_the_data_lack_is_a_gap_in_each_object():

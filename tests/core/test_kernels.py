@@ -145,3 +145,18 @@ print(sw.pdist(sw.Intervals([[0], [1]], [[0], [3]]), sw.Metric("l1"))[0])
     terms = package / "metrics" / "terms.py"
     terms.write_text(terms.read_text().replace("y[0]) + abs(x[1]", "y[0]) + 2 * abs(x[1]"))
     assert run_python(code, PYTHONPATH=str(tmp_path)) == "7.0"
+
+
+def test_a_cached_kernel_sees_a_change_in_a_file_with_no_kernel(tmp_path):
+    package = shutil.copytree(
+        Path(sw.__file__).parent, tmp_path / "spanwise", ignore=shutil.ignore_patterns("__py*")
+    )
+    (package / "constant.py").write_text("VALUE = 1")
+    (package / "user.py").write_text(
+        "from spanwise.compiled import kernel\nfrom spanwise.constant import VALUE\n"
+        "@kernel\ndef value(): return VALUE"
+    )
+    code = "from spanwise.user import value; print(value())"
+    assert run_python(code, PYTHONPATH=str(tmp_path)) == "1"
+    (package / "constant.py").write_text("VALUE = 22")
+    assert run_python(code, PYTHONPATH=str(tmp_path)) == "22"

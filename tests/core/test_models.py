@@ -6,6 +6,7 @@ import spanwise as sw
 from tests import naive
 from tests.samples import (
     each_kmeans_metric,
+    each_linkage,
     each_metric,
     points,
     random_data,
@@ -19,13 +20,56 @@ from tests.samples import (
 def test_new_objects_go_to_the_nearest_prototype_under_the_old_scaling(spec, moments):
     data, new = random_data(20, moments=moments), random_data(9, seed=1, moments=moments)
     spec = spec | {"scale": "bounds", "weights": [1, 2, 3]}
-    model = sw.hierarchical(data, sw.Metric(**spec), k=4).model
+    tree = sw.hierarchical(data, sw.Metric(**spec), k=4)
+    model = sw.Model.from_dict(tree.model.to_dict())
     distance = naive.Distance(naive.objects_of(data), **spec)
-    prototypes = naive.objects_of(model.prototypes)
-    expected = [[distance(x, y) for y in prototypes] for x in naive.objects_of(new)]
-    found = sw.assign(new, sw.Model.from_dict(model.to_dict()))
-    assert_array_equal(found.labels, np.argmin(expected, axis=1))
-    assert_allclose(found.distances, np.min(expected, axis=1), atol=tolerance(spec))
+    labels, distances = zip(
+        *(naive.assign(x, model, distance) for x in naive.objects_of(new)), strict=True
+    )
+    found = sw.assign(new, model)
+    assert_array_equal(found.labels, labels)
+    assert_allclose(found.distances, distances, atol=tolerance(spec))
+    assert_array_equal(sw.assign(data, model).labels, tree.labels)
+
+
+@each_linkage
+@pytest.mark.parametrize("strategy", ["exact", "two_stage"])
+def test_a_trees_model_gives_touching_clusters_their_own_labels(linkage, strategy):
+    data = random_data(2500, moments=True)
+    tree = sw.hierarchical(data, linkage=linkage, k=6, strategy=strategy)
+    own = (sw.assign(data, sw.Model.from_dict(tree.model.to_dict())).labels == tree.labels).mean()
+    assert own == tree.model.agreement >= 0.99
+
+
+def test_a_model_that_cannot_agree_says_so():
+    model = sw.hierarchical(points(1, 1, 1, 5), k=3).model
+    assert (model.agreement, "25.0% of these" in model.warnings[0]) == (0.75, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"exemplars": None}, "model.exemplars"),
+        ({"exemplars": [[[1, 0]]]}, r"model.exemplars\[0\]\[0\]"),
+        ({"exemplars": [[[0, 1]]]}, "model.exemplars: do not suit"),
+        ({"exemplar_labels": None}, "model.exemplar_labels"),
+        ({"agreement": 2}, "model.agreement"),
+    ],
+)
+def test_damaged_exemplars_are_refused(change, message):
+    with pytest.raises(sw.InputError, match=message):
+        sw.Model.from_dict(sw.hierarchical(random_data(99), k=4).model.to_dict() | change)
+
+
+@pytest.mark.parametrize("options", [{}, {"prototype": "pooled"}, {"adaptive": "global"}])
+def test_prototypes_on_moments_lie_within_their_hulls(options):
+    rain = np.random.default_rng(0).exponential(1, (60, 2, 9)) ** 4
+    data = sw.Intervals(rain.min(-1), rain.max(-1), rain.mean(-1), rain.std(-1, ddof=1))
+    result = sw.kmeans(data, 3, **options)
+    for cluster, shown in zip(result.clusters, result.model.prototypes.bounds, strict=True):
+        assert_allclose(shown, cluster.prototype)
+        assert_array_equal(cluster.prototype, cluster.prototype.clip(*cluster.hull.T[..., None]))
+    assert_array_equal(sw.assign(data, result.model).labels, result.labels)
 
 
 @each_kmeans_metric
@@ -51,7 +95,7 @@ def test_a_model_carries_its_histograms_and_matches_features_by_name():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "model.format: is that of a newer release"),
+        ({"format": 3}, "model.format: is that of a newer release"),
         ({"format": None}, "model.format"),
         ({"metric": {"name": "l9"}}, "model.metric.name"),
         ({"metric": {"name": "l2", "weights": [1, 1]}}, "model.metric.weights"),

@@ -59,17 +59,33 @@ def test_the_cophenetic_correlation_is_scipys_or_a_sample_of_it(linkage, count, 
     assert tree.quality.cophenetic == tree.cophenetic == pytest.approx(expected, abs=within)
 
 
-def test_samples_on_both_sides_keep_a_small_cluster_and_come_near():
-    data, metric = random_data(9000, groups=3), sw.Metric("ichino_yaguchi")
-    labels = np.r_[np.arange(8998) % 3, 3, 3]
+@pytest.mark.parametrize("outlier", [1, 300])
+def test_a_sampled_index_is_right_to_a_tenth_or_null(outlier):
+    bounds, metric = random_data(9000, groups=3).bounds.copy(), sw.Metric("ichino_yaguchi")
+    bounds[7] *= outlier
+    data, labels = sw.Intervals.from_pairs(bounds), np.r_[np.arange(8998) % 3, 3, 3]
     matrix, quality = squareform(sw.pdist(data, metric)), sw.evaluate(data, labels, metric)
     exact = metrics.silhouette_score(matrix, labels, metric="precomputed")
-    assert quality.silhouette == pytest.approx(exact, abs=0.03)
+    assert quality.silhouette == pytest.approx(exact, rel=0.1)
+    assert quality.dunn is None
     matrix **= 2
     masks = [labels == label for label in range(4)]
     within = sum(mask @ matrix @ mask / mask.sum() for mask in masks)
     exact = (matrix.sum() / 9000 - within) / 3 / (within / 8996)
-    assert quality.calinski_harabasz == pytest.approx(exact, rel=0.1)
+    allowed = (
+        [pytest.approx(exact, rel=0.1)] if outlier == 1 else [pytest.approx(exact, rel=0.1), None]
+    )
+    assert quality.calinski_harabasz in allowed
+
+
+def test_tuning_by_dunn_measures_every_pair():
+    data, metric = random_data(2100, groups=3), sw.Metric("l2")
+    tuned = sw.tune(data, metric, ks=[3], by="dunn")
+    matrix, same = (
+        squareform(sw.pdist(data, metric)),
+        tuned.best.labels[:, None] == tuned.best.labels,
+    )
+    assert tuned.table[0].quality.dunn == pytest.approx(matrix[~same].min() / matrix[same].max())
 
 
 @pytest.mark.parametrize(("count", "sample", "within"), [(2000, 2000, 1e-9), (5000, 800, 0.02)])
@@ -78,7 +94,7 @@ def test_the_silhouette_is_scikit_learns_or_a_sample_of_it(count, sample, within
     result = sw.kmeans(data, 5, sw.Metric("l2"))
     expected = metrics.silhouette_score(data.bounds.reshape(count, -1), result.labels)
     assert result.quality.silhouette == pytest.approx(expected, abs=within)
-    assert result.quality.sample_size == sample
+    assert sample <= result.quality.sample_size <= min(count, 2 * sample)
 
 
 @pytest.mark.parametrize("method", [sw.hierarchical, sw.kmeans])

@@ -5,9 +5,10 @@ import pytest
 from spanwise import resources
 
 V2 = {"cpu.max": "150000 100000", "memory.max": "1000", "memory.current": "700"}
-V2 |= {"memory.stat": "anon 400\ninactive_file 300"}
+V2 |= {"memory.stat": "anon 400\ninactive_file 100\nactive_file 200"}
 V1 = {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}
-V1 |= {"memory/memory.limit_in_bytes": "1000", "memory/memory.usage_in_bytes": "400"}
+V1 |= {"memory/memory.limit_in_bytes": "1000", "memory/memory.usage_in_bytes": "900"}
+V1 |= {"memory/memory.stat": "total_active_file 450\ntotal_inactive_file 50"}
 
 
 @pytest.mark.parametrize(

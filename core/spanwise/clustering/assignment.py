@@ -13,6 +13,7 @@ from spanwise.clustering.prototypes.closest import closest
 from spanwise.errors import counted, invalid_data, listed, quoted, within
 from spanwise.groups import group
 from spanwise.intervals import Intervals
+from spanwise.metrics.members import member_costs
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.space import Calibration, Space, check_other
 from spanwise.parallel import Progress, no_progress, stage, stages
@@ -27,16 +28,17 @@ class _Nearest(NamedTuple):
 
 
 class Assignment(_Nearest):
-    """Each object's nearest prototype, and its distance. A fuzzy model gives `memberships` too.
+    """Each object's label, and its distance to that prototype.
 
-    It unpacks into those three. Its `warnings` name any gaps, and doubts about the metric.
+    A fuzzy model gives `memberships` too. It unpacks into those three. Its `warnings` name any
+    gaps, and doubts about the metric.
     """
 
     warnings: Sequence[str] = ()
 
 
 def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -> Assignment:
-    """Labels each object of `data` with the nearest of `model`'s prototypes.
+    """Labels each object of `data` with the nearest of `model`'s prototypes and exemplars.
 
     Features are matched by name if both sides have names, and scaled as the model's were. An object
     is measured on the features that it has. `progress` is told the share of the work done.
@@ -49,14 +51,22 @@ def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -
 
 def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest:
     calibration = Calibration(model.scaling, model.ranges, model.origin)
-    space = Space(model.prototypes, model.metric, with_stand_ins(data, model), calibration)
-    order = np.arange(len(model.prototypes)) if model.priority is None else model.priority
-    prototypes, space = _exact_prototypes(space, model)[order], space.of(space.other_cells)
+    space = Space(_references(model), model.metric, with_stand_ins(data, model), calibration)
+    k = len(model.prototypes)
+    order = np.arange(k) if model.priority is None else model.priority
+    prototypes, exemplars = _exact_prototypes(space, model)[order], space.cells[k:]
+    space = space.of(space.other_cells)
     weights = np.ones((1, 1)) if model.feature_weights is None else model.feature_weights[order]
 
     def label(space: Space, progress: Progress) -> _Nearest:
         nearing = stage(progress, 0, 0.5 if model.fuzziness else 1)
-        places, costs = closest(space, prototypes, nearing)
+        if model.exemplar_labels is None:
+            places, costs = closest(space, prototypes, nearing)
+        else:
+            owners = np.concatenate([np.argsort(order)[model.exemplar_labels], np.arange(k)])
+            places = owners[closest(space, np.concatenate([exemplars, prototypes]), nearing)[0]]
+            groups, costs = group(places, k), np.empty(len(space))
+            costs[groups.members] = member_costs(space, groups, prototypes)
         with np.errstate(over="ignore"):
             distances = np.ldexp(costs ** (1 / model.metric.power), space.frame.unit)
         if not np.isfinite(distances).all():
@@ -144,11 +154,24 @@ def with_stand_ins(data: Intervals, model: Model, labels: Ints | int = 0) -> Int
     return copy(whole)  # which makes the new arrays read-only, as kernels expect
 
 
+def _references(model: Model) -> Intervals:
+    """The prototypes, and then any exemplars."""
+    first, second = model.prototypes, model.exemplars
+    if second is None:
+        return first
+    both = copy(first)
+    both.bounds = np.concatenate([first.bounds, second.bounds])
+    if first.moments is not None and second.moments is not None:
+        both.moments = np.concatenate([first.moments, second.moments])
+    return copy(both)  # which makes the new arrays read-only
+
+
 def _exact_prototypes(space: Space, model: Model) -> Floats:
+    cells = space.cells[: len(model.prototypes)]
     if model.remainders is None or model.origin is None:
-        return space.cells
+        return cells
     sizes = np.maximum(np.abs(model.metric.pairs(model.prototypes)), np.abs(space.frame.origin))
     limits = _ROUNDING_ULPS * np.spacing(sizes) * (sizes > 0)
     remainders = model.remainders.clip(-limits, limits)
-    cells: Floats = space.cells + np.ldexp(remainders, space.frame.exponents[:, None])
-    return cells
+    exact: Floats = cells + np.ldexp(remainders, space.frame.exponents[:, None])
+    return exact

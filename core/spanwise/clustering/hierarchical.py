@@ -10,7 +10,10 @@ from numpy.typing import ArrayLike
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition
+from spanwise.clustering.prototypes.best import Prototypes
+from spanwise.clustering.prototypes.shown import shown
 from spanwise.clustering.tree import dendrogram
+from spanwise.clustering.tree.exemplars import find_exemplars, most_exemplars
 from spanwise.clustering.tree.forest import Linkage
 from spanwise.clustering.tree.grouping import group_count
 from spanwise.clustering.tree.merges import exact_merges, two_stage_merges
@@ -44,6 +47,23 @@ class _Leaves:
         if not self._cophenetic:
             self._cophenetic.append(cophenetic(self._space, *self.order_and_joins, progress))
         return self._cophenetic[0]
+
+
+class _Cut(Partition):
+    """A partition whose model has exemplars, up to `most`."""
+
+    def __init__(self, space: Space, labels: Ints, leaves: _Leaves, most: int) -> None:
+        super().__init__(space, labels, leaves.cophenetic)
+        self._most = most
+
+    def _learned(self, progress: Progress) -> dict[str, object]:
+        space, prototypes = self._space, self._prototypes().cells
+        members, agreement = find_exemplars(space, self.labels, prototypes, self._most, progress)
+        if not len(members):
+            return {"agreement": agreement}
+        exemplars = shown(space, Prototypes(space.cells[members], members), self.labels)
+        labels = self.labels[members]
+        return {"agreement": agreement, "exemplars": exemplars, "exemplar_labels": labels}
 
 
 class Tree:
@@ -95,7 +115,8 @@ class Tree:
         else:
             raise invalid_parameter("k", "is missing. Give k or height.")
         labels, _ = first_appearances(dendrogram.top_nodes(self.merges, applied))
-        return Partition(self._space, labels, self._leaves.cophenetic)
+        most = most_exemplars(self._space.data, self.metric, self.approximate)
+        return _Cut(self._space, labels, self._leaves, most)
 
     @property
     def leaf_order(self) -> Ints:

@@ -80,10 +80,10 @@ class KMeans(Partition):
             )
         return found + metric_warnings(self._space.data, self.metric)
 
-    def _prototypes(self) -> Prototypes:
+    def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
         return self._found
 
-    def _learned(self) -> dict[str, object]:
+    def _learned(self, progress: Progress) -> dict[str, object]:
         return {
             "priority": np.argsort(self._order),
             "feature_weights": self.feature_weights,

@@ -9,11 +9,21 @@ import numpy as np
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.partitioning.adaptive import LARGEST_FACTOR
 from spanwise.clustering.partitioning.plan import check_fuzziness
-from spanwise.errors import check_choice, check_whole, invalid_parameter, renaming, within
+from spanwise.errors import (
+    check_choice,
+    check_number,
+    check_whole,
+    invalid_parameter,
+    renaming,
+    within,
+)
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds exemplars. A model without them is written as format 1."""
+
+_LEAST_AGREEMENT = 0.99
 _AS_RETURNED = "Send the model as it was returned."
 
 
@@ -39,6 +49,23 @@ class Model:
     remainders: Floats | None = None
     """k x p x 2: what rounding took from the prototypes when that was added back."""
 
+    exemplars: Intervals | None = None
+    """Members of a tree's clusters. An object takes the label of the nearest of these or of the
+    prototypes."""
+    exemplar_labels: Ints | None = None
+    agreement: float | None = None
+    """For a tree: the share of its own objects to which this model gives their label."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """Says so if the model gives many of its own objects another label."""
+        if self.agreement is None or self.agreement >= _LEAST_AGREEMENT:
+            return []
+        return [
+            f"The model gives {1 - self.agreement:.1%} of these objects another label than the "
+            "tree does, as it can hold no more exemplars that would help. k-means' model is exact."
+        ]
+
     def to_dict(self) -> dict[str, Any]:
         """Lists and numbers, fit for JSON."""
         return {name: _plain(value) for name, value in self.parts().items()}
@@ -47,11 +74,10 @@ class Model:
         """As `to_dict`, but with NumPy arrays for lists of numbers."""
         data = self.prototypes
         return vars(self) | {
-            "format": FORMAT,
+            "format": 1 if self.exemplars is None else FORMAT,
             "metric": self.metric.to_dict(),
-            "prototypes": data.bounds,
-            "mean": None if data.mean is None else data.mean.copy(),
-            "std": None if data.std is None else data.std.copy(),
+            **dict(zip(_PROTOTYPE_FIELDS, _cells_of(data), strict=True)),
+            **dict(zip(_EXEMPLAR_FIELDS, _cells_of(self.exemplars), strict=True)),
             "features": data.features,
             "histograms": data.histograms,
         }
@@ -68,7 +94,7 @@ class Model:
             metric = _read_metric(parts)
             if metric.centre is None and parts.get("origin") is not None:
                 raise invalid_parameter("origin", f"does not suit {metric.name}. {_AS_RETURNED}")
-            prototypes = _read_prototypes(parts, metric)
+            prototypes = _read_cells(parts, _PROTOTYPE_FIELDS, metric)
             if metric.scale != "none" and parts.get("scaling") is None:
                 raise invalid_parameter("scaling", f"is missing. {_AS_RETURNED}")
             if metric.definition.over_range != (parts.get("ranges") is not None):
@@ -76,13 +102,16 @@ class Model:
             if parts.get("fuzziness") is not None:
                 check_fuzziness(parts["fuzziness"], metric)
             numbers = _read_numbers(parts, *prototypes.bounds.shape[:2])
+            numbers |= _read_exemplars(parts, prototypes, metric)
             return cls(metric, prototypes, fuzziness=parts.get("fuzziness"), **numbers)
 
 
+_PROTOTYPE_FIELDS = ("prototypes", "mean", "std")
+_EXEMPLAR_FIELDS = ("exemplars", "exemplar_mean", "exemplar_std")
 _FIELDS = (
     "format",
-    "mean",
-    "std",
+    *_PROTOTYPE_FIELDS[1:],
+    *_EXEMPLAR_FIELDS[1:],
     "features",
     "histograms",
     *(part.name for part in fields(Model)),
@@ -101,14 +130,58 @@ def _read_metric(parts: Mapping[str, Any]) -> Metric:
         return Metric(**spec)
 
 
-def _read_prototypes(parts: Mapping[str, Any], metric: Metric) -> Intervals:
-    others: dict[str, Any] = {
-        name: parts.get(name) for name in ("mean", "std", "features", "histograms")
-    }
-    with renaming(lambda field: field.removeprefix("data.").replace("intervals", "prototypes")):
-        prototypes = Intervals.from_pairs(parts.get("prototypes", ()), **others)
-        check_metric(prototypes, metric)
-    return prototypes
+def _cells_of(data: Intervals | None) -> list[Floats | None]:
+    if data is None:
+        return [None] * 3
+    return [data.bounds, *(None if part is None else part.copy() for part in (data.mean, data.std))]
+
+
+def _read_cells(parts: Mapping[str, Any], names: tuple[str, ...], metric: Metric) -> Intervals:
+    """`names` are the fields of the bounds, the means and the deviations."""
+    own = dict(zip(("intervals", "mean", "std"), names, strict=True))
+
+    def rename(field: str) -> str:
+        name, bracket, place = field.removeprefix("data.").partition("[")
+        return own.get(name, name) + bracket + place
+
+    with renaming(rename):
+        cells = Intervals.from_pairs(
+            parts.get(names[0], ()),
+            *map(parts.get, names[1:]),
+            features=parts.get("features"),
+            histograms=parts.get("histograms"),
+        )
+        check_metric(cells, metric)
+    return cells
+
+
+def _read_exemplars(
+    parts: Mapping[str, Any], prototypes: Intervals, metric: Metric
+) -> dict[str, Any]:
+    read = {"agreement": parts.get("agreement")}
+    if read["agreement"] is not None:
+        check_number("agreement", parts["agreement"], 1)
+    if parts.get("exemplars") is None and parts["format"] == 1:
+        return read
+    exemplars = _read_cells(parts, _EXEMPLAR_FIELDS, metric)
+    is_like = exemplars.n_features == prototypes.n_features
+    is_like &= (exemplars.moments is None) == (prototypes.moments is None)
+    if not is_like or any(parts.get(name) is not None for name in ("fuzziness", "feature_weights")):
+        raise invalid_parameter("exemplars", f"do not suit the prototypes. {_AS_RETURNED}")
+    labels = _as_numbers(parts.get("exemplar_labels"))
+    if labels.shape != (len(exemplars),) or not np.isin(labels, range(len(prototypes))).all():
+        raise invalid_parameter(
+            "exemplar_labels", f"must give each exemplar a prototype's label. {_AS_RETURNED}"
+        )
+    return read | {"exemplars": exemplars, "exemplar_labels": labels.astype(np.int64)}
+
+
+def _as_numbers(values: Any) -> Floats:
+    """Empty if they are none."""
+    try:
+        return np.array(values, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return np.empty(0)
 
 
 def _read_numbers(parts: Mapping[str, Any], k: int, features: int) -> dict[str, Any]:
@@ -122,10 +195,7 @@ def _read_numbers(parts: Mapping[str, Any], k: int, features: int) -> dict[str, 
         ("remainders", (k, features, 2), -huge, huge),
     ):
         if parts.get(name) is not None:
-            try:
-                values = np.array(parts[name], np.float64)
-            except (TypeError, ValueError, OverflowError):
-                values = np.empty(0)
+            values = _as_numbers(parts[name])
             if values.shape != shape or not ((least <= values) & (values <= most)).all():
                 size = " x ".join(map(str, shape))
                 raise invalid_parameter(

@@ -17,19 +17,18 @@ from spanwise.intervals import Intervals
 from spanwise.machine import flat_view
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.space import Space
-from spanwise.parallel import Progress, no_progress, stage
+from spanwise.parallel import Progress, holding, no_progress, stage
 from spanwise.quality import Quality
 from spanwise.quality.classes import by_classes, encode
 from spanwise.quality.pairs import by_pairs
 from spanwise.quality.prototypes import by_prototypes
-from spanwise.quality.sampling import sample_size
 
 
 class Cluster(NamedTuple):
     """`prototype` and `hull` are p x 2 intervals in the caller's units.
 
     Where the metric read `mean` and `std`, the prototype has them, and unless it is a medoid its
-    bounds are the means of the members'.
+    bounds are the means of the members', widened if need be to hold its `mean`.
     """
 
     size: int
@@ -51,20 +50,18 @@ class Partition:
         self._space, self._cophenetic = space, cophenetic
         self._best: Prototypes | None = None
         self._quality: Quality | None = None
+        self._model: Model | None = None
         self.metric = space.metric
         self.labels = labels
 
     @cached_property
     def clusters(self) -> list[Cluster]:
         prototypes = self._shown
+        sizes = np.bincount(self.labels, minlength=len(prototypes))
         hulls = prototypes.bounds.copy()  # which an empty cluster keeps
         _find_hulls(self._space.data.bounds, self.labels, len(self._groups.starts) - 1, hulls)
-        sizes, bounds = np.bincount(self.labels, minlength=len(hulls)), prototypes.bounds.copy()
-        if self._space.on_moments and self._prototypes().medoids is None:
-            # mean ± √3 std would leave the hull where points are skewed: rain below 0, say.
-            totals = np.zeros_like(bounds)
-            _add_bounds(self._space.data.bounds, self.labels, totals)
-            np.divide(totals, sizes[:, None, None], out=bounds, where=sizes[:, None, None] > 0)
+        bounds = prototypes.bounds.copy()
+        if self._space.on_moments:
             bounds = bounds.clip(hulls[..., :1], hulls[..., 1:])
         moments = [part.copy() for part in (prototypes.mean, prototypes.std) if part is not None]
         return list(map(Cluster, sizes.tolist(), bounds, hulls, *moments))
@@ -73,41 +70,55 @@ class Partition:
     def quality(self) -> Quality:
         return self.judge(no_progress)
 
-    @cached_property
+    @property
     def model(self) -> Model:
         """For `assign`."""
-        space, prototypes = self._space, self._prototypes()
-        exact: dict[str, Any] = {}
-        if prototypes.medoids is None:
-            remainders = remainders_of(space, prototypes, self._shown)
-            exact = {"origin": space.frame.origin[:, 0].copy(), "remainders": remainders}
-        scaling, ranges, _ = space.calibration
-        return Model(self.metric, self._shown, scaling, ranges, **exact, **self._learned())
+        return self.make_model(no_progress)
 
-    def judge(self, progress: Progress) -> Quality:
-        """`quality`, for a caller who watches the work or may stop it. The rest is then quick."""
+    def make_model(self, progress: Progress) -> Model:
+        """`model`, for a caller who watches the work or may stop it."""
+        if self._model is None:
+            space, prototypes = self._space, self._prototypes(holding(progress, 0))
+            exact: dict[str, Any] = {}
+            if prototypes.medoids is None:
+                remainders = remainders_of(space, prototypes, self._shown)
+                exact = {"origin": space.frame.origin[:, 0].copy(), "remainders": remainders}
+            scaling, ranges, _ = space.calibration
+            learned = self._learned(progress)
+            self._model = Model(self.metric, self._shown, scaling, ranges, **exact, **learned)
+        return self._model
+
+    def judge(self, progress: Progress, exact: bool = False) -> Quality:
+        """`quality`, for a caller who watches the work or may stop it.
+
+        With `exact`, all pairs are measured however many there are.
+        """
         if self._quality is None:
             space, groups, classes = self._space, self._groups, self._space.data.classes
             best = self._find_best(stage(progress, 0, 0.4))
-            pairs = by_pairs(space, self.labels, groups, stage(progress, 0.4, 0.7))
-            overlap, variance = by_prototypes(space, groups, best.cells, stage(progress, 0.7, 0.8))
+            are_medoids = best.medoids is not None
+            pairs = by_pairs(space, self.labels, groups, stage(progress, 0.4, 0.7), exact)
+            overlap, variance = by_prototypes(
+                space, groups, best.cells, are_medoids, stage(progress, 0.7, 0.8)
+            )
+            if are_medoids and pairs.calinski_harabasz is not None:
+                variance = pairs.calinski_harabasz
             known = {} if classes is None else by_classes(self.labels, classes)
             self._quality = Quality(
                 pairs.silhouette,
-                sample_size(len(space)),
+                pairs.sample_size,
                 davies_bouldin=overlap,
-                # A medoid is off the centre by chance, which would swamp a ratio of variances.
-                calinski_harabasz=variance if best.medoids is None else pairs.calinski_harabasz,
+                calinski_harabasz=variance,
                 dunn=pairs.dunn,
                 **known,
                 cophenetic=self._cophenetic(stage(progress, 0.8, 1)) if self._cophenetic else None,
             )
         return self._quality
 
-    def _prototypes(self) -> Prototypes:
-        return self._find_best(no_progress)
+    def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
+        return self._find_best(progress)
 
-    def _learned(self) -> dict[str, Any]:
+    def _learned(self, progress: Progress) -> dict[str, Any]:
         """What else belongs in its `model`."""
         return {}
 
@@ -122,7 +133,7 @@ class Partition:
 
     @cached_property
     def _shown(self) -> Intervals:
-        return shown(self._space, self._prototypes())
+        return shown(self._space, self._prototypes(), self.labels)
 
 
 def evaluate(data: Intervals, labels: ArrayLike, metric: Metric | None = None) -> Quality:
@@ -134,19 +145,6 @@ def silhouette(data: Intervals, labels: ArrayLike, metric: Metric | None = None)
     """The mean silhouette width; of a seeded sample above 2,000 objects. None if k is 1 or n."""
     space, codes = Space(data, metric), encode(labels, "labels", len(data))
     return by_pairs(space, codes, group(codes, int(codes.max()) + 1), no_progress).silhouette
-
-
-@kernel
-def _add_bounds(bounds: Floats, labels: Ints, totals: Floats) -> None:
-    """Adds each object's p x 2 `bounds` to its cluster's `totals`."""
-    width = 2 * bounds.shape[1]
-    for index, label in enumerate(labels):
-        row, total = (
-            flat_view(bounds, index * width, width),
-            flat_view(totals, label * width, width),
-        )
-        for column in range(width):
-            total[column] += row[column]
 
 
 @kernel

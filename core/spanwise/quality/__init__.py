@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Quality(NamedTuple):
-    """`sample_size` objects had their silhouette taken, and count towards `dunn`.
+    """`sample_size` objects had their silhouette taken. An index is right to a tenth, or None.
 
     `entropy`, `adjusted_rand` and `accuracy` need known classes, and `cophenetic` a tree.
     """

@@ -1,5 +1,6 @@
 """The indices that come from one pass over pairs of objects."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,14 @@ from spanwise.groups import Groups, group
 from spanwise.machine import greater, lesser
 from spanwise.metrics.space import Space
 from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack, take_roots
-from spanwise.parallel import Progress, in_parallel
-from spanwise.quality.sampling import PAIRS, ratio, sample, sample_size
+from spanwise.parallel import Progress, holding, in_parallel
+from spanwise.quality.sampling import EXACT_UP_TO, PAIRS, is_sure, ratio, sample_size
 
-_FEWEST_WITNESSES = 16  # of each cluster
+FEWEST_WITNESSES = 256
+"""Of each cluster."""
+MOST_JUDGED = 32_000
+
+_NEAR_ZERO = 0.05  # below this, a tenth of the silhouette is too little to ask for
 _FAR = 1e290
 
 
@@ -31,20 +36,58 @@ class _Findings(NamedTuple):
 
 
 class PairIndices(NamedTuple):
+    """`sample_size` objects had their silhouette taken. The other two need every pair."""
+
+    sample_size: int
     silhouette: float | None = None
     dunn: float | None = None
     calinski_harabasz: float | None = None
     """With sums of squares taken from the pairs, as Σ D² / size, which needs no centres."""
 
 
-def by_pairs(space: Space, labels: Ints, groups: Groups, progress: Progress) -> PairIndices:
-    sizes = groups.starts[1:] - groups.starts[:-1]
-    count, k = len(space), len(sizes)
+def by_pairs(
+    space: Space, labels: Ints, groups: Groups, progress: Progress, exact: bool = False
+) -> PairIndices:
+    """From all pairs if they are few, or if `exact` asks; and else only a sampled silhouette."""
+    count, k = len(space), len(groups.starts) - 1
     if k in (1, count):
-        return PairIndices()
-    judged = sample(len(space), sample_size(len(space)))
-    witnesses = _witnesses(labels, groups, judged)
-    blocks, own = pack(space.cells, judged), labels[judged]
+        return PairIndices(sample_size(count))
+    if count > EXACT_UP_TO and not exact:
+        return _sampled(space, labels, groups, progress)
+    found = _find(space, labels, groups, np.arange(count), groups, progress)
+    within = found.within.sum()
+    between = max(0, found.overall.sum() / count - within)
+    return PairIndices(
+        count,
+        float(found.width.sum()) / count,
+        ratio(found.nearest_stranger.min(), found.farthest_mate.max()),
+        ratio(between / (k - 1), within / (count - k)),
+    )
+
+
+def _sampled(space: Space, labels: Ints, groups: Groups, progress: Progress) -> PairIndices:
+    """The sample grows for as long as the silhouette is in doubt."""
+    count, random = len(space), np.random.default_rng(0)
+    drawn = random.choice(count, min(count, MOST_JUDGED), replace=False)
+    widths, size = np.empty(0), sample_size(count)
+    while True:
+        judged = np.sort(drawn[len(widths) : size])
+        witnesses = _witnesses(labels, groups, judged, random)
+        report = holding(progress, 1) if len(widths) else progress
+        widths = np.append(widths, _find(space, labels, groups, judged, witnesses, report).width)
+        mean = float(widths.mean())
+        error = widths.std() * math.sqrt(1 / len(widths) - 1 / count)
+        if is_sure(max(abs(mean), _NEAR_ZERO), error):
+            return PairIndices(len(widths), mean)
+        if len(widths) == len(drawn):
+            return PairIndices(len(widths))
+        size *= 2
+
+
+def _find(
+    space: Space, labels: Ints, groups: Groups, judged: Ints, witnesses: Groups, progress: Progress
+) -> _Findings:
+    blocks, own, sizes = pack(space.cells, judged), labels[judged], np.diff(groups.starts)
     found = _Findings(*np.zeros((len(_Findings._fields), len(judged))))
 
     def work(start: int, stop: int) -> None:
@@ -52,22 +95,16 @@ def by_pairs(space: Space, labels: Ints, groups: Groups, progress: Progress) -> 
 
     terms = len(judged) * len(witnesses.members) * space.pair_cost
     in_parallel(work, len(blocks), terms, progress)
-    within = found.within.sum()
-    between = max(0, found.overall.sum() / count - within)
-    return PairIndices(
-        float(found.width.sum()) / len(judged),
-        ratio(found.nearest_stranger.min(), found.farthest_mate.max()),
-        ratio(between / (k - 1), within / (count - k)),
-    )
+    return found
 
 
-def _witnesses(labels: Ints, groups: Groups, judged: Ints) -> Groups:
+def _witnesses(labels: Ints, groups: Groups, judged: Ints, random: np.random.Generator) -> Groups:
     """Whom the judged are compared with: everyone, or else a sample of each cluster and them."""
-    share = PAIRS / len(judged) / len(labels)
+    share = PAIRS / sample_size(len(labels)) / len(labels)
     if share >= 1:
         return groups
-    shares = np.maximum(share, _FEWEST_WITNESSES / np.diff(groups.starts))
-    chosen = np.random.default_rng(0).random(len(labels), np.float32) < shares[labels]
+    shares = np.maximum(share, FEWEST_WITNESSES / np.diff(groups.starts))
+    chosen = random.random(len(labels), np.float32) < shares[labels]
     chosen[judged] = chosen[groups.members[groups.starts[:-1]]] = True
     objects = np.flatnonzero(chosen)
     members, starts = group(labels[objects], len(shares))

@@ -9,12 +9,18 @@ from spanwise.metrics.members import member_costs
 from spanwise.metrics.space import Space
 from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack, take_roots
 from spanwise.parallel import Progress, holding, in_parallel
-from spanwise.quality.sampling import ratio, sample, sample_size
+from spanwise.quality.sampling import EXACT_UP_TO, ratio
+from spanwise.quality.variance import sampled_variance_ratio
 
 
 def by_prototypes(
-    space: Space, groups: Groups, prototypes: Floats, progress: Progress
+    space: Space, groups: Groups, prototypes: Floats, are_medoids: bool, progress: Progress
 ) -> tuple[float | None, float | None]:
+    """Davies & Bouldin's index, and Calinski & Harabasz's.
+
+    A medoid is off the centre by chance, which would swamp a ratio of variances. With medoids that
+    comes from pairs of objects: estimated here if they are many, and else None, left to `by_pairs`.
+    """
     count, k = len(space), len(prototypes)
     if k in (1, count):
         return None, None
@@ -22,17 +28,21 @@ def by_prototypes(
     distances = np.sqrt(costs) if space.metric.power == 2 else costs
     sizes = groups.starts[1:] - groups.starts[:-1]
     scatters = np.add.reduceat(distances, groups.starts[:-1]) / sizes
-    judged = sample(k, sample_size(k))
-    blocks, found = pack(prototypes, judged), np.zeros((2, len(judged)))
+    blocks, found = pack(prototypes, np.arange(k)), np.zeros((2, k))
 
     def work(start: int, stop: int) -> None:
-        _compare(space.gauge, prototypes, sizes, scatters, judged, blocks, start, stop, found)
+        _compare(space.gauge, prototypes, sizes, scatters, blocks, start, stop, found)
 
-    in_parallel(work, len(blocks), len(judged) * k * space.pair_cost, progress)
+    in_parallel(work, len(blocks), k * k * space.pair_cost, progress)
+    overlap = ratio(found[0].sum(), k)
+    if are_medoids:
+        if count <= EXACT_UP_TO:
+            return overlap, None
+        return overlap, sampled_variance_ratio(space, groups, distances**2, holding(progress, 1))
     # Summed over pairs of prototypes, the spread between clusters needs no prototype of them all.
-    between = (found[1] * sizes[judged]).sum() / sizes[judged].sum() / 2
+    between = (found[1] * sizes).sum() / count / 2
     within = np.square(distances).sum()
-    return ratio(found[0].sum(), len(judged)), ratio(between / (k - 1), within / (count - k))
+    return overlap, ratio(between / (k - 1), within / (count - k))
 
 
 @kernel
@@ -41,7 +51,6 @@ def _compare(
     prototypes: Floats,
     sizes: Ints,
     scatters: Floats,
-    judged: Ints,
     blocks: Floats,
     start: int,
     stop: int,
@@ -50,7 +59,7 @@ def _compare(
     """For each cluster: its worst ratio of scatter to distance, and its sum of size · D²."""
     distances = aligned_empty(LANES)
     for block in range(start, stop):
-        own = judged[block * LANES : (block + 1) * LANES]
+        own = range(block * LANES, min((block + 1) * LANES, len(prototypes)))
         worst, squares = found[0, block * LANES :], found[1, block * LANES :]
         for other in range(len(prototypes)):
             measure(gauge, prototypes, other, blocks, block, distances)

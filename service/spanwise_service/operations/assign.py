@@ -38,8 +38,7 @@ class Assign(Operation[AssignOptions]):
         self.data = check_assignment(self.data, self._model)
 
     def cost(self) -> Cost:
-        model = self._model
-        return assign_cost(self.data, model.prototypes, self.metric, bool(model.fuzziness))
+        return assign_cost(self.data, self._model)
 
     def reply_bytes(self) -> int:
         shares = len(self._model.prototypes) if self._model.fuzziness else 0

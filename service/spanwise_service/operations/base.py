@@ -8,7 +8,7 @@ from spanwise import Intervals, Metric, Partition
 from spanwise.costs import Cost
 from spanwise.errors import check_choice, within
 from spanwise.metrics.metric import check_metric
-from spanwise.parallel import Progress
+from spanwise.parallel import Progress, stage
 from spanwise_service.encoding import Blocks
 from spanwise_service.schemas.replies import Reply
 from spanwise_service.schemas.requests import Options
@@ -110,10 +110,11 @@ def ids_of(data: Intervals) -> tuple[str, ...]:
 def describe(partition: Partition | None, progress: Progress) -> Document:
     if partition is None:
         return dict.fromkeys(("labels", "clusters", "quality", "model"))
-    quality = partition.judge(progress)
+    quality = partition.judge(stage(progress, 0, 0.5))
+    model = partition.make_model(stage(progress, 0.5, 1))
     return {
         "labels": partition.labels,
         "clusters": [cluster._asdict() for cluster in partition.clusters],
         "quality": quality._asdict(),
-        "model": partition.model.parts(),
+        "model": model.parts(),
     }

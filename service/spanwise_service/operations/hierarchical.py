@@ -5,6 +5,7 @@ from typing import ClassVar
 import spanwise as sw
 from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, STRATEGIES, check_cut
 from spanwise.clustering.tree.builder import least_memory
+from spanwise.clustering.tree.exemplars import exemplar_numbers
 from spanwise.costs import Cost, description_cost, tree_cost, tree_objects
 from spanwise.parallel import Progress, stage
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, describe
@@ -35,22 +36,28 @@ class Hierarchical(Operation[TreeOptions]):
     def check(self) -> None:
         check_cut(len(self.data), self.options.k, self.options.height)
         self._k = self.options.k or 0  # a cut by height shows its k only once it is made
+        self._exemplars = 0  # likewise
 
     def cost(self) -> Cost:
         k = self.options.k if self.options.height is None else 2
         return tree_cost(self.data, self.metric, self.linkage, k, self.strategy)
 
     def reply_bytes(self) -> int:
-        return 3 * len(self.data) * BYTES_PER_NUMBER + self.partition_bytes(self._k)
+        numbers = 3 * len(self.data) + self._exemplars * exemplar_numbers(self.data, self.metric)
+        return numbers * BYTES_PER_NUMBER + self.partition_bytes(self._k)
 
     def run(self, memory: int, progress: Progress) -> Document:
         tree = self.tree(memory, stage(progress, 0, _BUILDING))
         self._k = 0 if tree.labels is None else int(tree.labels.max()) + 1
+        described = describe(tree.partition, stage(progress, _BUILDING, 1))
+        warnings = tree.warnings
+        if model := tree.model:
+            self._exemplars, warnings = len(model.exemplars or ()), warnings + model.warnings
         return (
-            self.heading(tree.warnings)
+            self.heading(warnings)
             | {"linkage": self.linkage, "merges": tree.merges, "leaf_order": tree.leaf_order}
             | {"strategy": self.strategy, "approximate": tree.approximate, "max_k": tree.max_k}
-            | describe(tree.partition, stage(progress, _BUILDING, 1))
+            | described
         )
 
     def tree(self, memory: int, progress: Progress) -> sw.Tree:

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from spanwise.arrays import Floats
+from spanwise.arrays import Floats, Ints
 from spanwise.clustering.prototypes.best import Prototypes
+from spanwise.compiled import kernel
 from spanwise.intervals import Intervals
+from spanwise.machine import flat_view
 from spanwise.metrics.frame import to_callers, to_working
 from spanwise.metrics.space import Space
 from spanwise.reading import LARGEST
 
 
-def shown(space: Space, prototypes: Prototypes) -> Intervals:
+def shown(space: Space, prototypes: Prototypes, labels: Ints) -> Intervals:
     """With as much of the data's `mean`, `std` and `histograms` as the metric reads."""
     data, medoids = space.data, prototypes.medoids
     if medoids is not None:
@@ -18,8 +20,7 @@ def shown(space: Space, prototypes: Prototypes) -> Intervals:
     else:
         bounds = pairs = to_callers(space.frame, prototypes.cells).clip(-LARGEST, LARGEST)
         if space.on_moments:
-            reach = pairs[..., 1:] * [-space.frame.stretch, space.frame.stretch]
-            bounds = (pairs[..., :1] + reach).clip(-LARGEST, LARGEST)
+            bounds = _mean_bounds(data.bounds, labels, pairs[..., 0])
     moments = (pairs[..., 0], pairs[..., 1]) if space.on_moments else (None, None)
     histograms = data.histograms if space.metric.reads_histograms else None
     return Intervals.from_pairs(
@@ -31,3 +32,27 @@ def remainders_of(space: Space, prototypes: Prototypes, rounded: Intervals) -> F
     """What `shown` lost of them, in the caller's units. None if nothing."""
     lost = prototypes.cells - to_working(space.frame, space.metric.pairs(rounded))
     return np.ldexp(lost, -space.frame.exponents[:, None]) if lost.any() else None
+
+
+def _mean_bounds(bounds: Floats, labels: Ints, means: Floats) -> Floats:
+    """Each cluster's mean lower and upper bounds, widened if need be to hold its k x p `means`.
+
+    μ ± √3 σ would leave the cluster's hull where points are skewed: rain below 0, say.
+    """
+    totals, sizes = np.zeros((*means.shape, 2)), np.bincount(labels, minlength=len(means))
+    _add_bounds(bounds, labels, totals)
+    found = np.stack([means, means], axis=-1)  # which an empty cluster keeps
+    np.divide(totals, sizes[:, None, None], out=found, where=sizes[:, None, None] > 0)
+    found = np.stack([np.minimum(found[..., 0], means), np.maximum(found[..., 1], means)], axis=-1)
+    return found.clip(-LARGEST, LARGEST)
+
+
+@kernel
+def _add_bounds(bounds: Floats, labels: Ints, totals: Floats) -> None:
+    """Adds each object's p x 2 `bounds` to its cluster's `totals`."""
+    width = 2 * bounds.shape[1]
+    for index, label in enumerate(labels):
+        row = flat_view(bounds, index * width, width)
+        total = flat_view(totals, label * width, width)
+        for column in range(width):
+            total[column] += row[column]

@@ -60,6 +60,6 @@ def _merit(row: Trial, index: str) -> float:
     value: float | None = getattr(row.quality, index)
     if value is None:
         # These two divide by the spread within clusters, and so are null for perfect ones too.
-        perfect = index in ("calinski_harabasz", "dunn") and (row.quality.silhouette or 0) > 0
+        perfect = index in ("calinski_harabasz", "dunn") and row.quality.davies_bouldin == 0
         return math.inf if perfect else -math.inf
     return -value if index in LOWER_IS_BETTER else value

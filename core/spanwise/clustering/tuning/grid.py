@@ -30,6 +30,8 @@ class Grid(NamedTuple):
     linkage: str | None
     """None for k-means."""
     restarts: dict[str, int]
+    all_pairs: bool
+    """Whether the index that chooses needs every pair measured."""
 
     def plan(self, k: int) -> Plan:
         return Plan(k)._replace(**self.restarts)  # type: ignore[arg-type]
@@ -59,7 +61,9 @@ def check_grid(
                 min(restarts), "is for method kmeans. Use that, or leave it out."
             )
     fixed = fixed_metric(metric)
-    grid = Grid(_read_ks(ks, data, fixed), _read_alphas(alphas, metric), linkage, restarts)
+    grid = Grid(
+        _read_ks(ks, data, fixed), _read_alphas(alphas, metric), linkage, restarts, by == "dunn"
+    )
     if linkage is None:
         with renaming(lambda field: "ks" if field == "k" else field):
             check_kmeans(data, fixed, grid.plan(grid.ks[-1]))

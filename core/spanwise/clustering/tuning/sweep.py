@@ -86,16 +86,17 @@ def tune(
                 raise invalid_parameter("ks", error.faults[0].message) from None
             key = blake2b(labels.data).digest()
             if key not in known:
-                known[key] = Partition(judge, labels).judge(stage(report, 0.5, 1))
+                known[key] = Partition(judge, labels).judge(stage(report, 0.5, 1), grid.all_pairs)
             spans = _span_silhouette(data, labels, run.metric) if alpha == 1 and not by else None
             table.append(Trial(alpha, k, known[key]._replace(cophenetic=run.cophenetic), spans))
     alpha, k, *_ = choose(table, by)
     # Made again, since keeping every candidate would keep as many working copies of the data.
     run = _Run(data, replace(metric, alpha=alpha), grid, memory, no_progress, sources[alpha])
-    winner = run.partition(k, stage(progress, 0.95, 1))
-    best = Best(alpha, k, winner.labels, winner.model)
+    winner = run.partition(k, stage(progress, 0.95, 0.98))
+    best = Best(alpha, k, winner.labels, winner.make_model(stage(progress, 0.98, 1)))
     progress(1.0)
     warnings = winner.warnings if isinstance(winner, KMeans) else metric_warnings(data, run.metric)
+    warnings += best.model.warnings
     if len(table) > 1 and all(getattr(row.quality, by or "silhouette") is None for row in table):
         warnings.append(f"{by or 'silhouette'} is null in every row, so the lowest k was taken.")
     return Tuning(fixed, table, best, warnings)

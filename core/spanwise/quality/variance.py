@@ -1,0 +1,72 @@
+"""Estimates Calinski & Harabasz's index from pairs, where there are too many to measure."""
+
+import math
+
+import numpy as np
+
+from spanwise.arrays import Floats, Ints
+from spanwise.groups import Groups
+from spanwise.metrics.matrix import powered_matrix
+from spanwise.metrics.space import Space
+from spanwise.parallel import Progress, holding
+from spanwise.quality.sampling import is_sure, ratio
+
+SAMPLES = 8
+SIZES = (400, 1200)
+"""Of each sample. The larger is for when the smaller leave doubt."""
+
+_FEWEST_MEMBERS = 12  # that a sample has of each cluster, on average
+
+
+def sampled_variance_ratio(
+    space: Space, groups: Groups, squares: Floats, progress: Progress
+) -> float | None:
+    """None unless independent samples agree on it.
+
+    `squares` are the D² of `groups.members` to their prototypes. A far object counts for much in a
+    sum of squares, so it is drawn more often and then weighed down (Horvitz & Thompson 1952).
+    """
+    sizes, count, random = np.diff(groups.starts), len(space), np.random.default_rng(0)
+    if not squares.any() or len(sizes) * _FEWEST_MEMBERS > SIZES[-1]:
+        return None
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    importance = (1 / count + squares / squares.sum()) / 2
+    for size in SIZES:
+        chances = np.clip(size * importance, (_FEWEST_MEMBERS / sizes)[labels], 1)
+        sums = []
+        for _ in range(SAMPLES):
+            drawn = np.flatnonzero(random.random(count, np.float32) < chances)
+            sample = space.of(space.cells[groups.members[drawn]])
+            report = holding(progress, 0)
+            sums.append(_sums_of_squares(sample, labels[drawn], 1 / chances[drawn], sizes, report))
+        if None in sums:
+            continue
+        between, within = np.array(sums).T
+        estimate = ratio(between.mean(), within.mean())
+        if estimate is None:
+            return None
+        error = ((between - estimate * within) / within.mean()).std(ddof=1) / math.sqrt(SAMPLES)
+        if is_sure(estimate, error):
+            return estimate * (count - len(sizes)) / (len(sizes) - 1)
+    return None
+
+
+def _sums_of_squares(
+    sample: Space, labels: Ints, weights: Floats, sizes: Ints, progress: Progress
+) -> tuple[float, float] | None:
+    """Between and within the clusters of those `sizes`. None if the sample lacks a cluster.
+
+    The sample is in order of its `labels`, and each object stands for as many as its weight.
+    """
+    counts = np.bincount(labels, minlength=len(sizes))
+    if (counts < np.minimum(sizes, 2)).any():
+        return None
+    squares = powered_matrix(sample, progress)[:, : len(sample)] ** (2 // sample.metric.power)
+    starts = np.cumsum(counts) - counts
+    sums = np.add.reduceat(squares * weights, starts, axis=1) * weights[:, None]
+    totals = np.add.reduceat(weights, starts)
+    pairs = np.outer(totals, totals) - np.diag(np.add.reduceat(weights**2, starts))
+    means = np.add.reduceat(sums, starts) / np.where(pairs > 0, pairs, 1)
+    whole = means * (np.outer(sizes, sizes) - np.diag(sizes))
+    within = float((np.diag(whole) / sizes).sum())
+    return float(whole.sum() / sizes.sum()) - within, within
