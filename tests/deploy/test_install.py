@@ -6,12 +6,13 @@ import re
 import shutil
 import subprocess
 import sys
-from importlib.metadata import requires, version
+from importlib.metadata import distributions, requires, version
 from pathlib import Path
 
 import httpx
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from tests.jobs.calls import TINY, result, submit
@@ -175,3 +176,15 @@ def test_the_tests_run_on_the_lowest_versions_that_are_declared():
         if requirement.marker is None or requirement.marker.evaluate({"extra": ""}):
             (lowest,) = (each.version for each in requirement.specifier if each.operator == ">=")
             assert Version(version(requirement.name)) == Version(lowest), requirement
+
+
+@pytest.mark.parametrize("python", ["3.11.0", "3.11.2", "3.12.0", "3.13.0"])
+def test_every_pin_installs_on_each_python(python):
+    pins = (ROOT / "constraints.txt").read_text().split()
+    needed = {
+        pin: each.metadata.get("Requires-Python", "")
+        for each in distributions()
+        if (pin := f"{each.name}=={each.version}") in pins
+    }
+    assert len(needed) > len(pins) / 2
+    assert {pin: span for pin, span in needed.items() if python not in SpecifierSet(span)} == {}
