@@ -40,6 +40,14 @@ STATUS_BY_CODE = {
     "unavailable": 503,
 }
 
+# Python's own words for these changed in 3.13, and a reply must not depend on the interpreter.
+_TITLES = {
+    413: "Request Entity Too Large",
+    414: "Request-URI Too Long",
+    416: "Requested Range Not Satisfiable",
+    422: "Unprocessable Entity",
+}
+
 # Pydantic's words where they speak of Python, or give no remedy.
 _PLAIN_WORDS = {
     "extra_forbidden": "is not a field of this request. Remove it, or check its spelling in /docs.",
@@ -72,6 +80,11 @@ class StartupError(Exception):
 EXPECTED = (RefusalError, InputError, RequestValidationError, HTTPException, MemoryError)
 
 
+def title_of(status: int) -> str:
+    """An HTTP status in words, which are the same on every version of Python."""
+    return _TITLES.get(status, HTTPStatus(status).phrase)
+
+
 def to_problem(error: BaseException) -> Problem:
     match error:
         case RefusalError():
@@ -85,11 +98,10 @@ def to_problem(error: BaseException) -> Problem:
         case MemoryError():
             return _problem("memory_limit", "The work ran out of memory. Send fewer objects.")
         case HTTPException():
-            status = HTTPStatus(error.status_code)
-            detail = f"{status.phrase}. /docs lists the routes and their methods."
-            return Problem(
-                title=status.phrase, status=status, code=status.name.lower(), detail=detail
-            )
+            title = title_of(error.status_code)
+            code = re.sub(r"\W", "_", title.lower())
+            detail = f"{title}. /docs lists the routes and their methods."
+            return Problem(title=title, status=error.status_code, code=code, detail=detail)
     return _problem("internal_error", "The service failed. Its log has the cause.")
 
 
@@ -111,6 +123,6 @@ def _step(part: int | str) -> str:
 
 
 def _problem(code: str, detail: str, faults: Iterable[Fault] = ()) -> Problem:
-    status = HTTPStatus(STATUS_BY_CODE[code])
+    status = STATUS_BY_CODE[code]
     errors = [ProblemFault(field=field, message=message) for field, message in faults]
-    return Problem(title=status.phrase, status=status, code=code, detail=detail, errors=errors)
+    return Problem(title=title_of(status), status=status, code=code, detail=detail, errors=errors)
