@@ -3,7 +3,7 @@
 from typing import get_args
 
 from pydantic import ValidationError
-from python_multipart.multipart import Field
+from python_multipart.multipart import Field, parse_options_header
 
 from spanwise_service.errors import schema_error
 from spanwise_service.schemas.common import Strict
@@ -17,7 +17,7 @@ def read_options(kind: type[Strict], fields: list[Field]) -> Strict:
     given: dict[str, list[str]] = {}
     for field in fields:
         if field.value:
-            given.setdefault(text_of(field.field_name), []).append(text_of(field.value))
+            given.setdefault(text_of(field.field_name), []).append(_value_of(field))
     try:
         return kind.model_validate(
             {
@@ -27,6 +27,13 @@ def read_options(kind: type[Strict], fields: list[Field]) -> Strict:
         )
     except ValidationError as error:
         raise schema_error(error) from None
+
+
+def _value_of(field: Field) -> str:
+    """Java's clients send Latin-1, and say so."""
+    _, parameters = parse_options_header(field.content_type)
+    is_latin = parameters.get(b"charset", b"").upper() == b"ISO-8859-1"
+    return (field.value or b"").decode("latin-1" if is_latin else "utf-8", errors="replace")
 
 
 def text_of(raw: bytes | None) -> str:
