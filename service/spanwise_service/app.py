@@ -13,7 +13,8 @@ from starlette.requests import ClientDisconnect
 from spanwise_service.errors import EXPECTED
 from spanwise_service.helpers import get_ready, in_helper
 from spanwise_service.http.access import DOCS_FILES, Access
-from spanwise_service.http.replies import problem_response, problems, use_problem_media_type
+from spanwise_service.http.document import suit_generators
+from spanwise_service.http.replies import problem_response, problems
 from spanwise_service.routes import compute, datasets, jobs, probes, results
 from spanwise_service.settings import Settings
 
@@ -45,7 +46,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_route("/", _lead_to_the_docs, include_in_schema=False)
     app.add_middleware(Access, settings=settings)
     _handle_errors(app)
-    use_problem_media_type(app.openapi())
+    suit_generators(app.openapi())
     return app
 
 

@@ -68,7 +68,7 @@ def problem_response(error: Exception) -> Response:
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """A route's `responses`. `use_problem_media_type` then corrects their media type."""
+    """A route's `responses`. `suit_generators` then corrects their media type."""
     return {
         status: {"model": Problem, "description": HTTPStatus(status).phrase} for status in statuses
     }
@@ -79,13 +79,3 @@ def a_file(*formats: str) -> dict[int | str, dict[str, Any]]:
     types = ["application/octet-stream", *(MEDIA_TYPES[name] for name in formats)]
     binary = {"schema": {"type": "string", "format": "binary"}}
     return {200: {"content": dict.fromkeys(types, binary)}}
-
-
-def use_problem_media_type(document: dict[str, Any]) -> None:
-    """FastAPI lists every declared model under the media type of the route's success."""
-    for path in document["paths"].values():
-        for operation in path.values():
-            for status, response in operation["responses"].items():
-                if int(status) >= HTTPStatus.BAD_REQUEST:
-                    schema = {"$ref": f"#/components/schemas/{Problem.__name__}"}
-                    response["content"] = {PROBLEM_JSON: {"schema": schema}}

@@ -13,6 +13,7 @@ from pydantic import (
     WithJsonSchema,
     model_validator,
 )
+from pydantic.alias_generators import to_camel
 
 from spanwise import Intervals, Metric, choices
 from spanwise.clustering.hierarchical import LINKAGES, STRATEGIES
@@ -105,7 +106,23 @@ class Strict(BaseModel):
         return {name: value for name, value in self if value is not None}
 
 
-class Data(Strict):
+class TwoWay(Strict):
+    """An object that both requests and replies hold."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_copies(cls, fields: Any) -> Any:
+        """typescript-fetch sends each field again in camel case, and a null only in that."""
+        if not isinstance(fields, dict):
+            return fields
+        spellings = ((name, to_camel(name)) for name in cls.model_fields if "_" in name)
+        copies = {camel for name, camel in spellings if name in fields or fields.get(camel) is None}
+        if copies.isdisjoint(fields):
+            return fields
+        return {name: value for name, value in fields.items() if name not in copies}
+
+
+class Data(TwoWay):
     """n objects by p features, each cell an interval. Only `intervals` is required."""
 
     # The core checks the numbers and names: many times faster, and it can name the cell.
@@ -143,14 +160,14 @@ class Data(Strict):
         return Intervals.from_pairs(**fields, copy=False)
 
 
-class FeaturePdf(Strict):
+class FeaturePdf(TwoWay):
     name: Pdf
     params: Many[Number] | None = Field(
         None, description="`beta`: [a, b], by default [2, 5]. `histogram`: weights of equal bins."
     )
 
 
-class MetricSpec(Strict):
+class MetricSpec(TwoWay):
     """D = (Σ weight · d^order)^(1/order) over the features, where `name` chooses the term d."""
 
     name: MetricName

@@ -65,11 +65,15 @@ class JobPage(Strict):
     next_cursor: str | None = Field(description="The `cursor` of the next page, if there is one.")
 
 
+# Java parses any reply as JSON unless it is declared as bytes. Plain bytes come first, since a
+# generated client keeps one type, and Python's takes any `text/` for a string.
 EVENT_STREAM: dict[int | str, dict[str, Any]] = {
     200: {
+        "description": "Events whose `data` is a `Job`.",
         "content": {
-            "text/event-stream": {"schema": {"description": "Events whose `data` is a `Job`."}}
-        }
+            media_type: {"schema": {"type": "string", "format": "binary"}}
+            for media_type in ("application/octet-stream", "text/event-stream")
+        },
     }
 }
 """The `responses` of the route that sends events."""

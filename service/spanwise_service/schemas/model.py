@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from spanwise_service.schemas.common import Many, MetricSpec, Number, Pair, Strict, Whole
+from spanwise_service.schemas.common import Many, MetricSpec, Number, Pair, TwoWay, Whole
 
 
-class Model(Strict):
+class Model(TwoWay):
     """Send it back as it came. Prototype i stands for label i."""
 
     format: Whole = Field(description="The version of this object's layout.")
