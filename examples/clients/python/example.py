@@ -1,22 +1,27 @@
-"""Upload a table, cluster it, and do the same as a job."""
+"""Upload a table, cluster it, do the same as a job, and aggregate records."""
 
+import json
 import os
 import sys
+from io import BytesIO
 from pathlib import Path
 from typing import TypeVar
 
 from spanwise_client import AuthenticatedClient
 from spanwise_client.api.compute import assign, kmeans
-from spanwise_client.api.datasets import upload_dataset
-from spanwise_client.api.jobs import get_job, submit_hierarchical
+from spanwise_client.api.datasets import aggregate_dataset, get_dataset_data, upload_dataset
+from spanwise_client.api.jobs import get_job, submit_hierarchical, watch_job
 from spanwise_client.api.results import download_result, get_hierarchical_result
 from spanwise_client.models import (
+    AggregateUpload,
     AssignRequest,
     IntervalUpload,
+    Job,
     JobStatus,
     KMeansRequest,
     MetricName,
     MetricSpec,
+    Missing,
     Model,
     Problem,
     Quality,
@@ -59,3 +64,22 @@ print(f"accuracy: {tree.quality.accuracy:.2f}")
 print(
     "download:", ok(download_result.sync(job.id, client=client)).payload.readline().decode().strip()
 )
+events = ok(watch_job.sync(job.id, client=client)).payload
+states = [Job.from_dict(json.loads(line[5:])) for line in events if line.startswith(b"data:")]
+print("last event:", states[-1].status)
+
+records = AggregateUpload(
+    file=[File(BytesIO(path.read_bytes()), path.name) for path in map(Path, sys.argv[2:])],
+    group_by=["région", "station"],
+    lower_columns=["temp, min", "rh_low"],
+    upper_columns=["temp, max", "rh_high"],
+    where=["year>=2023", "station!=Pier, old"],
+    na_values=["-99,9", "-999"],
+    missing=Missing.MISSING_KEEP,
+)
+stations = ok(aggregate_dataset.sync(client=client, body=records))
+data = ok(get_dataset_data.sync(stations.id, client=client))
+print("stations:", "; ".join(data.ids or ()))
+print("cells:", *(f"{c[0]:g}..{c[1]:g}" if c else "null" for row in data.intervals for c in row))
+data.missing = Missing.MEDIAN
+print("filled:", *ok(kmeans.sync(client=client, body=KMeansRequest(data=data, k=2))).labels)

@@ -10,4 +10,4 @@ openapi-python-client generate --path "$1" --meta none --output-path spanwise_cl
     --overwrite --fail-on-warning
 # All but client.py, which is the generator's own and does not pass.
 mypy --strict --follow-imports silent example.py spanwise_client/api spanwise_client/models
-python example.py "$2"
+python example.py "$2" ../records/*.csv

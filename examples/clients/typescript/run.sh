@@ -6,4 +6,4 @@ cd "$(dirname "$0")"
 npm install --silent --no-package-lock --no-audit --no-fund
 npx openapi-typescript "$1" --output spanwise.d.ts
 npx tsc --strict --module nodenext --target es2022 --outDir dist example.ts
-node dist/example.js "$2"
+node dist/example.js "$2" ../records/*.csv
