@@ -73,15 +73,18 @@ def test_a_field_in_camel_case_is_ignored_only_as_a_copy(client):
     assert client.post("/distance", json={"data": SOME_OILS, "metric": unset}).is_success
 
 
-def test_a_forms_lists_are_declared_as_repeated_parts():
+def test_a_form_declares_no_list_but_its_files():
     bodies = [operation.get("requestBody", {}).get("content", {}) for operation in OPERATIONS]
     forms = [body["multipart/form-data"] for body in bodies if "multipart/form-data" in body]
     assert forms
     for form in forms:
         fields = SCHEMAS[form["schema"]["$ref"].rpartition("/")[2]]["properties"]
-        lists = {name for name, field in fields.items() if '"array"' in json.dumps(field)}
-        repeated = {"style": "form", "explode": True}
-        assert form["encoding"] == dict.fromkeys(lists - {"file"}, repeated)
+        assert [name for name in fields if '"array"' in json.dumps(fields[name])] == ["file"]
+
+
+def test_an_uploads_query_is_checked_as_its_form_is(client):
+    reply = client.post("/datasets?colour=red", files={"file": b"x_min,x_max\n1,2\n"})
+    assert [fault["field"] for fault in reply.json()["errors"]] == ["colour"]
 
 
 def test_a_reply_that_is_neither_json_nor_plain_text_is_declared_as_bytes_first():

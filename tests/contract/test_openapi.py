@@ -38,12 +38,13 @@ def test_every_operation_has_a_short_id_a_summary_and_typed_replies(document):
 
 @pytest.mark.parametrize("path", ["/datasets", "/datasets/aggregate"])
 def test_each_uploads_example_runs(client, document, path):
-    body = document["paths"][path]["post"]["requestBody"]["content"]["multipart/form-data"]
+    operation = document["paths"][path]["post"]
+    body = operation["requestBody"]["content"]["multipart/form-data"]
     fields = dict(body["examples"]["csv"]["value"])
-    assert (
-        client.post(path, files={"file": fields.pop("file")[0]}, data=fields).json()["n_objects"]
-        == 2
-    )
+    shown = (each for each in operation["parameters"] if "examples" in each)
+    query = {each["name"]: each["examples"]["csv"]["value"] for each in shown}
+    reply = client.post(path, files={"file": fields.pop("file")[0]}, data=fields, params=query)
+    assert reply.json()["n_objects"] == 2
 
 
 @pytest.mark.parametrize("kind", OPERATIONS.values(), ids=OPERATIONS)

@@ -23,10 +23,9 @@ public class Example {
     var results = new ResultsApi(client);
     var files = Stream.of(paths).map(File::new).toList();
 
-    List<String> none = List.of(); // the generated code takes no null for a form's list
     var dataset = datasets.uploadDataset(
-        files.subList(0, 1), null, null, null, null, /* classColumn */ "use",
-        none, none, none, null, null, null, null);
+        files.subList(0, 1), null, null, null, null, null, null, null, /* classColumn */ "use",
+        null, null, null, null);
 
     var partition = compute.kmeans(new KMeansRequest().datasetId(dataset.getId()).k(2));
     show("k-means:", partition.getLabels());
@@ -50,13 +49,13 @@ public class Example {
     System.out.println("last event: " + state.getStatus());
 
     var stations = datasets.aggregateDataset(
-        files.subList(1, files.size()), null, null, null, null, null, none,
-        /* naValues */ List.of("-99,9", "-999"), none, Missing.MISSING_KEEP, null,
-        /* groupBy */ List.of("région", "station"), null,
-        /* where */ List.of("year>=2023", "station!=Pier, old"), none,
+        files.subList(1, files.size()), null, /* naValues */ List.of("-99,9", "-999"), null,
+        /* groupBy */ List.of("région", "station"),
+        /* where */ List.of("year>=2023", "station!=Pier, old"), null,
         /* lowerColumns */ List.of("temp, min", "rh_low"),
         /* upperColumns */ List.of("temp, max", "rh_high"),
-        null, null, null, null, none, null, null, null, null, null, null);
+        null, null, null, null, null, null, Missing.MISSING_KEEP,
+        null, null, null, null, null, null, null, null, null, null, null, null);
     var data = datasets.getDatasetData(stations.getId());
     System.out.println("stations: " + String.join("; ", data.getIds()));
     show("cells:", data.getIntervals().stream().flatMap(List::stream).map(Example::text).toList());

@@ -68,16 +68,18 @@ events = ok(watch_job.sync(job.id, client=client)).payload
 states = [Job.from_dict(json.loads(line[5:])) for line in events if line.startswith(b"data:")]
 print("last event:", states[-1].status)
 
-records = AggregateUpload(
-    file=[File(BytesIO(path.read_bytes()), path.name) for path in map(Path, sys.argv[2:])],
-    group_by=["région", "station"],
-    lower_columns=["temp, min", "rh_low"],
-    upper_columns=["temp, max", "rh_high"],
-    where=["year>=2023", "station!=Pier, old"],
-    na_values=["-99,9", "-999"],
-    missing=Missing.MISSING_KEEP,
+files = [File(BytesIO(path.read_bytes()), path.name) for path in map(Path, sys.argv[2:])]
+stations = ok(
+    aggregate_dataset.sync(
+        client=client,
+        body=AggregateUpload(file=files, missing=Missing.MISSING_KEEP),
+        group_by=["région", "station"],
+        lower_columns=["temp, min", "rh_low"],
+        upper_columns=["temp, max", "rh_high"],
+        where=["year>=2023", "station!=Pier, old"],
+        na_values=["-99,9", "-999"],
+    )
 )
-stations = ok(aggregate_dataset.sync(client=client, body=records))
 data = ok(get_dataset_data.sync(stations.id, client=client))
 print("stations:", "; ".join(data.ids or ()))
 print("cells:", *(f"{c[0]:g}..{c[1]:g}" if c else "null" for row in data.intervals for c in row))

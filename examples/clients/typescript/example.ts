@@ -8,13 +8,10 @@ function ok<T>(reply: { data?: T; error?: components["schemas"]["Problem"] }): T
   return reply.data;
 }
 
-// Each item of a list is a part of its own.
 function asForm({ file, ...options }: { file: string[] }): FormData {
   const form = new FormData();
   file.forEach((text, place) => form.append("file", new Blob([text]), `${place}.csv`));
-  for (const [name, values] of Object.entries(options)) {
-    for (const value of [values].flat()) form.append(name, String(value));
-  }
+  for (const [name, value] of Object.entries(options)) form.append(name, String(value));
   return form;
 }
 
@@ -58,12 +55,16 @@ const stations = ok(
   await client.POST("/datasets/aggregate", {
     body: {
       file: await Promise.all(process.argv.slice(3).map((name) => readFile(name, "utf8"))),
-      group_by: ["région", "station"],
-      lower_columns: ["temp, min", "rh_low"],
-      upper_columns: ["temp, max", "rh_high"],
-      where: ["year>=2023", "station!=Pier, old"],
-      na_values: ["-99,9", "-999"],
       missing: "keep",
+    },
+    params: {
+      query: {
+        group_by: ["région", "station"],
+        lower_columns: ["temp, min", "rh_low"],
+        upper_columns: ["temp, max", "rh_high"],
+        where: ["year>=2023", "station!=Pier, old"],
+        na_values: ["-99,9", "-999"],
+      },
     },
     bodySerializer: asForm,
   }),

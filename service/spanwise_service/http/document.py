@@ -22,7 +22,7 @@ def suit_generators(document: _Node) -> None:
     for operation in operations:
         _declare_problems(operation["responses"])
         if form := operation.get("requestBody", {}).get("content", {}).get("multipart/form-data"):
-            _repeat_lists(form, schemas)
+            _move_lists_to_query(operation, form, schemas)
     _open_replies([operation["responses"] for operation in operations], schemas)
     _name_shared_values(schemas)
 
@@ -35,14 +35,19 @@ def _declare_problems(responses: _Node) -> None:
             response["content"] = {PROBLEM_JSON: {"schema": {"$ref": _SCHEMAS + Problem.__name__}}}
 
 
-def _repeat_lists(form: _Node, schemas: _Node) -> None:
-    """Or Go and typescript-fetch join a list with commas, which names and numbers may hold."""
+def _move_lists_to_query(operation: _Node, form: _Node, schemas: _Node) -> None:
+    """In a form, Java throws on a list that is unset, and others join its items with commas."""
     fields = schemas[form["schema"]["$ref"].removeprefix(_SCHEMAS)]["properties"]
-    form["encoding"] = {
-        name: {"style": "form", "explode": True}
-        for name, field in fields.items()
-        if field.get("type") == "array" and field["items"].get("format") != "binary"
-    }
+    for name, field in list(fields.items()):
+        if field.get("type") == "array" and field["items"].get("format") != "binary":
+            del fields[name]
+            parameter = {"name": name, "in": "query", "description": field["description"]}
+            parameter["schema"] = {"type": "array", "items": field["items"]}
+            operation.setdefault("parameters", []).append(parameter)
+            for example_name, example in form["examples"].items():
+                if name in example["value"]:
+                    value = example["value"].pop(name)
+                    parameter.setdefault("examples", {})[example_name] = {"value": value}
 
 
 def _open_replies(node: Any, schemas: _Node) -> None:

@@ -4,20 +4,22 @@ from typing import get_args
 
 from pydantic import ValidationError
 from python_multipart.multipart import Field, parse_options_header
+from starlette.datastructures import QueryParams
 
 from spanwise_service.errors import schema_error
 from spanwise_service.schemas.common import Strict
 
 
-def read_options(kind: type[Strict], fields: list[Field]) -> Strict:
-    """An empty field is one that a form left blank."""
+def read_options(kind: type[Strict], fields: list[Field], query: QueryParams) -> Strict:
+    """From the query and the form alike. An empty value is one that a form left blank."""
     repeatable = {
         name for name, field in kind.model_fields.items() if list[str] in get_args(field.annotation)
     }
     given: dict[str, list[str]] = {}
-    for field in fields:
-        if field.value:
-            given.setdefault(text_of(field.field_name), []).append(_value_of(field))
+    parts = [(text_of(field.field_name), _value_of(field)) for field in fields]
+    for name, value in query.multi_items() + parts:
+        if value:
+            given.setdefault(name, []).append(value)
     try:
         return kind.model_validate(
             {

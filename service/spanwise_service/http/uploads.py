@@ -77,7 +77,7 @@ async def received(
             raise _no_room() from error
         except ValueError as error:
             raise _wrong("is broken, or has a field that is too long") from error
-        yield Upload(files, read_options(kind, fields).given())
+        yield Upload(files, read_options(kind, fields, request.query_params).given())
     finally:
         await to_thread.run_sync(folder.cleanup)
 
