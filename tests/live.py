@@ -87,6 +87,25 @@ class Process:
         self.popen.kill()
         self.popen.wait()
 
+    def memory(self):
+        return psutil.Process(self.popen.pid).memory_info().rss
+
+    def growth_during(self, action):
+        """How far the process's memory rose above its level before `action`, in bytes."""
+        Path(f"/proc/{self.popen.pid}/clear_refs").write_text("5")  # resets the peak
+        before = self.memory()
+        action()
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 - before
+
+    def fork_server(self):
+        (found,) = (
+            each
+            for each in psutil.Process(self.popen.pid).children()
+            if not is_gone(each) and "forkserver" in " ".join(each.cmdline())
+        )
+        return found
+
     def job_processes(self):
         """They are the fork server's children."""
         with suppress(psutil.NoSuchProcess):
@@ -115,8 +134,8 @@ class Worker(Process):
 class Server(Process):
     """`spanwise serve` with the given settings, or another `command` that takes --port."""
 
-    def __init__(self, command=None, cwd=None, **settings):
-        self.port = free_port()
+    def __init__(self, command=None, cwd=None, probe="/ready", **settings):
+        self.port, self._probe = free_port(), probe
         command = [*(command or spanwise("serve")), "--port", str(self.port)]
         self._data = tempfile.TemporaryDirectory()
         env = environment(**{"data_dir": self._data.name} | settings)
@@ -132,4 +151,4 @@ class Server(Process):
 
     def _answers(self):
         with suppress(httpx.TransportError):
-            return self.client.get("/ready").is_success
+            return self.client.get(self._probe).is_success

@@ -11,14 +11,16 @@ from itertools import chain
 import numpy as np
 import orjson
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
 from spanwise.arrays import Floats, Ints
 
+Names = Sequence[str] | pl.Series
 KeyColumns = Mapping[str, Sequence[str]] | None
 
-_ROWS_PER_PIECE = 2**15
+_BYTES_PER_PIECE, _BYTES_PER_CELL = 2**21, 20
 # An apostrophe of the text's own gets another, so that taking one off gives the text back.
 _FORMULA = r"^'*(?:\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r])"
 _KEY_MARK = " (key)"
@@ -33,13 +35,24 @@ def label_table(
     keys: KeyColumns = None,
 ) -> Iterator[pl.DataFrame]:
     """A row for each object: its id, its label, whatever else is given, and last its `keys`."""
+    if keys and tuple(keys.get("id", ())) == tuple(ids):
+        keys = {name: key for name, key in keys.items() if name != "id"}
+    yield label_rows(ids, labels, distances, memberships, keys)
+
+
+def label_rows(
+    ids: Sequence[str],
+    labels: Ints | Sequence[int],
+    distances: ArrayLike | None,
+    memberships: ArrayLike | None,
+    keys: KeyColumns,
+) -> pl.DataFrame:
+    """A piece of a `label_table`, with every key."""
     more = {} if distances is None else {"distance": np.asarray(distances, np.float64)}
     shares = () if memberships is None else np.asarray(memberships, np.float64).T
     more |= {f"membership_{label}": column for label, column in enumerate(shares)}
     columns = {"id": ids, "label": labels, **more}
-    if keys and tuple(keys.get("id", ())) == tuple(ids):
-        keys = {name: key for name, key in keys.items() if name != "id"}
-    yield pl.DataFrame(columns | key_columns(keys, columns))
+    return pl.DataFrame(columns | key_columns(keys, columns))
 
 
 def key_columns(keys: KeyColumns, taken: Collection[str]) -> dict[str, Sequence[str]]:
@@ -57,7 +70,7 @@ def key_name(column: str) -> str:
 
 
 def neighbor_table(
-    ids: Sequence[str], other_ids: Sequence[str], indices: ArrayLike, distances: ArrayLike
+    ids: Names, other_ids: Names, indices: ArrayLike, distances: ArrayLike
 ) -> Iterator[pl.DataFrame]:
     """A row for each neighbour. The nearest has rank 1."""
     rows, ranks = np.indices(np.shape(indices)).reshape(2, -1)
@@ -70,17 +83,18 @@ def neighbor_table(
     yield pl.DataFrame(pairs | {"distance": np.ravel(distances).astype(np.float64)})
 
 
-def merge_table(ids: Sequence[str], merges: Floats) -> Iterator[pl.DataFrame]:
-    """The linkage matrix, with the id of each side that is a single object."""
-    names = pl.Series(ids, dtype=pl.String).extend_constant(None, len(merges))
+def merge_table(ids: Names, merges: Floats) -> Iterator[pl.DataFrame]:
+    """The linkage matrix, or some rows of it, with the id of each side that is a single object."""
+    names = pl.Series(ids, dtype=pl.String)
     left, right, size = merges[:, [0, 1, 3]].astype(np.int64).T
-    sides = {"left": left, "right": right, "height": merges[:, 2], "size": size}
-    yield pl.DataFrame(sides | {"left_id": names.gather(left), "right_id": names.gather(right)})
+    columns = {"left": left, "right": right, "height": merges[:, 2], "size": size}
+    leaves = {
+        f"{side}_id": names.gather(columns[side], null_on_oob=True) for side in ("left", "right")
+    }
+    yield pl.DataFrame(columns | leaves)
 
 
-def pair_table(
-    ids: Sequence[str], other_ids: Sequence[str], blocks: Iterable[Floats]
-) -> Iterator[pl.DataFrame]:
+def pair_table(ids: Names, other_ids: Names, blocks: Iterable[Floats]) -> Iterator[pl.DataFrame]:
     """A row for each distance in the blocks of `distance_blocks`."""
     names, others = pl.Series(ids, dtype=pl.String), pl.Series(other_ids, dtype=pl.String)
     rows, done = np.arange(len(ids)), 0
@@ -96,17 +110,18 @@ def pair_table(
 
 
 def to_csv(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+    """Tables with the same columns, as one CSV file."""
     for place, table in enumerate(tables):
-        for start in range(0, max(1, len(table)), _ROWS_PER_PIECE):
-            piece = table.slice(start, _ROWS_PER_PIECE).with_columns(_as_csv(pl.col(pl.String)))
-            if place == start == 0:
-                yield ",".join(_csv_cells(table.columns)).encode() + b"\n"
-            yield piece.write_csv(include_header=False, quote_style="never").encode()
+        if place == 0:
+            yield ",".join(_csv_cells(table.columns)).encode() + b"\n"
+        lengths = table.select(pl.col(pl.String).str.len_bytes().max().fill_null(0))
+        row_bytes = _BYTES_PER_CELL * table.width + sum(column[0] for column in lengths)
+        for piece in table.iter_slices(max(1, _BYTES_PER_PIECE // row_bytes)):
+            cells = piece.with_columns(_as_csv(pl.col(pl.String)))
+            yield cells.write_csv(include_header=False, quote_style="never").encode()
 
 
-def matrix_to_csv(
-    ids: Sequence[str], other_ids: Sequence[str], blocks: Iterable[Floats]
-) -> Iterator[bytes]:
+def matrix_to_csv(ids: Names, other_ids: Names, blocks: Iterable[Floats]) -> Iterator[bytes]:
     """A row for each of `ids`, and a column for each of `other_ids`."""
     names, others = _csv_cells(ids), _csv_cells(other_ids)
     yield ",".join(["id", *others]).encode() + b"\n"
@@ -121,7 +136,7 @@ def without_guard(texts: pl.Series) -> pl.Series:
     return texts.str.slice(1).zip_with(guarded, texts) if guarded.any() else texts
 
 
-def _csv_cells(texts: Sequence[str]) -> pl.Series:
+def _csv_cells(texts: Names) -> pl.Series:
     return pl.select(_as_csv(pl.lit(pl.Series(texts)))).to_series()
 
 
@@ -134,6 +149,7 @@ def _as_csv(text: pl.Expr) -> pl.Expr:
 
 
 def to_parquet(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+    """Tables with the same columns, as the row groups of one Parquet file."""
     sink, writer = io.BytesIO(), None
 
     def drain() -> bytes:
@@ -143,14 +159,30 @@ def to_parquet(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
         return written
 
     for table in tables:
-        arrow = table.to_arrow(compat_level=pl.CompatLevel.oldest())
+        arrow = pa.table({column.name: _as_arrow(column) for column in table})
         texts = [name for name, dtype in table.schema.items() if dtype == pl.String]
-        writer = writer or pq.ParquetWriter(sink, arrow.schema, use_dictionary=texts)
-        writer.write_table(arrow)
+        writer = writer or pq.ParquetWriter(
+            sink,
+            arrow.schema,
+            use_dictionary=texts,
+            dictionary_pagesize_limit=2**30,  # past it, every repeat would be spelled out
+            write_statistics=[name for name in table.columns if name not in texts],
+            store_schema=False,  # so that texts are read as texts, and not as categories
+        )
+        if len(table):
+            writer.write_table(arrow)
         yield drain()
     if writer:
         writer.close()
     yield drain()
+
+
+def _as_arrow(column: pl.Series) -> pa.Array:
+    """With each text only once, since a table of pairs repeats each id thousands of times."""
+    array = column.to_arrow(compat_level=pl.CompatLevel.newest())
+    if column.dtype != pl.String:
+        return array
+    return array.dictionary_encode().cast(pa.dictionary(pa.int32(), pa.large_string()))
 
 
 WRITERS = {"csv": to_csv, "parquet": to_parquet}
@@ -165,20 +197,23 @@ def to_npy(shape: tuple[int, ...], blocks: Iterable[Floats]) -> Iterator[bytes]:
     yield from (block.astype(np.float64, copy=False).tobytes() for block in blocks)
 
 
-def to_newick(ids: Sequence[str], merges: Floats) -> Iterator[bytes]:
+def to_newick(ids: Names, merges: Floats) -> Iterator[bytes]:
     """Each branch is as long as its parent's height is above its own."""
     count = len(ids)
-    children = merges[:, :2].astype(np.int64).tolist()
-    heights = [0.0] * count + merges[:, 2].tolist()
+    # As quick to index as lists, in a quarter of the memory.
+    lefts, rights = (merges[:, side].astype(np.int64).data for side in (0, 1))
+    heights = np.append(np.zeros(count), merges[:, 2]).data
     pending: list[int | str] = [";\n", len(heights) - 1]
     while pending:
         parts: list[str] = []
-        while pending and len(parts) < _ROWS_PER_PIECE:
+        size = 0
+        while pending and size < _BYTES_PER_PIECE:
             node = pending.pop()
             if isinstance(node, str) or node < count:
                 parts.append(node if isinstance(node, str) else _as_newick(ids[node]))
+                size += len(parts[-1])
                 continue
-            left, right = children[node - count]
+            left, right = lefts[node - count], rights[node - count]
             lengths = heights[node] - heights[left], heights[node] - heights[right]
             pending += [f":{lengths[1]!r})", right, f":{lengths[0]!r},", left, "("]
         yield "".join(parts).encode()

@@ -14,6 +14,7 @@ from spanwise_service.errors import EXPECTED
 from spanwise_service.helpers import get_ready, in_helper
 from spanwise_service.http.access import DOCS_FILES, Access
 from spanwise_service.http.document import suit_generators
+from spanwise_service.http.holding import Holding
 from spanwise_service.http.replies import problem_response, problems
 from spanwise_service.routes import compute, datasets, jobs, probes, results
 from spanwise_service.settings import Settings
@@ -44,6 +45,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(router, dependencies=keyed, responses=problems(401, 403))
     app.include_router(probes.router)
     app.add_route("/", _lead_to_the_docs, include_in_schema=False)
+    app.add_middleware(Holding)
     app.add_middleware(Access, settings=settings)
     _handle_errors(app)
     suit_generators(app.openapi())
@@ -66,12 +68,12 @@ def _handle_errors(app: FastAPI) -> None:
 
 
 async def _lead_to_the_docs(request: Request) -> Response:
-    return RedirectResponse("docs")
+    return RedirectResponse(f"{request.scope['root_path']}/docs")
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    await in_helper(get_ready)
+    await in_helper(None, get_ready)
     yield
 
 

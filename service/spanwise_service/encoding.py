@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import orjson
 
-from spanwise.arrays import Floats
-
 _NUMBERS_PER_PIECE = 2**14
 _ITEMS_PER_PIECE = 1024
 BYTES_PER_PIECE = 2**18
@@ -16,12 +14,13 @@ BYTES_PER_PIECE = 2**18
 
 @dataclass(frozen=True)
 class Blocks:
-    """One long list, as arrays that follow each other. They may be made only as they are read."""
+    """One long list, as arrays or lists that follow each other, perhaps made as they are read."""
 
-    arrays: Iterable[Floats]
+    arrays: Iterable[Any]
 
 
 def json_pieces(document: Mapping[str, Any]) -> Iterator[bytes]:
+    """A field that is a function is called only once those before it have been written."""
     return joined(_fragments(document))
 
 
@@ -44,20 +43,23 @@ def to_json(value: Any) -> bytes:
 
 def _fragments(document: Mapping[str, Any]) -> Iterator[bytes]:
     for place, (name, value) in enumerate(document.items()):
-        yield b'%s"%s":' % (b"," if place else b"{", name.encode())
+        yield b"%s%s:" % (b"," if place else b"{", to_json(name))
         if isinstance(value, Blocks):
             yield from list_fragments(value.arrays)
-        elif isinstance(value, dict) and any(map(_is_long, value.values())):
+        elif isinstance(value, dict) and _is_long(value):
             yield from _fragments(value)
         elif isinstance(value, np.ndarray | list | tuple):
             yield from list_fragments([value])
         else:
-            yield to_json(value)
+            yield to_json(value() if callable(value) else value)
     yield b"}"
 
 
 def _is_long(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.size > _NUMBERS_PER_PIECE
+    if isinstance(value, dict):
+        return any(map(_is_long, value.values()))
+    is_large = isinstance(value, np.ndarray) and value.size > _NUMBERS_PER_PIECE
+    return is_large or isinstance(value, Blocks)
 
 
 def list_fragments(parts: Iterable[Any]) -> Iterator[bytes]:

@@ -126,3 +126,8 @@ def _problem(code: str, detail: str, faults: Iterable[Fault] = ()) -> Problem:
     status = STATUS_BY_CODE[code]
     errors = [ProblemFault(field=field, message=message) for field, message in faults]
     return Problem(title=title_of(status), status=status, code=code, detail=detail, errors=errors)
+
+
+def first_line(error: BaseException) -> str:
+    """Of its message, or of that of the driver's error within it."""
+    return str(getattr(error, "orig", error)).partition("\n")[0]

@@ -1,6 +1,12 @@
 """Helper processes, for work that would hold the GIL for long or could bring its process down."""
 
+import asyncio
+import math
+import os
+import threading
+import time
 from collections.abc import Callable
+from functools import cache, partial
 from typing import TypeVar, TypeVarTuple
 
 from anyio import BrokenWorkerProcess, CapacityLimiter, to_process
@@ -10,18 +16,47 @@ from spanwise_service.errors import RefusalError
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
-_AT_ONCE = CapacityLimiter(4)
+_NO_LIMIT = CapacityLimiter(math.inf)  # callers take turns, by owner
+_LOOK_SECONDS = 0.5
 
 
-async def in_helper(function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+async def in_helper(
+    seconds: float | None, function: Callable[[*Arguments], T], *arguments: *Arguments
+) -> T:
+    """Calls `function` in a process that is killed after `seconds`, or if this is cancelled."""
     try:
-        return await to_process.run_sync(function, *arguments, limiter=_AT_ONCE)
+        async with asyncio.timeout(seconds):
+            call = partial(_as_helper, os.getpid(), function, *arguments)
+            return await to_process.run_sync(call, cancellable=True, limiter=_NO_LIMIT)
+    except TimeoutError:
+        raise RefusalError(
+            "too_slow",
+            f"Reading or drawing this was stopped at the limit of {seconds:g} s. Send less, or "
+            "raise SPANWISE_HELPER_SECONDS.",
+        ) from None
     except BrokenWorkerProcess:
         raise RefusalError(
             "unreadable",
             "The process that handled this died: the input is damaged, or too large for the "
             "server's memory. Save it again, or send less.",
         ) from None
+
+
+def _as_helper(server: int, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    _end_with(server)
+    return function(*arguments)
+
+
+@cache
+def _end_with(server: int) -> None:
+    """Or a helper whose server was killed would go on, and store what nobody will record."""
+
+    def watch() -> None:
+        while os.getppid() == server:
+            time.sleep(_LOOK_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def get_ready() -> None:

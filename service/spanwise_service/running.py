@@ -8,24 +8,31 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
 
 import spanwise
 from spanwise_service.app import create_app, create_worker_app
+from spanwise_service.chores import Chore, limit_arenas, repeating, return_free_memory
 from spanwise_service.context import Service
 from spanwise_service.errors import StartupError
 from spanwise_service.http.access import is_loopback
+from spanwise_service.http.connections import WatchedConnection
 from spanwise_service.http.observing import Observed
+from spanwise_service.http.prefix import UnderPrefix
+from spanwise_service.http.scratch import clear_scratch
 from spanwise_service.jobs.worker import working
 from spanwise_service.settings import Settings
 from spanwise_service.storage.opening import Stores, open_stores
+from spanwise_service.storage.reserve import fill_reserve
 
 _log = logging.getLogger("spanwise")
 
 _GRACE_SECONDS = 60
 _LINGER_SECONDS = 2
+_RENEW_SECONDS, _UPKEEP_SECONDS = 1, 10
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
@@ -61,12 +68,13 @@ def work(settings: Settings, host: str, port: int | None) -> None:
 def _listen(app: FastAPI, settings: Settings, stores: Stores, host: str, port: int) -> None:
     """Until a signal to stop."""
     config = uvicorn.Config(
-        Observed(app),
+        Observed(UnderPrefix(app, settings.root_path)),
         host,
         port,
         log_config=None,
         access_log=False,
-        http="zttp",
+        http=partial(WatchedConnection, settings.body_timeout_seconds),  # type: ignore[arg-type]
+        timeout_keep_alive=settings.keep_alive_seconds,
         ws="none",
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
@@ -92,7 +100,8 @@ def _started(settings: Settings, run_jobs: bool) -> Iterator[tuple[Stores, threa
     """The stores, and an event that a signal to stop sets."""
     # There is nothing to put away yet; and a container's first process ignores unhandled signals.
     _on_a_signal_to_stop(lambda: os._exit(0))
-    with open_stores(settings) as stores:
+    limit_arenas()
+    with open_stores(settings) as stores, repeating(_upkeep(settings, stores)):
         if stores.database.embedded:
             _log.info("Data are kept in %s.", settings.data_dir.resolve())
         if settings.threads:
@@ -111,6 +120,14 @@ def _started(settings: Settings, run_jobs: bool) -> Iterator[tuple[Stores, threa
     last_resort = threading.Timer(_LINGER_SECONDS, os._exit, [0])
     last_resort.daemon = True
     last_resort.start()
+
+
+def _upkeep(settings: Settings, stores: Stores) -> dict[Chore, float]:
+    """What every process does now and then, with the seconds in between."""
+    chores: list[Chore] = [stores.drafts.clear, clear_scratch, return_free_memory]
+    if stores.database.embedded:
+        chores.append(partial(fill_reserve, settings.data_dir))
+    return {stores.drafts.renew: _RENEW_SECONDS, **dict.fromkeys(chores, _UPKEEP_SECONDS)}
 
 
 def _on_a_signal_to_stop(action: Callable[[], None]) -> None:

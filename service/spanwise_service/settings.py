@@ -42,6 +42,16 @@ class Settings(BaseSettings):
     sync_seconds: PositiveFloat = 10
     sync_slots: PositiveInt = 32
     sync_workers: PositiveInt = 4
+    helper_seconds: PositiveFloat = 600
+    keep_alive_seconds: PositiveInt = 75
+    root_path: str = ""
+
+    @field_validator("root_path")
+    @classmethod
+    def _check_root_path(cls, path: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9/_.~-]*", path):
+            raise ValueError("it must be a path such as /spanwise, of letters, digits and _.~-")
+        return "".join(f"/{part}" for part in path.split("/") if part)
 
     @field_validator("log_level", mode="before")
     @classmethod
@@ -73,8 +83,17 @@ class Settings(BaseSettings):
         return _read_keys(self.api_keys)
 
     @cached_property
+    def has_several_owners(self) -> bool:
+        return len(set(self.owners_by_key.values())) > 1
+
+    @property
+    def job_places(self) -> int:
+        """One more than an owner may fill, if there can be another. Workers have no keys."""
+        return self.job_workers + (self.has_several_owners or self.database_url is not None)
+
+    @cached_property
     def job_memory(self) -> int:
-        return self._share_of_memory(1 / 2 / self.job_workers)
+        return self._share_of_memory(1 / 2 / self.job_places)
 
     @cached_property
     def sync_memory(self) -> int:

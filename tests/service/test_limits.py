@@ -123,6 +123,20 @@ def test_a_busy_server_answers_probes_refuses_more_and_stops_when_the_caller_lea
         ([], {"sync_slots": 0}, "SPANWISE_SYNC_SLOTS is wrong"),
         ([], {"api_key": "ann:hush"}, "Did you mean SPANWISE_API_KEYS?"),
         ([], {"database_url": "postgresql://u:p@hush@127.0.0.1/d"}, "%40"),
+        ([], {"database_url": "postgresql://u:hush@127.0.0.1:1/d"}, "Connection refused"),
+        ([], {"database_url": "postgresql://u:hush@127.0.0.1:x/d"}, "DATABASE_URL is wrong"),
+        (
+            [],
+            {"database_url": "postgresql://u:hush@127.0.0.1:1/d?ssl=1"},
+            "invalid connection option",
+        ),
+        (
+            [],
+            {"database_url": "postgresql://u:hush@127.0.0.1:1/d?connect_timeout=x"},
+            "connect_timeout",
+        ),
+        ([], {"database_url": "mysql://u:hush@127.0.0.1/d"}, "must start with postgresql://"),
+        ([], {"root_path": "a b"}, "SPANWISE_ROOT_PATH is wrong"),
         ([], {"log_level": "loud"}, "SPANWISE_LOG_LEVEL is wrong"),
     ],
 )

@@ -58,4 +58,5 @@ if __name__ == "__main__":
         (folder / "expected.json").write_text(json.dumps(fill(server.client)) + "\n")
     with closing(sqlite3.connect(folder / "store" / "spanwise.db")) as database:
         database.execute("VACUUM")
-    (folder / "store" / "lock").unlink()
+    for name in ("lock", "reserve"):
+        (folder / "store" / name).unlink()

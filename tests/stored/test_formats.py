@@ -8,8 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
+from spanwise_service.settings import Settings
 from spanwise_service.storage import FORMAT
+from spanwise_service.storage.database import Database
+from spanwise_service.storage.tables import DATASETS, FORMAT_TABLE, METADATA
 from tests.jobs.calls import ended, result, submit, under_way
 from tests.jobs.test_limits import refusal_to_start
 from tests.live import Server
@@ -21,17 +28,55 @@ def copy_of(version, tmp_path):
     return shutil.copytree(Path(__file__).with_name(f"format-{version}"), tmp_path / "copy")
 
 
+def moved_to_postgres(store, url):
+    """The same tables and rows there, and the same jobs in its queue."""
+    old = sa.create_engine(f"sqlite:///{store}/spanwise.db")
+    new = sa.create_engine(url.replace("postgresql", "postgresql+psycopg"))
+    tables = sa.MetaData()
+
+    @sa.event.listens_for(tables, "column_reflect")
+    def for_any_database(inspector, table, column):
+        column["type"] = column["type"].as_generic()
+
+    tables.reflect(old, only=lambda name, _: name.startswith("spanwise"))
+    tables.create_all(new)
+    with old.connect() as source, new.begin() as target:
+        for table in tables.sorted_tables:
+            for row in source.execute(table.select()).mappings():
+                target.execute(
+                    table.insert().values({k: v for k, v in row.items() if v is not None})
+                )
+    DBOS.migrate(url)
+    readers = (
+        DBOSClient(system_database_engine=each, serializer=DBOSPortableJSONSerializer())
+        for each in (old, new)
+    )
+    source, target = readers
+    for each in source.list_workflows(status=["ENQUEUED", "PENDING"]):
+        options = {"workflow_name": each.name, "queue_name": each.queue_name, "app_version": "1"}
+        if each.queue_partition_key:
+            options["queue_partition_key"] = each.queue_partition_key
+        target.enqueue(options, *each.input["args"])
+    return {"database_url": url, "storage_url": store / "files"}
+
+
 @each_format
-def test_an_earlier_store_opens_whole_under_a_new_key(version, tmp_path):
+@pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])
+def test_an_earlier_store_opens_whole_under_a_new_key(version, database, tmp_path, request):
     folder = copy_of(version, tmp_path)
     expected = json.loads((folder / "expected.json").read_text())
-    with Server(data_dir=folder / "store", api_keys="ann:second") as server:
+    settings = {"data_dir": folder / "store"}
+    if database == "PostgreSQL":
+        url = request.getfixturevalue("postgres").settings()["database_url"]
+        settings = moved_to_postgres(folder / "store", url)
+    with Server(api_keys="ann:second", **settings) as server:
         client = server.client
         client.headers["Authorization"] = "Bearer second"
         for old in expected["finished"]:
             job = submit(client, old["body"], old["path"], headers=old["headers"])
             assert old["state"].items() <= client.get(job).json().items()
             assert result(client, job).json() == old["result"]
+            assert client.get(f"{job}/download").text.startswith("id,")
             if "merges" in old["result"]:
                 assert client.get(f"{job}/cut?k=2").json()["labels"] == old["result"]["labels"]
         for old in expected["datasets"]:
@@ -42,8 +87,24 @@ def test_an_earlier_store_opens_whole_under_a_new_key(version, tmp_path):
         ended(client, expected["canceled"], "canceled")
         server.wait_until(server.job_processes)
         under_way(client, expected["running"])
-    with closing(sqlite3.connect(folder / "store" / "spanwise.db")) as database:
-        assert database.execute("SELECT version FROM spanwise_format").fetchall() == [(FORMAT,)]
+    with Database(Settings(**settings)).transaction() as connection:
+        assert connection.scalars(sa.select(FORMAT_TABLE.c.version)).all() == [FORMAT]
+        sizes = connection.scalars(sa.select(DATASETS.c.stored_bytes).order_by("id")).all()
+        assert sizes == [old["summary"].get("stored_bytes", 0) for old in expected["datasets"]]
+        assert differences_from_the_tables(connection) == []
+
+
+def differences_from_the_tables(connection):
+    def is_ours(name, kind, _):
+        return kind != "table" or name in METADATA.tables
+
+    context = MigrationContext.configure(connection, opts={"include_name": is_ours})
+    return compare_metadata(context, METADATA)
+
+
+def test_the_migrations_make_the_tables_that_the_code_declares(server):
+    with Database(Settings(data_dir=server.data_dir)).transaction() as connection:
+        assert differences_from_the_tables(connection) == []
 
 
 @each_format

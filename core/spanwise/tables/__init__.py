@@ -8,7 +8,7 @@ from spanwise.table_options import RecordOptions
 from spanwise.tables.aggregation import aggregate
 from spanwise.tables.interval_files import read_intervals
 from spanwise.tables.keys import distinct
-from spanwise.tables.own_layout import dataset_table
+from spanwise.tables.own_layout import dataset_table, table_of_parts
 from spanwise.tables.report import Changes, Reading
 from spanwise.tables.sources import Source
 from spanwise.tables.summaries import Values, summarise
@@ -21,6 +21,7 @@ __all__ = [
     "aggregate",
     "dataset_table",
     "read_intervals",
+    "table_of_parts",
     "warm_up",
 ]
 

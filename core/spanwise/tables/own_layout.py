@@ -7,7 +7,7 @@ a table as ours. Without them, another's `x_mean` would change what a metric rea
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile, zip_longest
 
@@ -31,30 +31,34 @@ _CELLS_PER_PIECE = 2**19
 
 def dataset_table(data: Intervals) -> Iterator[pl.DataFrame]:
     """`data` in pieces, for `export.to_csv` or `export.to_parquet`."""
-    features = data.features or list(map(str, range(data.n_features)))
-    suffixes = _SUFFIXES[: 2 if data.moments is None else 4]
-    names = [feature + suffix for feature in features for suffix in suffixes]
-    marks = {}
-    if data.keys or data.moments is not None or data.histograms or _would_be_misread(data):
-        weights = [json.dumps(each) for each in data.histograms or ()]
-        marks = {name + _HISTOGRAM: each for name, each in zip_longest(features, weights)}
-    texts = {
-        ID: data.ids,
-        **key_columns(data.keys, [ID, CLASS, *names, *marks]),
-        CLASS: data.classes,
-    }
+    return table_of_parts(lambda: iter([data]))
 
-    step = 1 + _CELLS_PER_PIECE // len(names)
-    for start in range(0, len(data), step):
-        rows = slice(start, start + step)
-        cells = [each[rows] for each in (data.bounds, data.moments) if each is not None]
-        numbers = np.concatenate(cells, axis=-1).reshape(len(cells[0]), -1)
-        columns = [pl.Series(name, each[rows], pl.String) for name, each in texts.items() if each]
-        columns += pl.DataFrame(numbers, names, orient="row").fill_nan(None).get_columns()
-        for name, text in marks.items():
-            first = pl.Series(name, [None if start else text], pl.String)
-            columns.append(first.extend_constant(None, len(numbers) - 1))
-        yield pl.DataFrame(columns)
+
+def table_of_parts(parts: Callable[[], Iterator[Intervals]]) -> Iterator[pl.DataFrame]:
+    """As `dataset_table`, for data too large to hold. Each call of `parts` goes through them."""
+    is_marked, is_first = any(map(_needs_marks, parts())), True
+    for data in parts():
+        features = data.features or list(map(str, range(data.n_features)))
+        suffixes = _SUFFIXES[: 2 if data.moments is None else 4]
+        names = [feature + suffix for feature in features for suffix in suffixes]
+        marks = [feature + _HISTOGRAM for feature in features] if is_marked else []
+        keys = key_columns(data.keys, [ID, CLASS, *names, *marks])
+        texts = {
+            name: each for name, each in {ID: data.ids, **keys, CLASS: data.classes}.items() if each
+        }
+        step = 1 + _CELLS_PER_PIECE // len(names)
+        for start in range(0, len(data), step):
+            rows = slice(start, start + step)
+            cells = [each[rows] for each in (data.bounds, data.moments) if each is not None]
+            numbers = np.concatenate(cells, axis=-1).reshape(len(cells[0]), -1)
+            columns = [pl.Series(name, each[rows], pl.String) for name, each in texts.items()]
+            columns += pl.DataFrame(numbers, names, orient="row").fill_nan(None).get_columns()
+            weights = map(json.dumps, data.histograms if is_first and data.histograms else ())
+            for name, text in zip_longest(marks, weights):
+                first = pl.Series(name, [text], pl.String)
+                columns.append(first.extend_constant(None, len(numbers) - 1))
+            yield pl.DataFrame(columns)
+            is_first = False
 
 
 def own_roles(table: Head, chosen: Chosen) -> Roles | None:
@@ -125,8 +129,10 @@ def _hold_numbers(table: Head, pairs: Mapping[int, Pair]) -> bool:
     return all(pair.name and holds_numbers(table, pair) for pair in pairs.values())
 
 
-def _would_be_misread(data: Intervals) -> bool:
-    """Whether a reader would name its features, or take any of it for totals or for a code."""
+def _needs_marks(data: Intervals) -> bool:
+    """Whether a reader would else lose some of it, name its features, or see totals or a code."""
+    if data.keys or data.moments is not None or data.histograms:
+        return True
     lasts = [names[-1] for names in (data.ids, data.classes) if names]
     if data.features is None or any(re.match(TOTAL, name) for name in lasts):
         return True

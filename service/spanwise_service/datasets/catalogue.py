@@ -2,7 +2,7 @@
 
 import time
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -10,7 +10,7 @@ from spanwise import Intervals
 from spanwise.intervals import outline
 from spanwise_service.errors import RefusalError
 from spanwise_service.schemas.datasets import Dataset
-from spanwise_service.storage.archive import read_archive
+from spanwise_service.storage.archive import ArchivePieces, read_archive
 from spanwise_service.storage.ids import is_id
 from spanwise_service.storage.opening import Stores
 from spanwise_service.storage.removal import remove
@@ -27,27 +27,25 @@ def _folder_of(dataset_id: str) -> str:
 
 class Catalogue:
     def __init__(self, stores: Stores) -> None:
-        self._database, self._files, self._quota = stores
+        self._database, self._files, self._quota, self._drafts = stores
 
-    def check_room(self, owner: str) -> None:
-        """Before a file is read, and its size known."""
+    def begin(self, owner: str, dataset_id: str) -> None:
+        """Before a file is read, and its size known. `add` or `abandon` must follow."""
         with self._quota.claim(owner, 1):
-            self._database.check()
+            self._drafts.begin(_folder_of(dataset_id))
 
     def add(self, owner: str, dataset_id: str, summary: dict[str, Any]) -> Dataset:
         """Its file is in the store already."""
         row = {"id": dataset_id, "owner": owner, "created_at": time.time(), "summary": summary}
-        insert = DATASETS.insert().values(row).returning(DATASETS)
-        try:
-            with (
-                self._quota.claim(owner, summary["stored_bytes"]),
-                self._database.transaction() as connection,
-            ):
-                return Dataset.of(connection.execute(insert).one())
-        except RefusalError as refusal:
-            if refusal.code != "unavailable":  # then it may have been recorded after all
-                self._files.delete(_folder_of(dataset_id))
-            raise
+        size = row["stored_bytes"] = summary["stored_bytes"]
+        with self._quota.claim(owner, size), self._database.transaction() as connection:
+            self._drafts.adopt(connection, _folder_of(dataset_id))
+            insert = DATASETS.insert().values(row).returning(DATASETS)
+            return Dataset.of(connection.execute(insert).one())
+
+    def abandon(self, dataset_id: str) -> None:
+        """Removes what an upload that failed has written."""
+        self._drafts.discard(_folder_of(dataset_id))
 
     def get(self, owner: str, dataset_id: str) -> Dataset:
         found = self._select(owner, DATASETS.c.id == dataset_id, 1) if is_id(dataset_id) else []
@@ -59,11 +57,17 @@ class Catalogue:
         """Newest first."""
         return self._select(owner, DATASETS.c.id < before if before else sa.true(), count)
 
-    def load(self, owner: str, dataset_id: str) -> Intervals:
-        return read_archive(self._files.get(file_of(self.get(owner, dataset_id).id)))[1]["data"]
+    def outline(self, owner: str, dataset_id: str) -> Intervals:
+        """Data of its size, from the summary alone."""
+        summary = self.get(owner, dataset_id)
+        return outline(summary.n_objects, len(summary.features), summary.has_moments)
 
-    def of(self, owner: str) -> "OwnersSets":
-        return OwnersSets(self, owner)
+    def load(self, dataset_id: str) -> Intervals:
+        """Whoever's it is, so `outline` must have found it for its owner first."""
+        return read_archive(self._files, file_of(dataset_id))[1]["data"]
+
+    def pieces(self, owner: str, dataset_id: str) -> ArchivePieces:
+        return ArchivePieces(self._files, file_of(self.get(owner, dataset_id).id))
 
     def delete(self, owner: str, dataset_id: str) -> None:
         self._remove(self.get(owner, dataset_id).id)
@@ -90,17 +94,3 @@ class Catalogue:
         with self._database.transaction() as connection:
             rows = connection.execute(query.order_by(DATASETS.c.id.desc()).limit(count))
             return list(map(Dataset.of, rows))
-
-
-class OwnersSets(NamedTuple):
-    """The data sets that one owner's request may name."""
-
-    catalogue: Catalogue
-    owner: str
-
-    def outline(self, dataset_id: str) -> Intervals:
-        summary = self.catalogue.get(self.owner, dataset_id)
-        return outline(summary.n_objects, len(summary.features), summary.has_moments)
-
-    def load(self, dataset_id: str) -> Intervals:
-        return self.catalogue.load(self.owner, dataset_id)

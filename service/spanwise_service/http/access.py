@@ -36,7 +36,7 @@ class Access:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
-        if scope["type"] == "http" and not _is_open(scope["path"]):
+        if scope["type"] == "http" and not _is_open(scope["path"].removeprefix(scope["root_path"])):
             try:
                 scope.setdefault("state", {})["owner"] = self._owner(Headers(scope=scope))
             except RefusalError as refusal:

@@ -2,27 +2,24 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
+from functools import partial
 from typing import Annotated, Any
 
-from anyio import CapacityLimiter, to_thread
 from fastapi import Body, Request, Response
 from fastapi.openapi.models import Example
 from fastapi.routing import APIRoute
 
 from spanwise_service.errors import RefusalError
-from spanwise_service.helpers import in_helper
+from spanwise_service.http.calls import Call
 from spanwise_service.operations.base import Operation
-from spanwise_service.operations.parsing import Parsed, StoredSets, parse
+from spanwise_service.operations.parsing import Parsed, parse
 from spanwise_service.schemas.requests import SOME_OILS
 from spanwise_service.settings import Settings
 
 # Parsing holds the GIL, for about 10 ms a megabyte: past a few, only another process helps.
 _READ_IN_PLACE = 1_000_000
 _READ_IN_THREAD = 4_000_000
-_CHECKED_IN_PLACE = 5000
 _SLOWEST_BYTES_PER_SECOND = 1000
-# Apart from the common threads, which a database that hangs can all take.
-_READERS = CapacityLimiter(4)
 
 
 class OwnBodyRoute(APIRoute):
@@ -82,23 +79,12 @@ async def _without_stalls(chunks: AsyncIterator[bytes], seconds: float) -> Async
         deadline = min(clock() + seconds, deadline + len(chunk) / _SLOWEST_BYTES_PER_SECOND)
 
 
-async def read_request(kind: type[Operation[Any]], request: Request, settings: Settings) -> Parsed:
-    body = b"".join([chunk async for chunk in limited(request, settings, "max_body_bytes")])
+async def read_request(kind: type[Operation[Any]], call: Call) -> Parsed:
+    """The call's body, checked as far as that takes no real work."""
+    settings = call.settings
+    body = b"".join([chunk async for chunk in limited(call.request, settings, "max_body_bytes")])
     if len(body) <= _READ_IN_PLACE:
         return parse(kind, body, settings)
     if len(body) <= _READ_IN_THREAD:
-        return await to_thread.run_sync(parse, kind, body, settings, limiter=_READERS)
-    return await in_helper(parse, kind, body, settings)
-
-
-async def to_operation(
-    kind: type[Operation[Any]],
-    parsed: Parsed,
-    stored: StoredSets,
-    admit: Callable[[Operation[Any]], object],
-) -> Operation[Any]:
-    if not (parsed.stored or parsed.unfilled) and len(parsed.sets["data"]) <= _CHECKED_IN_PLACE:
-        return parsed.complete(kind, stored, admit)
-    return await to_thread.run_sync(
-        parsed.complete, kind, stored, admit, limiter=None if parsed.stored else _READERS
-    )
+        return await call.on_thread(call.capacity.parsing, partial(parse, kind, body, settings))
+    return await call.in_helper(parse, kind, body, settings)

@@ -17,7 +17,7 @@ from spanwise_service.storage.ids import is_id
 _log = logging.getLogger("spanwise")
 
 _CALLERS_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
-_NEW_THING = re.compile(r"/(job|dataset)s/(\w+)")
+_NEW_THING = re.compile(r"/(job|dataset)s/(\w+)$")
 _POLLED = ("/health", "/ready", "/metrics")
 
 
@@ -39,7 +39,7 @@ class Observed:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers["X-Request-ID"], answer["status"] = request_id, message["status"]
-                if made := _NEW_THING.fullmatch(headers.get("location", "")):
+                if made := _NEW_THING.search(headers.get("location", "")):
                     answer[f"{made[1]}_id"] = made[2]
             await send(message)
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from anyio import to_thread
@@ -17,6 +16,7 @@ from spanwise.table_options import MOST_FILES
 from spanwise_service.errors import RefusalError, UnavailableError
 from spanwise_service.http.bodies import limited
 from spanwise_service.http.forms import read_options, text_of
+from spanwise_service.http.scratch import Scratch
 from spanwise_service.schemas.common import Strict
 from spanwise_service.settings import Settings
 
@@ -57,7 +57,7 @@ async def received(
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise _wrong("is not multipart")
     try:
-        folder = TemporaryDirectory(prefix="spanwise-")
+        folder = Scratch()
     except OSError as error:
         raise _no_room() from error
     try:

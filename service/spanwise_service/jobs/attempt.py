@@ -5,7 +5,6 @@ record therefore names its attempt, and only the latest attempt's changes apply.
 """
 
 import logging
-import multiprocessing
 import threading
 import time
 from collections.abc import Callable
@@ -18,9 +17,11 @@ import sqlalchemy as sa
 from spanwise_service.errors import RefusalError, UnavailableError, to_problem
 from spanwise_service.jobs.child import Done, Task, compute
 from spanwise_service.jobs.files import JobFiles
+from spanwise_service.jobs.processes import PROCESSES, processor_seconds
 from spanwise_service.jobs.queue import Queue
 from spanwise_service.jobs.records import UNFINISHED, Record, ending
 from spanwise_service.monitoring import JOB_SECONDS, JOB_WAIT_SECONDS
+from spanwise_service.operations.budget import OVERRUN
 from spanwise_service.schemas.jobs import JobStatus
 from spanwise_service.schemas.problem import Problem
 from spanwise_service.settings import Settings
@@ -29,8 +30,6 @@ from spanwise_service.storage.opening import Stores
 from spanwise_service.storage.tables import JOBS
 
 _log = logging.getLogger("spanwise")
-
-PROCESSES = multiprocessing.get_context("forkserver")
 
 MOST_CRASHES = 3
 MOST_STARTS = 10
@@ -106,7 +105,7 @@ class Attempt:
                 self._files.delete_result(attempt)
 
     def _outcome(self, job: Record) -> Done | None:
-        """None if the process died."""
+        """None if the process died or froze."""
         if job.starts > MOST_STARTS:
             return Done(_crashed(MOST_STARTS))
         try:
@@ -114,7 +113,9 @@ class Attempt:
             return self._compute(job)
         except Interrupted:
             with suppress(UnavailableError):
-                self._update(self._waiting(job, "Its worker was stopped. It will start again."))
+                self._update(
+                    job, self._waiting(job, "Its worker was stopped. It will start again.")
+                )
             raise
         except UnavailableError as error:
             return Done(to_problem(error))
@@ -129,8 +130,9 @@ class Attempt:
         with ours:
             with theirs:
                 process.start()
+            assert process.pid is not None
             try:
-                return self._watch(ours)
+                return self._watch(job, ours, process.pid)
             except (EOFError, OSError) as error:
                 _log.warning("The process of job %s died: %r", self._job_id, error)
                 return None
@@ -138,36 +140,47 @@ class Attempt:
                 process.kill()
                 process.join()
 
-    def _watch(self, child: Connection) -> Done:
-        share, recorded = 0.0, time.monotonic()
+    def _watch(self, job: Record, child: Connection, pid: int) -> Done | None:
+        """None if the process froze: it says nothing, and uses no processor time either."""
+        share, recorded, longest = 0.0, time.monotonic(), OVERRUN * self._settings.job_seconds
+        deadline, used = recorded + longest, 0.0
+        silence = 0.0  # counted in waits, since the clock also runs while this process is frozen
         while True:
             if child.poll(_WATCH_SECONDS):
                 message = child.recv()
                 if isinstance(message, Done):
                     return message
-                share = message
+                share, silence = message, 0
+            else:
+                before, used = used, processor_seconds(pid)
+                silence = silence + _WATCH_SECONDS if used == before else 0
             if self._stopping.is_set():
                 raise Interrupted
+            if silence > self._settings.worker_timeout_seconds:
+                _log.warning("The process of job %s froze.", self._job_id)
+                return None
+            if time.monotonic() > deadline:
+                return Done(_too_slow(longest))
             if time.monotonic() >= recorded + _WATCH_SECONDS:
                 with suppress(UnavailableError):  # the work goes on while the database is away
-                    if not self._update({"progress": share}):
+                    if not self._update(job, {"progress": share}):
                         raise _SupersededError
                 recorded = time.monotonic()
 
     def _conclude(self, job: Record, done: Done | None) -> bool:
         """Record the outcome. True if this attempt's result is now the job's."""
         if done is None and job.crashes + 1 < MOST_CRASHES:
-            waiting = self._waiting(job, "Its process died. It will start again.")
-            self._update(waiting | {"crashes": job.crashes + 1}, retry_in=0)
+            waiting = self._waiting(job, "Its process died or froze. It will start again.")
+            self._update(job, waiting | {"crashes": job.crashes + 1}, retry_in=0)
             return False
         problem = _crashed(MOST_CRASHES) if done is None else done.problem
         if problem is None:
-            return self._update(ending(JobStatus.SUCCEEDED) | {"progress": 1})
+            return self._update(job, ending(JobStatus.SUCCEEDED) | {"progress": 1})
         if problem.code == "unavailable":  # no fault of the job's, so it waits as long as it takes
             delay = min(1 + (time.time() - job.created_at) / 10, _LONGEST_WAIT_FOR_THE_STORE)
-            self._update(self._waiting(job, f"Waiting. {problem.detail}"), retry_in=delay)
+            self._update(job, self._waiting(job, f"Waiting. {problem.detail}"), retry_in=delay)
         else:
-            self._update(ending(JobStatus.FAILED) | {"error": problem.model_dump()})
+            self._update(job, ending(JobStatus.FAILED) | {"error": problem.model_dump()})
         return False
 
     @staticmethod
@@ -175,14 +188,14 @@ class Attempt:
         """Back to the queue, with this start not held against it."""
         return {"status": JobStatus.QUEUED, "progress": 0, "note": note, "starts": job.starts - 1}
 
-    def _update(self, values: dict[str, Any], retry_in: float | None = None) -> bool:
+    def _update(self, job: Record, values: dict[str, Any], retry_in: float | None = None) -> bool:
         # Succeeded too: a commit may have been made although its answer was lost.
         ours = JOBS.c.status.in_([JobStatus.RUNNING, JobStatus.SUCCEEDED])
         update = sa.update(JOBS).where(JOBS.c.id == self._job_id, JOBS.c.attempt == self._id, ours)
         with self._database.transaction() as connection:
             applied = connection.execute(update.values(values)).rowcount > 0
             if applied and retry_in is not None:
-                self._queue.add(connection, self._job_id, retry_in)
+                self._queue.add(connection, self._job_id, job.owner, retry_in)
             return applied
 
     def _insist(self, change: Callable[[], T]) -> T:
@@ -198,6 +211,14 @@ def _report(job: Record, outcome: str) -> None:
     JOB_SECONDS.labels(job.kind, outcome).observe(seconds)
     fields = {"job_id": job.id, "owner": job.owner, "kind": job.kind, "outcome": outcome}
     _log.info("job", extra=fields | {"seconds": seconds})
+
+
+def _too_slow(seconds: float) -> Problem:
+    detail = (
+        f"The job ran far past its estimate, and was stopped after {seconds:,.0f} s. Send less, or "
+        "raise SPANWISE_JOB_SECONDS."
+    )
+    return to_problem(RefusalError("too_slow", detail))
 
 
 def _crashed(times: int) -> Problem:

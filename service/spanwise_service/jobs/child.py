@@ -21,6 +21,7 @@ from spanwise_service.settings import Settings
 from spanwise_service.storage.files import Files
 
 _REPORT_SECONDS = 0.05
+_BEAT_SECONDS = 1
 _NICENESS = 10
 
 
@@ -37,17 +38,34 @@ class Done(NamedTuple):
     problem: Problem | None
 
 
+class _Reporter:
+    """Tells the worker how far the work is, even while it waits; and ends with the worker."""
+
+    def __init__(self, parent: Connection) -> None:
+        self._parent, self._sending = parent, threading.Lock()
+        self._share = self._reported = 0.0
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def report(self, share: float) -> None:
+        if time.monotonic() > self._reported + _REPORT_SECONDS:
+            self._share, self._reported = float(share), time.monotonic()
+            self.send(self._share)
+
+    def send(self, message: float | Done) -> None:
+        with self._sending:
+            self._parent.send(message)
+
+    def _beat(self) -> None:
+        with suppress(OSError):
+            while not self._parent.poll(_BEAT_SECONDS):  # it sends nothing, but its end may close
+                self.send(self._share)
+        os._exit(1)
+
+
 def compute(task: Task, parent: Connection) -> None:
-    _become_expendable(parent)
+    _become_expendable()
     configure_logs(task.settings.log_level)
-    reported = 0.0
-
-    def report(share: float) -> None:
-        nonlocal reported
-        if time.monotonic() > reported + _REPORT_SECONDS:
-            reported = time.monotonic()
-            parent.send(float(share))
-
+    reporter = _Reporter(parent)
     problem = None
     try:
         if task.settings.threads:
@@ -57,7 +75,7 @@ def compute(task: Task, parent: Connection) -> None:
         operation = files.read_operation()
         check_memory(operation, task.settings.job_memory)
         store.check(room=operation.stored_bytes())
-        reply = operation.run(task.settings.job_memory, report)
+        reply = operation.run(task.settings.job_memory, reporter.report)
         if operation.plot_kind:
             reply |= picture_field(operation.sets, reply, operation.plot_kind)
         files.write_result(task.attempt, task.owner, reply)
@@ -66,19 +84,13 @@ def compute(task: Task, parent: Connection) -> None:
         if not isinstance(error, EXPECTED):
             logging.getLogger("spanwise").exception("Job %s failed.", task.job_id)
         problem = to_problem(error)
-    parent.send(Done(problem))
+    reporter.send(Done(problem))
 
 
-def _become_expendable(parent: Connection) -> None:
-    """Yield the processor and memory to the server, and end exactly when it says or dies."""
+def _become_expendable() -> None:
+    """Yield the processor and memory to the server, and leave it to say when to end."""
     os.nice(_NICENESS)
     with suppress(OSError):  # Linux only
         Path("/proc/self/oom_score_adj").write_text("1000")
     for sent_to_the_whole_group in (signal.SIGINT, signal.SIGTERM):
         signal.signal(sent_to_the_whole_group, signal.SIG_IGN)
-
-    def end_with_parent() -> None:
-        parent.poll(None)  # it sends nothing, so this returns when its end closes
-        os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()

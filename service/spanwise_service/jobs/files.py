@@ -3,9 +3,8 @@
 Each attempt writes into its own folder, which nobody reads until the job's record names it.
 """
 
-import io
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import orjson
@@ -17,8 +16,9 @@ from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.base import Document, Operation
 from spanwise_service.operations.parsing import Parsed
 from spanwise_service.storage import FORMAT
-from spanwise_service.storage.archive import Archive, read_archive, read_archive_header, read_header
+from spanwise_service.storage.archive import Archive, ArchivePieces, read_archive, read_header
 from spanwise_service.storage.files import Files
+from spanwise_service.storage.pieces import JsonLists, Rows
 
 
 def input_archive(owner: str, kind: str, request: Parsed) -> Archive:
@@ -29,10 +29,10 @@ def input_archive(owner: str, kind: str, request: Parsed) -> Archive:
 
 class JobFiles:
     def __init__(self, files: Files, job_id: str) -> None:
-        self._files, self._folder = files, f"jobs/{job_id}"
+        self._files, self.folder = files, f"jobs/{job_id}"
 
     def write_input(self, archive: Archive) -> None:
-        archive.store(self._files, f"{self._folder}/input.npz")
+        archive.store(self._files, f"{self.folder}/input.npz")
 
     def read_operation(self) -> Operation[Any]:
         header, sets = self._read_input()
@@ -42,10 +42,8 @@ class JobFiles:
     def read_sets(self) -> dict[str, Intervals]:
         return self._read_input()[1]
 
-    def read_keys(self) -> dict[str, list[str]]:
-        """The objects' keys, without their cells being unpacked."""
-        names = read_archive_header(self._files.get(f"{self._folder}/input.npz"))["sets"]["data"]
-        return dict(names.get("keys", {}))
+    def input_pieces(self) -> ArchivePieces:
+        return ArchivePieces(self._files, f"{self.folder}/input.npz")
 
     def write_result(self, attempt: str, owner: str, reply: Document) -> None:
         """`Blocks` are computed and stored one by one, so memory does not grow with them."""
@@ -55,7 +53,7 @@ class JobFiles:
                 blocks[name] = 0
                 for array in value.arrays:
                     with self._files.writing(f"{folder}/{name}-{blocks[name]}.npy") as file:
-                        np.save(file, array, allow_pickle=False)
+                        np.save(file, np.ascontiguousarray(array), allow_pickle=False)
                     blocks[name] += 1
             else:
                 rest[name] = value
@@ -70,40 +68,55 @@ class JobFiles:
 
     def attempts(self) -> list[str]:
         """Those that have written something."""
-        return self._files.subfolders(f"{self._folder}/results")
+        return self._files.subfolders(f"{self.folder}/results")
 
     def delete(self) -> None:
-        self._files.delete(self._folder)
+        self._files.delete(self.folder)
 
     def _results(self, attempt: str) -> str:
-        return f"{self._folder}/results/{attempt}"
+        return f"{self.folder}/results/{attempt}"
 
     def _read_input(self) -> tuple[dict[str, Any], dict[str, Intervals]]:
-        return read_archive(self._files.get(f"{self._folder}/input.npz"))
+        return read_archive(self._files, f"{self.folder}/input.npz")
 
 
 class StoredResult:
+    """Only `document` holds all of it in memory."""
+
     def __init__(self, files: Files, folder: str) -> None:
         self._files, self._folder = files, folder
-        header, _, self._text = files.get(f"{folder}/reply.jsonl").partition(b"\n")
-        self.block_counts: dict[str, int] = read_header(header)["blocks"]
+        with self._open() as file:
+            self.block_counts: dict[str, int] = read_header(file.readline())["blocks"]
 
     def document(self) -> Document:
         """The reply. Its `Blocks` are fetched only as they are read."""
-        blocks = {name: Blocks(self._blocks(name)) for name in self.block_counts}
-        return {**orjson.loads(self._text), **blocks}
+        blocks = {name: Blocks(self.blocks(name)) for name in self.block_counts}
+        with self._open() as file:
+            file.readline()
+            return {**orjson.loads(file.read()), **blocks}
+
+    def lists(self) -> JsonLists:
+        return JsonLists(self._open)
 
     def json_pieces(self) -> Iterator[bytes]:
         """The same bytes as the synchronous reply, without parsing what is stored as JSON."""
-        opened = memoryview(self._text)[:-1]
-        for start in range(0, len(opened), BYTES_PER_PIECE):
-            yield bytes(opened[start : start + BYTES_PER_PIECE])
+        with self._open() as file:
+            file.readline()
+            piece = file.read(BYTES_PER_PIECE)
+            while following := file.read(BYTES_PER_PIECE):
+                yield piece
+                piece = following
+        yield piece.removesuffix(b"}")
         for name in self.block_counts:
             yield b',"%s":' % name.encode()
-            yield from list_fragments(self._blocks(name))
+            yield from list_fragments(self.blocks(name))
         yield b"}"
 
-    def _blocks(self, name: str) -> Iterator[Floats]:
+    def blocks(self, name: str) -> Iterator[Floats]:
+        """The field `matrix` or `condensed`, a few rows at a time."""
         for index in range(self.block_counts[name]):
-            content = self._files.get(f"{self._folder}/{name}-{index}.npy")
-            yield np.load(io.BytesIO(content), allow_pickle=False)
+            with self._files.open(f"{self._folder}/{name}-{index}.npy") as file:
+                yield from Rows(file)
+
+    def _open(self) -> IO[bytes]:
+        return self._files.open(f"{self._folder}/reply.jsonl")

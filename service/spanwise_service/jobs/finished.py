@@ -10,7 +10,7 @@ from spanwise_service.storage.files import Files
 class Finished:
     def __init__(self, record: Record, store: Files) -> None:
         job, attempt = Job.of(record), result_attempt(record)
-        self.kind, self.estimate, self.result_url = job.kind, job.estimate, job.result_url
+        self.kind, self.estimate = job.kind, job.estimate
         self.files = JobFiles(store, job.id)
         self.result = self.files.read_result(attempt)
 

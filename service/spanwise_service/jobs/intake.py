@@ -1,6 +1,7 @@
 """Accepts a job: its input is in the store, and it is in the queue, before the caller is told."""
 
 import time
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -17,6 +18,7 @@ from spanwise_service.operations.base import Operation
 from spanwise_service.operations.parsing import Parsed
 from spanwise_service.schemas.jobs import Estimate, JobStatus
 from spanwise_service.settings import Settings
+from spanwise_service.sharing import has_room
 from spanwise_service.storage.archive import Archive
 from spanwise_service.storage.ids import new_id
 from spanwise_service.storage.opening import Stores
@@ -37,7 +39,7 @@ class Intake:
         self, settings: Settings, stores: Stores, queue: Queue, datasets: Catalogue
     ) -> None:
         self._settings, self._queue, self._datasets = settings, queue, datasets
-        self._database, self._files, self._quota = stores
+        self._database, self._files, self._quota, self._drafts = stores
 
     def submit(
         self, owner: str, kind: type[Operation[Any]], request: Parsed, key: str | None
@@ -57,7 +59,9 @@ class Intake:
         with self._database.transaction() as connection:
             if earlier := self._admit(connection, job):
                 return earlier
-        operation = request.complete(kind, self._datasets.of(owner), self._estimate)
+        if not request.is_at_hand:
+            request.check_outline(kind, partial(self._datasets.outline, owner), self._estimate)
+        operation = request.complete(kind, self._datasets.load)
         estimate = self._estimate(operation)
         archive = input_archive(owner, kind.name, Parsed(request.options, dict(operation.sets), {}))
         job["estimate"] = estimate.model_dump() | {"input_bytes": archive.size}
@@ -66,18 +70,17 @@ class Intake:
 
     def _store(self, job: dict[str, Any], archive: Archive) -> Record:
         files = JobFiles(self._files, job["id"])
-        files.write_input(archive)
+        record = None
+        self._drafts.begin(files.folder)
         try:
-            record = self._record(job)
-        except RefusalError as refusal:
-            if refusal.code != "unavailable":  # then the job may have been recorded after all
-                files.delete()
-            raise
-        if record.id != job["id"]:
-            files.delete()
-        return record
+            files.write_input(archive)
+            record = self._record(job, files.folder)
+            return record
+        finally:
+            if record is None or record.id != job["id"]:
+                self._drafts.discard(files.folder)
 
-    def _record(self, job: dict[str, Any]) -> Record:
+    def _record(self, job: dict[str, Any], folder: str) -> Record:
         with self._database.turn() as connection:
             if earlier := self._admit(connection, job):  # it came in while we wrote the input
                 return earlier
@@ -87,7 +90,8 @@ class Intake:
                     JOBS.c.idempotency_key == job["idempotency_key"],
                 )
                 connection.execute(JOBS.update().where(*same).values(idempotency_key=None))
-            self._queue.add(connection, job["id"])
+            self._drafts.adopt(connection, folder)
+            self._queue.add(connection, job["id"], job["owner"])
             return connection.execute(JOBS.insert().values(job).returning(JOBS)).one()
 
     def _admit(self, connection: sa.Connection, job: dict[str, Any]) -> Record | None:
@@ -100,11 +104,12 @@ class Intake:
                     "Use a new key for a new request.",
                 )
             return earlier
-        if count_jobs(connection, JobStatus.QUEUED) >= self._settings.max_queued_jobs:
+        queued, limit = count_jobs(connection, JobStatus.QUEUED), self._settings.max_queued_jobs
+        is_shared = self._settings.has_several_owners
+        if not has_room(queued[job["owner"]], limit - queued.total(), is_shared):
+            share = "your share of its" if is_shared else "its"
             raise RefusalError(
-                "queue_full",
-                f"The queue holds its limit of {self._settings.max_queued_jobs:,} jobs. "
-                "Try again later.",
+                "queue_full", f"The queue holds {share} limit of {limit:,} jobs. Try again later."
             )
         return None
 

@@ -1,4 +1,4 @@
-"""The DBOS queue. Only a job's id passes through it."""
+"""The DBOS queue, with a partition for each owner. Only a job's id passes through it."""
 
 import sqlalchemy as sa
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
@@ -18,9 +18,10 @@ class Queue:
             retry_connection_errors=False,
         )
 
-    def add(self, connection: sa.Connection, job_id: str, delay: float = 0) -> None:
+    def add(self, connection: sa.Connection, job_id: str, owner: str, delay: float = 0) -> None:
         """In the caller's transaction, so that a job and its place in the queue come together."""
         options = EnqueueOptions(workflow_name=WORKFLOW, queue_name=QUEUE, app_version=VERSION)
+        options["queue_partition_key"] = owner
         if delay:
             options["delay_seconds"] = delay
         self._client.enqueue_in_transaction(connection, options, job_id)

@@ -1,6 +1,8 @@
 """The jobs' records, as their owners see and change them."""
 
 import time
+from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 import sqlalchemy as sa
@@ -27,9 +29,22 @@ def ending(status: JobStatus) -> dict[str, Any]:
     }
 
 
+def is_finished(record: Record) -> bool:
+    return record.status not in (JobStatus.QUEUED, JobStatus.RUNNING)
+
+
+def no_such_job() -> RefusalError:
+    return RefusalError(
+        "not_found", "There is no such job: it may have expired. GET /jobs lists yours."
+    )
+
+
+def _unexpired() -> sa.ColumnElement[bool]:
+    return JOBS.c.expires_at.is_(None) | (JOBS.c.expires_at > time.time())
+
+
 def _visible_to(owner: str) -> sa.ColumnElement[bool]:
-    unexpired = JOBS.c.expires_at.is_(None) | (JOBS.c.expires_at > time.time())
-    return (JOBS.c.owner == owner) & unexpired
+    return (JOBS.c.owner == owner) & _unexpired()
 
 
 def find_by_key(connection: sa.Connection, owner: str, key: str | None) -> Record | None:
@@ -39,8 +54,10 @@ def find_by_key(connection: sa.Connection, owner: str, key: str | None) -> Recor
     return connection.execute(query).first()
 
 
-def count_jobs(connection: sa.Connection, status: JobStatus) -> int:
-    return connection.scalar(sa.select(sa.func.count()).where(JOBS.c.status == status)) or 0
+def count_jobs(connection: sa.Connection, status: JobStatus) -> Counter[str]:
+    """How many each owner has."""
+    query = sa.select(JOBS.c.owner, sa.func.count()).where(JOBS.c.status == status)
+    return Counter(dict(connection.execute(query.group_by("owner")).all()))
 
 
 class Records:
@@ -54,10 +71,14 @@ class Records:
                 query = JOBS.select().where(_visible_to(owner), JOBS.c.id == job_id)
                 record = connection.execute(query).first()
         if record is None:
-            raise RefusalError(
-                "not_found", "There is no such job: it may have expired. GET /jobs lists yours."
-            )
+            raise no_such_job()
         return record
+
+    def by_id(self, job_ids: Collection[str]) -> dict[str, Record]:
+        """Those of the jobs that are still there, whoever's they are."""
+        with self._database.transaction() as connection:
+            query = JOBS.select().where(_unexpired(), JOBS.c.id.in_(job_ids))
+            return {record.id: record for record in connection.execute(query)}
 
     def page(
         self, owner: str, status: JobStatus | None, before: str | None, count: int
@@ -74,7 +95,7 @@ class Records:
     def count(self, status: JobStatus) -> int:
         """Of every owner."""
         with self._database.transaction() as connection:
-            return count_jobs(connection, status)
+            return count_jobs(connection, status).total()
 
     def cancel(self, owner: str, job_id: str) -> Record:
         """Its worker notices when it next reports progress. A finished job stays as it is."""

@@ -1,25 +1,23 @@
 """Takes jobs from the queue and runs them, in `spanwise serve` and `spanwise worker` alike."""
 
-import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing import forkserver
+from functools import partial
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
+from spanwise_service.chores import repeating
 from spanwise_service.datasets.catalogue import Catalogue
 from spanwise_service.errors import UnavailableError
-from spanwise_service.jobs.attempt import PROCESSES, Attempt, Interrupted
+from spanwise_service.jobs.attempt import Attempt, Interrupted
 from spanwise_service.jobs.files import JobFiles
 from spanwise_service.jobs.heartbeat import Heartbeat
+from spanwise_service.jobs.processes import start_fork_server, tend_fork_server
 from spanwise_service.jobs.queue import APPLICATION, QUEUE, STEP, VERSION, WORKFLOW, Queue
 from spanwise_service.jobs.records import Records
 from spanwise_service.settings import Settings
-from spanwise_service.storage.database import first_line
 from spanwise_service.storage.opening import Stores
-
-_log = logging.getLogger("spanwise")
 
 _POLL_SECONDS = 0.1
 _BEAT_SECONDS = 1
@@ -40,7 +38,7 @@ def wake() -> None:
 def working(settings: Settings, stores: Stores) -> Iterator[None]:
     """Run jobs until the block ends. Those unfinished by then are left for the next worker."""
     queue, heartbeat = Queue(stores.database), Heartbeat(settings, stores.database)
-    stopping, places = threading.Event(), threading.Semaphore(settings.job_workers)
+    stopping, places = threading.Event(), threading.Semaphore(settings.job_places)
 
     @DBOS.step(name=STEP)
     def attempt(job_id: str) -> None:
@@ -55,32 +53,20 @@ def working(settings: Settings, stores: Stores) -> Iterator[None]:
         attempt(job_id)
         threading.Timer(_FREED_WITHIN_SECONDS, wake).start()
 
-    _start_fork_server()
+    start_fork_server()
     heartbeat.beat()
     _launch(settings, stores, heartbeat.worker_id)
-    chores = [
-        _repeat(heartbeat.beat, _BEAT_SECONDS, stopping),
-        _repeat(heartbeat.patrol, _BEAT_SECONDS, stopping),
-        _repeat(lambda: _tidy(stores, queue), _TIDY_SECONDS, stopping),
-    ]
-    try:
-        yield
-    finally:
-        DBOS.destroy(destroy_registry=True)
-        stopping.set()
-        for _ in range(settings.job_workers):
-            places.acquire(timeout=_STOP_SECONDS)
-        for chore in chores:
-            chore.join(_STOP_SECONDS)
-        with suppress(UnavailableError):  # then the others will notice the silence
-            heartbeat.leave()
-
-
-def _start_fork_server() -> None:
-    # The command line's module too, since each new process would import it again.
-    modules = ("cli", "jobs.child", "jobs.preload")
-    PROCESSES.set_forkserver_preload([f"spanwise_service.{name}" for name in modules])
-    forkserver.ensure_running()  # it loads them while the rest of this process starts
+    chores = dict.fromkeys((heartbeat.beat, heartbeat.patrol, tend_fork_server), _BEAT_SECONDS)
+    with repeating({**chores, partial(_tidy, stores, queue): _TIDY_SECONDS}):
+        try:
+            yield
+        finally:
+            DBOS.destroy(destroy_registry=True)
+            stopping.set()
+            for _ in range(settings.job_places):
+                places.acquire(timeout=_STOP_SECONDS)
+    with suppress(UnavailableError):  # then the others will notice the silence
+        heartbeat.leave()
 
 
 def _launch(settings: Settings, stores: Stores, worker_id: str) -> None:
@@ -94,11 +80,14 @@ def _launch(settings: Settings, stores: Stores, worker_id: str) -> None:
         enable_otlp=False,
         log_level="ERROR",
     )
+    if not stores.database.embedded:  # DBOS's own would lack our time-outs
+        config["system_database_engine"] = stores.database.new_engine()
     DBOS(config=config)
     DBOS.launch()
     DBOS.register_queue(
         QUEUE,
-        worker_concurrency=settings.job_workers,
+        worker_concurrency=settings.job_places,
+        partition_worker_concurrency=settings.job_workers,
         polling_interval_sec=_POLL_SECONDS,
         on_conflict="always_update",
     )
@@ -115,22 +104,6 @@ def _tidy(stores: Stores, queue: Queue) -> None:
     for workflow in ended:
         if workflow.status == "ERROR" and workflow.input:  # it may not have finished its job
             with stores.database.transaction() as connection:
-                queue.add(connection, workflow.input["args"][0])
+                queue.add(connection, workflow.input["args"][0], str(workflow.queue_partition_key))
     if ended:
         DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
-
-
-def _repeat(chore: Callable[[], None], seconds: float, until: threading.Event) -> threading.Thread:
-    def loop() -> None:
-        while not until.is_set():
-            try:
-                chore()
-            except UnavailableError:
-                pass  # it has been logged
-            except Exception as error:
-                _log.warning("Upkeep of the queue failed: %s", first_line(error))
-            until.wait(seconds)
-
-    thread = threading.Thread(target=loop, daemon=True)
-    thread.start()
-    return thread

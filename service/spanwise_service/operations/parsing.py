@@ -4,7 +4,7 @@ import gc
 from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from spanwise import Intervals
 from spanwise.errors import Fault, InputError, within
 from spanwise.intervals import outline
+from spanwise.parallel import Progress, no_progress
 from spanwise_service.errors import RefusalError, schema_error
 from spanwise_service.operations.base import Operation
 from spanwise_service.operations.limits import (
@@ -27,14 +28,6 @@ from spanwise_service.settings import Settings
 REFERENCES = {"data": "dataset_id", "other": "other_dataset_id"}
 
 
-class StoredSets(Protocol):
-    """One owner's data sets, by their ids."""
-
-    def outline(self, dataset_id: str) -> Intervals: ...
-
-    def load(self, dataset_id: str) -> Intervals: ...
-
-
 class Parsed(NamedTuple):
     options: Options
     sets: dict[str, Intervals]
@@ -43,29 +36,39 @@ class Parsed(NamedTuple):
     unfilled: tuple[str, ...] = ()
     """The sets whose gaps are still to be filled from neighbors."""
 
+    @property
+    def is_at_hand(self) -> bool:
+        """Whether nothing is to be loaded or filled."""
+        return not (self.stored or self.unfilled)
+
+    def check_outline(
+        self,
+        kind: type[Operation[Any]],
+        outline_of: Callable[[str], Intervals],
+        admit: Callable[[Operation[Any]], object],
+    ) -> None:
+        """Lets `admit` refuse the same work on data of this size, before any are loaded or filled.
+
+        `outline_of` gives such data for a stored set's id, or refuses the id.
+        """
+        outlines = {role: outline_of(at) for role, at in self.stored.items()}
+        for role, data in self.sets.items():
+            outlines[role] = outline(len(data), data.n_features, data.moments is not None)
+        with suppress(InputError):  # the real data will show that better
+            admit(kind(self.options, outlines))
+
     def complete(
         self,
         kind: type[Operation[Any]],
-        stored: StoredSets,
-        admit: Callable[[Operation[Any]], object],
+        load: Callable[[str], Intervals],
+        progress: Progress = no_progress,
     ) -> Operation[Any]:
-        """The operation, checked in full.
-
-        Before any set is loaded or filled, `admit` may refuse the same work on data of its size.
-        """
+        """The operation, checked in full. `load` fetches a set whose outline has been checked."""
         sets = dict(self.sets)
-        if self.stored or self.unfilled:
-            outlines = {role: stored.outline(at) for role, at in self.stored.items()}
-            for role, data in sets.items():
-                outlines[role] = outline(len(data), data.n_features, data.moments is not None)
-            with suppress(InputError):  # the real data will show that better
-                admit(kind(self.options, outlines))
         for role in self.unfilled:
             with within(role):
-                sets[role] = sets[role].without_gaps("neighbors")
-        return kind(
-            self.options, sets | {role: stored.load(at) for role, at in self.stored.items()}
-        )
+                sets[role] = sets[role].without_gaps("neighbors", progress=progress)
+        return kind(self.options, sets | {role: load(at) for role, at in self.stored.items()})
 
 
 def parse(kind: type[Operation[Any]], body: bytes, settings: Settings) -> Parsed:

@@ -1,22 +1,26 @@
 """For each operation, a route that computes it at once and one that makes it a job."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Request, Response
 
-from spanwise_service.context import owner_of, service_of
+from spanwise_service.context import Service, begin_call, service_of
 from spanwise_service.encoding import json_pieces
-from spanwise_service.helpers import in_helper
-from spanwise_service.http.bodies import OwnBodyRoute, documented_body, read_request, to_operation
+from spanwise_service.http.bodies import OwnBodyRoute, documented_body, read_request
+from spanwise_service.http.calls import Call
 from spanwise_service.http.replies import JSON, json_response, problems
 from spanwise_service.jobs.worker import wake
 from spanwise_service.operations import OPERATIONS
-from spanwise_service.operations.base import Operation
+from spanwise_service.operations.base import Document, Operation
+from spanwise_service.operations.budget import admit
 from spanwise_service.operations.pictures import picture_field
 from spanwise_service.schemas.jobs import Job
 
 router = APIRouter(route_class=OwnBodyRoute)
+
+_CHECKED_IN_PLACE = 5000
 
 _IdempotencyKey = Annotated[
     str | None,
@@ -38,14 +42,7 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         responses=problems(404, 408, 413, 422, 429, 503),
     )
     async def compute(request: Request, body: documented) -> Response:  # type: ignore[valid-type]
-        service, owner = await service_of(request), await owner_of(request)
-        with service.synchronous.slot():
-            parsed = await read_request(kind, request, service.settings)
-            stored, admit = service.datasets.of(owner), service.synchronous.admit
-            operation = await to_operation(kind, parsed, stored, admit)
-            reply = await service.synchronous.run(operation, request)
-            if operation.plot_kind:
-                reply |= await in_helper(picture_field, operation.sets, reply, operation.plot_kind)
+        reply = await _compute(kind, await service_of(request), await begin_call(request))
         return json_response(json_pieces(reply))
 
     @router.post(
@@ -62,13 +59,37 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         body: documented,  # type: ignore[valid-type]
         key: _IdempotencyKey = None,
     ) -> Response:
-        service, owner = await service_of(request), await owner_of(request)
-        key = request.headers.get("idempotency-key")
-        with service.synchronous.slot():
-            parsed = await read_request(kind, request, service.settings)
-            job = Job.of(await to_thread.run_sync(service.intake.submit, owner, kind, parsed, key))
+        service, call = await service_of(request), await begin_call(request)
+        parsed, key = await read_request(kind, call), request.headers.get("idempotency-key")
+        accept = partial(service.intake.submit, call.owner, kind, parsed, key)
+        if parsed.is_at_hand:
+            job = service.job(await to_thread.run_sync(accept))
+        else:
+            job = service.job(await call.on_thread(call.capacity.copying, accept))
         wake()
-        return Response(job.model_dump_json(), 202, {"Location": f"/jobs/{job.id}"}, JSON)
+        location = f"{service.settings.root_path}/jobs/{job.id}"
+        return Response(job.model_dump_json(), 202, {"Location": location}, JSON)
+
+
+async def _compute(kind: type[Operation[Any]], service: Service, call: Call) -> Document:
+    parsed = await read_request(kind, call)
+    prepare = partial(parsed.complete, kind, service.datasets.load)
+    if parsed.is_at_hand and len(parsed.sets["data"]) <= _CHECKED_IN_PLACE:
+        reply = await call.compute_here_if_short(operation := prepare())
+    else:
+        # A refusal need not wait for a turn to compute.
+        outline_of = partial(service.datasets.outline, call.owner)
+        check = partial(
+            parsed.check_outline, kind, outline_of, partial(admit, settings=call.settings)
+        )
+        if parsed.stored:
+            await to_thread.run_sync(check)
+        else:
+            await call.on_thread(call.capacity.parsing, check)
+        operation, reply = await call.compute(kind.path, prepare)
+    if operation.plot_kind:
+        reply |= await call.in_helper(picture_field, operation.sets, reply, operation.plot_kind)
+    return reply
 
 
 for each in OPERATIONS.values():

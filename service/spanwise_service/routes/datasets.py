@@ -1,18 +1,14 @@
 """Uploading, aggregating, listing and deleting data sets."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from anyio import to_thread
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.openapi.models import Example
 
-from spanwise.arrays import Floats
-from spanwise_service.context import Owner, TheService, owner_of, service_of
+from spanwise_service.context import Owner, TheCall, TheService, begin_call, service_of
+from spanwise_service.datasets.as_json import data_json
 from spanwise_service.datasets.ingest import ingest
-from spanwise_service.encoding import Blocks, json_pieces
-from spanwise_service.helpers import in_helper
 from spanwise_service.http.bodies import OwnBodyRoute
 from spanwise_service.http.paging import Cursor, Limit, next_cursor
 from spanwise_service.http.replies import JSON, a_file, attachment, problems, streamed
@@ -72,23 +68,33 @@ async def aggregate_dataset(
 
 
 async def _store(request: Request, are_records: bool) -> Response:
-    service, owner, dataset_id = await service_of(request), await owner_of(request), new_id()
-    settings, form = service.settings, RecordOptions if are_records else IntervalOptions
-    with service.synchronous.slot():
-        async with received(request, form, settings) as (files, options):
-            await to_thread.run_sync(service.datasets.check_room, owner)
-            summary = await in_helper(
+    service, call, dataset_id = await service_of(request), await begin_call(request), new_id()
+    settings, datasets, owner = service.settings, service.datasets, call.owner
+    form = RecordOptions if are_records else IntervalOptions
+    async with received(request, form, settings) as (files, options):
+        await to_thread.run_sync(datasets.begin, owner, dataset_id)
+        try:
+            summary = await call.in_helper(
                 ingest, settings, owner, dataset_id, files, are_records, options
             )
-    dataset = await to_thread.run_sync(service.datasets.add, owner, dataset_id, summary)
-    return Response(dataset.model_dump_json(), 201, {"Location": f"/datasets/{dataset_id}"}, JSON)
+            dataset = await to_thread.run_sync(datasets.add, owner, dataset_id, summary)
+        except BaseException:
+            await to_thread.run_sync(datasets.abandon, dataset_id)
+            raise
+    location = f"{settings.root_path}/datasets/{dataset_id}"
+    return Response(dataset.model_dump_json(), 201, {"Location": location}, JSON)
 
 
-@router.get("", operation_id="list_datasets", summary="Your data sets, newest first")
+@router.get(
+    "",
+    operation_id="list_datasets",
+    summary="Your data sets, newest first",
+    responses=problems(429),
+)
 def list_datasets(
-    service: TheService, owner: Owner, limit: Limit = 50, cursor: Cursor = None
+    service: TheService, call: TheCall, limit: Limit = 50, cursor: Cursor = None
 ) -> DatasetPage:
-    found = service.datasets.page(owner, cursor, limit + 1)
+    found = service.datasets.page(call.owner, cursor, limit + 1)
     return DatasetPage(datasets=found[:limit], next_cursor=next_cursor(found, limit))
 
 
@@ -107,22 +113,10 @@ def get_dataset(dataset_id: str, service: TheService, owner: Owner) -> Dataset:
     operation_id="get_dataset_data",
     summary="A data set, as a request's `data`",
     response_model=Data,
-    responses=problems(404),
+    responses=problems(404, 429),
 )
-def get_dataset_data(dataset_id: str, service: TheService, owner: Owner) -> Response:
-    data = service.datasets.load(owner, dataset_id)
-    fields = {name: getattr(data, name, None) for name in Data.model_fields}
-    fields["intervals"] = data.bounds
-    if data.has_gaps:
-        fields |= {"intervals": Blocks(_with_null_cells(data.bounds)), "missing": "keep"}
-    return streamed(json_pieces(fields))
-
-
-def _with_null_cells(bounds: Floats) -> Iterator[Any]:
-    """Each object as a list of one, with null in place of [null, null]."""
-    for row in bounds:
-        gaps = np.isnan(row).all(axis=1)
-        yield [[None if gap else cell for gap, cell in zip(gaps, row.tolist(), strict=True)]]
+def get_dataset_data(dataset_id: str, service: TheService, call: TheCall) -> Response:
+    return streamed(data_json(service.datasets.pieces(call.owner, dataset_id)))
 
 
 @router.get(
@@ -130,15 +124,15 @@ def _with_null_cells(bounds: Floats) -> Iterator[Any]:
     operation_id="download_dataset",
     summary="A data set as a file",
     response_class=Response,
-    responses=a_file("csv", "parquet") | problems(404),
+    responses=a_file("csv", "parquet") | problems(404, 429),
 )
 def download_dataset(
-    dataset_id: str, service: TheService, owner: Owner, format: Literal["csv", "parquet"] = "csv"
+    dataset_id: str, service: TheService, call: TheCall, format: Literal["csv", "parquet"] = "csv"
 ) -> Response:
     """A row for each object, with its keys. Uploaded again, it gives the same data."""
     from spanwise import export, tables  # Polars is loaded only if it is wanted
 
-    table = tables.dataset_table(service.datasets.load(owner, dataset_id))
+    table = tables.table_of_parts(service.datasets.pieces(call.owner, dataset_id).objects)
     return attachment(export.WRITERS[format](table), f"dataset-{dataset_id}", format)
 
 

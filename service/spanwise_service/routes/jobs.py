@@ -1,6 +1,7 @@
 """Watching, listing, stopping and deleting jobs."""
 
-import time
+import asyncio
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -10,10 +11,11 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse
 
 from spanwise_service.context import Owner, TheService
+from spanwise_service.http.hangups import while_connected
 from spanwise_service.http.paging import Cursor, Limit, next_cursor
 from spanwise_service.http.replies import problems
 from spanwise_service.jobs.files import JobFiles
-from spanwise_service.jobs.watching import as_events, follow
+from spanwise_service.jobs.watching import as_events
 from spanwise_service.schemas.jobs import EVENT_STREAM, Job, JobPage, JobStatus
 from spanwise_service.storage.removal import remove
 
@@ -39,22 +41,22 @@ def list_jobs(
     cursor: Cursor = None,
 ) -> JobPage:
     records = service.records.page(owner, status, cursor, limit + 1)
-    return JobPage(jobs=list(map(Job.of, records[:limit])), next_cursor=next_cursor(records, limit))
+    return JobPage(
+        jobs=list(map(service.job, records[:limit])), next_cursor=next_cursor(records, limit)
+    )
 
 
 @router.get("/{job_id}", operation_id="get_job", summary="A job's status and progress")
 async def get_job(
     job_id: str, request: Request, service: TheService, owner: Owner, wait: _Wait = 0
 ) -> Job:
-    read, deadline = partial(service.records.get, owner, job_id), time.monotonic() + wait
-
-    async def give_up() -> bool:
-        return time.monotonic() >= deadline or service.stopping() or await request.is_disconnected()
-
-    job = Job.of(await to_thread.run_sync(read))
-    async for latest in follow(job, read, give_up):
-        job = latest
-    return job
+    record = await to_thread.run_sync(service.records.get, owner, job_id)
+    if wait:
+        with suppress(TimeoutError):
+            async with while_connected(request), asyncio.timeout(wait):
+                async for latest in service.watcher.follow(record):
+                    record = latest
+    return service.job(record)
 
 
 @router.get(
@@ -66,12 +68,8 @@ async def get_job(
 )
 async def watch_job(job_id: str, service: TheService, owner: Owner) -> EventSourceResponse:
     """Each event's data is the job. The stream closes when the job ends, or the server stops."""
-    read = partial(service.records.get, owner, job_id)
-
-    async def give_up() -> bool:
-        return service.stopping()
-
-    jobs = follow(Job.of(await to_thread.run_sync(read)), read, give_up)
+    record = await to_thread.run_sync(service.records.get, owner, job_id)
+    jobs = (service.job(latest) async for latest in service.watcher.follow(record))
     unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return EventSourceResponse(as_events(jobs), headers=unbuffered)
 
@@ -79,7 +77,7 @@ async def watch_job(job_id: str, service: TheService, owner: Owner) -> EventSour
 @router.post("/{job_id}/cancel", operation_id="cancel_job", summary="Stop a job")
 def cancel_job(job_id: str, service: TheService, owner: Owner) -> Job:
     """A job that has already ended is returned as it is."""
-    return Job.of(service.records.cancel(owner, job_id))
+    return service.job(service.records.cancel(owner, job_id))
 
 
 @router.delete(

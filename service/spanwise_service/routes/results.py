@@ -3,13 +3,13 @@
 from typing import Annotated, Any, Literal
 
 from anyio import to_thread
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from spanwise.errors import invalid_parameter
-from spanwise_service.context import Owner, TheService
+from spanwise.parallel import Progress
+from spanwise_service.context import TheCall, TheService
 from spanwise_service.encoding import json_pieces
 from spanwise_service.errors import RefusalError
-from spanwise_service.helpers import in_helper
 from spanwise_service.http.replies import (
     MEDIA_TYPES,
     a_file,
@@ -18,15 +18,20 @@ from spanwise_service.http.replies import (
     problems,
     streamed,
 )
-from spanwise_service.jobs import outputs
 from spanwise_service.jobs.finished import Finished, result_attempt
+from spanwise_service.jobs.plotting import plot
 from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.base import Operation
+from spanwise_service.operations.budget import check_sync_memory
 from spanwise_service.operations.hierarchical import Hierarchical, Recut
 from spanwise_service.schemas.common import Double, PlotKind
 from spanwise_service.schemas.replies import TreeReply
 
-router = APIRouter(prefix="/jobs", tags=["results"], responses=problems(404, 409, 413, 422, 503))
+router = APIRouter(
+    prefix="/jobs", tags=["results"], responses=problems(404, 409, 413, 422, 429, 503)
+)
+
+_COPIES_TO_CUT = 3  # of the data, at the least: as they are stored, and two working ones
 
 _K = Annotated[int | None, Query(description="Exactly this many clusters.")]
 _Height = Annotated[Double | None, Query(description="Or the merges up to this height.")]
@@ -39,11 +44,13 @@ def _add_result_route(kind: type[Operation[Any]]) -> None:
         summary=f"{kind.summary}: a job's result",
         response_model=kind.reply_type,
     )
-    def get_result(job_id: str, service: TheService, owner: Owner) -> Response:
+    def get_result(job_id: str, service: TheService, call: TheCall) -> Response:
         """The same body as the synchronous reply."""
-        job = Finished(service.records.get(owner, job_id), service.stores.files)
+        record = service.records.get(call.owner, job_id)
+        job = Finished(record, service.stores.files)
         if job.kind != kind.name:
-            raise RefusalError("not_found", f"This job's result is at {job.result_url}.")
+            place = service.job(record).result_url
+            raise RefusalError("not_found", f"This job's result is at {place}.")
         size, limit = job.estimate.reply_bytes, service.settings.max_reply_bytes
         if job.result.block_counts and size > limit:
             raise RefusalError(
@@ -63,13 +70,11 @@ for each in OPERATIONS.values():
     operation_id="cut_tree",
     summary="Another cut of a finished tree",
     response_model=TreeReply,
-    responses=problems(429),
 )
 async def cut_tree(
     job_id: str,
-    request: Request,
     service: TheService,
-    owner: Owner,
+    call: TheCall,
     k: _K = None,
     height: _Height = None,
 ) -> Response:
@@ -77,16 +82,18 @@ async def cut_tree(
     if k is None and height is None:
         raise invalid_parameter("k", "is missing. Give k or height.")
 
-    def load() -> Recut:
-        job = Finished(service.records.get(owner, job_id), service.stores.files)
-        if job.kind != Hierarchical.name:
-            raise RefusalError(
-                "no_result", f"Only a tree can be cut. Submit one to /jobs{Hierarchical.path}."
-            )
+    record = await to_thread.run_sync(service.records.get, call.owner, job_id)
+    job = await to_thread.run_sync(Finished, record, service.stores.files)
+    if job.kind != Hierarchical.name:
+        raise RefusalError(
+            "no_result", f"Only a tree can be cut. Submit one to /jobs{Hierarchical.path}."
+        )
+    check_sync_memory(_COPIES_TO_CUT * (job.estimate.input_bytes or 0), Recut.path, call.settings)
+
+    def load(progress: Progress) -> Recut:
         return Recut(job.files.read_sets()["data"], job.result.document(), k, height)
 
-    with service.synchronous.slot():
-        reply = await service.synchronous.run(await to_thread.run_sync(load), request)
+    _, reply = await call.compute(Recut.path, load)
     return json_response(json_pieces(reply))
 
 
@@ -103,12 +110,14 @@ _Feature = Annotated[str | None, Query(description="`boxes`: a feature. Default:
 def download_result(
     job_id: str,
     service: TheService,
-    owner: Owner,
+    call: TheCall,
     format: Literal["csv", "parquet", "npy", "newick"] = "csv",
 ) -> Response:
     """`npy` is for distances, and `newick` for trees."""
-    job = Finished(service.records.get(owner, job_id), service.stores.files)
-    return attachment(outputs.download(job, format), f"{job.kind}-{job_id}", format)
+    from spanwise_service.jobs.downloads import download  # Polars is loaded only if it is wanted
+
+    job = Finished(service.records.get(call.owner, job_id), service.stores.files)
+    return attachment(download(job, format), f"{job.kind}-{job_id}", format)
 
 
 @router.get(
@@ -116,22 +125,19 @@ def download_result(
     operation_id="plot_result",
     summary="A result as a picture",
     response_class=Response,
-    responses=a_file("svg", "png") | problems(429),
+    responses=a_file("svg", "png"),
 )
 async def plot_result(
     job_id: str,
     service: TheService,
-    owner: Owner,
+    call: TheCall,
     kind: PlotKind | None = None,
     format: Literal["svg", "png"] = "svg",
     x: _Feature = None,
     y: _Feature = None,
 ) -> Response:
     """By default a tree's dendrogram, a partition's boxes, and the heat map of distances."""
-    attempt = result_attempt(await to_thread.run_sync(service.records.get, owner, job_id))
+    attempt = result_attempt(await to_thread.run_sync(service.records.get, call.owner, job_id))
     features = [name for name in (x, y) if name is not None]
-    with service.synchronous.slot():
-        image = await in_helper(
-            outputs.plot, service.settings, job_id, attempt, kind, format, features
-        )
+    image = await call.in_helper(plot, service.settings, job_id, attempt, kind, format, features)
     return Response(image, media_type=MEDIA_TYPES[format])

@@ -1,9 +1,10 @@
 """Data sets with a JSON header, as one `.npz` file. Nothing in it is pickled."""
 
 import hashlib
-import io
-from collections.abc import Mapping
-from typing import Any
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import IO, Any
 
 import numpy as np
 import orjson
@@ -13,9 +14,9 @@ from spanwise import Intervals
 from spanwise_service.errors import UnavailableError
 from spanwise_service.storage import FORMAT
 from spanwise_service.storage.files import Files
+from spanwise_service.storage.pieces import JsonLists, Rows, in_step
 
 _LISTS = ("ids", "features", "classes", "histograms")
-_IF_ANY = ("keys", "warnings")
 _ARRAYS = ("mean", "std")
 
 
@@ -51,28 +52,71 @@ class Archive:
 
 
 def _names(data: Intervals) -> dict[str, Any]:
-    added = {field: value for field in _IF_ANY if (value := getattr(data, field))}
-    return {field: getattr(data, field) for field in _LISTS} | added
+    """Keys are lists under names of ours, so that `JsonLists` can find them."""
+    names = {field: getattr(data, field) for field in _LISTS}
+    if data.keys:
+        names["key_names"] = list(data.keys)
+        names |= {f"key_{at}": key for at, key in enumerate(data.keys.values())}
+    if data.warnings:
+        names["warnings"] = data.warnings
+    return names
 
 
-def read_archive(content: bytes) -> tuple[dict[str, Any], dict[str, Intervals]]:
-    with np.load(io.BytesIO(content), allow_pickle=False) as file:
+def _key_lists(key_names: Sequence[str] | None) -> dict[str, str]:
+    """The name of each key's list."""
+    return {name: f"key_{at}" for at, name in enumerate(key_names or ())}
+
+
+def read_archive(files: Files, key: str) -> tuple[dict[str, Any], dict[str, Intervals]]:
+    """The header, and the data sets by their roles."""
+    with files.open(key) as stored, np.load(stored, allow_pickle=False) as file:
         header = read_header(file["header"].tobytes())
         sets = {}
         for role, names in header["sets"].items():
-            arrays = {field: file.get(f"{role}.{field}") for field in _ARRAYS}
-            warnings = tuple(names.pop("warnings", ()))
+            fields = {field: file.get(f"{role}.{field}") for field in _ARRAYS}
+            fields |= {field: names[field] for field in _LISTS}
+            keys = {name: names[at] for name, at in _key_lists(names.get("key_names")).items()}
             sets[role] = Intervals.from_pairs(
-                file[f"{role}.intervals"], **arrays, **names, missing="keep", copy=False
+                file[f"{role}.intervals"], **fields, keys=keys, missing="keep", copy=False
             )
-            sets[role].warnings = warnings
+            sets[role].warnings = tuple(names.get("warnings", ()))
     return header, sets
 
 
-def read_archive_header(content: bytes) -> dict[str, Any]:
-    """The header alone, without the cells being unpacked."""
-    with np.load(io.BytesIO(content), allow_pickle=False) as file:
-        return read_header(file["header"].tobytes())
+class ArchivePieces:
+    """An archive of one data set, to be read a piece at a time. `keys` name lists of `lists`."""
+
+    def __init__(self, files: Files, key: str) -> None:
+        self._files, self._key = files, key
+        self.lists = JsonLists(partial(self._member, "header"))
+        self.keys = _key_lists(self.lists.whole("key_names"))
+
+    def rows(self, field: str) -> Rows | None:
+        """The array `intervals`, `mean` or `std`, if it is there."""
+        try:
+            return Rows(self._member(f"data.{field}"))
+        except KeyError:
+            return None
+
+    def objects(self) -> Iterator[Intervals]:
+        """The data set, as smaller ones."""
+        arrays = [each for each in map(self.rows, ("intervals", *_ARRAYS)) if each is not None]
+        shared: dict[str, Any] = {
+            name: self.lists.whole(name) for name in ("features", "histograms")
+        }
+        named = [name for name in ("ids", "classes", *self.keys.values()) if name in self.lists]
+        step = arrays[0].at_once
+        names = in_step(*map(self.lists.cursor, named), most=step)
+        while True:
+            texts: dict[str, Any] = dict(zip(named, next(names, ()), strict=False))
+            cells = [each.take(len(texts[named[0]]) if texts else step) for each in arrays]
+            if not len(cells[0]):
+                return
+            keys = {name: texts.pop(at) for name, at in self.keys.items()}
+            yield Intervals.from_pairs(*cells, **shared | texts, keys=keys, missing="keep")
+
+    def _member(self, name: str) -> IO[bytes]:
+        return zipfile.ZipFile(self._files.open(self._key)).open(f"{name}.npy")
 
 
 def read_header(text: bytes) -> dict[str, Any]:

@@ -1,56 +1,71 @@
 """SQLite in the data folder, or PostgreSQL."""
 
 import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from spanwise_service.errors import StartupError, UnavailableError
+from spanwise_service.errors import UnavailableError, first_line
 from spanwise_service.settings import Settings
+from spanwise_service.storage import postgres
 from spanwise_service.storage.tables import FORMAT_TABLE
 
 _log = logging.getLogger("spanwise")
 
-_POSTGRES = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
 _SQLITE = {"timeout": 30}
 # `InternalError` is how a standby that has not yet been promoted refuses a write.
 _PASSING = sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError
+_FAILING = "The database is failing. Try again shortly."
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.embedded = settings.database_url is None
         if settings.database_url is None:
-            url = sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "spanwise.db"))
+            path = settings.data_dir.resolve() / "spanwise.db"
+            self._url = sa.URL.create("sqlite", database=str(path))
         else:
-            try:
-                url = sa.make_url(settings.database_url.get_secret_value())
-                if "@" in f"{url.host}{url.database}":
-                    raise ValueError("part of the password was taken for the host")
-            except ValueError:  # whose message may quote the password
-                raise StartupError(
-                    "SPANWISE_DATABASE_URL is wrong: write postgresql://user:password@host/name, "
-                    "with %40 for an @ in the password."
-                ) from None
-            url = url.set(drivername="postgresql+psycopg")
-        self.url = url.render_as_string(hide_password=False)
-        self.engine = sa.create_engine(
-            url,
-            connect_args=_SQLITE if self.embedded else _POSTGRES,
-            pool_pre_ping=not self.embedded,
-            pool_timeout=10,
-            hide_parameters=True,
-        )
+            self._url = postgres.parse_url(settings.database_url.get_secret_value())
+        self.url = self._url.render_as_string(hide_password=False)
+        self.engine = self.new_engine()
+        self._is_away, self._trying = False, threading.Lock()
+
+    def new_engine(self, patient: bool = False) -> sa.Engine:
+        """Another pool of connections. Those of a `patient` one wait as long as it takes."""
+        if self.embedded:
+            options = {"connect_args": _SQLITE, "pool_timeout": 10, "hide_parameters": True}
+            return sa.create_engine(self._url, **options)
+        return postgres.create_engine(self._url, patient)
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         try:
-            with self.engine.begin() as connection:
+            with self._connect() as connection, connection.begin():
                 yield connection
         except _PASSING as error:
             _log.warning("The database failed: %s", first_line(error))
-            raise UnavailableError("The database is failing. Try again shortly.") from error
+            raise UnavailableError(_FAILING) from error
+
+    def _connect(self) -> sa.Connection:
+        """While the database is away, one caller tries it and the rest are refused at once.
+
+        Or they would all wait for their time-outs, in slots that synchronous calls need.
+        """
+        is_trial = self._is_away
+        if is_trial and not self._trying.acquire(blocking=False):
+            raise UnavailableError(_FAILING)
+        try:
+            connection = self.engine.connect()
+            self._is_away = False
+            return connection
+        except sa.exc.OperationalError:
+            self._is_away = True
+            raise
+        finally:
+            if is_trial:
+                self._trying.release()
 
     @contextmanager
     def turn(self) -> Iterator[sa.Connection]:
@@ -63,7 +78,3 @@ class Database:
         """Fail unless it can be written."""
         with self.turn():
             pass
-
-
-def first_line(error: BaseException) -> str:
-    return str(getattr(error, "orig", error)).partition("\n")[0]

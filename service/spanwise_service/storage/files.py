@@ -5,25 +5,30 @@ import logging
 import math
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cached_property, partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from urllib.parse import unquote
 
 import obstore
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
-from spanwise_service.errors import RefusalError, UnavailableError
+from spanwise_service.errors import RefusalError, UnavailableError, first_line
 from spanwise_service.settings import Settings
-from spanwise_service.storage.database import first_line
 
 _log = logging.getLogger("spanwise")
 
 MARKER = "store-id"
 _ROOM_TO_SPARE = 2**20
+_READ_AHEAD = 2**20
+# obstore's time limit is for a whole request. So large files go in parts, each with time to spare,
+# and small ones soon show a store that hangs.
+_SMALL_BYTES, _PART_BYTES, _MOST_PARTS, _PARTS_AT_ONCE = 2**16, 2**23, 10_000, 4
+_SMALL_SECONDS, _PART_SECONDS = 15, 600
 
 
 def folder_of(settings: Settings) -> Path | None:
@@ -36,9 +41,9 @@ def folder_of(settings: Settings) -> Path | None:
 
 class Files:
     def __init__(self, settings: Settings) -> None:
-        self._folder = folder = folder_of(settings)
+        self._folder, self._url = folder_of(settings), str(settings.storage_url)
         with self._failing_as_unavailable():
-            self._store = LocalStore(folder) if folder else _open_s3(str(settings.storage_url))
+            self._store = self._connect(_SMALL_SECONDS)
 
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
@@ -50,20 +55,26 @@ class Files:
             else:
                 buffer = io.BytesIO()
                 yield buffer
-                self._store.put(key, buffer.getbuffer(), use_multipart=False)
+                size = buffer.getbuffer().nbytes
+                part = max(_PART_BYTES, math.ceil(size / _MOST_PARTS))
+                buffer.seek(0)
+                self._store_for(size).put(
+                    key, buffer, chunk_size=part, max_concurrency=_PARTS_AT_ONCE
+                )
 
     def put(self, key: str, content: bytes) -> None:
         with self.writing(key) as file:
             file.write(content)
 
+    def open(self, key: str) -> IO[bytes]:
+        """A file to read and seek in, which is fetched only as far as it is read."""
+        with self._reading(key):
+            size = self._store.head(key)["size"]
+        return io.BufferedReader(_Ranges(partial(self._fetch, key), size), _READ_AHEAD)
+
     def get(self, key: str) -> bytes:
-        with self._failing_as_unavailable():
-            try:
-                return bytes(self._store.get(key).bytes())
-            except FileNotFoundError:
-                if key != MARKER:
-                    self._store.head(MARKER)  # else the whole store is away, and may come back
-                raise RefusalError("not_found", "Its files have been deleted.") from None
+        with self.open(key) as file:
+            return file.read()
 
     def subfolders(self, folder: str) -> list[str]:
         with self._failing_as_unavailable():
@@ -96,6 +107,30 @@ class Files:
                 )
             self._store.put("probe", b"writable")
 
+    def _connect(self, seconds: float) -> LocalStore | S3Store:
+        return LocalStore(self._folder) if self._folder else _open_s3(self._url, seconds)
+
+    @cached_property
+    def _patient_store(self) -> LocalStore | S3Store:
+        return self._connect(_PART_SECONDS)
+
+    def _store_for(self, size: int) -> LocalStore | S3Store:
+        return self._store if size <= _SMALL_BYTES else self._patient_store
+
+    def _fetch(self, key: str, start: int, length: int) -> obstore.Bytes:
+        with self._reading(key):
+            return self._store_for(length).get_range(key, start=start, length=length)
+
+    @contextmanager
+    def _reading(self, key: str) -> Iterator[None]:
+        with self._failing_as_unavailable():
+            try:
+                yield
+            except FileNotFoundError:
+                if key != MARKER:
+                    self._store.head(MARKER)  # else the whole store is away, and may come back
+                raise RefusalError("not_found", "Its files have been deleted.") from None
+
     @staticmethod
     @contextmanager
     def _failing_as_unavailable() -> Iterator[None]:
@@ -108,17 +143,44 @@ class Files:
             ) from error
 
 
+class _Ranges(io.RawIOBase):
+    """A file of `size` bytes, which `fetch(start, length)` gives."""
+
+    def __init__(self, fetch: Callable[[int, int], obstore.Bytes], size: int) -> None:
+        self._fetch, self._size, self._place = fetch, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._place = max(0, (0, self._place, self._size)[whence] + offset)
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        length = min(len(buffer), _PART_BYTES, max(0, self._size - self._place))
+        if length:
+            buffer[:length] = memoryview(self._fetch(self._place, length))
+            self._place += length
+        return length
+
+    def readall(self) -> bytes:
+        return b"".join(iter(partial(self.read, min(self._size, _PART_BYTES)), b""))
+
+
 @contextmanager
 def _replacing(folder: Path, key: Path) -> Iterator[IO[bytes]]:
     """obstore does not sync, and the database must never name a file that a power cut lost."""
-    partial = folder / f"{key}.partial"
-    partial.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = folder / f"{key}.partial"
+    unfinished.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with partial.open("wb") as file:
+        with unfinished.open("wb") as file:
             yield file
-        partial.replace(folder / key)
+        unfinished.replace(folder / key)
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)
     for path in (key, *key.parents):
         descriptor = os.open(folder / path, os.O_RDONLY)
         try:
@@ -127,10 +189,14 @@ def _replacing(folder: Path, key: Path) -> Iterator[IO[bytes]]:
             os.close(descriptor)
 
 
-def _open_s3(url: str) -> S3Store:
+def _open_s3(url: str, seconds: float) -> S3Store:
     """The endpoint, region and credentials come from the usual AWS_* variables."""
     return S3Store.from_url(
         url,
-        client_options={"allow_http": True, "connect_timeout": timedelta(seconds=3)},
+        client_options={
+            "allow_http": True,
+            "connect_timeout": timedelta(seconds=3),
+            "timeout": timedelta(seconds=seconds),
+        },
         retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
     )

@@ -4,19 +4,21 @@ import fcntl
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from dbos import DBOS
 
-from spanwise_service.errors import RefusalError, StartupError, UnavailableError
+from spanwise_service.errors import RefusalError, StartupError, UnavailableError, first_line
 from spanwise_service.settings import Settings
 from spanwise_service.storage import FORMAT
-from spanwise_service.storage.database import Database, first_line
+from spanwise_service.storage.database import Database
+from spanwise_service.storage.drafts import Drafts
 from spanwise_service.storage.files import MARKER, Files, folder_of
 from spanwise_service.storage.ids import new_id
 from spanwise_service.storage.quota import Quota
-from spanwise_service.storage.tables import FORMAT_TABLE, METADATA, WORKERS
+from spanwise_service.storage.reserve import draw_on_reserve
+from spanwise_service.storage.tables import DRAFTS, FORMAT_TABLE, WORKERS
 
 _SETUP_LOCK = 0x5350414E
 
@@ -25,6 +27,7 @@ class Stores(NamedTuple):
     database: Database
     files: Files
     quota: Quota
+    drafts: Drafts
 
     def check(self) -> None:
         self.database.check()
@@ -39,9 +42,12 @@ def open_stores(settings: Settings) -> Iterator[Stores]:
             stack.callback(database.engine.dispose)
             if database.embedded:
                 stack.enter_context(_alone_in(settings.data_dir))
+                draw_on_reserve(settings.data_dir)
             if folder := folder_of(settings):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            stores = Stores(database, Files(settings), Quota(database, settings.max_stored_bytes))
+            files, quota = Files(settings), Quota(database, settings.max_stored_bytes)
+            drafts = Drafts(database, files, lease=2 * settings.worker_timeout_seconds)
+            stores = Stores(database, files, quota, drafts)
             _set_up(stores)
         except (UnavailableError, OSError, ValueError, sa.exc.SQLAlchemyError) as error:
             raise StartupError(
@@ -66,34 +72,51 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 
 def _set_up(stores: Stores) -> None:
-    database, files, _ = stores
-    with database.transaction() as connection:
+    database = stores.database
+    engine = database.new_engine(patient=True)
+    with engine.connect() as connection:
         if database.embedded:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        else:  # processes start side by side
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SETUP_LOCK)))
-        FORMAT_TABLE.create(connection, checkfirst=True)
-        known, marker = connection.execute(FORMAT_TABLE.select()).first(), _read_marker(files)
-        if known is None:
-            store_id = marker or new_id()
-            files.put(MARKER, store_id.encode())
+        else:  # processes start side by side. The lock lasts until the connection is closed
+            connection.execute(sa.select(sa.func.pg_advisory_lock(_SETUP_LOCK)))
+        known = None
+        if sa.inspect(connection).has_table(FORMAT_TABLE.name):
+            known = connection.execute(FORMAT_TABLE.select()).first()
+        connection.commit()
+        store_id = _check_format_and_store(known, stores.files)
+        DBOS.migrate(database.url)
+        if database.embedded:  # or the driver would commit each change to a table by itself
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        if known is None or known.version < FORMAT:
+            from spanwise_service.storage import migrations  # most starts have no need of Alembic
+
+            migrations.upgrade(connection, FORMAT)
+            connection.execute(FORMAT_TABLE.delete())
             connection.execute(FORMAT_TABLE.insert().values(version=FORMAT, store_id=store_id))
-        elif known.version > FORMAT:
-            raise StartupError(
-                f"the database has format {known.version}, and this release reads up to {FORMAT}. "
-                "Run the newer release."
-            )
-        elif known.store_id != marker:
-            raise StartupError(
-                "the store is not the one that this database's files are in. Every process needs "
-                "the same SPANWISE_STORAGE_URL: a shared folder, or S3."
-            )
-        elif known.version < FORMAT:  # format 2 only adds fields, so nothing is rewritten
-            connection.execute(FORMAT_TABLE.update().values(version=FORMAT))
-        METADATA.create_all(connection)
-        if database.embedded:  # we hold the lock, so any worker on record is dead
+        if database.embedded:  # we hold the folder's lock, so whoever else is on record is dead
             connection.execute(WORKERS.delete())
-    DBOS.migrate(database.url)
+            connection.execute(DRAFTS.update().values(expires_at=0))
+        connection.commit()
+    engine.dispose()
+
+
+def _check_format_and_store(known: sa.Row[Any] | None, files: Files) -> str:
+    """The store's id. `known` is the database's record of it, or None at the first start."""
+    marker = _read_marker(files)
+    if known is None:
+        marker = marker or new_id()
+        files.put(MARKER, marker.encode())
+    elif known.version > FORMAT:
+        raise StartupError(
+            f"the database has format {known.version}, and this release reads up to {FORMAT}. "
+            "Run the newer release."
+        )
+    elif known.store_id != marker:
+        raise StartupError(
+            "the store is not the one that this database's files are in. Every process needs "
+            "the same SPANWISE_STORAGE_URL: a shared folder, or S3."
+        )
+    return str(marker)
 
 
 def _read_marker(files: Files) -> str | None:

@@ -50,10 +50,10 @@ class Quota:
     def _add_up(self, owner: str) -> float:
         has_result = JOBS.c.status.not_in([JobStatus.FAILED, JobStatus.CANCELED])
         parts = (
-            (DATASETS.c.summary["stored_bytes"], DATASETS.c.owner == owner, ~DATASETS.c.deleted),
-            (JOBS.c.estimate["input_bytes"], JOBS.c.owner == owner),
-            (JOBS.c.estimate["result_bytes"], JOBS.c.owner == owner, has_result),
+            (DATASETS.c.stored_bytes, DATASETS.c.owner == owner, ~DATASETS.c.deleted),
+            (JOBS.c.estimate["input_bytes"].as_float(), JOBS.c.owner == owner),
+            (JOBS.c.estimate["result_bytes"].as_float(), JOBS.c.owner == owner, has_result),
         )
         with self._database.transaction() as connection:
-            sums = (sa.select(sa.func.sum(size.as_float())).where(*whose) for size, *whose in parts)
-            return float(sum(connection.scalar(query) or 0 for query in sums))
+            sums = (sa.select(sa.func.sum(size)).where(*whose) for size, *whose in parts)
+            return sum(float(connection.scalar(query) or 0) for query in sums)

@@ -1,4 +1,4 @@
-"""Our tables. The queue's are DBOS's own. Times are seconds since 1970."""
+"""Our tables, as `migrations` make them. The queue's are DBOS's. Times are seconds since 1970."""
 
 import sqlalchemy as sa
 
@@ -45,7 +45,16 @@ DATASETS = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("summary", sa.JSON, nullable=False),
     sa.Column("deleted", sa.Boolean, nullable=False, default=False, index=True),
+    # Apart from the summary, which PostgreSQL cannot look into if a name there holds NUL.
+    sa.Column("stored_bytes", sa.BigInteger, nullable=False, server_default="0"),
     sa.Index("spanwise_datasets_by_owner", "owner", "id"),
+)
+
+DRAFTS = sa.Table(
+    "spanwise_drafts",
+    METADATA,
+    sa.Column("folder", sa.Text, primary_key=True),
+    sa.Column("expires_at", sa.Double, nullable=False),
 )
 
 WORKERS = sa.Table(

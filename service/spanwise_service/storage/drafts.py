@@ -1,0 +1,64 @@
+"""Folders of the store that are being written, and that no record names yet.
+
+Each is on record before its first byte, so that a process that is killed leaves no file for good.
+"""
+
+import time
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from spanwise_service.errors import UnavailableError
+from spanwise_service.storage.database import Database
+from spanwise_service.storage.files import Files
+from spanwise_service.storage.tables import DRAFTS
+
+_ABANDONED = 0
+_IS_LIVE = DRAFTS.c.expires_at != _ABANDONED
+
+
+class Drafts:
+    """This process's drafts last while it calls `renew` more often than each `lease` seconds."""
+
+    def __init__(self, database: Database, files: Files, lease: float) -> None:
+        self._database, self._files, self._lease = database, files, lease
+        self._own: set[str] = set()
+
+    def begin(self, folder: str) -> None:
+        """Before anything is written to `folder`. `adopt` or `discard` must follow."""
+        with self._database.transaction() as connection:
+            expires_at = time.time() + self._lease
+            connection.execute(DRAFTS.insert().values(folder=folder, expires_at=expires_at))
+        self._own.add(folder)
+
+    def adopt(self, connection: sa.Connection, folder: str) -> None:
+        """In the transaction that makes the folder's record, so that it is one or the other."""
+        self._own.discard(folder)
+        ours = DRAFTS.delete().where(DRAFTS.c.folder == folder, _IS_LIVE)
+        if not connection.execute(ours).rowcount:
+            raise UnavailableError("Storing this was interrupted. Send it again.")
+
+    def discard(self, folder: str) -> None:
+        """Deletes it, unless it was adopted after all. What fails here is left to `clear`."""
+        self._own.discard(folder)
+        with suppress(UnavailableError):
+            self._delete(DRAFTS.c.folder == folder)
+
+    def renew(self) -> None:
+        if own := list(self._own):
+            with self._database.transaction() as connection:
+                live = DRAFTS.update().where(DRAFTS.c.folder.in_(own), _IS_LIVE)
+                connection.execute(live.values(expires_at=time.time() + self._lease))
+
+    def clear(self) -> None:
+        """Deletes the drafts of processes that have died."""
+        self._delete(DRAFTS.c.expires_at < time.time())
+
+    def _delete(self, which: sa.ColumnElement[bool]) -> None:
+        with self._database.transaction() as connection:
+            abandon = DRAFTS.update().where(which).values(expires_at=_ABANDONED)
+            folders = connection.scalars(abandon.returning(DRAFTS.c.folder)).all()
+        for folder in folders:
+            self._files.delete(folder)
+            with self._database.transaction() as connection:
+                connection.execute(DRAFTS.delete().where(DRAFTS.c.folder == folder))

@@ -1,0 +1,14 @@
+"""Brings a database's tables up to date, with Alembic. Revision N makes stored format N."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+
+
+def upgrade(connection: sa.Connection, format: int) -> None:
+    """Runs the revisions up to `format` that have not run, in the caller's transaction."""
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    command.upgrade(config, str(format))
