@@ -22,7 +22,9 @@ from tests.service.test_errors import problem_of
 ANN, BOB = ({"Authorization": f"Bearer {key}"} for key in "ab")
 # Its estimate is a few milliseconds, but it never settles.
 RESTLESS = {"k": 25, "prototype": "pooled", "n_init": 1, "max_iter": 1_000_000}
-RESTLESS["data"] = as_json(random_data(700, 12))
+_random = np.random.default_rng(0)
+_centres, _radii = _random.normal(size=(700, 12)), _random.uniform(0.2, 1.2, (700, 12))
+RESTLESS["data"] = {"intervals": np.stack([_centres - _radii, _centres + _radii], -1).tolist()}
 MATRIX = {"data": as_json(points(*range(1500)))}
 
 

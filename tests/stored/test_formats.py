@@ -57,7 +57,7 @@ def moved_to_postgres(store, url):
         if each.queue_partition_key:
             options["queue_partition_key"] = each.queue_partition_key
         target.enqueue(options, *each.input["args"])
-    return {"database_url": url, "storage_url": store / "files"}
+    return {"database_url": url, "storage_url": str(store / "files")}
 
 
 @each_format
