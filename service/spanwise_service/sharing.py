@@ -5,13 +5,18 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+_HELD_PER_FREE = 3
+
 
 def has_room(held: int, free: int, is_shared: bool) -> bool:
     """Whether an owner that has `held` places may have another of the `free` ones.
 
-    Where there are several owners, one can thus take half, the next half of the rest, and so on.
+    Where there are several owners, one can take three quarters, the next as much of the rest, and
+    so on. The last place is for an owner that has none.
     """
-    return free > (held if is_shared else 0)
+    if is_shared and held:
+        return free > 1 and held < _HELD_PER_FREE * free
+    return free > 0
 
 
 class Places:

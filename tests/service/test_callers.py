@@ -47,7 +47,7 @@ def is_closed(caller):
 
 @pytest.fixture(scope="module")
 def shared():
-    limits = {"sync_slots": 4, "sync_workers": 2, "max_queued_jobs": 4, "sync_seconds": 1e6}
+    limits = {"sync_slots": 3, "sync_workers": 2, "max_queued_jobs": 3, "sync_seconds": 1e6}
     with Server(api_keys="ann:a,bob:b", **limits) as server:
         server.client.headers.update(ANN)
         yield server
@@ -106,7 +106,7 @@ def test_an_owner_gets_only_its_share_of_the_workers_and_the_queue(shared):
 
 def test_a_freed_place_goes_to_the_owner_that_has_fewest():
     async def order_of_turns():
-        places, order = Places(4, is_shared=True), []
+        places, order = Places(3, is_shared=True), []
 
         async def work(owner):
             async with places.turn(owner):

@@ -74,19 +74,19 @@ def _alone_in(folder: Path) -> Iterator[None]:
 def _set_up(stores: Stores) -> None:
     database = stores.database
     engine = database.new_engine(patient=True)
-    with engine.connect() as connection:
+    with engine.begin() as connection:
         if database.embedded:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        else:  # processes start side by side. The lock lasts until the connection is closed
-            connection.execute(sa.select(sa.func.pg_advisory_lock(_SETUP_LOCK)))
-        known = None
-        if sa.inspect(connection).has_table(FORMAT_TABLE.name):
-            known = connection.execute(FORMAT_TABLE.select()).first()
-        connection.commit()
-        store_id = _check_format_and_store(known, stores.files)
-        DBOS.migrate(database.url)
+        _read_format(connection)
+    # Not under our lock: it builds indices that wait for every transaction, even those in line.
+    DBOS.migrate(database.url)
+    with engine.begin() as connection:
         if database.embedded:  # or the driver would commit each change to a table by itself
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:  # processes start side by side
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SETUP_LOCK)))
+        known = _read_format(connection)
+        store_id = _check_store(known, stores.files)
         if known is None or known.version < FORMAT:
             from spanwise_service.storage import migrations  # most starts have no need of Alembic
 
@@ -96,21 +96,28 @@ def _set_up(stores: Stores) -> None:
         if database.embedded:  # we hold the folder's lock, so whoever else is on record is dead
             connection.execute(WORKERS.delete())
             connection.execute(DRAFTS.update().values(expires_at=0))
-        connection.commit()
     engine.dispose()
 
 
-def _check_format_and_store(known: sa.Row[Any] | None, files: Files) -> str:
+def _read_format(connection: sa.Connection) -> sa.Row[*tuple[Any, ...]] | None:
+    """The format and the store's id, or None at the first start. A later format is refused."""
+    if not sa.inspect(connection).has_table(FORMAT_TABLE.name):
+        return None
+    known = connection.execute(FORMAT_TABLE.select()).first()
+    if known is not None and known.version > FORMAT:
+        raise StartupError(
+            f"the database has format {known.version}, and this release reads up to {FORMAT}. "
+            "Run the newer release."
+        )
+    return known
+
+
+def _check_store(known: sa.Row[*tuple[Any, ...]] | None, files: Files) -> str:
     """The store's id. `known` is the database's record of it, or None at the first start."""
     marker = _read_marker(files)
     if known is None:
         marker = marker or new_id()
         files.put(MARKER, marker.encode())
-    elif known.version > FORMAT:
-        raise StartupError(
-            f"the database has format {known.version}, and this release reads up to {FORMAT}. "
-            "Run the newer release."
-        )
     elif known.store_id != marker:
         raise StartupError(
             "the store is not the one that this database's files are in. Every process needs "
