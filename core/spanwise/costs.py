@@ -21,6 +21,7 @@ from spanwise.metrics.space import pair_cost
 from spanwise.metrics.sweep import LANES
 from spanwise.parallel import get_threads
 from spanwise.quality.pairs import FEWEST_WITNESSES
+from spanwise.quality.prototypes import MOST_CLUSTERS
 from spanwise.quality.sampling import PAIRS, sample_size
 
 _SECONDS_PER_TERM = 0.13e-9
@@ -161,7 +162,7 @@ def _exemplars(data: Intervals, metric: Metric, is_two_stage: bool) -> Cost:
 def _describing(data: Intervals, metric: Metric, k: int) -> Cost:
     count, classes = len(data), len(set(data.classes or ()))
     witnesses = min(count, PAIRS / sample_size(count) + FEWEST_WITNESSES * k)
-    pairs = 1.5 * sample_size(count) * witnesses + k * k * 2 + 30 * count
+    pairs = 1.5 * sample_size(count) * witnesses + 2 * min(k, MOST_CLUSTERS) ** 2 + 30 * count
     matching = min(k, classes) * (k + classes) * _SECONDS_PER_MATCH
     serial = k * (_SECONDS_PER_CLUSTER + data.n_features * _SECONDS_PER_CELL) + matching
     cost = _terms(pairs * (pair_cost(data, metric) + 10)).then(Cost(serial))

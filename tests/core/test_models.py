@@ -41,6 +41,16 @@ def test_a_trees_model_gives_touching_clusters_their_own_labels(linkage, strateg
     assert own == tree.model.agreement >= 0.99
 
 
+def test_a_client_that_knows_no_exemplars_labels_by_the_prototypes():
+    data = random_data(99)
+    parts = sw.hierarchical(data, sw.Metric("l2"), k=4).model.to_dict()
+    known = sw.kmeans(data, 4).model.to_dict().keys()
+    model = sw.Model.from_dict({name: parts[name] for name in known})
+    nearest = sw.cdist(data, model.prototypes, model.metric).argmin(axis=1)
+    assert ("exemplars" in parts, "exemplars" in known) == (True, False)
+    assert_array_equal(sw.assign(data, model).labels, nearest)
+
+
 def test_a_model_that_cannot_agree_says_so():
     model = sw.hierarchical(points(1, 1, 1, 5), k=3).model
     assert (model.agreement, "25.0% of these" in model.warnings[0]) == (0.75, True)
@@ -49,7 +59,6 @@ def test_a_model_that_cannot_agree_says_so():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"exemplars": None}, "model.exemplars"),
         ({"exemplars": [[[1, 0]]]}, r"model.exemplars\[0\]\[0\]"),
         ({"exemplars": [[[0, 1]]]}, "model.exemplars: do not suit"),
         ({"exemplar_labels": None}, "model.exemplar_labels"),
@@ -95,7 +104,7 @@ def test_a_model_carries_its_histograms_and_matches_features_by_name():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "model.format: is that of a newer release"),
+        ({"format": 2}, "model.format: is that of a newer release"),
         ({"format": None}, "model.format"),
         ({"metric": {"name": "l9"}}, "model.metric.name"),
         ({"metric": {"name": "l2", "weights": [1, 1]}}, "model.metric.weights"),

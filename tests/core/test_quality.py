@@ -78,6 +78,26 @@ def test_a_sampled_index_is_right_to_a_tenth_or_null(outlier):
     assert quality.calinski_harabasz in allowed
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_one_far_object_puts_no_estimate_off(seed):
+    values, metric = random_data(9000, seed=seed, groups=2).lower.copy(), sw.Metric("l2")
+    labels, values[17] = np.arange(9000) % 2, 99_999
+    found = sw.silhouette(sw.Intervals(values, values), labels, metric)
+    assert found == pytest.approx(metrics.silhouette_score(values, labels), rel=0.1)
+    values, values[17] = values[:3000], 100
+    tree = sw.hierarchical(sw.Intervals(values, values), metric)
+    assert tree.cophenetic == pytest.approx(cophenet(tree.merges, pdist(values))[0], rel=0.1)
+
+
+def test_tuning_measures_every_pair_where_samples_leave_its_index_null():
+    data, metric = random_data(2400, groups=120), sw.Metric("ichino_yaguchi")
+    tuned = sw.tune(data, metric, ks=[60, 120], by="calinski_harabasz")
+    labels = sw.hierarchical(data, metric, k=120).labels
+    assert sw.evaluate(data, labels, metric).calinski_harabasz is None
+    exact = sw.evaluate(data, labels, metric, exact=True).calinski_harabasz
+    assert tuned.table[1].quality.calinski_harabasz == pytest.approx(exact)
+
+
 def test_tuning_by_dunn_measures_every_pair():
     data, metric = random_data(2100, groups=3), sw.Metric("l2")
     tuned = sw.tune(data, metric, ks=[3], by="dunn")

@@ -20,8 +20,7 @@ from spanwise.errors import (
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
 
-FORMAT = 2
-"""Format 2 adds exemplars. A model without them is written as format 1."""
+FORMAT = 1
 
 _LEAST_AGREEMENT = 0.99
 _AS_RETURNED = "Send the model as it was returned."
@@ -73,13 +72,16 @@ class Model:
     def parts(self) -> dict[str, Any]:
         """As `to_dict`, but with NumPy arrays for lists of numbers."""
         data = self.prototypes
-        return vars(self) | {
-            "format": 1 if self.exemplars is None else FORMAT,
+        parts = vars(self) | {
+            "format": FORMAT,
             "metric": self.metric.to_dict(),
             **dict(zip(_PROTOTYPE_FIELDS, _cells_of(data), strict=True)),
             **dict(zip(_EXEMPLAR_FIELDS, _cells_of(self.exemplars), strict=True)),
             "features": data.features,
             "histograms": data.histograms,
+        }
+        return {
+            name: part for name, part in parts.items() if part is not None or name not in _OF_TREES
         }
 
     @classmethod
@@ -108,6 +110,7 @@ class Model:
 
 _PROTOTYPE_FIELDS = ("prototypes", "mean", "std")
 _EXEMPLAR_FIELDS = ("exemplars", "exemplar_mean", "exemplar_std")
+_OF_TREES = (*_EXEMPLAR_FIELDS, "exemplar_labels", "agreement")
 _FIELDS = (
     "format",
     *_PROTOTYPE_FIELDS[1:],
@@ -161,7 +164,7 @@ def _read_exemplars(
     read = {"agreement": parts.get("agreement")}
     if read["agreement"] is not None:
         check_number("agreement", parts["agreement"], 1)
-    if parts.get("exemplars") is None and parts["format"] == 1:
+    if parts.get("exemplars") is None:
         return read
     exemplars = _read_cells(parts, _EXEMPLAR_FIELDS, metric)
     is_like = exemplars.n_features == prototypes.n_features

@@ -93,7 +93,7 @@ class Partition:
 
         With `exact`, all pairs are measured however many there are.
         """
-        if self._quality is None:
+        if self._quality is None or exact:
             space, groups, classes = self._space, self._groups, self._space.data.classes
             best = self._find_best(stage(progress, 0, 0.4))
             are_medoids = best.medoids is not None
@@ -136,9 +136,12 @@ class Partition:
         return shown(self._space, self._prototypes(), self.labels)
 
 
-def evaluate(data: Intervals, labels: ArrayLike, metric: Metric | None = None) -> Quality:
-    """The indices of any partition of `data`."""
-    return Partition(Space(data, metric), encode(labels, "labels", len(data))).quality
+def evaluate(
+    data: Intervals, labels: ArrayLike, metric: Metric | None = None, *, exact: bool = False
+) -> Quality:
+    """The indices of any partition of `data`. With `exact`, no index comes from a sample."""
+    partition = Partition(Space(data, metric), encode(labels, "labels", len(data)))
+    return partition.judge(no_progress, exact)
 
 
 def silhouette(data: Intervals, labels: ArrayLike, metric: Metric | None = None) -> float | None:

@@ -6,37 +6,91 @@ import numpy as np
 
 from spanwise.arrays import Floats, Ints
 from spanwise.compiled import kernel
+from spanwise.groups import Groups
 from spanwise.machine import greater
+from spanwise.metrics.members import member_costs
 from spanwise.metrics.space import Space
 from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack, take_roots
-from spanwise.parallel import Progress, in_parallel
-from spanwise.quality.sampling import EXACT_UP_TO, sample
+from spanwise.parallel import Progress, holding, in_parallel
+from spanwise.quality.sampling import EXACT_UP_TO, NEAR_ZERO, SAMPLES, draw, importance, is_sure
 
 # A variance this small, as a share of the squared mean, is only rounding.
 _ROUNDING = 1e-28
+_SIZES = (700, 3000)  # of each sample. The larger is for when the smaller leave doubt
 
 
 def cophenetic(space: Space, order: Ints, joins: Floats, progress: Progress) -> float | None:
-    """`order` lists the leaves, and `joins` the height at which each joins the next."""
-    if len(order) > EXACT_UP_TO:
-        places = np.flatnonzero(np.isin(order, sample(len(order), EXACT_UP_TO)))
-        order, joins = order[places], np.maximum.reduceat(joins, places)
-    joins = np.ldexp(joins, -space.frame.unit)
-    blocks, pairs = pack(space.cells, order), math.comb(len(order), 2)
-    if pairs < 2:
+    """`order` lists the leaves, and `joins` the height at which each joins the next.
+
+    Of many leaves it is an estimate, or None if independent samples disagree on it.
+    """
+    if len(order) < 3:
         return None
+    joins = np.ldexp(joins, -space.frame.unit)
     # One pair's values are the origin, so that equal values have a variance of exactly 0.
-    origin = _distance(space.gauge, space.cells, order[-1], blocks), joins[:-1].max()
-    sums = np.zeros((len(blocks), 5, LANES))
+    first = pack(space.cells, order[:1])
+    origin = _distance(space.gauge, space.cells, order[-1], first), joins[:-1].max()
+    if len(order) <= EXACT_UP_TO:
+        return _correlation(
+            _means(space, order, joins, np.ones(len(order)), origin, progress), origin
+        )
+    shares = importance(_remoteness(space, order, holding(progress, 0)))
+    random = np.random.default_rng(0)
+    for size in _SIZES:
+        samples = []
+        for _ in range(SAMPLES):
+            places, weights = draw(size * shares, random)
+            own = order[places], np.maximum.reduceat(joins, places)
+            samples.append(_means(space, *own, weights, origin, holding(progress, 0)))
+        estimate = _correlation(np.mean(samples, axis=0), origin)
+        each = [_correlation(means, origin) or 0 for means in samples]
+        error = float(np.std(each, ddof=1)) / math.sqrt(SAMPLES)
+        if estimate is None or is_sure(max(abs(estimate), NEAR_ZERO), error):
+            return estimate
+    return None
+
+
+def _remoteness(space: Space, order: Ints, progress: Progress) -> Floats:
+    """Each leaf's D² to the one in the middle, which a dendrogram does not give to an outlier."""
+    all_in_one, middle = Groups(order, np.array([0, len(order)])), order[len(order) // 2]
+    costs = member_costs(space, all_in_one, space.cells[[middle]], progress=progress)
+    return costs ** (2 // space.metric.power)
+
+
+def _means(
+    space: Space,
+    order: Ints,
+    joins: Floats,
+    weights: Floats,
+    origin: tuple[float, float],
+    progress: Progress,
+) -> Floats:
+    """Over the weighted pairs of leaves: x, y, x², y² and xy, for distance x and height y."""
+    blocks = pack(space.cells, order)
+    sums, padded = np.zeros((len(blocks), 5, LANES)), np.pad(weights, (0, LANES))
 
     def work(start: int, stop: int) -> None:
         last = len(blocks) - 1  # the later blocks take longest, so they go first
         _add_up(
-            space.gauge, space.cells, order, joins, blocks, last - start, last - stop, origin, sums
+            space.gauge,
+            space.cells,
+            order,
+            joins,
+            padded,
+            blocks,
+            last - start,
+            last - stop,
+            origin,
+            sums,
         )
 
-    in_parallel(work, len(blocks), pairs * space.pair_cost, progress)
-    x, y, xx, yy, xy = (sums.sum(axis=(0, 2)) / pairs).tolist()
+    in_parallel(work, len(blocks), math.comb(len(order), 2) * space.pair_cost, progress)
+    means: Floats = sums.sum(axis=(0, 2)) / ((weights.sum() ** 2 - weights @ weights) / 2)
+    return means
+
+
+def _correlation(means: Floats, origin: tuple[float, float]) -> float | None:
+    x, y, xx, yy, xy = map(float, means)
     variances = xx - x * x, yy - y * y
     if any(spread <= _ROUNDING * at * at for spread, at in zip(variances, origin, strict=True)):
         return None
@@ -58,6 +112,7 @@ def _add_up(
     cells: Floats,
     order: Ints,
     joins: Floats,
+    weights: Floats,
     blocks: Floats,
     start: int,
     stop: int,
@@ -74,13 +129,14 @@ def _add_up(
         for left in range(base + lanes - 2, -1, -1):
             measure(gauge, cells, order[left], blocks, block, distances)
             take_roots(gauge, distances)
-            join = joins[left]
+            join, own, others = joins[left], weights[left], weights[base:]
             for lane in range(LANES):
                 counts = 1.0 if (left - base < lane) & (lane < lanes) else 0.0
                 heights[lane] = greater(heights[lane], join * counts)
                 x, y = (distances[lane] - origin[0]) * counts, (heights[lane] - origin[1]) * counts
-                totals[0, lane] += x
-                totals[1, lane] += y
-                totals[2, lane] += x * x
-                totals[3, lane] += y * y
-                totals[4, lane] += x * y
+                weight = own * others[lane]
+                totals[0, lane] += weight * x
+                totals[1, lane] += weight * y
+                totals[2, lane] += weight * x * x
+                totals[3, lane] += weight * y * y
+                totals[4, lane] += weight * x * y

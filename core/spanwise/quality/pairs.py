@@ -7,18 +7,27 @@ import numpy as np
 
 from spanwise.arrays import Floats, Ints
 from spanwise.compiled import kernel
-from spanwise.groups import Groups, group
+from spanwise.groups import Groups
 from spanwise.machine import greater, lesser
+from spanwise.metrics.members import member_costs
 from spanwise.metrics.space import Space
 from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack, take_roots
 from spanwise.parallel import Progress, holding, in_parallel
-from spanwise.quality.sampling import EXACT_UP_TO, PAIRS, is_sure, ratio, sample_size
+from spanwise.quality.sampling import (
+    EXACT_UP_TO,
+    NEAR_ZERO,
+    PAIRS,
+    draw,
+    importance,
+    is_sure,
+    ratio,
+    sample_size,
+)
 
 FEWEST_WITNESSES = 256
 """Of each cluster."""
 MOST_JUDGED = 32_000
 
-_NEAR_ZERO = 0.05  # below this, a tenth of the silhouette is too little to ask for
 _FAR = 1e290
 
 
@@ -33,6 +42,14 @@ class _Findings(NamedTuple):
     """Its mean D² in its cluster."""
     overall: Floats
     """Its sum of D² to all."""
+
+
+class _Witnesses(NamedTuple):
+    """Those that the judged are compared with, by cluster. Each stands for its weight."""
+
+    members: Ints
+    starts: Ints
+    weights: Floats
 
 
 class PairIndices(NamedTuple):
@@ -54,7 +71,9 @@ def by_pairs(
         return PairIndices(sample_size(count))
     if count > EXACT_UP_TO and not exact:
         return _sampled(space, labels, groups, progress)
-    found = _find(space, labels, groups, np.arange(count), groups, progress)
+    found = _find(
+        space, labels, groups, np.arange(count), _Witnesses(*groups, np.ones(count)), progress
+    )
     within = found.within.sum()
     between = max(0, found.overall.sum() / count - within)
     return PairIndices(
@@ -70,14 +89,16 @@ def _sampled(space: Space, labels: Ints, groups: Groups, progress: Progress) -> 
     count, random = len(space), np.random.default_rng(0)
     drawn = random.choice(count, min(count, MOST_JUDGED), replace=False)
     widths, size = np.empty(0), sample_size(count)
+    chances = _witness_chances(space, groups, holding(progress, 0))
     while True:
         judged = np.sort(drawn[len(widths) : size])
-        witnesses = _witnesses(labels, groups, judged, random)
+        places, weights = draw(chances, random)
+        witnesses = _Witnesses(groups.members[places], places.searchsorted(groups.starts), weights)
         report = holding(progress, 1) if len(widths) else progress
         widths = np.append(widths, _find(space, labels, groups, judged, witnesses, report).width)
         mean = float(widths.mean())
         error = widths.std() * math.sqrt(1 / len(widths) - 1 / count)
-        if is_sure(max(abs(mean), _NEAR_ZERO), error):
+        if is_sure(max(abs(mean), NEAR_ZERO), error):
             return PairIndices(len(widths), mean)
         if len(widths) == len(drawn):
             return PairIndices(len(widths))
@@ -85,7 +106,12 @@ def _sampled(space: Space, labels: Ints, groups: Groups, progress: Progress) -> 
 
 
 def _find(
-    space: Space, labels: Ints, groups: Groups, judged: Ints, witnesses: Groups, progress: Progress
+    space: Space,
+    labels: Ints,
+    groups: Groups,
+    judged: Ints,
+    witnesses: _Witnesses,
+    progress: Progress,
 ) -> _Findings:
     blocks, own, sizes = pack(space.cells, judged), labels[judged], np.diff(groups.starts)
     found = _Findings(*np.zeros((len(_Findings._fields), len(judged))))
@@ -98,24 +124,23 @@ def _find(
     return found
 
 
-def _witnesses(labels: Ints, groups: Groups, judged: Ints, random: np.random.Generator) -> Groups:
-    """Whom the judged are compared with: everyone, or else a sample of each cluster and them."""
-    share = PAIRS / sample_size(len(labels)) / len(labels)
-    if share >= 1:
-        return groups
-    shares = np.maximum(share, FEWEST_WITNESSES / np.diff(groups.starts))
-    chosen = random.random(len(labels), np.float32) < shares[labels]
-    chosen[judged] = chosen[groups.members[groups.starts[:-1]]] = True
-    objects = np.flatnonzero(chosen)
-    members, starts = group(labels[objects], len(shares))
-    return Groups(objects[members], starts)
+def _witness_chances(space: Space, groups: Groups, progress: Progress) -> Floats:
+    """For each of `groups.members`. All are sure to be witnesses unless they are many."""
+    count, sizes, firsts = len(space), np.diff(groups.starts), groups.starts[:-1]
+    if (wanted := PAIRS / sample_size(count)) >= count:
+        return np.ones(count)
+    costs = member_costs(space, groups, space.cells[groups.members[firsts]], progress=progress)
+    shares = importance(costs ** (1 / space.metric.power))
+    chances = np.maximum(wanted * shares, np.repeat(FEWEST_WITNESSES / sizes, sizes))
+    chances[firsts] = 1  # the others were measured from it, and it may be the far one itself
+    return chances
 
 
 @kernel
 def _compare(
     gauge: Gauge,
     cells: Floats,
-    witnesses: Groups,
+    witnesses: _Witnesses,
     sizes: Ints,
     blocks: Floats,
     own: Ints,
@@ -125,7 +150,7 @@ def _compare(
 ) -> None:
     distances, sums, squares = aligned_empty(LANES), aligned_empty(LANES), aligned_empty(LANES)
     least, greatest, outside = aligned_empty(LANES), aligned_empty(LANES), np.empty(LANES)
-    members, starts = witnesses
+    members, starts, weights = witnesses
     for block in range(start, stop):
         base = block * LANES
         labels = own[base : base + LANES]
@@ -135,29 +160,30 @@ def _compare(
         for lane in range(len(labels)):
             outside[lane] = stranger[lane] = _FAR
         for cluster in range(len(starts) - 1):
-            size = starts[cluster + 1] - starts[cluster]
+            size = sizes[cluster]
+            scale = size / weights[starts[cluster] : starts[cluster + 1]].sum()
             for lane in range(LANES):
                 sums[lane], squares[lane], least[lane], greatest[lane] = 0.0, 0.0, _FAR, 0.0
             for index in range(starts[cluster], starts[cluster + 1]):
                 measure(gauge, cells, members[index], blocks, block, distances)
                 take_roots(gauge, distances)
+                weight = weights[index] * scale
                 for lane in range(LANES):
-                    sums[lane] += distances[lane]
+                    sums[lane] += weight * distances[lane]
                     squares[lane] += distances[lane] ** 2
                     least[lane] = lesser(least[lane], distances[lane])
                     greatest[lane] = greater(greatest[lane], distances[lane])
             for lane in range(len(labels)):
                 itself = labels[lane] == cluster
                 others = max(size - itself, 1)
-                square = squares[lane] / others * (sizes[cluster] - itself)
-                overall[lane] += square
+                overall[lane] += squares[lane]
                 if itself:
                     inside[lane], mate[lane] = sums[lane] / others, greatest[lane]
-                    within[lane] = square / sizes[cluster]
+                    within[lane] = squares[lane] / size
                 else:
                     outside[lane] = min(outside[lane], sums[lane] / others)
                     stranger[lane] = min(stranger[lane], least[lane])
         for lane, label in enumerate(labels):
             larger = max(inside[lane], outside[lane])
-            counted = larger > 0 and starts[label + 1] - starts[label] > 1
+            counted = larger > 0 and sizes[label] > 1
             width[lane] = (outside[lane] - inside[lane]) / larger if counted else 0.0

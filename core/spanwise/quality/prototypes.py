@@ -12,6 +12,9 @@ from spanwise.parallel import Progress, holding, in_parallel
 from spanwise.quality.sampling import EXACT_UP_TO, ratio
 from spanwise.quality.variance import sampled_variance_ratio
 
+MOST_CLUSTERS = 10_000
+"""These indices measure every pair of prototypes."""
+
 
 def by_prototypes(
     space: Space, groups: Groups, prototypes: Floats, are_medoids: bool, progress: Progress
@@ -22,7 +25,7 @@ def by_prototypes(
     comes from pairs of objects: estimated here if they are many, and else None, left to `by_pairs`.
     """
     count, k = len(space), len(prototypes)
-    if k in (1, count):
+    if k in (1, count) or k > MOST_CLUSTERS:
         return None, None
     costs = member_costs(space, groups, prototypes, progress=holding(progress, 0))
     distances = np.sqrt(costs) if space.metric.power == 2 else costs

@@ -4,10 +4,15 @@ import math
 
 import numpy as np
 
-from spanwise.arrays import Ints
+from spanwise.arrays import Floats, Ints
 
 EXACT_UP_TO = 2000
 PAIRS = EXACT_UP_TO**2
+SAMPLES = 8
+"""The independent samples whose spread shows how far an estimate can be trusted."""
+NEAR_ZERO = 0.05
+"""A silhouette or a correlation under this need be right only to a tenth of this."""
+
 _SMALLEST_SAMPLE = 500
 _TOLERANCE, _STANDARD_ERRORS = 0.1, 4
 
@@ -16,10 +21,20 @@ def sample_size(count: int) -> int:
     return min(count, max(_SMALLEST_SAMPLE, PAIRS // count))
 
 
-def sample(count: int, size: int) -> Ints:
-    if size >= count:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, size, replace=False))
+def importance(remoteness: Floats) -> Floats:
+    """Each object's share of a sample: half of it evenly, and half by how remote the object is.
+
+    A far object counts for much in a sum of distances. So it is drawn more often, and then weighed
+    by 1 over its chance (Horvitz & Thompson 1952).
+    """
+    even, total = np.full(len(remoteness), 1 / len(remoteness)), remoteness.sum()
+    return (even + remoteness / total) / 2 if total else even
+
+
+def draw(chances: Floats, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """The places that come up, each by its own chance, and their weights."""
+    drawn = np.flatnonzero(random.random(len(chances), np.float32) < chances)
+    return drawn, 1 / np.minimum(chances[drawn], 1)
 
 
 def is_sure(estimate: float, error: float) -> bool:

@@ -9,9 +9,8 @@ from spanwise.groups import Groups
 from spanwise.metrics.matrix import powered_matrix
 from spanwise.metrics.space import Space
 from spanwise.parallel import Progress, holding
-from spanwise.quality.sampling import is_sure, ratio
+from spanwise.quality.sampling import SAMPLES, draw, importance, is_sure, ratio
 
-SAMPLES = 8
 SIZES = (400, 1200)
 """Of each sample. The larger is for when the smaller leave doubt."""
 
@@ -23,22 +22,21 @@ def sampled_variance_ratio(
 ) -> float | None:
     """None unless independent samples agree on it.
 
-    `squares` are the D² of `groups.members` to their prototypes. A far object counts for much in a
-    sum of squares, so it is drawn more often and then weighed down (Horvitz & Thompson 1952).
+    `squares` are the D² of `groups.members` to their prototypes.
     """
     sizes, count, random = np.diff(groups.starts), len(space), np.random.default_rng(0)
     if not squares.any() or len(sizes) * _FEWEST_MEMBERS > SIZES[-1]:
         return None
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    importance = (1 / count + squares / squares.sum()) / 2
+    shares = importance(squares)
     for size in SIZES:
-        chances = np.clip(size * importance, (_FEWEST_MEMBERS / sizes)[labels], 1)
+        chances = np.maximum(size * shares, (_FEWEST_MEMBERS / sizes)[labels])
         sums = []
         for _ in range(SAMPLES):
-            drawn = np.flatnonzero(random.random(count, np.float32) < chances)
+            drawn, weights = draw(chances, random)
             sample = space.of(space.cells[groups.members[drawn]])
             report = holding(progress, 0)
-            sums.append(_sums_of_squares(sample, labels[drawn], 1 / chances[drawn], sizes, report))
+            sums.append(_sums_of_squares(sample, labels[drawn], weights, sizes, report))
         if None in sums:
             continue
         between, within = np.array(sums).T

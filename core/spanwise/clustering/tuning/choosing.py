@@ -56,6 +56,11 @@ def _spans_are_clearer(row: Trial, best: Trial) -> bool:
     return spans > min(_FAR_CLEARER * fixed, max(_CLEAR_SPAN_GROUPS, fixed))
 
 
+def is_passed_over(row: Trial, index: str) -> bool:
+    """Whether `row` ranks last for want of that index."""
+    return _merit(row, index) == -math.inf
+
+
 def _merit(row: Trial, index: str) -> float:
     value: float | None = getattr(row.quality, index)
     if value is None:

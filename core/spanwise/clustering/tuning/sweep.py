@@ -16,9 +16,9 @@ from spanwise.clustering.kmeans import KMeans, kmeans
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Partition, silhouette
 from spanwise.clustering.partitioning.outcome import TooFewDistinctError
-from spanwise.clustering.tuning.choosing import Trial, choose, fixed_metric
+from spanwise.clustering.tuning.choosing import Trial, choose, fixed_metric, is_passed_over
 from spanwise.clustering.tuning.grid import Grid, check_grid
-from spanwise.errors import invalid_parameter
+from spanwise.errors import counted, invalid_parameter
 from spanwise.intervals import Intervals
 from spanwise.metrics.matrix import WORTH_HOLDING, remembered
 from spanwise.metrics.metric import Metric, check_metric
@@ -26,8 +26,10 @@ from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.space import Space
 from spanwise.parallel import Progress, holding, no_progress, stage, stages
 from spanwise.quality import Quality
+from spanwise.quality.sampling import EXACT_UP_TO
 
 _WIDER = 1.25
+_SAMPLED = ("silhouette", "calinski_harabasz")
 
 
 class Best(NamedTuple):
@@ -86,7 +88,7 @@ def tune(
                 raise invalid_parameter("ks", error.faults[0].message) from None
             key = blake2b(labels.data).digest()
             if key not in known:
-                known[key] = Partition(judge, labels).judge(stage(report, 0.5, 1), grid.all_pairs)
+                known[key] = _judge(Partition(judge, labels), grid, by, stage(report, 0.5, 1))
             spans = _span_silhouette(data, labels, run.metric) if alpha == 1 and not by else None
             table.append(Trial(alpha, k, known[key]._replace(cophenetic=run.cophenetic), spans))
     alpha, k, *_ = choose(table, by)
@@ -99,7 +101,19 @@ def tune(
     warnings += best.model.warnings
     if len(table) > 1 and all(getattr(row.quality, by or "silhouette") is None for row in table):
         warnings.append(f"{by or 'silhouette'} is null in every row, so the lowest k was taken.")
+    elif by and (nulls := sum(is_passed_over(row, by) for row in table if 1 < row.k < len(data))):
+        warnings.append(f"{by} is null in {counted(nulls, 'row')}, which could not be chosen.")
     return Tuning(fixed, table, best, warnings)
+
+
+def _judge(partition: Partition, grid: Grid, by: str | None, progress: Progress) -> Quality:
+    """From all pairs if samples leave an index null that the choice needs."""
+    quality = partition.judge(progress, grid.all_pairs)
+    needed = [by] if by else ["silhouette", *["calinski_harabasz"] * (len(grid.alphas) > 1)]
+    in_doubt = any(name in _SAMPLED and getattr(quality, name) is None for name in needed)
+    if in_doubt and len(partition.labels) > EXACT_UP_TO:
+        return partition.judge(holding(progress, 1), exact=True)
+    return quality
 
 
 def _span_silhouette(data: Intervals, labels: Ints, metric: Metric) -> float | None:
