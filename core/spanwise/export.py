@@ -21,6 +21,7 @@ Names = Sequence[str] | pl.Series
 KeyColumns = Mapping[str, Sequence[str]] | None
 
 _BYTES_PER_PIECE, _BYTES_PER_CELL = 2**21, 20
+_WIDE = 400
 # An apostrophe of the text's own gets another, so that taking one off gives the text back.
 _FORMULA = r"^'*(?:\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|[\t\r])"
 _KEY_MARK = " (key)"
@@ -115,7 +116,8 @@ def to_csv(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
         if place == 0:
             yield ",".join(_csv_cells(table.columns)).encode() + b"\n"
         lengths = table.select(pl.col(pl.String).str.len_bytes().max().fill_null(0))
-        row_bytes = _BYTES_PER_CELL * table.width + sum(column[0] for column in lengths)
+        # Each piece has a cost for each column, so a wide table is not cut finer for its width.
+        row_bytes = _BYTES_PER_CELL * min(table.width, _WIDE) + sum(each[0] for each in lengths)
         for piece in table.iter_slices(max(1, _BYTES_PER_PIECE // row_bytes)):
             cells = piece.with_columns(_as_csv(pl.col(pl.String)))
             yield cells.write_csv(include_header=False, quote_style="never").encode()
@@ -179,7 +181,8 @@ def to_parquet(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
 
 def _as_arrow(column: pl.Series) -> pa.Array:
     """With each text only once, since a table of pairs repeats each id thousands of times."""
-    array = column.to_arrow(compat_level=pl.CompatLevel.newest())
+    # Without its name, since Polars panics at one that holds NUL.
+    array = column.alias("").to_arrow(compat_level=pl.CompatLevel.newest())
     if column.dtype != pl.String:
         return array
     return array.dictionary_encode().cast(pa.dictionary(pa.int32(), pa.large_string()))

@@ -1,11 +1,12 @@
-"""Upkeep that runs beside a process's real work."""
+"""Upkeep that runs beside a process's real work, and its settings in the system."""
 
 import ctypes
 import logging
 import os
+import resource
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from spanwise_service.errors import UnavailableError, first_line
 
@@ -14,6 +15,7 @@ _log = logging.getLogger("spanwise")
 Chore = Callable[[], None]
 
 _STOP_SECONDS = 5
+_DESCRIPTORS = 65_536
 _LIBC = ctypes.CDLL(None)
 _M_ARENA_MAX, _ARENAS = -8, 2
 
@@ -54,3 +56,10 @@ def return_free_memory() -> None:
     """By itself, glibc returns only what is free at the very end of a heap."""
     if hasattr(_LIBC, "malloc_trim"):
         _LIBC.malloc_trim(0)
+
+
+def allow_many_connections() -> None:
+    """The usual soft limit of 1,024 descriptors is there only for programs that use `select`."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS allows less than it says
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))

@@ -15,7 +15,13 @@ from fastapi import FastAPI
 
 import spanwise
 from spanwise_service.app import create_app, create_worker_app
-from spanwise_service.chores import Chore, limit_arenas, repeating, return_free_memory
+from spanwise_service.chores import (
+    Chore,
+    allow_many_connections,
+    limit_arenas,
+    repeating,
+    return_free_memory,
+)
 from spanwise_service.context import Service
 from spanwise_service.errors import StartupError
 from spanwise_service.http.access import is_loopback
@@ -101,6 +107,7 @@ def _started(settings: Settings, run_jobs: bool) -> Iterator[tuple[Stores, threa
     # There is nothing to put away yet; and a container's first process ignores unhandled signals.
     _on_a_signal_to_stop(lambda: os._exit(0))
     limit_arenas()
+    allow_many_connections()
     with open_stores(settings) as stores, repeating(_upkeep(settings, stores)):
         if stores.database.embedded:
             _log.info("Data are kept in %s.", settings.data_dir.resolve())

@@ -1,5 +1,6 @@
 """Whatever freezes, hangs or is cut short, each job ends and no file is left."""
 
+import io
 import json
 import shutil
 import socket
@@ -11,12 +12,16 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 import numpy as np
 import psutil
 import psycopg
+import pyarrow.parquet as pq
 import pytest
 
+from spanwise_service.errors import UnavailableError
 from spanwise_service.settings import Settings
 from spanwise_service.storage import files as files_module
 from spanwise_service.storage.database import Database
+from spanwise_service.storage.drafts import Drafts
 from spanwise_service.storage.files import Files
+from spanwise_service.storage.opening import open_stores
 from tests.jobs.calls import ENDLESS, KMEANS, SLOW, TINY, ended, result, submit, under_way
 from tests.jobs.test_faults import assert_recovers, assert_right, fill
 from tests.live import Server, is_gone, wait_for
@@ -97,6 +102,34 @@ def test_postgres_hangs(postgres, fleet):
         assert "Traceback" not in server.log
 
 
+def test_s3_hangs(s3):
+    with Server(sync_workers=1, **s3.settings()) as server, ThreadPoolExecutor() as pool:
+        client = server.client
+        request = {"dataset_id": client.post("/datasets", files=TABLE).json()["id"], "k": 1}
+        with frozen(psutil.Process(s3.process.popen.pid)):
+            calls = [
+                pool.submit(client.post, path, json=request) for path in (KMEANS, f"/jobs{KMEANS}")
+            ]
+            time.sleep(0.5)  # for those to arrive
+            assert client.post(KMEANS, json=SLOW | {"n_init": 20}).is_success
+            assert not any(call.done() for call in calls)
+            for call in calls:
+                problem_of(call.result(), 503)
+        assert_recovers(client)
+
+
+def test_a_draft_that_expired_before_it_was_written_leaves_no_file(tmp_path):
+    with open_stores(Settings(data_dir=tmp_path)) as (database, files, _, _):
+        slow, other = Drafts(database, files, lease=-1), Drafts(database, files, lease=9)
+        slow.begin("datasets/late")
+        other.clear()
+        files.put("datasets/late/data.npz", b"x")
+        with pytest.raises(UnavailableError), database.transaction() as connection:
+            slow.adopt(connection, "datasets/late")
+        slow.discard("datasets/late")
+        assert files.subfolders("datasets") == []
+
+
 def test_a_name_that_holds_nul_harms_nothing(fleet):
     data = TINY["data"] | {"features": ["a\0b"], "ids": ["\0", "b", "c"]}
     with Server(max_stored_bytes=10_000, **fleet) as server:
@@ -106,6 +139,8 @@ def test_a_name_that_holds_nul_harms_nothing(fleet):
         assert problem_of(too_large, 413)["code"] == "quota_exceeded"  # so it was all added up
         job = submit(client, {"dataset_id": stored["id"], "k": 2})
         assert result(client, job).json()["features"] == stored["features"] == ["a\0b"]
+        table = client.get(f"/datasets/{stored['id']}/download?format=parquet").content
+        assert pq.read_schema(io.BytesIO(table)).names == ["id", "a\0b_min", "a\0b_max"]
 
 
 def test_all_who_wait_share_one_query(fleet):
@@ -195,7 +230,7 @@ def slow_line(port, bytes_per_second):
 
 
 def test_a_large_file_goes_to_s3_in_parts_that_may_be_slow(s3, monkeypatch):
-    monkeypatch.setattr(files_module, "_SMALL_SECONDS", 1)  # which each part takes twice
+    monkeypatch.setattr(files_module, "_SMALL_SECONDS", 1.5)  # less than a part takes
     content, settings = np.random.default_rng(0).bytes(17_000_000), s3.settings()
     with slow_line(s3.port, 4_000_000) as (port, most):
         for name, value in (settings | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"}).items():

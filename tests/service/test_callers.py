@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 import httpx
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 
 from spanwise_service.sharing import Places
@@ -48,6 +49,7 @@ def is_closed(caller):
 @pytest.fixture(scope="module")
 def shared():
     limits = {"sync_slots": 3, "sync_workers": 2, "max_queued_jobs": 3, "sync_seconds": 1e6}
+    limits["max_waiting"] = 3
     with Server(api_keys="ann:a,bob:b", **limits) as server:
         server.client.headers.update(ANN)
         yield server
@@ -100,6 +102,10 @@ def test_an_owner_gets_only_its_share_of_the_workers_and_the_queue(shared):
     with httpx.Client(base_url=shared.url, headers=BOB, trust_env=False, timeout=120) as bob:
         assert result(bob, submit(bob, TINY)).json()["labels"] == [0, 0, 1]
     assert [client.get(job).json()["status"] for job in jobs] == ["running"] * 2 + ["queued"] * 2
+    with send(shared, f"GET {jobs[0]}/events"), send(shared, f"GET {jobs[0]}?wait=99"):
+        wait_for(lambda: client.get(f"{jobs[0]}?wait=0.001").status_code == 429)
+        assert client.get(jobs[0]).is_success
+    wait_for(lambda: client.get(f"{jobs[0]}?wait=0.001").is_success)
     for job in jobs:
         client.delete(job)
 
@@ -202,6 +208,16 @@ def test_many_labels_and_a_large_data_set_are_streamed(roomy, large):
     again = pl.read_parquet(download(roomy, f"/datasets/{dataset_id}/download?format=parquet"))
     assert again.equals(table)
     assert download(roomy, f"/datasets/{dataset_id}/data").count(b"]],[[") == len(table) - 1
+
+
+def test_a_wide_data_set_is_not_cut_into_slivers(roomy):
+    data = as_json(random_data(300, 2000))
+    stored = roomy.client.post("/datasets", files={"file": json.dumps(data)}).headers["location"]
+    file = pq.ParquetFile(io.BytesIO(roomy.client.get(f"{stored}/download?format=parquet").content))
+    assert (file.num_row_groups, file.read()["1999_max"][-1].as_py()) == (
+        1,
+        data["intervals"][-1][-1][1],
+    )
 
 
 @pytest.mark.parametrize(

@@ -86,13 +86,18 @@ def find_codes(column: pl.Series, real: Iterable[float] = ()) -> Iterator[tuple[
     suspects: list[float] = []
     while len(suspects) < _MOST_CODES:
         ends |= {end for end in (rest.min(), rest.max()) if isinstance(end, float)}
-        if not (codes := [end for end in ends if _CODE.fullmatch(_as_written(end))]):
+        if not (codes := list(filter(looks_like_a_code, ends))):
             break
         suspects, ends = suspects + codes, set()
         rest = rest.filter(~rest.is_in(codes) & rest.is_not_nan())
     for code in sorted(set(suspects) - set(real)):
         if _is_far(code, count := int((column == code).sum()), rest):
             yield _as_written(code), count
+
+
+def looks_like_a_code(number: float) -> bool:
+    """Whether publishers write it for a missing value, wherever it may lie."""
+    return bool(_CODE.fullmatch(_as_written(number)))
 
 
 def _is_far(code: float, count: int, rest: pl.Series) -> bool:

@@ -19,14 +19,14 @@ from spanwise.intervals import Intervals
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.columns import Chosen, Roles, holds_numbers
 from spanwise.tables.keys import tidy_texts
-from spanwise.tables.missing_codes import find_codes
+from spanwise.tables.missing_codes import find_codes, looks_like_a_code
 from spanwise.tables.rows import TOTAL
 from spanwise.tables.table import Head
 
 ID, CLASS = "id", "class"
 _SUFFIXES = ("_min", "_max", "_mean", "_std")
 _HISTOGRAM = "_histogram"
-_CELLS_PER_PIECE = 2**19
+_CELLS_PER_PIECE, _FEWEST_ROWS = 2**19, 512
 
 
 def dataset_table(data: Intervals) -> Iterator[pl.DataFrame]:
@@ -46,7 +46,7 @@ def table_of_parts(parts: Callable[[], Iterator[Intervals]]) -> Iterator[pl.Data
         texts = {
             name: each for name, each in {ID: data.ids, **keys, CLASS: data.classes}.items() if each
         }
-        step = 1 + _CELLS_PER_PIECE // len(names)
+        step = max(_FEWEST_ROWS, _CELLS_PER_PIECE // len(names))
         for start in range(0, len(data), step):
             rows = slice(start, start + step)
             cells = [each[rows] for each in (data.bounds, data.moments) if each is not None]
@@ -137,4 +137,10 @@ def _needs_marks(data: Intervals) -> bool:
     if data.features is None or any(re.match(TOTAL, name) for name in lasts):
         return True
     columns = data.bounds.reshape(len(data), -1).T
-    return any(any(find_codes(pl.Series(column))) for column in columns)
+    ends = zip(
+        np.fmin.reduce(columns, axis=1).tolist(),
+        np.fmax.reduce(columns, axis=1).tolist(),
+        strict=True,
+    )
+    suspects = (at for at, pair in enumerate(ends) if any(map(looks_like_a_code, pair)))
+    return any(any(find_codes(pl.Series(columns[at]))) for at in suspects)

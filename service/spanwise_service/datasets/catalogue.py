@@ -62,6 +62,10 @@ class Catalogue:
         summary = self.get(owner, dataset_id)
         return outline(summary.n_objects, len(summary.features), summary.has_moments)
 
+    def reach(self, dataset_id: str) -> None:
+        """Fails if its file cannot be read, so that a store that hangs holds up no computing."""
+        self._files.open(file_of(dataset_id)).close()
+
     def load(self, dataset_id: str) -> Intervals:
         """Whoever's it is, so `outline` must have found it for its owner first."""
         return read_archive(self._files, file_of(dataset_id))[1]["data"]

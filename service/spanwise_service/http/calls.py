@@ -1,6 +1,7 @@
 """A request that takes much time or memory. Only so many are in hand, and each step has an end."""
 
 import asyncio
+import resource
 import threading
 import time
 from collections.abc import Callable
@@ -64,6 +65,10 @@ class Capacity:
     def __init__(self, settings: Settings) -> None:
         shared = settings.has_several_owners
         self.slots, self.helpers = Places(settings.sync_slots, shared), Places(_AT_ONCE, shared)
+        # Each takes a file descriptor, and half of those are left for everything else.
+        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self.most_waiting = min(settings.max_waiting, descriptors // 2)
+        self.waiting = Places(self.most_waiting, shared)
         self.computing = Threads(settings.sync_workers, shared)
         self.parsing, self.copying = Threads(_AT_ONCE, shared), Threads(_AT_ONCE, shared)
 
@@ -90,6 +95,17 @@ class Call:
                     f"{share} {self.settings.sync_slots} slots is in use. Try again shortly.",
                 ) from None
         self.request.state.until_sent.callback(slots.release, self.owner)
+
+    def take_waiting_place(self) -> None:
+        """In place of a slot, for a caller that only waits on a job."""
+        waiting = self.capacity.waiting
+        if not waiting.take_now(self.owner):
+            raise RefusalError(
+                "busy",
+                f"Too many calls wait on jobs: the limit is {self.capacity.most_waiting:,}, or "
+                "your share of that. Try again shortly, or ask without wait.",
+            )
+        self.request.state.until_sent.callback(waiting.release, self.owner)
 
     async def on_thread(self, threads: Threads, work: Callable[[], T]) -> T:
         async with while_connected(self.request):

@@ -84,6 +84,8 @@ async def _compute(kind: type[Operation[Any]], service: Service, call: Call) -> 
         )
         if parsed.stored:
             await to_thread.run_sync(check)
+            for dataset_id in parsed.stored.values():
+                await to_thread.run_sync(service.datasets.reach, dataset_id)
         else:
             await call.on_thread(call.capacity.parsing, check)
         operation, reply = await call.compute(kind.path, prepare)

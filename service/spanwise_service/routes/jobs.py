@@ -11,10 +11,12 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse
 
 from spanwise_service.context import Owner, TheService
+from spanwise_service.http.calls import Call
 from spanwise_service.http.hangups import while_connected
 from spanwise_service.http.paging import Cursor, Limit, next_cursor
 from spanwise_service.http.replies import problems
 from spanwise_service.jobs.files import JobFiles
+from spanwise_service.jobs.records import is_finished
 from spanwise_service.jobs.watching import as_events
 from spanwise_service.schemas.jobs import EVENT_STREAM, Job, JobPage, JobStatus
 from spanwise_service.storage.removal import remove
@@ -46,12 +48,18 @@ def list_jobs(
     )
 
 
-@router.get("/{job_id}", operation_id="get_job", summary="A job's status and progress")
+@router.get(
+    "/{job_id}",
+    operation_id="get_job",
+    summary="A job's status and progress",
+    responses=problems(429),
+)
 async def get_job(
     job_id: str, request: Request, service: TheService, owner: Owner, wait: _Wait = 0
 ) -> Job:
     record = await to_thread.run_sync(service.records.get, owner, job_id)
-    if wait:
+    if wait and not is_finished(record):
+        Call(request, service.settings, service.capacity).take_waiting_place()
         with suppress(TimeoutError):
             async with while_connected(request), asyncio.timeout(wait):
                 async for latest in service.watcher.follow(record):
@@ -64,11 +72,14 @@ async def get_job(
     operation_id="watch_job",
     summary="A job's progress, as server-sent events",
     response_class=StreamingResponse,
-    responses=EVENT_STREAM,
+    responses=EVENT_STREAM | problems(429),
 )
-async def watch_job(job_id: str, service: TheService, owner: Owner) -> EventSourceResponse:
+async def watch_job(
+    job_id: str, request: Request, service: TheService, owner: Owner
+) -> EventSourceResponse:
     """Each event's data is the job. The stream closes when the job ends, or the server stops."""
     record = await to_thread.run_sync(service.records.get, owner, job_id)
+    Call(request, service.settings, service.capacity).take_waiting_place()
     jobs = (service.job(latest) async for latest in service.watcher.follow(record))
     unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return EventSourceResponse(as_events(jobs), headers=unbuffered)

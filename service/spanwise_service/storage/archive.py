@@ -18,6 +18,7 @@ from spanwise_service.storage.pieces import JsonLists, Rows, in_step
 
 _LISTS = ("ids", "features", "classes", "histograms")
 _ARRAYS = ("mean", "std")
+_ENOUGH_OBJECTS, _MOST_CELLS = 512, 2**20
 
 
 class Archive:
@@ -105,7 +106,8 @@ class ArchivePieces:
             name: self.lists.whole(name) for name in ("features", "histograms")
         }
         named = [name for name in ("ids", "classes", *self.keys.values()) if name in self.lists]
-        step = arrays[0].at_once
+        # Each part costs its readers something for each feature, so wide ones have more bytes.
+        step = max(arrays[0].at_once, min(_ENOUGH_OBJECTS, _MOST_CELLS // arrays[0].shape[1]), 1)
         names = in_step(*map(self.lists.cursor, named), most=step)
         while True:
             texts: dict[str, Any] = dict(zip(named, next(names, ()), strict=False))

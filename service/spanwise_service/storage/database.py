@@ -1,7 +1,6 @@
 """SQLite in the data folder, or PostgreSQL."""
 
 import logging
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ import sqlalchemy as sa
 from spanwise_service.errors import UnavailableError, first_line
 from spanwise_service.settings import Settings
 from spanwise_service.storage import postgres
+from spanwise_service.storage.outage import Outage
 from spanwise_service.storage.tables import FORMAT_TABLE
 
 _log = logging.getLogger("spanwise")
@@ -30,7 +30,7 @@ class Database:
             self._url = postgres.parse_url(settings.database_url.get_secret_value())
         self.url = self._url.render_as_string(hide_password=False)
         self.engine = self.new_engine()
-        self._is_away, self._trying = False, threading.Lock()
+        self._outage = Outage(sa.exc.OperationalError, _FAILING)
 
     def new_engine(self, patient: bool = False) -> sa.Engine:
         """Another pool of connections. Those of a `patient` one wait as long as it takes."""
@@ -49,23 +49,8 @@ class Database:
             raise UnavailableError(_FAILING) from error
 
     def _connect(self) -> sa.Connection:
-        """While the database is away, one caller tries it and the rest are refused at once.
-
-        Or they would all wait for their time-outs, in slots that synchronous calls need.
-        """
-        is_trial = self._is_away
-        if is_trial and not self._trying.acquire(blocking=False):
-            raise UnavailableError(_FAILING)
-        try:
-            connection = self.engine.connect()
-            self._is_away = False
-            return connection
-        except sa.exc.OperationalError:
-            self._is_away = True
-            raise
-        finally:
-            if is_trial:
-                self._trying.release()
+        with self._outage.contact():
+            return self.engine.connect()
 
     @contextmanager
     def turn(self) -> Iterator[sa.Connection]:

@@ -13,8 +13,9 @@ from spanwise_service.storage.database import Database
 from spanwise_service.storage.files import Files
 from spanwise_service.storage.tables import DRAFTS
 
-_ABANDONED = 0
-_IS_LIVE = DRAFTS.c.expires_at != _ABANDONED
+ABANDONED = 0
+"""The `expires_at` of a draft that is to be deleted."""
+_IS_LIVE = DRAFTS.c.expires_at != ABANDONED
 
 
 class Drafts:
@@ -33,15 +34,18 @@ class Drafts:
 
     def adopt(self, connection: sa.Connection, folder: str) -> None:
         """In the transaction that makes the folder's record, so that it is one or the other."""
-        self._own.discard(folder)
         ours = DRAFTS.delete().where(DRAFTS.c.folder == folder, _IS_LIVE)
         if not connection.execute(ours).rowcount:
             raise UnavailableError("Storing this was interrupted. Send it again.")
+        self._own.discard(folder)
 
     def discard(self, folder: str) -> None:
         """Deletes it, unless it was adopted after all. What fails here is left to `clear`."""
+        was_adopted = folder not in self._own
         self._own.discard(folder)
         with suppress(UnavailableError):
+            if not was_adopted:  # its row may be gone, if it expired before it was written
+                self._files.delete(folder)
             self._delete(DRAFTS.c.folder == folder)
 
     def renew(self) -> None:
@@ -56,7 +60,7 @@ class Drafts:
 
     def _delete(self, which: sa.ColumnElement[bool]) -> None:
         with self._database.transaction() as connection:
-            abandon = DRAFTS.update().where(which).values(expires_at=_ABANDONED)
+            abandon = DRAFTS.update().where(which).values(expires_at=ABANDONED)
             folders = connection.scalars(abandon.returning(DRAFTS.c.folder)).all()
         for folder in folders:
             self._files.delete(folder)

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -19,6 +19,7 @@ from obstore.store import LocalStore, S3Store
 
 from spanwise_service.errors import RefusalError, UnavailableError, first_line
 from spanwise_service.settings import Settings
+from spanwise_service.storage.outage import Outage
 
 _log = logging.getLogger("spanwise")
 
@@ -26,9 +27,10 @@ MARKER = "store-id"
 _ROOM_TO_SPARE = 2**20
 _READ_AHEAD = 2**20
 # obstore's time limit is for a whole request. So large files go in parts, each with time to spare,
-# and small ones soon show a store that hangs.
+# and a small read soon shows a store that hangs.
 _SMALL_BYTES, _PART_BYTES, _MOST_PARTS, _PARTS_AT_ONCE = 2**16, 2**23, 10_000, 4
-_SMALL_SECONDS, _PART_SECONDS = 15, 600
+_SMALL_SECONDS, _USUAL_SECONDS, _UPLOAD_SECONDS = 5, 90, 600
+_FAILING = "The store is full, unwritable or out of reach. Try again shortly."
 
 
 def folder_of(settings: Settings) -> Path | None:
@@ -42,8 +44,10 @@ def folder_of(settings: Settings) -> Path | None:
 class Files:
     def __init__(self, settings: Settings) -> None:
         self._folder, self._url = folder_of(settings), str(settings.storage_url)
+        self._clients: dict[float, LocalStore | S3Store] = {}
+        self._outage = Outage(BaseError, _FAILING)
         with self._failing_as_unavailable():
-            self._store = self._connect(_SMALL_SECONDS)
+            self._store = self._client(_SMALL_SECONDS)
 
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
@@ -58,7 +62,7 @@ class Files:
                 size = buffer.getbuffer().nbytes
                 part = max(_PART_BYTES, math.ceil(size / _MOST_PARTS))
                 buffer.seek(0)
-                self._store_for(size).put(
+                self._client(_USUAL_SECONDS if size <= _SMALL_BYTES else _UPLOAD_SECONDS).put(
                     key, buffer, chunk_size=part, max_concurrency=_PARTS_AT_ONCE
                 )
 
@@ -69,7 +73,7 @@ class Files:
     def open(self, key: str) -> IO[bytes]:
         """A file to read and seek in, which is fetched only as far as it is read."""
         with self._reading(key):
-            size = self._store.head(key)["size"]
+            size = self._size_of(key)
         return io.BufferedReader(_Ranges(partial(self._fetch, key), size), _READ_AHEAD)
 
     def get(self, key: str) -> bytes:
@@ -83,12 +87,12 @@ class Files:
 
     def delete(self, folder: str) -> None:
         with self._failing_as_unavailable():
+            self._size_of(MARKER)  # or a store that is away would look as if it were empty
             if not self._folder:
-                for page in obstore.list(self._store, folder, chunk_size=1000):
-                    self._store.delete([entry["path"] for entry in page])
-                return
-            self._store.head(MARKER)  # or a store that is away would look as if it were empty
-            if (self._folder / folder).exists():
+                client = self._client(_USUAL_SECONDS)
+                for page in obstore.list(client, folder, chunk_size=1000):
+                    client.delete([entry["path"] for entry in page])
+            elif (self._folder / folder).exists():
                 shutil.rmtree(self._folder / folder)
 
     def capacity(self) -> float:
@@ -99,27 +103,29 @@ class Files:
     def check(self, room: int = 0) -> None:
         """Fail unless this is the store in use, and it can take `room` more bytes."""
         with self._failing_as_unavailable():
-            self._store.head(MARKER)
+            self._size_of(MARKER)
             if self._folder and shutil.disk_usage(self._folder).free < room + _ROOM_TO_SPARE:
                 raise UnavailableError(
                     f"The store has no room for {room + _ROOM_TO_SPARE:,} more bytes. "
                     "Delete jobs, or give it more space."
                 )
-            self._store.put("probe", b"writable")
+            self._client(_USUAL_SECONDS).put("probe", b"writable")
 
-    def _connect(self, seconds: float) -> LocalStore | S3Store:
-        return LocalStore(self._folder) if self._folder else _open_s3(self._url, seconds)
+    def _client(self, seconds: float) -> LocalStore | S3Store:
+        """One that allows a request so long. Each is made when it is first needed."""
+        if seconds not in self._clients:
+            folder = self._folder
+            self._clients[seconds] = LocalStore(folder) if folder else _open_s3(self._url, seconds)
+        return self._clients[seconds]
 
-    @cached_property
-    def _patient_store(self) -> LocalStore | S3Store:
-        return self._connect(_PART_SECONDS)
-
-    def _store_for(self, size: int) -> LocalStore | S3Store:
-        return self._store if size <= _SMALL_BYTES else self._patient_store
+    def _size_of(self, key: str) -> int:
+        with self._outage.contact():
+            return self._store.head(key)["size"]
 
     def _fetch(self, key: str, start: int, length: int) -> obstore.Bytes:
         with self._reading(key):
-            return self._store_for(length).get_range(key, start=start, length=length)
+            client = self._store if length <= _SMALL_BYTES else self._client(_USUAL_SECONDS)
+            return client.get_range(key, start=start, length=length)
 
     @contextmanager
     def _reading(self, key: str) -> Iterator[None]:
@@ -138,9 +144,7 @@ class Files:
             yield
         except (BaseError, OSError) as error:
             _log.warning("The store failed: %s", first_line(error))
-            raise UnavailableError(
-                "The store is full, unwritable or out of reach. Try again shortly."
-            ) from error
+            raise UnavailableError(_FAILING) from error
 
 
 class _Ranges(io.RawIOBase):
@@ -160,7 +164,7 @@ class _Ranges(io.RawIOBase):
         return self._place
 
     def readinto(self, buffer: Any) -> int:
-        length = min(len(buffer), _PART_BYTES, max(0, self._size - self._place))
+        length = min(len(buffer), _PART_BYTES // 2, max(0, self._size - self._place))
         if length:
             buffer[:length] = memoryview(self._fetch(self._place, length))
             self._place += length
@@ -198,5 +202,5 @@ def _open_s3(url: str, seconds: float) -> S3Store:
             "connect_timeout": timedelta(seconds=3),
             "timeout": timedelta(seconds=seconds),
         },
-        retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
+        retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=_SMALL_SECONDS - 1)},
     )

@@ -13,7 +13,7 @@ from spanwise_service.errors import RefusalError, StartupError, UnavailableError
 from spanwise_service.settings import Settings
 from spanwise_service.storage import FORMAT
 from spanwise_service.storage.database import Database
-from spanwise_service.storage.drafts import Drafts
+from spanwise_service.storage.drafts import ABANDONED, Drafts
 from spanwise_service.storage.files import MARKER, Files, folder_of
 from spanwise_service.storage.ids import new_id
 from spanwise_service.storage.quota import Quota
@@ -95,7 +95,7 @@ def _set_up(stores: Stores) -> None:
             connection.execute(FORMAT_TABLE.insert().values(version=FORMAT, store_id=store_id))
         if database.embedded:  # we hold the folder's lock, so whoever else is on record is dead
             connection.execute(WORKERS.delete())
-            connection.execute(DRAFTS.update().values(expires_at=0))
+            connection.execute(DRAFTS.update().values(expires_at=ABANDONED))
     engine.dispose()
 
 

@@ -1,5 +1,6 @@
 """Connections to PostgreSQL that wait for nothing for ever."""
 
+import time
 from typing import Any
 
 import psycopg
@@ -21,9 +22,12 @@ class _ImpatientConnection(psycopg.Connection[Any]):
     def wait(self, gen: Any, *args: Any, **options: Any) -> Any:
         if "timeout" in options:  # a wait for notifications, which need never come
             return super().wait(gen, *args, **options)
+        deadline = time.monotonic() + _ANSWER_SECONDS
         try:
             return super().wait(gen, *args, **options | {"timeout": _ANSWER_SECONDS})
-        except psycopg.errors._WaitTimeout:
+        except psycopg.OperationalError:
+            if time.monotonic() < deadline:
+                raise
             self.close()
             raise psycopg.OperationalError(f"no answer came in {_ANSWER_SECONDS} s") from None
 

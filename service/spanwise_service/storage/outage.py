@@ -1,0 +1,35 @@
+"""Spares callers the wait for a server that is known to be away."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from spanwise_service.errors import UnavailableError
+
+
+class Outage:
+    """After a `failure`, one caller at a time tries again, and the rest get `detail` at once.
+
+    Or they would all wait for their time-outs, in slots that other calls need.
+    """
+
+    def __init__(self, failure: type[Exception], detail: str) -> None:
+        self._failure, self._detail = failure, detail
+        self._is_away, self._trying = False, threading.Lock()
+
+    @contextmanager
+    def contact(self) -> Iterator[None]:
+        """Goes around a first, quick call to the server."""
+        is_trial = self._is_away
+        if is_trial and not self._trying.acquire(blocking=False):
+            raise UnavailableError(self._detail)
+        failed = False
+        try:
+            yield
+        except self._failure:
+            failed = True
+            raise
+        finally:
+            self._is_away = failed
+            if is_trial:
+                self._trying.release()
