@@ -91,12 +91,15 @@ class Caller:
 
 
 def _megabytes(server: Server) -> tuple[float, float]:
-    """Of the server's own process, and of all its processes, with shared pages counted once."""
-    sizes = []
-    for process in (psutil.Process(server.popen.pid), *server.children()):
+    """What the server's own process holds beside mapped files; and all its processes, with shared
+    pages counted once.
+    """
+    own, total = psutil.Process(server.popen.pid), 0
+    for process in (own, *server.children()):
         with suppress(psutil.NoSuchProcess):
-            sizes.append(process.memory_full_info().pss / 1e6)
-    return sizes[0], sum(sizes)
+            total += process.memory_full_info().pss
+    memory = own.memory_info()
+    return (memory.rss - memory.shared) / 1e6, total / 1e6
 
 
 def _lost(server: Server, jobs: list[tuple[str, int]]) -> int:
