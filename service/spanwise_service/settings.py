@@ -30,7 +30,6 @@ class Settings(BaseSettings):
     max_stored_bytes: PositiveInt = 1_000_000_000_000
     max_objects: PositiveInt = 100_000_000
     max_features: PositiveInt = 100_000
-    max_nesting: int = Field(32, ge=6, le=200)
     body_timeout_seconds: PositiveFloat = 60
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     threads: PositiveInt | None = None

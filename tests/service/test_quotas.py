@@ -20,7 +20,7 @@ FILE = {"file": OILS.read_bytes()}
 
 @pytest.fixture(scope="module")
 def small():
-    limits = {"max_objects": 1000, "max_features": 4, "max_stored_bytes": 200_000, "max_nesting": 8}
+    limits = {"max_objects": 1000, "max_features": 4, "max_stored_bytes": 200_000}
     with Server(api_keys="ann:a,bob:b", body_timeout_seconds=1, **limits) as server:
         server.client.headers.update(ANN)
         yield server
@@ -43,7 +43,7 @@ def test_too_many_objects_or_features_are_refused_on_every_way_in(small, count, 
         assert (problem["code"], setting in problem["detail"]) == ("data_too_large", True)
 
 
-@pytest.mark.parametrize(("depth", "code"), [(7, "invalid_request"), (8, "invalid_json")])
+@pytest.mark.parametrize(("depth", "code"), [(199, "invalid_request"), (201, "invalid_json")])
 def test_nesting_has_a_limit(small, depth, code):
     response = small.client.post("/distance", content='{"data":' + "[" * depth + "]" * depth + "}")
     assert problem_of(response)["code"] == code

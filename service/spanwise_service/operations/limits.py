@@ -1,8 +1,5 @@
 """Limits on what a request may hold."""
 
-from itertools import chain
-from typing import Any
-
 from spanwise import Intervals
 from spanwise.costs import filling_cost
 from spanwise_service.errors import RefusalError
@@ -47,21 +44,3 @@ def check_memory_to_read(body: bytes, settings: Settings) -> None:
                 f"Reading this JSON needs about {needed:,} bytes of memory, over the limit of "
                 f"{limit:,}. Upload the data to /datasets as CSV or Parquet.",
             )
-
-
-def check_nesting(document: Any, settings: Settings) -> None:
-    level = [document]
-    for _ in range(settings.max_nesting + 1):
-        inner = [each for each in level if isinstance(each, list | dict)]
-        if not inner:
-            return
-        level = list(chain.from_iterable(x.values() if isinstance(x, dict) else x for x in inner))
-    raise too_deep(settings)
-
-
-def too_deep(settings: Settings) -> RefusalError:
-    return RefusalError(
-        "invalid_json",
-        f"The body is nested too deeply: over {settings.max_nesting} levels. No request needs more "
-        "than 6.",
-    )

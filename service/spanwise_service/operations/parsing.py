@@ -18,9 +18,7 @@ from spanwise_service.operations.base import Operation
 from spanwise_service.operations.limits import (
     check_filling,
     check_memory_to_read,
-    check_nesting,
     check_size,
-    too_deep,
 )
 from spanwise_service.schemas.requests import Options
 from spanwise_service.settings import Settings
@@ -75,11 +73,9 @@ def parse(kind: type[Operation[Any]], body: bytes, settings: Settings) -> Parsed
     check_memory_to_read(body, settings)
     gc.disable()  # it would walk the millions of new lists again and again
     try:
-        document = _read_json(body, settings)
-        parsed = _part(kind, dict(kind.request_type.model_validate(document)))
-    except (ValidationError, InputError) as error:
-        check_nesting(document, settings)  # only now, since no valid request is deep
-        raise (error if isinstance(error, InputError) else schema_error(error)) from None
+        parsed = _part(kind, dict(kind.request_type.model_validate(_read_json(body))))
+    except ValidationError as error:
+        raise schema_error(error) from None
     finally:
         gc.enable()
     for data in parsed.sets.values():
@@ -111,13 +107,16 @@ def _wrong(field: str, message: str) -> InputError:
     return InputError("invalid_request", [Fault(field, message)])
 
 
-def _read_json(body: bytes, settings: Settings) -> Any:
+def _read_json(body: bytes) -> Any:
     try:
         # NaN and 1e999 get through, so that the core can name their cell.
         return from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=True)
     except ValueError as error:
         if "recursion limit" in str(error):
-            raise too_deep(settings) from None
+            raise RefusalError(
+                "invalid_json",
+                "The body is nested too deeply: over 200 levels. No request needs more than 6.",
+            ) from None
         raise RefusalError(
             "invalid_json", f"The body is not valid JSON: {error}. Send one JSON object, in UTF-8."
         ) from None
