@@ -18,6 +18,8 @@ from spanwise.quality import Quality
 from spanwise.quality.classes import accuracy, adjusted_rand, entropy
 from spanwise.warmup import warm_up
 
+__version__ = "0.3.0"
+
 __all__ = [
     "Assignment",
     "Cluster",

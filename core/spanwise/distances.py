@@ -20,7 +20,7 @@ _TILE = 16
 
 
 def pdist(
-    data: Intervals, metric: Metric | None = None, *, progress: Progress = no_progress
+    data: Intervals, metric: Metric | str | None = None, *, progress: Progress = no_progress
 ) -> Floats:
     """The distance of every pair of objects, condensed in SciPy's order."""
     return _Matrix(data, None, metric).rows(0, len(data), progress)
@@ -29,7 +29,7 @@ def pdist(
 def cdist(
     data: Intervals,
     other: Intervals,
-    metric: Metric | None = None,
+    metric: Metric | str | None = None,
     *,
     progress: Progress = no_progress,
 ) -> Floats:
@@ -43,7 +43,7 @@ def cdist(
 def distance_blocks(
     data: Intervals,
     other: Intervals | None = None,
-    metric: Metric | None = None,
+    metric: Metric | str | None = None,
     *,
     size: int = 2**21,
     progress: Progress = no_progress,
@@ -61,7 +61,9 @@ def distance_blocks(
 class _Matrix:
     """The distances from `data` to `other`, or without `other` the upper triangle."""
 
-    def __init__(self, data: Intervals, other: Intervals | None, metric: Metric | None) -> None:
+    def __init__(
+        self, data: Intervals, other: Intervals | None, metric: Metric | str | None
+    ) -> None:
         self._space = Space(data, metric, None if other is data else other)
         self._condensed, self._columns = other is None, len(self._space.other_cells)
         self._blocks = pack(self._space.other_cells, np.arange(self._columns))

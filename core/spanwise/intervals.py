@@ -10,7 +10,7 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spanwise.arrays import Flags, Floats
+from spanwise.arrays import Flags, Floats, Ints
 from spanwise.choices import MISSING
 from spanwise.errors import (
     MAX_FAULTS,
@@ -21,6 +21,7 @@ from spanwise.errors import (
     invalid_data,
     quoted,
 )
+from spanwise.frames import cells_of, in_order_of, is_frame, labels_of
 from spanwise.gaps import GapReport, mend
 from spanwise.parallel import Progress, no_progress
 from spanwise.reading import path, read_numbers, read_weights
@@ -44,6 +45,10 @@ class Intervals:
     `missing` says what becomes of NaN and None: an `error`; `drop` the object; fill the cell with
     the `median` or from its `neighbors`; or `keep` the gap, which only `assign` takes.
     The arrays are copied and read-only. Bad input raises `InputError`.
+
+    `lower` may be a pandas or Polars frame, whose index and columns are then the default `ids` and
+    `features`. Other frames are matched to it by label where they have the same labels, and
+    otherwise by position. `data[rows]` selects objects.
     """
 
     bounds: Floats
@@ -56,7 +61,11 @@ class Intervals:
     """Whether `missing="keep"` has left NaN in any cell."""
     warnings: tuple[str, ...] = ()
     """What `missing` has dropped or filled."""
+    ids: tuple[str, ...] | None
+    classes: tuple[str, ...] | None
     keys: dict[str, tuple[str, ...]] | None = None
+    has_column_labels: bool = False
+    """Whether `features` are only a frame's labels, which other data need not share."""
 
     def __init__(
         self,
@@ -73,8 +82,15 @@ class Intervals:
         missing: str = "error",
     ) -> None:
         gaps = _allows_gaps(missing)
+        if is_frame(lower):
+            upper, mean, std = (cells_of(in_order_of(lower, each)) for each in (upper, mean, std))
+            classes, labels = in_order_of(lower, classes), labels_of(lower)
+            self.has_column_labels = features is None and labels.features is not None
+            ids = labels.ids if ids is None else in_order_of(lower, ids)
+            features = labels.features if features is None else features
+            keys = labels.keys if keys is None else keys
         self._set_names(ids, features, classes, keys)
-        lowers = read_numbers(lower, "lower", self._name, gaps=gaps)
+        lowers = read_numbers(cells_of(lower), "lower", self._name, gaps=gaps)
         uppers = self._read_like(lowers, upper, "upper", gaps)
         self._set_cells(np.stack([lowers, uppers], axis=-1), mean, std, missing)
         self.histograms = self._read_histograms(histograms)
@@ -105,6 +121,19 @@ class Intervals:
         data._set_cells(bounds.copy() if copy else bounds, mean, std, missing)
         data.histograms = data._read_histograms(histograms)
         return data
+
+    @staticmethod
+    def from_frame(frame: Any, **options: Any) -> "Intervals":
+        """Finds the intervals in a pandas or Polars frame, as in a file.
+
+        frame: A row for each object, with columns like `t_min` and `t_max`, or pandas' intervals.
+        options: Those of `tables.read_intervals`, whose warnings the data then have.
+        """
+        from spanwise.tables import read_intervals  # here, since it loads Polars
+
+        reading = read_intervals(frame, **options)
+        reading.data.warnings = tuple(reading.warnings)
+        return reading.data
 
     @property
     def lower(self) -> Floats:
@@ -143,6 +172,19 @@ class Intervals:
     def __len__(self) -> int:
         return self.n_objects
 
+    def __getitem__(self, rows: Any) -> "Intervals":
+        """The objects at a position, a slice, a list of positions or of ids, or a mask."""
+        places = self._places_of(rows)
+        if not len(places):
+            raise invalid_data("rows", "select no object. Give at least one.")
+        chosen = copy(self)
+        chosen.bounds = self.bounds[places]
+        chosen.moments = None if self.moments is None else self.moments[places]
+        chosen.has_gaps = self.has_gaps and math.isnan(chosen.bounds.min())
+        chosen._select_names(places)
+        chosen._freeze()
+        return chosen
+
     def __repr__(self) -> str:
         return f"<Intervals: {self.n_objects} objects x {self.n_features} features>"
 
@@ -159,7 +201,7 @@ class Intervals:
 
     def aligned_with(self, reference: "Intervals") -> "Intervals":
         """These objects with `reference`'s features: by name if both have names, else as is."""
-        if self.features is None or reference.features is None:
+        if self.features is None or reference.features is None or self._is_by_position(reference):
             if self.n_features != reference.n_features:
                 raise invalid_data(
                     "intervals",
@@ -208,6 +250,34 @@ class Intervals:
             faults = (Fault(path(field, at), self._name(at) + explain(at)) for at in places)
             raise InputError("invalid_data", faults)
 
+    def _is_by_position(self, reference: "Intervals") -> bool:
+        """Whether a frame's labels differ from the other's names, but contradict no position."""
+        if not (self.has_column_labels or reference.has_column_labels):
+            return False
+        places = {name: at for at, name in enumerate(reference.features or ())}
+        return all(places.get(name, at) == at for at, name in enumerate(self.features or ()))
+
+    def _places_of(self, rows: Any) -> Ints:
+        if isinstance(rows, slice):
+            return np.arange(len(self))[rows]
+        wanted = np.atleast_1d(rows)
+        if wanted.ndim > 1 or isinstance(rows, tuple):
+            raise invalid_data("rows", "must select objects only, as in data[[0, 2]].")
+        if wanted.dtype.kind not in "UO":
+            return np.arange(len(self))[wanted] if len(wanted) else np.arange(0)
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.ids or ()):
+            places.setdefault(name, []).append(place)
+        return np.array([place for name in wanted.tolist() for place in places[name]], np.int64)
+
+    def _select_names(self, places: Ints) -> None:
+        def select(names: Sequence[str]) -> tuple[str, ...]:
+            return tuple(names[at] for at in places.tolist())
+
+        self.ids = self.ids and select(self.ids)
+        self.classes = self.classes and select(self.classes)
+        self.keys = self.keys and {name: select(key) for name, key in self.keys.items()}
+
     def _set_names(self, ids: Names, features: Names, classes: Names, keys: Keys) -> None:
         self.ids, self.classes = _read_names("ids", ids), _read_names("classes", classes)
         self.features = _read_names("features", features)
@@ -242,12 +312,8 @@ class Intervals:
         self.has_gaps = math.isnan(self.bounds.min())
         self._freeze()
         if report.objects_dropped:
-
-            def select(names: Sequence[str]) -> tuple[str, ...]:
-                return tuple(names[at] for at in kept.tolist())
-
-            self.ids, self.classes = select(ids), self.classes and select(self.classes)
-            self.keys = self.keys and {name: select(key) for name, key in self.keys.items()}
+            self.ids = ids
+            self._select_names(kept)
         return report
 
     def _freeze(self) -> None:

@@ -41,7 +41,7 @@ class _Balls(NamedTuple):
 def nearest(
     data: Intervals,
     count: int,
-    metric: Metric | None = None,
+    metric: Metric | str | None = None,
     *,
     other: Intervals | None = None,
     progress: Progress = no_progress,

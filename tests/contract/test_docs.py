@@ -23,9 +23,10 @@ def blocks(page, language):
 )
 def test_python_examples_hold_their_assertions(page, monkeypatch):
     monkeypatch.chdir(ROOT)
-    (code,) = blocks(page, "python")
-    assert "assert" in code
-    exec(code, {})
+    assert blocks(page, "python")
+    for code in blocks(page, "python"):
+        assert "assert" in code
+        exec(code, {})
 
 
 def test_the_readmes_reply_is_the_real_one(client):

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from copy import copy
-from typing import NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from spanwise.arrays import Flags, Floats, Ints
 from spanwise.clustering.model import Model
 from spanwise.clustering.partitioning.fuzzy import memberships
+from spanwise.clustering.presenting import object_frame, picture, summary
 from spanwise.clustering.prototypes.closest import closest
 from spanwise.errors import counted, invalid_data, listed, quoted, within
 from spanwise.groups import group
@@ -17,6 +19,10 @@ from spanwise.metrics.members import member_costs
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.space import Calibration, Space, check_other
 from spanwise.parallel import Progress, no_progress, stage, stages
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 _ROUNDING_ULPS = 4
 
@@ -35,6 +41,25 @@ class Assignment(_Nearest):
     """
 
     warnings: Sequence[str] = ()
+    _data: Intervals
+    _model: Model
+
+    def __repr__(self) -> str:
+        return summary(self, len(self.labels), None, self.labels)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas frame with each object's `label`, `distance`, any memberships, and keys."""
+        columns = {"label": self.labels, "distance": self.distances}
+        return object_frame(self._data, columns, self.memberships)
+
+    def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
+        """A Matplotlib figure of the objects, with their prototypes' cells in any gaps.
+
+        kind: `boxes` (default), `profiles` or `heatmap`.
+        features: For `boxes`, the two to draw. Default: two principal components.
+        """
+        data, metric = with_stand_ins(self._data, self._model, self.labels), self._model.metric
+        return picture(data, kind, labels=self.labels, metric=metric, features=features)
 
 
 def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -> Assignment:
@@ -45,7 +70,7 @@ def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -
     """
     data = check_assignment(data, model)
     found = Assignment(*_find_nearest(data, model, progress))
-    found.warnings = _warnings(data, model)
+    found.warnings, found._data, found._model = _warnings(data, model), data, model
     return found
 
 
@@ -87,6 +112,20 @@ def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest
     back = np.argsort(np.concatenate(groups))
     fields = (field for field in zip(*parts, strict=True) if field[0] is not None)
     return _Nearest(*(np.concatenate(field)[back] for field in fields))
+
+
+def prototype_distances(data: Intervals, model: Model) -> Floats:
+    """n x k: the distance from each object of `data` to each prototype, as `assign` measures it."""
+    columns = []
+    for label in range(len(model.prototypes)):
+        weights, remainders = (
+            None if part is None else part[[label]]
+            for part in (model.feature_weights, model.remainders)
+        )
+        alone = Model(model.metric, model.prototypes[label], model.scaling, model.ranges, weights)
+        alone = replace(alone, origin=model.origin, remainders=remainders)
+        columns.append(_find_nearest(check_assignment(data, alone), alone, no_progress).distances)
+    return np.column_stack(columns)
 
 
 def _warnings(data: Intervals, model: Model) -> list[str]:

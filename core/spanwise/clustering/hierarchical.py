@@ -1,8 +1,9 @@
 """Agglomerative clustering: the tree, and its cuts."""
 
 import sys
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition
+from spanwise.clustering.presenting import picture, summary
 from spanwise.clustering.prototypes.best import Prototypes
 from spanwise.clustering.prototypes.shown import shown
 from spanwise.clustering.tree import dendrogram
@@ -26,6 +28,10 @@ from spanwise.metrics.space import Space
 from spanwise.parallel import Progress, no_progress
 from spanwise.quality import Quality
 from spanwise.quality.cophenetic import cophenetic
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 LINKAGES = {linkage.name.lower(): linkage for linkage in Linkage}
 DEFAULT_LINKAGE = "complete"
@@ -49,8 +55,8 @@ class _Leaves:
         return self._cophenetic[0]
 
 
-class _Cut(Partition):
-    """A partition whose model has exemplars, up to `most`."""
+class TreeCut(Partition):
+    """A cut of a tree: a partition whose model has exemplars, up to `most`."""
 
     def __init__(self, space: Space, labels: Ints, leaves: _Leaves, most: int) -> None:
         super().__init__(space, labels, leaves.cophenetic)
@@ -86,7 +92,7 @@ class Tree:
     def from_merges(
         cls,
         data: Intervals,
-        metric: Metric | None,
+        metric: Metric | str | None,
         merges: ArrayLike,
         *,
         k: int | None = None,
@@ -105,6 +111,27 @@ class Tree:
             raise invalid_parameter("merges", "must be the linkage matrix of a tree of these data.")
         return cls(Space(data, metric), matrix, k, height, max_k)
 
+    def __repr__(self) -> str:
+        return summary(self, len(self._space), self.metric, self.labels)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas frame with each object's `label` and keys; or without a cut, with the merges."""
+        import pandas as pd
+
+        if self.partition is not None:
+            return self.partition.to_frame()
+        merges = pd.DataFrame(self.merges, columns=["left", "right", "height", "size"])
+        return merges.astype({"left": int, "right": int, "size": int})
+
+    def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
+        """A Matplotlib figure of the tree.
+
+        kind: `dendrogram` (default), `boxes`, `profiles` or `heatmap`.
+        features: For `boxes`, the two to draw. Default: two principal components.
+        """
+        shown = {"labels": self.labels, "merges": self.merges, "metric": self.metric}
+        return picture(self._space.data, kind, **shown, features=features)
+
     def cut(self, *, k: int | None = None, height: float | None = None) -> Partition:
         """Exactly `k` clusters, or those that the merges up to and including `height` make."""
         check_cut(len(self._space), k, height, self.max_k)
@@ -116,7 +143,7 @@ class Tree:
             raise invalid_parameter("k", "is missing. Give k or height.")
         labels, _ = first_appearances(dendrogram.top_nodes(self.merges, applied))
         most = most_exemplars(self._space.data, self.metric, self.approximate)
-        return _Cut(self._space, labels, self._leaves, most)
+        return TreeCut(self._space, labels, self._leaves, most)
 
     @property
     def leaf_order(self) -> Ints:
@@ -174,7 +201,7 @@ def check_cut(count: int, k: int | None, height: float | None, max_k: int | None
 
 def hierarchical(
     data: Intervals,
-    metric: Metric | None = None,
+    metric: Metric | str | None = None,
     linkage: str = DEFAULT_LINKAGE,
     *,
     k: int | None = None,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from spanwise.clustering.partitioning.fuzzy import memberships
 from spanwise.clustering.partitioning.outcome import Outcome
 from spanwise.clustering.partitioning.plan import Plan, check_kmeans
 from spanwise.clustering.partitioning.restarts import Search
+from spanwise.clustering.presenting import object_frame
 from spanwise.clustering.prototypes.best import Prototypes
 from spanwise.clustering.prototypes.centres import MEDOID
 from spanwise.groups import first_appearances
@@ -20,6 +22,9 @@ from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.space import Space
 from spanwise.parallel import Progress, no_progress
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _DEFAULT = Plan(k=1)
 # Two prototypes have met if no object's memberships of them differ by this share.
@@ -55,6 +60,10 @@ class KMeans(Partition):
         self.stop_reason = best.stop_reason
         self.medoids = self._found.medoids
         self.feature_weights = None if best.factors is None else best.factors[self._order]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas frame with each object's `label`, any memberships, and keys, under its id."""
+        return object_frame(self._space.data, {"label": self.labels}, self.memberships)
 
     @cached_property
     def memberships(self) -> Floats | None:
@@ -109,7 +118,7 @@ def _has_twins(shares: Floats, filled: int) -> bool:
 def kmeans(
     data: Intervals,
     k: int,
-    metric: Metric | None = None,
+    metric: Metric | str | None = None,
     *,
     prototype: str = _DEFAULT.prototype,
     adaptive: str | None = None,

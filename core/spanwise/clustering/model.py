@@ -13,6 +13,7 @@ from spanwise.errors import (
     check_choice,
     check_number,
     check_whole,
+    counted,
     invalid_parameter,
     renaming,
     within,
@@ -54,6 +55,12 @@ class Model:
     exemplar_labels: Ints | None = None
     agreement: float | None = None
     """For a tree: the share of its own objects to which this model gives their label."""
+
+    def __repr__(self) -> str:
+        parts = [counted(len(self.prototypes), "prototype"), f"metric {self.metric.name}"]
+        if self.exemplars is not None:
+            parts.insert(1, counted(len(self.exemplars), "exemplar"))
+        return f"<Model: {', '.join(parts)}>"
 
     @property
     def warnings(self) -> list[str]:

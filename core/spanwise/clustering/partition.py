@@ -1,14 +1,15 @@
 """A division of the objects into clusters, and what there is to say about it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spanwise.arrays import Floats, Ints
 from spanwise.clustering.model import Model
+from spanwise.clustering.presenting import object_frame, picture, summary
 from spanwise.clustering.prototypes.best import Prototypes, best_prototypes
 from spanwise.clustering.prototypes.shown import remainders_of, shown
 from spanwise.compiled import kernel
@@ -22,6 +23,10 @@ from spanwise.quality import Quality
 from spanwise.quality.classes import by_classes, encode
 from spanwise.quality.pairs import by_pairs
 from spanwise.quality.prototypes import by_prototypes
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 
 class Cluster(NamedTuple):
@@ -53,6 +58,22 @@ class Partition:
         self._model: Model | None = None
         self.metric = space.metric
         self.labels = labels
+
+    def __repr__(self) -> str:
+        return summary(self, len(self.labels), self.metric, self.labels)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas frame with each object's `label` and keys, under its id."""
+        return object_frame(self._space.data, {"label": self.labels})
+
+    def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
+        """A Matplotlib figure of the clusters.
+
+        kind: `boxes` (default), `profiles` or `heatmap`.
+        features: For `boxes`, the two to draw. Default: two principal components.
+        """
+        data = self._space.data
+        return picture(data, kind, labels=self.labels, metric=self.metric, features=features)
 
     @cached_property
     def clusters(self) -> list[Cluster]:
@@ -137,14 +158,16 @@ class Partition:
 
 
 def evaluate(
-    data: Intervals, labels: ArrayLike, metric: Metric | None = None, *, exact: bool = False
+    data: Intervals, labels: ArrayLike, metric: Metric | str | None = None, *, exact: bool = False
 ) -> Quality:
     """The indices of any partition of `data`. With `exact`, no index comes from a sample."""
     partition = Partition(Space(data, metric), encode(labels, "labels", len(data)))
     return partition.judge(no_progress, exact)
 
 
-def silhouette(data: Intervals, labels: ArrayLike, metric: Metric | None = None) -> float | None:
+def silhouette(
+    data: Intervals, labels: ArrayLike, metric: Metric | str | None = None
+) -> float | None:
     """The mean silhouette width; of a seeded sample above 2,000 objects. None if k is 1 or n."""
     space, codes = Space(data, metric), encode(labels, "labels", len(data))
     return by_pairs(space, codes, group(codes, int(codes.max()) + 1), no_progress).silhouette

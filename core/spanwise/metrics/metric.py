@@ -139,14 +139,20 @@ DEFAULT_METRIC = Metric("mu_sigma", scale="range")
 """Ignores units, and is sound on wide intervals, narrow ones and points alike."""
 
 
-def check_metric(data: Intervals, metric: Metric | None) -> Metric:
-    """The metric to use on `data`: the one given if it fits them, or else the default."""
+def check_metric(data: Intervals, metric: Metric | str | None) -> Metric:
+    """The metric to use on `data`: the one given if it fits them, or else the default.
+
+    A name stands for that metric with no options, and so unscaled.
+    """
     if not isinstance(data, Intervals):
         raise TypeError("data must be an Intervals, such as Intervals(lower, upper).")
     if metric is None:
         metric = DEFAULT_METRIC
+    if isinstance(metric, str):
+        with within("metric"):
+            metric = Metric(metric)
     if not isinstance(metric, Metric):
-        raise TypeError('metric must be a Metric, such as Metric("l2").')
+        raise TypeError('metric must be a name, such as "l2", or a Metric.')
     for field, entries in (("weights", metric.weights), ("feature_pdfs", metric.feature_pdfs)):
         if entries is not None and len(entries) != data.n_features:
             raise invalid_parameter(

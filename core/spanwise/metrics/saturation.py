@@ -21,7 +21,7 @@ _PLACES = np.random.default_rng(0).random((2, _PAIRS))
 
 
 def metric_warnings(
-    data: Intervals, metric: Metric | None = None, other: Intervals | None = None
+    data: Intervals, metric: Metric | str | None = None, other: Intervals | None = None
 ) -> list[str]:
     """Reasons to doubt that `metric` suits these data."""
     metric = check_metric(data, metric)

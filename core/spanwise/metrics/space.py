@@ -62,7 +62,7 @@ class Space:
     def __init__(
         self,
         data: Intervals,
-        metric: Metric | None,
+        metric: Metric | str | None,
         other: Intervals | None = None,
         calibration: Calibration | None = None,
     ) -> None:

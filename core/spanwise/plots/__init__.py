@@ -37,13 +37,20 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+class _Figure(Figure):
+    """A notebook shows a plain `Figure` only once pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        return render(self, "png")
+
+
 def draw(
     data: Intervals,
     kind: str | None = None,
     *,
     labels: ArrayLike | None = None,
     merges: ArrayLike | None = None,
-    metric: Metric | None = None,
+    metric: Metric | str | None = None,
     other: Intervals | None = None,
     features: Sequence[str] = (),
     table: Sequence[Trial] = (),
@@ -68,7 +75,7 @@ def draw(
     metric = check_metric(data, metric)
     tree = None if merges is None else Tree.from_merges(data, metric, merges)
     with mpl.rc_context(_STYLE):
-        figure = Figure(layout="constrained")
+        figure = _Figure(layout="constrained")
         _DRAW[kind](figure, Subject(data, metric, codes, tree, other, features, table, by))
     return figure
 

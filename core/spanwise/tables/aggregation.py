@@ -39,7 +39,7 @@ def aggregate(path: Files, options: RecordOptions) -> Reading:
     Each cell keeps its bounds, mean and standard deviation, and each feature its histogram.
 
     path: A file, or a list of them: delimited text, Excel, Parquet or NetCDF, each plain,
-        compressed or in an archive.
+        compressed or in an archive. An open file, or a pandas or Polars frame, may stand for one.
     max_bytes: The most that they may unpack to.
     """
     check_periods(options.objects_per, options.features_per)

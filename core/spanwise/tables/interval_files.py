@@ -31,7 +31,8 @@ def read_intervals(path: Files, options: IntervalOptions) -> Reading:
     """Reads tables in which each row is an object, and says how they were read.
 
     path: A file, or a list of them: delimited text, Excel, Parquet, NetCDF, our JSON, RSDA's CSV
-        or SODAS XML, each plain, compressed or in an archive.
+        or SODAS XML, each plain, compressed or in an archive. An open file, or a pandas or Polars
+        frame, may stand for one.
     max_bytes: The most that they may unpack to.
     """
     sources, notes = unpack(path, options.members, options.max_bytes), Notes()

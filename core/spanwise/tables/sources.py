@@ -6,14 +6,14 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import Lock
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -21,6 +21,7 @@ from spanwise.errors import Fault, InputError, invalid_data, invalid_parameter, 
 from spanwise.parallel import map_in_parallel
 from spanwise.resources import available_memory
 from spanwise.table_options import MOST_FILES
+from spanwise.tables.in_memory import as_parquet, is_table, read_open_file
 
 _DEEPEST = 4  # such as gzip files in a tar file, in gzip, in a zip
 _CHUNK_BYTES = 2**22
@@ -70,8 +71,14 @@ class Source(NamedTuple):
             return file.read(size)
 
 
-File = str | PathLike[str] | Source
-Files = File | Sequence[File]
+class Frame(Protocol):
+    """A pandas or Polars frame."""
+
+    def head(self) -> object: ...
+
+
+File = str | PathLike[str] | Source | IO[bytes] | IO[str] | Frame
+Files = File | Iterable[File]
 
 
 def unpack(files: Files, members: str | None, limit: int | None) -> list[Source]:
@@ -80,7 +87,8 @@ def unpack(files: Files, members: str | None, limit: int | None) -> list[Source]
     `limit` is the most bytes that they may unpack to together; by default, a quarter of the free
     memory.
     """
-    given = [files] if isinstance(files, str | PathLike | Source) else list(files)
+    is_one = isinstance(files, str | PathLike | Source) or is_table(files) or hasattr(files, "read")
+    given: list[Any] = [files] if is_one else list(files)  # type: ignore[arg-type]
     if not given:
         raise invalid_parameter("file", "is missing. Give at least one.")
     unpacker = _Unpacker(members, limit)
@@ -139,7 +147,11 @@ def _without_folder(name: str) -> str:
     return name.replace("\\", "/").rpartition("/")[2]
 
 
-def _as_source(file: File) -> Source:
+def _as_source(file: Any) -> Source:
+    if is_table(file):
+        return Source("frame", as_parquet(file))
+    if hasattr(file, "read") and not isinstance(file, Source):
+        return Source(*read_open_file(file))
     if isinstance(file, Source):
         return file
     path = Path(file)

@@ -23,9 +23,11 @@ def shown(space: Space, prototypes: Prototypes, labels: Ints) -> Intervals:
             bounds = _mean_bounds(data.bounds, labels, pairs[..., 0])
     moments = (pairs[..., 0], pairs[..., 1]) if space.on_moments else (None, None)
     histograms = data.histograms if space.metric.reads_histograms else None
-    return Intervals.from_pairs(
+    found = Intervals.from_pairs(
         bounds, *moments, features=data.features, histograms=histograms, copy=False
     )
+    found.has_column_labels = data.has_column_labels
+    return found
 
 
 def remainders_of(space: Space, prototypes: Prototypes, rounded: Intervals) -> Floats | None:

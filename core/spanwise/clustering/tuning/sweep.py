@@ -6,7 +6,7 @@ Scores under each candidate's own α cannot be compared, and choose worse than n
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from spanwise.clustering.kmeans import KMeans, kmeans
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Partition, silhouette
 from spanwise.clustering.partitioning.outcome import TooFewDistinctError
+from spanwise.clustering.presenting import picture, summary
 from spanwise.clustering.tuning.choosing import Trial, choose, fixed_metric, is_passed_over
 from spanwise.clustering.tuning.grid import Grid, check_grid
 from spanwise.errors import counted, invalid_parameter
@@ -27,6 +28,10 @@ from spanwise.metrics.space import Space
 from spanwise.parallel import Progress, holding, no_progress, stage, stages
 from spanwise.quality import Quality
 from spanwise.quality.sampling import EXACT_UP_TO
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 _WIDER = 1.25
 _SAMPLED = ("silhouette", "calinski_harabasz")
@@ -47,11 +52,38 @@ class Tuning:
     table: list[Trial]
     best: Best
     warnings: list[str]
+    by: str | None
+    """The index that chose, or None for the default rule."""
+    _data: Intervals
+
+    def __repr__(self) -> str:
+        best = summary(self, len(self._data), self.metric, self.best.labels)
+        alpha = "" if self.best.alpha is None else f" at α = {self.best.alpha:g}"
+        return f"{best[:-1]}{alpha}, the best of {counted(len(self.table), 'trial')}>"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas frame of `table`: a row for each α and k, and a column for each index."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            {"alpha": row.alpha, "k": row.k, **row.quality._asdict()}
+            | {"span_silhouette": row.span_silhouette}
+            for row in self.table
+        )
+
+    def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
+        """A Matplotlib figure of the sweep, or of its best partition.
+
+        kind: `tuning` (default), `boxes`, `profiles` or `heatmap`.
+        features: For `boxes`, the two to draw. Default: two principal components.
+        """
+        shown = {"labels": self.best.labels, "table": self.table, "by": self.by}
+        return picture(self._data, kind, **shown, metric=self.metric, features=features)
 
 
 def tune(
     data: Intervals,
-    metric: Metric | None = None,
+    metric: Metric | str | None = None,
     *,
     method: str = "hierarchical",
     linkage: str | None = None,
@@ -103,7 +135,7 @@ def tune(
         warnings.append(f"{by or 'silhouette'} is null in every row, so the lowest k was taken.")
     elif by and (nulls := sum(is_passed_over(row, by) for row in table if 1 < row.k < len(data))):
         warnings.append(f"{by} is null in {counted(nulls, 'row')}, which could not be chosen.")
-    return Tuning(fixed, table, best, warnings)
+    return Tuning(fixed, table, best, warnings, by, data)
 
 
 def _judge(partition: Partition, grid: Grid, by: str | None, progress: Progress) -> Quality:

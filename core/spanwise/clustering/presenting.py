@@ -1,0 +1,52 @@
+"""Results as a notebook shows them: a few lines, a pandas frame, or a picture."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spanwise.arrays import Floats, Ints
+from spanwise.errors import counted
+from spanwise.intervals import Intervals
+from spanwise.metrics.metric import Metric
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_SIZES_SHOWN = 10
+
+
+def summary(result: object, count: int, metric: Metric | None, labels: Ints | None) -> str:
+    """One line on a `result` for `count` objects. It computes nothing but the clusters' sizes."""
+    parts = [counted(count, "object")]
+    if labels is not None:
+        sizes = np.bincount(labels)
+        shown = [f"{size:,}" for size in sizes[:_SIZES_SHOWN]]
+        if len(sizes) > _SIZES_SHOWN:
+            shown.append("...")
+        parts.append(f"{counted(len(sizes), 'cluster')} of {' / '.join(shown)}")
+    if metric is not None:
+        parts.append(f"metric {metric.name}")
+    return f"<{type(result).__name__}: {', '.join(parts)}>"
+
+
+def object_frame(
+    data: Intervals, columns: Mapping[str, Any], memberships: Floats | None = None
+) -> "pd.DataFrame":
+    """A row for each object, under its id: `columns`, any memberships, and then its keys."""
+    import pandas as pd
+
+    table = dict(columns)
+    if memberships is not None:
+        table |= {f"membership_{label}": shares for label, shares in enumerate(memberships.T)}
+    for name, key in (data.keys or {}).items():
+        table[f"{name} (key)" if name in table else name] = key
+    return pd.DataFrame(table, index=data.ids and pd.Index(data.ids, name="id"))
+
+
+def picture(data: Intervals, kind: str | None, **subject: Any) -> "Figure":
+    """`plots.draw`, which is imported only now, since it loads Matplotlib."""
+    from spanwise import plots
+
+    return plots.draw(data, kind, **subject)

@@ -1,0 +1,171 @@
+"""scikit-learn estimators for interval data. Importing this loads scikit-learn.
+
+`X` is an `Intervals`; a frame whose columns are pandas' intervals or pair up by name, such as
+`t_min` and `t_max`; or any other table, whose columns are then lower, upper, lower, upper.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from spanwise.arrays import Floats, Ints
+from spanwise.clustering.assignment import assign, prototype_distances
+from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, STRATEGIES, hierarchical
+from spanwise.clustering.kmeans import kmeans
+from spanwise.clustering.partition import Partition
+from spanwise.clustering.partitioning.plan import Plan
+from spanwise.errors import invalid_data, invalid_parameter
+from spanwise.frames import is_frame
+from spanwise.intervals import Intervals
+from spanwise.metrics.metric import Metric
+from spanwise.tables.bound_names import pair_by_words
+
+_KMEANS = Plan(k=8)
+
+
+class _IntervalClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    def predict(self, X: Any) -> Ints:
+        """The label of each object of `X`, by the fitted `model_`."""
+        check_is_fitted(self)
+        return assign(self._as_intervals(X, reset=False), self.model_).labels
+
+    def _keep(self, partition: Partition) -> None:
+        self.labels_, self.model_ = partition.labels, partition.model
+        self.n_clusters_ = len(self.model_.prototypes)
+        self.cluster_centers_ = self.model_.prototypes.bounds.reshape(self.n_clusters_, -1).copy()
+
+    def _as_intervals(self, X: Any, reset: bool) -> Intervals:
+        """With `reset`, as in `fit`, the number and names of the columns are recorded."""
+        if isinstance(X, Intervals):
+            if reset:
+                self.n_features_in_ = 2 * X.n_features
+            return X
+        if is_frame(X) and all("interval" in str(dtype) for dtype in X.dtypes):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            sides = ([getattr(X[name].array, side) for name in X] for side in ("left", "right"))
+            lower, upper = map(np.column_stack, sides)
+            return Intervals(lower, upper, features=list(X.columns))
+        names = list(map(str, X.columns)) if is_frame(X) else []
+        return self._paired(validate_data(self, X, reset=reset, dtype=np.float64), names)
+
+    def _paired(self, columns: Floats, names: list[str]) -> Intervals:
+        pairs = pair_by_words(dict(enumerate(names)))
+        if names and 2 * len(pairs) == len(names):
+            features, lowers, uppers = zip(*sorted(pairs, key=lambda pair: pair.lower), strict=True)
+            distinct = features if len(set(features)) == len(features) else None
+            return Intervals(columns[:, lowers], columns[:, uppers], features=distinct)
+        if columns.shape[1] % 2:
+            raise invalid_data(
+                "X", f"has {columns.shape[1]} feature(s). Give two for each interval: lower, upper."
+            )
+        return Intervals(columns[:, ::2], columns[:, 1::2])
+
+
+class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _IntervalClusterer):  # type: ignore[misc]
+    """`spanwise.kmeans` as an estimator.
+
+    n_clusters: The number of clusters.
+    metric: A `Metric` or a name. Default: `mu_sigma`, scaled by each feature's range.
+    prototype, adaptive, fuzziness, n_init, max_iter: As for `kmeans`.
+    random_state: The seed, a `RandomState`, or None for NumPy's own.
+
+    Once fitted it has `labels_`, `model_`, `inertia_` (the criterion J), `n_iter_`, and
+    `cluster_centers_`, whose columns are lower, upper, lower, upper.
+
+    >>> IntervalKMeans(2).fit_predict([[0, 1], [0, 2], [8, 9]]).tolist()
+    [0, 0, 1]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = _KMEANS.k,
+        *,
+        metric: Metric | str | None = None,
+        prototype: str = _KMEANS.prototype,
+        adaptive: str | None = None,
+        fuzziness: float | None = None,
+        n_init: int = _KMEANS.n_init,
+        max_iter: int = _KMEANS.max_iter,
+        random_state: Any = _KMEANS.seed,
+    ) -> None:
+        self.n_clusters, self.metric, self.prototype = n_clusters, metric, prototype
+        self.adaptive, self.fuzziness = adaptive, fuzziness
+        self.n_init, self.max_iter, self.random_state = n_init, max_iter, random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Clusters the objects of `X`, and returns the estimator. `y` is not used."""
+        options = self.get_params(deep=False)
+        k, seed = options.pop("n_clusters"), options.pop("random_state")
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        result = kmeans(self._as_intervals(X, reset=True), k, seed=seed, **options)
+        self._keep(result)
+        self.inertia_, self.n_iter_ = result.criterion, max(1, result.iterations)
+        self._n_features_out = self.n_clusters_
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """n x k: the distance from each object of `X` to each prototype."""
+        check_is_fitted(self)
+        return prototype_distances(self._as_intervals(X, reset=False), self.model_)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the sum of D^order from each object of `X` to its nearest prototype."""
+        check_is_fitted(self)
+        distances = assign(self._as_intervals(X, reset=False), self.model_).distances
+        return -float((distances**self.model_.metric.power).sum())
+
+
+class IntervalAgglomerative(_IntervalClusterer):
+    """`spanwise.hierarchical` as an estimator. Unlike scikit-learn's, it can `predict`.
+
+    n_clusters: The number of clusters, or None with `distance_threshold`.
+    metric: A `Metric` or a name. Default: `mu_sigma`, scaled by each feature's range.
+    linkage, strategy: As for `hierarchical`.
+    distance_threshold: The height at which to cut, in place of `n_clusters`.
+
+    Once fitted it has `labels_`, `model_`, `n_clusters_`, `cluster_centers_`, and the merges as
+    `children_` and `distances_`.
+
+    >>> IntervalAgglomerative(2).fit_predict([[0, 1], [0, 2], [8, 9]]).tolist()
+    [0, 0, 1]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        metric: Metric | str | None = None,
+        linkage: str = DEFAULT_LINKAGE,
+        strategy: str = STRATEGIES[0],
+        distance_threshold: float | None = None,
+    ) -> None:
+        self.n_clusters, self.metric, self.linkage = n_clusters, metric, linkage
+        self.strategy, self.distance_threshold = strategy, distance_threshold
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Builds and cuts the tree of `X`, and returns the estimator. `y` is not used."""
+        if (self.n_clusters is None) == (self.distance_threshold is None):
+            raise invalid_parameter(
+                "n_clusters", "must be None if distance_threshold is given, and only then."
+            )
+        tree = hierarchical(
+            self._as_intervals(X, reset=True),
+            self.metric,
+            self.linkage,
+            k=self.n_clusters,
+            height=self.distance_threshold,
+            strategy=self.strategy,
+        )
+        assert tree.partition is not None
+        self._keep(tree.partition)
+        self.children_, self.distances_ = tree.merges[:, :2].astype(np.int64), tree.merges[:, 2]
+        return self

@@ -1,0 +1,51 @@
+"""Frames and open files, as the bytes of a file that holds the same."""
+
+import io
+from collections import Counter
+from typing import IO, Any
+
+import polars as pl
+
+
+def is_table(value: object) -> bool:
+    """Whether `value` is a pandas or Polars frame or Series, or a Polars query."""
+    return isinstance(value, pl.LazyFrame) or (
+        hasattr(value, "to_numpy") and hasattr(value, "head")
+    )
+
+
+def as_parquet(table: Any) -> bytes:
+    """Parquet keeps a frame's types, its index and pandas' intervals."""
+    if isinstance(table, pl.LazyFrame):
+        table = table.collect()
+    if len(table.shape) == 1:
+        table = table.to_frame()
+    file = io.BytesIO()
+    if isinstance(table, pl.DataFrame):
+        table.write_parquet(file, compression="uncompressed")
+    else:
+        _with_plain_columns(table).to_parquet(file, compression=None)
+    return file.getvalue()
+
+
+def read_open_file(file: IO[bytes] | IO[str]) -> tuple[str, bytes]:
+    """Its name, and the rest of its content."""
+    name, content = getattr(file, "name", None), file.read()
+    return name if isinstance(name, str) else "file", content.encode() if isinstance(
+        content, str
+    ) else content
+
+
+def _with_plain_columns(frame: Any) -> Any:
+    """Parquet takes no column of mixed values, and no name twice or that is not text."""
+    frame, uses = frame.copy(deep=False), Counter[str]()
+    names = []
+    for place, label in enumerate(frame.columns):
+        name = " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+        names.append(f"{name}.{uses[name]}" if uses[name] else name)  # as pandas reads a file
+        uses[name] += 1
+        column = frame.iloc[:, place]
+        if column.dtype == object and len(set(map(type, column.dropna()))) > 1:
+            frame.isetitem(place, column.astype("string"))
+    frame.columns = names
+    return frame
