@@ -140,8 +140,8 @@ def tuning_cost(data: Intervals, metric: Metric, grid: Grid) -> Cost:
         runs += [_describing(data, metric, k) for k in grid.ks]
     else:
         runs = [kmeans_cost(data, metric, grid.plan(k)) for k in grid.ks]
-    if grid.all_pairs:
-        runs.append(_terms(len(grid.ks) * len(data) ** 2 * (pair_cost(data, metric) + 10)))
+    if exact := sum(grid.needs_all_pairs(k, metric) for k in grid.ks):
+        runs.append(_terms(exact * len(data) ** 2 * (pair_cost(data, metric) + 10)))
     seconds = sum(run.seconds for run in runs) + len(grid.ks) * _SECONDS_PER_TRIAL
     each = Cost(seconds, max(run.memory for run in runs) + 32 * len(data) * len(grid.alphas))
     held = Cost(0, 8 * len(data) ** 2 * (metric.centre is None and len(data) <= WORTH_HOLDING))

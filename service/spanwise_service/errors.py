@@ -63,6 +63,7 @@ class RefusalError(Exception):
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(code, detail)
         self.code, self.detail = code, detail
+        self.headers: dict[str, str] = {}
 
 
 class UnavailableError(RefusalError):

@@ -7,17 +7,19 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import count
 from typing import TypeVar, TypeVarTuple
 
 from anyio import BrokenWorkerProcess, CapacityLimiter, to_process
 
+from spanwise_service.chores import return_free_memory
 from spanwise_service.errors import RefusalError
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 _NO_LIMIT = CapacityLimiter(math.inf)  # callers take turns, by owner
-_LOOK_SECONDS = 0.5
+_LOOK_SECONDS, _LOOKS_PER_TRIM = 0.5, 20
 
 
 async def in_helper(
@@ -43,18 +45,21 @@ async def in_helper(
 
 
 def _as_helper(server: int, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-    _end_with(server)
+    _look_after_itself(server)
     return function(*arguments)
 
 
 @cache
-def _end_with(server: int) -> None:
-    """Or a helper whose server was killed would go on, and store what nobody will record."""
+def _look_after_itself(server: int) -> None:
+    """A helper returns the memory that it has freed, and ends when its `server` is killed."""
 
     def watch() -> None:
-        while os.getppid() == server:
+        for looks in count(1):
             time.sleep(_LOOK_SECONDS)
-        os._exit(1)
+            if os.getppid() != server:
+                os._exit(1)  # or it would go on, and store what nobody will record
+            if looks % _LOOKS_PER_TRIM == 0:
+                return_free_memory()
 
     threading.Thread(target=watch, daemon=True).start()
 

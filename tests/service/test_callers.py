@@ -104,6 +104,7 @@ def test_an_owner_gets_only_its_share_of_the_workers_and_the_queue(shared):
     assert [client.get(job).json()["status"] for job in jobs] == ["running"] * 2 + ["queued"] * 2
     with send(shared, f"GET {jobs[0]}/events"), send(shared, f"GET {jobs[0]}?wait=99"):
         wait_for(lambda: client.get(f"{jobs[0]}?wait=0.001").status_code == 429)
+        assert client.get(f"{jobs[0]}/events").headers["connection"] == "close"
         assert client.get(jobs[0]).is_success
     wait_for(lambda: client.get(f"{jobs[0]}?wait=0.001").is_success)
     for job in jobs:

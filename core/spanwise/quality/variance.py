@@ -15,6 +15,7 @@ SIZES = (400, 1200)
 """Of each sample. The larger is for when the smaller leave doubt."""
 
 _FEWEST_MEMBERS = 12  # that a sample has of each cluster, on average
+MOST_SAMPLED_CLUSTERS = SIZES[-1] // _FEWEST_MEMBERS
 
 
 def sampled_variance_ratio(
@@ -25,7 +26,7 @@ def sampled_variance_ratio(
     `squares` are the D² of `groups.members` to their prototypes.
     """
     sizes, count, random = np.diff(groups.starts), len(space), np.random.default_rng(0)
-    if not squares.any() or len(sizes) * _FEWEST_MEMBERS > SIZES[-1]:
+    if not squares.any() or len(sizes) > MOST_SAMPLED_CLUSTERS:
         return None
     labels = np.repeat(np.arange(len(sizes)), sizes)
     shares = importance(squares)

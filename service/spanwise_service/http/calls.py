@@ -100,11 +100,13 @@ class Call:
         """In place of a slot, for a caller that only waits on a job."""
         waiting = self.capacity.waiting
         if not waiting.take_now(self.owner):
-            raise RefusalError(
+            refusal = RefusalError(
                 "busy",
                 f"Too many calls wait on jobs: the limit is {self.capacity.most_waiting:,}, or "
                 "your share of that. Try again shortly, or ask without wait.",
             )
+            refusal.headers = {"Connection": "close"}  # or it would keep its descriptor
+            raise refusal
         self.request.state.until_sent.callback(waiting.release, self.owner)
 
     async def on_thread(self, threads: Threads, work: Callable[[], T]) -> T:

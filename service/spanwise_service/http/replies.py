@@ -63,7 +63,10 @@ async def _politely(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
 
 def problem_response(error: Exception) -> Response:
     problem = to_problem(error)
-    headers = getattr(error, "headers", None) or _HEADERS_BY_STATUS.get(problem.status)
+    headers = {
+        **_HEADERS_BY_STATUS.get(problem.status, {}),
+        **(getattr(error, "headers", None) or {}),
+    }
     return Response(problem.model_dump_json(), problem.status, headers, PROBLEM_JSON)
 
 

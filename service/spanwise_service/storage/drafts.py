@@ -41,12 +41,14 @@ class Drafts:
 
     def discard(self, folder: str) -> None:
         """Deletes it, unless it was adopted after all. What fails here is left to `clear`."""
-        was_adopted = folder not in self._own
-        self._own.discard(folder)
-        with suppress(UnavailableError):
-            if not was_adopted:  # its row may be gone, if it expired before it was written
-                self._files.delete(folder)
-            self._delete(DRAFTS.c.folder == folder)
+        try:
+            with suppress(UnavailableError):
+                self._delete(DRAFTS.c.folder == folder)
+                # Now it cannot be adopted. Its row was gone already if it expired unwritten.
+                if folder in self._own:
+                    self._files.delete(folder)
+        finally:
+            self._own.discard(folder)
 
     def renew(self) -> None:
         if own := list(self._own):

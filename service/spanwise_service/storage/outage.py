@@ -6,9 +6,11 @@ from contextlib import contextmanager
 
 from spanwise_service.errors import UnavailableError
 
+_TRIAL_SECONDS = 1  # enough to see a trial succeed, once the server is back
+
 
 class Outage:
-    """After a `failure`, one caller at a time tries again, and the rest get `detail` at once.
+    """After a `failure`, one caller at a time tries again, and the rest soon get `detail`.
 
     Or they would all wait for their time-outs, in slots that other calls need.
     """
@@ -21,7 +23,7 @@ class Outage:
     def contact(self) -> Iterator[None]:
         """Goes around a first, quick call to the server."""
         is_trial = self._is_away
-        if is_trial and not self._trying.acquire(blocking=False):
+        if is_trial and not self._trying.acquire(timeout=_TRIAL_SECONDS):
             raise UnavailableError(self._detail)
         failed = False
         try:

@@ -17,6 +17,7 @@ from spanwise.errors import (
 )
 from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric
+from spanwise.quality.variance import MOST_SAMPLED_CLUSTERS
 
 METHODS = ("hierarchical", "kmeans")
 _MOST_VALUES = 200
@@ -30,8 +31,19 @@ class Grid(NamedTuple):
     linkage: str | None
     """None for k-means."""
     restarts: dict[str, int]
-    all_pairs: bool
-    """Whether the index that chooses needs every pair measured."""
+    by: str | None
+
+    @property
+    def deciding(self) -> tuple[str, ...]:
+        """The indices by which the best is chosen."""
+        if self.by:
+            return (self.by,)
+        return ("silhouette", "calinski_harabasz") if len(self.alphas) > 1 else ("silhouette",)
+
+    def needs_all_pairs(self, k: int, metric: Metric) -> bool:
+        """Whether no sample can give a deciding index at this `k`."""
+        has_many_medoids = metric.centre is None and k > MOST_SAMPLED_CLUSTERS
+        return self.by == "dunn" or (has_many_medoids and "calinski_harabasz" in self.deciding)
 
     def plan(self, k: int) -> Plan:
         return Plan(k)._replace(**self.restarts)  # type: ignore[arg-type]
@@ -61,9 +73,7 @@ def check_grid(
                 min(restarts), "is for method kmeans. Use that, or leave it out."
             )
     fixed = fixed_metric(metric)
-    grid = Grid(
-        _read_ks(ks, data, fixed), _read_alphas(alphas, metric), linkage, restarts, by == "dunn"
-    )
+    grid = Grid(_read_ks(ks, data, fixed), _read_alphas(alphas, metric), linkage, restarts, by)
     if linkage is None:
         with renaming(lambda field: "ks" if field == "k" else field):
             check_kmeans(data, fixed, grid.plan(grid.ks[-1]))

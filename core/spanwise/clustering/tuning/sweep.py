@@ -120,7 +120,7 @@ def tune(
                 raise invalid_parameter("ks", error.faults[0].message) from None
             key = blake2b(labels.data).digest()
             if key not in known:
-                known[key] = _judge(Partition(judge, labels), grid, by, stage(report, 0.5, 1))
+                known[key] = _judge(Partition(judge, labels), grid, k, stage(report, 0.5, 1))
             spans = _span_silhouette(data, labels, run.metric) if alpha == 1 and not by else None
             table.append(Trial(alpha, k, known[key]._replace(cophenetic=run.cophenetic), spans))
     alpha, k, *_ = choose(table, by)
@@ -138,11 +138,10 @@ def tune(
     return Tuning(fixed, table, best, warnings, by, data)
 
 
-def _judge(partition: Partition, grid: Grid, by: str | None, progress: Progress) -> Quality:
+def _judge(partition: Partition, grid: Grid, k: int, progress: Progress) -> Quality:
     """From all pairs if samples leave an index null that the choice needs."""
-    quality = partition.judge(progress, grid.all_pairs)
-    needed = [by] if by else ["silhouette", *["calinski_harabasz"] * (len(grid.alphas) > 1)]
-    in_doubt = any(name in _SAMPLED and getattr(quality, name) is None for name in needed)
+    quality = partition.judge(progress, grid.needs_all_pairs(k, partition.metric))
+    in_doubt = any(name in _SAMPLED and getattr(quality, name) is None for name in grid.deciding)
     if in_doubt and len(partition.labels) > EXACT_UP_TO:
         return partition.judge(holding(progress, 1), exact=True)
     return quality
