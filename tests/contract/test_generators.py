@@ -99,7 +99,7 @@ def test_a_reply_that_is_neither_json_nor_plain_text_is_declared_as_bytes_first(
     assert any("text/event-stream" in content for content in others)
     for content in others:
         assert next(iter(content)) == "application/octet-stream"
-        assert all(each["schema"]["format"] == "binary" for each in content.values())
+        assert content["application/octet-stream"]["schema"]["format"] == "binary"
 
 
 def test_a_comma_in_a_field_is_never_taken_for_a_list(client):

@@ -71,8 +71,8 @@ EVENT_STREAM: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "Events whose `data` is a `Job`.",
         "content": {
-            media_type: {"schema": {"type": "string", "format": "binary"}}
-            for media_type in ("application/octet-stream", "text/event-stream")
+            "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
+            "text/event-stream": {"schema": {"description": "Each event. Its `data` is a `Job`."}},
         },
     }
 }
