@@ -2,7 +2,7 @@
 
 from spanwise_service.errors import RefusalError
 from spanwise_service.jobs.files import JobFiles
-from spanwise_service.jobs.records import Record
+from spanwise_service.jobs.records import Record, is_finished
 from spanwise_service.schemas.jobs import Job, JobStatus
 from spanwise_service.storage.files import Files
 
@@ -18,13 +18,14 @@ class Finished:
 def result_attempt(record: Record) -> str:
     """The attempt whose result is the job's."""
     if record.status != JobStatus.SUCCEEDED:
-        raise RefusalError("no_result", _why_not(Job.of(record)))
+        raise RefusalError("no_result", _why_not(record))
     return str(record.attempt)
 
 
-def _why_not(job: Job) -> str:
+def _why_not(record: Record) -> str:
+    job = Job.of(record)
     if job.error:
         return f"The job failed. {job.error.detail}"
-    if job.finished:
+    if is_finished(record):
         return "The job was canceled. Submit it again."
     return f"The job is {job.status}. GET /jobs/{job.id}?wait=60 answers when it ends."

@@ -55,10 +55,6 @@ class Job(Strict):
                 fields[name] = datetime.fromtimestamp(value, UTC)
         return cls(**fields, result_url=f"{root_path}/jobs/{record.id}/result/{record.kind}")
 
-    @property
-    def finished(self) -> bool:
-        return self.status not in (JobStatus.QUEUED, JobStatus.RUNNING)
-
 
 class JobPage(Strict):
     jobs: list[Job] = Field(description="Newest first.")
