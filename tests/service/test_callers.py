@@ -102,8 +102,11 @@ def test_an_owner_gets_only_its_share_of_the_workers_and_the_queue(shared):
     with httpx.Client(base_url=shared.url, headers=BOB, trust_env=False, timeout=120) as bob:
         assert result(bob, submit(bob, TINY)).json()["labels"] == [0, 0, 1]
     assert [client.get(job).json()["status"] for job in jobs] == ["running"] * 2 + ["queued"] * 2
-    with send(shared, f"GET {jobs[0]}/events"), send(shared, f"GET {jobs[0]}?wait=99"):
-        wait_for(lambda: client.get(f"{jobs[0]}?wait=0.001").status_code == 429)
+    with ExitStack() as waiting:
+        for _ in range(2):  # a stream has its place once it has begun
+            stream = waiting.enter_context(send(shared, f"GET {jobs[0]}/events"))
+            assert stream.recv(12) == b"HTTP/1.1 200"
+        assert client.get(f"{jobs[0]}?wait=0.001").status_code == 429
         assert client.get(f"{jobs[0]}/events").headers["connection"] == "close"
         assert client.get(jobs[0]).is_success
     wait_for(lambda: client.get(f"{jobs[0]}?wait=0.001").is_success)
