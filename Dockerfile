@@ -14,7 +14,7 @@ VOLUME /data
 USER 1000
 WORKDIR /home/spanwise
 # The cache fits the building machine's processor. On another kind, the first start compiles.
-RUN python -c "from spanwise_service.helpers import get_ready; get_ready()"
+RUN python -c "from spanwise_service.runtime.process_pool import get_ready; get_ready()"
 EXPOSE 8000
 HEALTHCHECK --start-period=90s CMD ["python", "-c", \
     "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/ready')"]

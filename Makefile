@@ -14,7 +14,7 @@ test: kernels
 
 # Ahead of the tests, or each of their processes would compile them.
 kernels: .venv/.dev
-	$(BIN)/python -c "from spanwise_service.helpers import get_ready; get_ready()"
+	$(BIN)/python -c "from spanwise_service.runtime.process_pool import get_ready; get_ready()"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -9,8 +9,8 @@ import spanwise as sw
 from benchmarks.labelled import FAMILIES, real, simulated
 from benchmarks.measuring import make_data
 from spanwise.clustering.hierarchical import LINKAGES
+from spanwise.metrics.definitions import METRICS
 from spanwise.metrics.scaling import SCALES
-from spanwise.metrics.table import METRICS
 
 Sets = Mapping[str, list[sw.Intervals]]
 _SEEDS = range(100)

@@ -8,9 +8,9 @@ import psutil
 
 import spanwise as sw
 from benchmarks.measuring import Row, alone, best_times, data_of_kind, peak_megabytes
-from spanwise.parallel import no_progress
-from spanwise_service.encoding import Blocks
+from spanwise._engine.threads import no_progress
 from spanwise_service.operations import OPERATIONS
+from spanwise_service.runtime.encoding import Blocks
 
 _P = {"metric": {"name": "p_distance"}}
 _L2 = {"metric": {"name": "l2"}}

@@ -11,8 +11,8 @@ from sklearn.cluster import KMeans
 
 import spanwise as sw
 from benchmarks.measuring import Row, alone, best_times, flat, make_data, peak_megabytes
+from spanwise.metrics.definitions import METRICS
 from spanwise.metrics.shapes.shape import SHAPES
-from spanwise.metrics.table import METRICS
 
 P_DISTANCE, L2 = sw.Metric("p_distance"), sw.Metric("l2")
 KINDS = {"clustered": 30, "noise": 1}

@@ -13,7 +13,7 @@ from benchmarks.measuring import Row, best_times, make_data
 from examples.papers.data import read_table, reference_file
 from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.parsing import parse
-from spanwise_service.settings import Settings
+from spanwise_service.runtime.settings import Settings
 from tests.live import Server
 
 _OPTIONS = {"distance": {}, "hierarchical": {"k": 5}, "kmeans": {"k": 5}}

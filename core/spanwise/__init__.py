@@ -1,19 +1,19 @@
 """Distances and clustering for interval data: arrays in, arrays out."""
 
+from spanwise._engine.threads import get_threads, set_threads
 from spanwise.clustering.assignment import Assignment, assign
 from spanwise.clustering.hierarchical import Tree, hierarchical
 from spanwise.clustering.kmeans import KMeans, kmeans
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition, evaluate, silhouette
-from spanwise.clustering.tuning.sweep import Tuning, tune
-from spanwise.distances import cdist, distance_blocks, pdist
+from spanwise.clustering.tuning import Tuning, tune
+from spanwise.data.intervals import Intervals
+from spanwise.distances.neighbors import Neighbors, nearest
+from spanwise.distances.pairwise import cdist, distance_blocks, pdist
 from spanwise.errors import InputError, MemoryLimitError
-from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.shapes.shape import Shape
-from spanwise.neighbors import Neighbors, nearest
-from spanwise.parallel import get_threads, set_threads
 from spanwise.quality import Quality
 from spanwise.quality.classes import accuracy, adjusted_rand, entropy
 from spanwise.warmup import warm_up

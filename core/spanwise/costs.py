@@ -3,25 +3,25 @@
 import math
 from typing import NamedTuple
 
+from spanwise._engine.blocks import LANES
+from spanwise._engine.threads import get_threads
 from spanwise.clustering.assignment import objects_by_gaps
+from spanwise.clustering.hierarchical import two_stage
+from spanwise.clustering.hierarchical.builder import least_memory
+from spanwise.clustering.hierarchical.exemplars import most_exemplars
+from spanwise.clustering.kmeans import fuzzy, pam
+from spanwise.clustering.kmeans.plan import Plan
 from spanwise.clustering.model import Model
-from spanwise.clustering.partitioning import fuzzy, pam
-from spanwise.clustering.partitioning.plan import Plan
-from spanwise.clustering.partitioning.seeding import trials
 from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
-from spanwise.clustering.tree import grouping
-from spanwise.clustering.tree.builder import least_memory
-from spanwise.clustering.tree.exemplars import most_exemplars
+from spanwise.clustering.prototypes.seeding import trials
 from spanwise.clustering.tuning.grid import Grid
-from spanwise.donors import MOST_CANDIDATES
-from spanwise.intervals import Intervals
+from spanwise.data.donors import MOST_CANDIDATES
+from spanwise.data.intervals import Intervals
 from spanwise.metrics.matrix import WORTH_HOLDING
 from spanwise.metrics.metric import Metric
-from spanwise.metrics.space import pair_cost
-from spanwise.metrics.sweep import LANES
-from spanwise.parallel import get_threads
+from spanwise.metrics.prepared import pair_cost
+from spanwise.quality.by_prototypes import MOST_CLUSTERS
 from spanwise.quality.pairs import FEWEST_WITNESSES
-from spanwise.quality.prototypes import MOST_CLUSTERS
 from spanwise.quality.sampling import PAIRS, sample_size
 
 _SECONDS_PER_TERM = 0.13e-9
@@ -86,7 +86,7 @@ def filling_cost(data: Intervals) -> Cost:
 
 def tree_objects(data: Intervals, k: int | None, strategy: str) -> int:
     """How many objects, or groups of them, are joined by the linkage."""
-    return grouping.group_count(len(data), k) if strategy == "two_stage" else len(data)
+    return two_stage.group_count(len(data), k) if strategy == "two_stage" else len(data)
 
 
 def tree_cost(
@@ -95,9 +95,9 @@ def tree_cost(
     """Of the tree, and of describing `k` clusters."""
     cost, count = _preparing(data, metric), tree_objects(data, k, strategy)
     if count < len(data):
-        passes = trials(grouping.FAN) + grouping.UPDATES + 4
-        cost = cost.then(_terms(len(data) * grouping.FAN * passes * pair_cost(data, metric)))
-        cost = cost.then(_prototypes(data, metric, count), grouping.UPDATES + 1)
+        passes = trials(two_stage.FAN) + two_stage.UPDATES + 4
+        cost = cost.then(_terms(len(data) * two_stage.FAN * passes * pair_cost(data, metric)))
+        cost = cost.then(_prototypes(data, metric, count), two_stage.UPDATES + 1)
     pairs = count**2 / 2
     measuring = _terms(pairs * pair_cost(data, metric))
     if linkage == "single":

@@ -16,15 +16,15 @@ from sklearn.base import (
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from spanwise.arrays import Floats, Ints
+from spanwise._engine.arrays import Floats, Ints
 from spanwise.clustering.assignment import assign, prototype_distances
 from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, STRATEGIES, hierarchical
 from spanwise.clustering.kmeans import kmeans
+from spanwise.clustering.kmeans.plan import Plan
 from spanwise.clustering.partition import Partition
-from spanwise.clustering.partitioning.plan import Plan
+from spanwise.data.frames import is_frame
+from spanwise.data.intervals import Intervals
 from spanwise.errors import invalid_data, invalid_parameter
-from spanwise.frames import is_frame
-from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric
 from spanwise.tables.bound_names import pair_by_words
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
-from spanwise.arrays import Floats, Ints
+from spanwise._engine.arrays import Floats, Ints
 
 Names = Sequence[str] | pl.Series
 KeyColumns = Mapping[str, Sequence[str]] | None

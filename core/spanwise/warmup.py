@@ -2,22 +2,22 @@
 
 import numpy as np
 
+from spanwise._engine.threads import no_progress
 from spanwise.clustering.assignment import assign
 from spanwise.clustering.hierarchical import hierarchical
+from spanwise.clustering.hierarchical.builder import least_memory
 from spanwise.clustering.kmeans import kmeans
 from spanwise.clustering.prototypes.medoids import EXACT_UP_TO
-from spanwise.clustering.tree.builder import least_memory
-from spanwise.distances import pdist
-from spanwise.intervals import Intervals
+from spanwise.data.intervals import Intervals
+from spanwise.distances.neighbors import nearest
+from spanwise.distances.pairwise import pdist
+from spanwise.metrics.definitions import METRICS
 from spanwise.metrics.locality import local_order
 from spanwise.metrics.matrix import remembered
 from spanwise.metrics.metric import Metric
+from spanwise.metrics.prepared import Space
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.shapes.shape import SHAPES
-from spanwise.metrics.space import Space
-from spanwise.metrics.table import METRICS
-from spanwise.neighbors import nearest
-from spanwise.parallel import no_progress
 
 _NEED_WEIGHTS = ("histogram", "estimated")
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from spanwise.table_options import IntervalOptions, RecordOptions, options_of
-from spanwise_service.errors import STATUS_BY_CODE
-from spanwise_service.settings import Settings
+from spanwise.file_options import IntervalOptions, RecordOptions, options_of
+from spanwise_service.runtime.refusals import STATUS_BY_CODE
+from spanwise_service.runtime.settings import Settings
 from tests.live import ROOT, environment, needs
 
 

@@ -8,11 +8,11 @@ from http import HTTPStatus
 import pytest
 from starlette.exceptions import HTTPException
 
-from spanwise_service.app import create_app
-from spanwise_service.errors import RefusalError, to_problem
+from spanwise_service.api.app import create_app
+from spanwise_service.runtime.refusals import RefusalError, to_problem
+from spanwise_service.runtime.settings import Settings
 from spanwise_service.schemas.common import TwoWay
 from spanwise_service.schemas.requests import SOME_OILS
-from spanwise_service.settings import Settings
 from tests.live import ROOT
 
 DOCUMENT = json.loads((ROOT / "openapi.json").read_text())

@@ -160,7 +160,7 @@ def test_mutual_names_the_cell_that_has_no_width():
 @pytest.mark.parametrize("count", [1, 7, 299])
 @pytest.mark.parametrize("ordered", [False, True])
 def test_the_nearest_are_those_of_the_matrix_even_on_ties(spec, count, ordered, monkeypatch):
-    monkeypatch.setattr("spanwise.neighbors.WORTH_ORDERING", 0 if ordered else 1000)
+    monkeypatch.setattr("spanwise.distances.neighbors.WORTH_ORDERING", 0 if ordered else 1000)
     lower = random_data(300, 2).lower.round()
     data, metric = sw.Intervals(lower, lower + 1 + (lower > 6)), sw.Metric(**spec, scale="range")
     for other in (None, random_data(299, 2, seed=1)):

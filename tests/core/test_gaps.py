@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import spanwise as sw
-from spanwise import donors
+from spanwise.data import donors
 from tests import naive
 from tests.samples import each_metric, random_data, tolerance, with_and_without_moments
 

@@ -7,8 +7,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 import spanwise as sw
-from spanwise.clustering.tree import builder
-from spanwise.clustering.tree.builder import least_memory
+from spanwise.clustering.hierarchical import builder
+from spanwise.clustering.hierarchical.builder import least_memory
 from tests import naive
 from tests.samples import (
     each_linkage,

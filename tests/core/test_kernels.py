@@ -153,7 +153,7 @@ def test_a_cached_kernel_sees_a_change_in_a_file_with_no_kernel(tmp_path):
     )
     (package / "constant.py").write_text("VALUE = 1")
     (package / "user.py").write_text(
-        "from spanwise.compiled import kernel\nfrom spanwise.constant import VALUE\n"
+        "from spanwise._engine.compilation import kernel\nfrom spanwise.constant import VALUE\n"
         "@kernel\ndef value(): return VALUE"
     )
     code = "from spanwise.user import value; print(value())"

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from sklearn.cluster import KMeans
 
 import spanwise as sw
-from spanwise.clustering.partitioning import state
+from spanwise.clustering.kmeans import state
 from tests import naive
 from tests.samples import each_kmeans_metric, points, random_data, with_and_without_moments
 

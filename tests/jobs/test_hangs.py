@@ -15,12 +15,12 @@ import psycopg
 import pyarrow.parquet as pq
 import pytest
 
-from spanwise_service.errors import UnavailableError
-from spanwise_service.settings import Settings
-from spanwise_service.storage import files as files_module
+from spanwise_service.runtime.refusals import UnavailableError
+from spanwise_service.runtime.settings import Settings
+from spanwise_service.storage import file_store
 from spanwise_service.storage.database import Database
 from spanwise_service.storage.drafts import Drafts
-from spanwise_service.storage.files import Files
+from spanwise_service.storage.file_store import Files
 from spanwise_service.storage.opening import open_stores
 from tests.jobs.calls import ENDLESS, KMEANS, SLOW, TINY, ended, result, submit, under_way
 from tests.jobs.test_faults import assert_recovers, assert_right, fill
@@ -230,7 +230,7 @@ def slow_line(port, bytes_per_second):
 
 
 def test_a_large_file_goes_to_s3_in_parts_that_may_be_slow(s3, monkeypatch):
-    monkeypatch.setattr(files_module, "_SMALL_SECONDS", 1.5)  # less than a part takes
+    monkeypatch.setattr(file_store, "_SMALL_SECONDS", 1.5)  # less than a part takes
     content, settings = np.random.default_rng(0).bytes(17_000_000), s3.settings()
     with slow_line(s3.port, 4_000_000) as (port, most):
         for name, value in (settings | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"}).items():

@@ -12,7 +12,7 @@ import pytest
 
 import spanwise as sw
 from examples.papers.data import OILS
-from spanwise_service.schemas.jobs import Job
+from spanwise_service.schemas.job_schemas import Job
 from tests.jobs.calls import ENDLESS, KMEANS, SLOW, TINY, ended, result, submit, under_way
 from tests.live import Process, Server, Worker, wait_for
 from tests.samples import as_json, points, random_data

@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from spanwise_service.sharing import Places
+from spanwise_service.runtime.sharing import Places
 from tests.jobs.calls import ENDLESS, KMEANS, TINY, ended, result, submit, under_way
 from tests.live import Server, is_gone, needs, wait_for
 from tests.samples import as_json, points, random_data

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from examples.papers.data import OILS
-from spanwise.table_options import MOST_FILES
+from spanwise.file_options import MOST_FILES
 from tests.jobs.calls import ended, result, submit
 from tests.live import Server
 from tests.samples import as_json

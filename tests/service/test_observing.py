@@ -6,7 +6,7 @@ import logging
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from spanwise_service.logs import configure_logs
+from spanwise_service.runtime.logs import configure_logs
 from tests.jobs.calls import ENDLESS, TINY, ended, submit, under_way
 from tests.live import Server, wait_for
 

@@ -13,10 +13,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
-from spanwise_service.settings import Settings
+from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage import FORMAT
 from spanwise_service.storage.database import Database
-from spanwise_service.storage.tables import DATASETS, FORMAT_TABLE, METADATA
+from spanwise_service.storage.sql_tables import DATASETS, FORMAT_TABLE, METADATA
 from tests.jobs.calls import ended, result, submit, under_way
 from tests.jobs.test_limits import refusal_to_start
 from tests.live import Server

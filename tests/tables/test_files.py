@@ -19,7 +19,7 @@ from numpy.testing import assert_array_equal
 
 import spanwise as sw
 from spanwise import export
-from spanwise.table_options import MOST_FILES
+from spanwise.file_options import MOST_FILES
 from spanwise.tables import Source, aggregate, dataset_table, read_intervals
 from spanwise.tables.formats import delimited
 from tests.samples import random_data

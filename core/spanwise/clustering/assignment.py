@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from spanwise.arrays import Flags, Floats, Ints
+from spanwise._engine.arrays import Flags, Floats, Ints
+from spanwise._engine.groups import group
+from spanwise._engine.threads import Progress, no_progress, stage, stages
+from spanwise.clustering.kmeans.fuzzy import memberships
 from spanwise.clustering.model import Model
-from spanwise.clustering.partitioning.fuzzy import memberships
 from spanwise.clustering.presenting import object_frame, picture, summary
 from spanwise.clustering.prototypes.closest import closest
+from spanwise.data.intervals import Intervals
 from spanwise.errors import counted, invalid_data, listed, quoted, within
-from spanwise.groups import group
-from spanwise.intervals import Intervals
 from spanwise.metrics.members import member_costs
+from spanwise.metrics.prepared import Calibration, Space, check_other
 from spanwise.metrics.saturation import metric_warnings
-from spanwise.metrics.space import Calibration, Space, check_other
-from spanwise.parallel import Progress, no_progress, stage, stages
 
 if TYPE_CHECKING:
     import pandas as pd

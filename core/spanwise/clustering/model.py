@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
-from spanwise.clustering.partitioning.adaptive import LARGEST_FACTOR
-from spanwise.clustering.partitioning.plan import check_fuzziness
+from spanwise._engine.arrays import Floats, Ints
+from spanwise.clustering.kmeans.adaptive import LARGEST_FACTOR
+from spanwise.clustering.kmeans.plan import check_fuzziness
+from spanwise.data.intervals import Intervals
 from spanwise.errors import (
     check_choice,
     check_number,
@@ -18,7 +19,6 @@ from spanwise.errors import (
     renaming,
     within,
 )
-from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
 
 FORMAT = 1

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spanwise.arrays import Floats, Ints
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.compilation import kernel
+from spanwise._engine.groups import Groups, group
+from spanwise._engine.intrinsics import flat_view
+from spanwise._engine.threads import Progress, holding, no_progress, stage
 from spanwise.clustering.model import Model
 from spanwise.clustering.presenting import object_frame, picture, summary
-from spanwise.clustering.prototypes.best import Prototypes, best_prototypes
+from spanwise.clustering.prototypes import Prototypes, best_prototypes
 from spanwise.clustering.prototypes.shown import remainders_of, shown
-from spanwise.compiled import kernel
-from spanwise.groups import Groups, group
-from spanwise.intervals import Intervals
-from spanwise.machine import flat_view
+from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric
-from spanwise.metrics.space import Space
-from spanwise.parallel import Progress, holding, no_progress, stage
+from spanwise.metrics.prepared import Space
 from spanwise.quality import Quality
+from spanwise.quality.by_prototypes import by_prototypes
 from spanwise.quality.classes import by_classes, encode
 from spanwise.quality.pairs import by_pairs
-from spanwise.quality.prototypes import by_prototypes
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
+from spanwise._engine.arrays import Floats, Ints
+from spanwise.data.intervals import Intervals
 from spanwise.errors import counted
-from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric
 
 if TYPE_CHECKING:

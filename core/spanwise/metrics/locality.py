@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
-from spanwise.compiled import kernel
-from spanwise.metrics.space import Space
-from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, empty_blocks, load_block, measure
-from spanwise.parallel import Progress, holding, in_parallel
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.blocks import LANES, Gauge, aligned_empty, empty_blocks, load_block, measure
+from spanwise._engine.compilation import kernel
+from spanwise._engine.threads import Progress, holding, in_parallel
+from spanwise.metrics.prepared import Space
 
 WORTH_ORDERING = 2000
 _TERMS_PER_OBJECT = 30

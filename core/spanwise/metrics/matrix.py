@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from spanwise.arrays import Floats
-from spanwise.compiled import inlined, kernel
-from spanwise.metrics.space import Space
-from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, sweep_address
-from spanwise.metrics.table import Term
-from spanwise.metrics.terms import Cell
-from spanwise.parallel import Progress, in_parallel
+from spanwise._engine.arrays import Floats
+from spanwise._engine.blocks import LANES, Cell, Gauge, Term, aligned_empty, measure, sweep_address
+from spanwise._engine.compilation import inlined, kernel
+from spanwise._engine.threads import Progress, in_parallel
+from spanwise.metrics.prepared import Space
 
 WORTH_HOLDING = 4096
 """The most objects: 134 MB."""

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
-from spanwise.compiled import kernel
-from spanwise.groups import Groups
-from spanwise.metrics.space import Space
-from spanwise.metrics.sweep import (
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.blocks import (
     LANES,
     Gauge,
     aligned_empty,
@@ -14,8 +11,11 @@ from spanwise.metrics.sweep import (
     load_block,
     measure_part,
 )
-from spanwise.parallel import Progress, in_parallel, no_progress
-from spanwise.statistics import total
+from spanwise._engine.compilation import kernel
+from spanwise._engine.groups import Groups
+from spanwise._engine.reductions import total
+from spanwise._engine.threads import Progress, in_parallel, no_progress
+from spanwise.metrics.prepared import Space
 
 GATHERING = 12
 """The work of fetching a scattered object, in distances."""

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from spanwise.arrays import Floats
+from spanwise._engine.arrays import Floats
+from spanwise._engine.blocks import Term
+from spanwise.data.intervals import Intervals
+from spanwise.data.validation import read_weights
 from spanwise.errors import (
     check_choice,
     check_number,
@@ -12,11 +15,9 @@ from spanwise.errors import (
     invalid_parameter,
     within,
 )
-from spanwise.intervals import Intervals
+from spanwise.metrics.definitions import METRICS, TERMS_BY_SHAPE, Centre, Definition
 from spanwise.metrics.scaling import SCALES
 from spanwise.metrics.shapes.shape import SHAPES, Shape, estimate, read_shapes
-from spanwise.metrics.table import METRICS, TERMS_BY_SHAPE, Centre, Definition, Term
-from spanwise.reading import read_weights
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ that do not overlap come near that.
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
-from spanwise.compiled import kernel
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.compilation import kernel
+from spanwise.data.intervals import Intervals
 from spanwise.errors import MAX_FAULTS
-from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
-from spanwise.metrics.space import check_other
+from spanwise.metrics.prepared import check_other
 from spanwise.metrics.terms import position
 
 _SATURATED = 0.9

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from spanwise.arrays import Floats
-from spanwise.intervals import Intervals
+from spanwise._engine.arrays import Floats
+from spanwise.data.intervals import Intervals
 
 _ROUNDING_ULPS = 4
 

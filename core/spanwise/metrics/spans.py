@@ -6,8 +6,8 @@ It depends only on u = 1 - ρ, where ρ is the narrower width over the wider. Ea
 
 import numpy as np
 
-from spanwise.arrays import Floats
-from spanwise.compiled import inlined
+from spanwise._engine.arrays import Floats
+from spanwise._engine.compilation import inlined
 
 TINY = 2.0**-1000
 """Stands in for a divisor of 0, so that 0/0 is 0. Working units keep real widths above it."""

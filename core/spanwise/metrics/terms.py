@@ -5,13 +5,11 @@ vectorises. It takes differences before anything else: equal cells then give exa
 cells far from the origin keep their precision.
 """
 
-from spanwise.arrays import Floats
-from spanwise.compiled import inlined
+from spanwise._engine.arrays import Floats
+from spanwise._engine.blocks import Cell
+from spanwise._engine.compilation import inlined
 from spanwise.metrics.shapes.curves import look_up_spans
 from spanwise.metrics.spans import NORMAL_FACTOR, TINY, normal_span, uniform_span
-
-Cell = tuple[float, float, float, float]
-"""Lower and upper bound, then whatever the metric's row in the table derives from them."""
 
 
 @inlined

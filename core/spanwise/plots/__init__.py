@@ -13,15 +13,15 @@ from numpy.typing import ArrayLike
 from spanwise.choices import PLOT_KINDS
 from spanwise.clustering.hierarchical import Tree
 from spanwise.clustering.tuning.choosing import Trial
+from spanwise.data.intervals import Intervals
 from spanwise.errors import check_choice, invalid_parameter
-from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.plots.boxes import boxes
 from spanwise.plots.dendrogram import dendrogram
 from spanwise.plots.heatmap import heatmap
 from spanwise.plots.profiles import profiles
 from spanwise.plots.subject import Subject
-from spanwise.plots.tuning import tuning
+from spanwise.plots.tuning_curves import tuning
 
 _DRAW = dict(zip(PLOT_KINDS, (dendrogram, boxes, profiles, heatmap, tuning), strict=True))
 FORMATS = ("svg", "png")

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from spanwise.arrays import Floats, Ints
+from spanwise._engine.arrays import Floats, Ints
+from spanwise.data.intervals import Intervals
 from spanwise.errors import invalid_parameter, quoted
-from spanwise.intervals import Intervals
 from spanwise.metrics.scaling import divisors
 from spanwise.plots.subject import Subject, colours, evenly, how_many, name_of
 

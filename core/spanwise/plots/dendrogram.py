@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from spanwise.clustering.tree.dendrogram import top_nodes
+from spanwise.clustering.hierarchical.linkage_matrix import top_nodes
 from spanwise.errors import invalid_parameter
 from spanwise.plots.subject import Subject, colour, name_of
 

@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from spanwise.arrays import Ints
-from spanwise.distances import distances_between
-from spanwise.metrics.space import Space
+from spanwise._engine.arrays import Ints
+from spanwise.distances.pairwise import distances_between
+from spanwise.metrics.prepared import Space
 from spanwise.plots.subject import Subject, colours, evenly, how_many, name_of
 
 _MOST_SHOWN = 1000

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from spanwise.arrays import Floats, Ints
+from spanwise._engine.arrays import Floats, Ints
 from spanwise.clustering.hierarchical import Tree
 from spanwise.clustering.tuning.choosing import Trial
-from spanwise.intervals import Intervals
+from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric
 
 GREY = (0.45, 0.45, 0.45)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from spanwise.arrays import Ints
+from spanwise._engine.arrays import Ints
 from spanwise.errors import invalid_parameter
 
 

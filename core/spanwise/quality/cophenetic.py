@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
-from spanwise.compiled import kernel
-from spanwise.groups import Groups
-from spanwise.machine import greater
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.blocks import LANES, Gauge, aligned_empty, measure, pack, take_roots
+from spanwise._engine.compilation import kernel
+from spanwise._engine.groups import Groups
+from spanwise._engine.intrinsics import greater
+from spanwise._engine.threads import Progress, holding, in_parallel
 from spanwise.metrics.members import member_costs
-from spanwise.metrics.space import Space
-from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack, take_roots
-from spanwise.parallel import Progress, holding, in_parallel
+from spanwise.metrics.prepared import Space
 from spanwise.quality.sampling import EXACT_UP_TO, NEAR_ZERO, SAMPLES, draw, importance, is_sure
 
 # A variance this small, as a share of the squared mean, is only rounding.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
+from spanwise._engine.arrays import Floats, Ints
 
 EXACT_UP_TO = 2000
 PAIRS = EXACT_UP_TO**2

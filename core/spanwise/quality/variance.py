@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
-from spanwise.groups import Groups
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.groups import Groups
+from spanwise._engine.threads import Progress, holding
 from spanwise.metrics.matrix import powered_matrix
-from spanwise.metrics.space import Space
-from spanwise.parallel import Progress, holding
+from spanwise.metrics.prepared import Space
 from spanwise.quality.sampling import SAMPLES, draw, importance, is_sure, ratio
 
 SIZES = (400, 1200)

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from spanwise.gaps import Filled
-from spanwise.table_options import RecordOptions
+from spanwise.data.gaps import Filled
+from spanwise.file_options import RecordOptions
 from spanwise.tables.aggregation import aggregate
 from spanwise.tables.interval_files import read_intervals
 from spanwise.tables.keys import distinct

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.threads import map_in_parallel
 from spanwise.errors import invalid_parameter, quoted
-from spanwise.parallel import map_in_parallel
+from spanwise.file_options import RecordOptions, taking
 from spanwise.resources import available_memory
-from spanwise.table_options import RecordOptions, taking
 from spanwise.tables.formats import open_tables
 from spanwise.tables.keys import Coded, combine, in_natural_order, join_names
 from spanwise.tables.periods import check_periods, feature_periods, object_periods

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from spanwise.errors import counted, invalid_data, invalid_parameter, listed, quoted
-from spanwise.table_options import IntervalOptions
+from spanwise.file_options import IntervalOptions
 from spanwise.tables.bound_names import Pair, pair_by_repeats, pair_by_words
 from spanwise.tables.cells import WHOLE_PAIR, Kind, are_bare_pairs, kind_of
 from spanwise.tables.header import ID_NAMES, RSDA_MARKER, is_rsda_interval

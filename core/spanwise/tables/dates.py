@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from spanwise.arrays import Flags, Ints
+from spanwise._engine.arrays import Flags, Ints
 from spanwise.errors import MAX_FAULTS, Fault, InputError, invalid_parameter, quoted
 from spanwise.tables.cells import is_nothing
 from spanwise.tables.keys import Coded, combine, distinct, tidy_texts

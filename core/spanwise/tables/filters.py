@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from spanwise.arrays import Flags
+from spanwise._engine.arrays import Flags
 from spanwise.errors import InputError, invalid_parameter, listed, quoted
-from spanwise.table_options import RecordOptions
+from spanwise.file_options import RecordOptions
 from spanwise.tables.cells import USUAL_NOTHING, Kind, kind_of
 from spanwise.tables.dates import read_dates
 from spanwise.tables.keys import Coded, fold_case, settle_case, tidy_texts

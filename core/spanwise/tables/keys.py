@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from spanwise.arrays import Ints
+from spanwise._engine.arrays import Ints
+from spanwise._engine.groups import first_appearances
 from spanwise.errors import invalid_parameter, listed, quoted
-from spanwise.groups import first_appearances
 from spanwise.tables.report import Notes
 
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from spanwise.arrays import Floats
+from spanwise._engine.arrays import Floats
 from spanwise.errors import Fault, InputError, counted, quoted
-from spanwise.table_options import Codes, FileOptions
+from spanwise.file_options import Codes, FileOptions
 from spanwise.tables.report import Notes
 
 _CODE = re.compile(

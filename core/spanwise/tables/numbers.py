@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from spanwise.arrays import Ints
+from spanwise._engine.arrays import Ints
 from spanwise.choices import DECIMALS
+from spanwise.data.validation import LARGEST
 from spanwise.errors import MAX_FAULTS, Fault, InputError, quoted
-from spanwise.reading import LARGEST
-from spanwise.table_options import FileOptions
+from spanwise.file_options import FileOptions
 from spanwise.tables.cells import FOOTNOTED, GROUP_MARK, NEGATED, USUAL_NOTHING, WRITTEN, is_nothing
 from spanwise.tables.keys import distinct
 from spanwise.tables.missing_codes import CodeList

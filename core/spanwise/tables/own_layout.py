@@ -14,8 +14,8 @@ from itertools import takewhile, zip_longest
 import numpy as np
 import polars as pl
 
+from spanwise.data.intervals import Intervals
 from spanwise.export import key_columns
-from spanwise.intervals import Intervals
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.columns import Chosen, Roles, holds_numbers
 from spanwise.tables.keys import tidy_texts

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from spanwise.arrays import Ints
+from spanwise._engine.arrays import Ints
 from spanwise.choices import PERIODS
 from spanwise.errors import invalid_parameter
 from spanwise.tables.dates import Dates

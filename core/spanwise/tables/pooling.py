@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spanwise.arrays import Ints
+from spanwise._engine.arrays import Ints
 from spanwise.errors import InputError, invalid_parameter, listed, quoted
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind

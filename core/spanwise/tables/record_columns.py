@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from spanwise.errors import invalid_data, invalid_parameter, listed
-from spanwise.table_options import RecordOptions
+from spanwise.file_options import RecordOptions
 from spanwise.tables.bound_names import Pair, pair_by_repeats, pair_by_words
 from spanwise.tables.cells import Kind
 from spanwise.tables.columns import pairs_of_numbers

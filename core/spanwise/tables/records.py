@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from spanwise.arrays import Flags, Floats, Ints
+from spanwise._engine.arrays import Flags, Floats, Ints
+from spanwise._engine.groups import group
+from spanwise._engine.threads import map_in_parallel
 from spanwise.errors import MAX_FAULTS, Fault, InputError, counted, invalid_parameter, quoted
-from spanwise.groups import group
-from spanwise.parallel import map_in_parallel
-from spanwise.table_options import RecordOptions
+from spanwise.file_options import RecordOptions
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
 from spanwise.tables.dates import Dates, join_date_parts, read_dates

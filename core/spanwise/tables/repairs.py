@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spanwise.arrays import Flags, Floats
+from spanwise._engine.arrays import Flags, Floats
+from spanwise.data.gaps import Filled
+from spanwise.data.intervals import Intervals, mended
 from spanwise.errors import MAX_FAULTS, Fault, InputError, counted
-from spanwise.gaps import Filled
-from spanwise.intervals import Intervals, mended
-from spanwise.table_options import FileOptions, RecordOptions
+from spanwise.file_options import FileOptions, RecordOptions
 from spanwise.tables.report import Changes, Notes
 
 Locate = Callable[[int, int, int | None], str]

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from spanwise.data.gaps import Filled
+from spanwise.data.intervals import Intervals
 from spanwise.errors import counted, quoted
-from spanwise.gaps import Filled
-from spanwise.intervals import Intervals
 
 
 class Changes(NamedTuple):

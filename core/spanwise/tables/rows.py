@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from spanwise.arrays import Flags
+from spanwise._engine.arrays import Flags
 from spanwise.errors import invalid_data, listed, quoted
-from spanwise.table_options import FileOptions
+from spanwise.file_options import FileOptions
 from spanwise.tables.cells import Kind
 from spanwise.tables.keys import Coded, distinct, encode, merged, tidy_texts
 from spanwise.tables.numbers import parse_numbers

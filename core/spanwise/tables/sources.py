@@ -17,10 +17,10 @@ from typing import IO, Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
+from spanwise._engine.threads import map_in_parallel
 from spanwise.errors import Fault, InputError, invalid_data, invalid_parameter, listed, quoted
-from spanwise.parallel import map_in_parallel
+from spanwise.file_options import MOST_FILES
 from spanwise.resources import available_memory
-from spanwise.table_options import MOST_FILES
 from spanwise.tables.in_memory import as_parquet, is_table, read_open_file
 
 _DEEPEST = 4  # such as gzip files in a tar file, in gzip, in a zip

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwise.arrays import Flags, Floats, Ints
-from spanwise.compiled import kernel
-from spanwise.groups import group
-from spanwise.parallel import map_in_parallel
-from spanwise.table_options import RecordOptions
+from spanwise._engine.arrays import Flags, Floats, Ints
+from spanwise._engine.compilation import kernel
+from spanwise._engine.groups import group
+from spanwise._engine.threads import map_in_parallel
+from spanwise.file_options import RecordOptions
 
 BINS = 10
 TERMS_PER_VALUE = 40

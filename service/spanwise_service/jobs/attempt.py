@@ -14,20 +14,20 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from spanwise_service.errors import RefusalError, UnavailableError, to_problem
 from spanwise_service.jobs.child import Done, Task, compute
-from spanwise_service.jobs.files import JobFiles
+from spanwise_service.jobs.job_files import JobFiles
+from spanwise_service.jobs.job_records import UNFINISHED, Record, ending
 from spanwise_service.jobs.processes import PROCESSES, processor_seconds
 from spanwise_service.jobs.queue import Queue
-from spanwise_service.jobs.records import UNFINISHED, Record, ending
-from spanwise_service.monitoring import JOB_SECONDS, JOB_WAIT_SECONDS
 from spanwise_service.operations.budget import OVERRUN
-from spanwise_service.schemas.jobs import JobStatus
+from spanwise_service.runtime.monitoring import JOB_SECONDS, JOB_WAIT_SECONDS
+from spanwise_service.runtime.refusals import RefusalError, UnavailableError, to_problem
+from spanwise_service.runtime.settings import Settings
+from spanwise_service.schemas.job_schemas import JobStatus
 from spanwise_service.schemas.problem import Problem
-from spanwise_service.settings import Settings
 from spanwise_service.storage.ids import new_id
 from spanwise_service.storage.opening import Stores
-from spanwise_service.storage.tables import JOBS
+from spanwise_service.storage.sql_tables import JOBS
 
 _log = logging.getLogger("spanwise")
 

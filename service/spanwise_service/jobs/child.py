@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import spanwise
-from spanwise_service.errors import EXPECTED, to_problem
-from spanwise_service.jobs.files import JobFiles
+from spanwise_service.jobs.job_files import JobFiles
 from spanwise_service.jobs.limits import check_memory
-from spanwise_service.logs import configure_logs
 from spanwise_service.operations.pictures import picture_field
+from spanwise_service.runtime.logs import configure_logs
+from spanwise_service.runtime.refusals import EXPECTED, to_problem
+from spanwise_service.runtime.settings import Settings
 from spanwise_service.schemas.problem import Problem
-from spanwise_service.settings import Settings
-from spanwise_service.storage.files import Files
+from spanwise_service.storage.file_store import Files
 
 _REPORT_SECONDS = 0.05
 _BEAT_SECONDS = 1

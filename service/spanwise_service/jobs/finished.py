@@ -1,10 +1,10 @@
 """A job that has succeeded, and so has something to give."""
 
-from spanwise_service.errors import RefusalError
-from spanwise_service.jobs.files import JobFiles
-from spanwise_service.jobs.records import Record, is_finished
-from spanwise_service.schemas.jobs import Job, JobStatus
-from spanwise_service.storage.files import Files
+from spanwise_service.jobs.job_files import JobFiles
+from spanwise_service.jobs.job_records import Record, is_finished
+from spanwise_service.runtime.refusals import RefusalError
+from spanwise_service.schemas.job_schemas import Job, JobStatus
+from spanwise_service.storage.file_store import Files
 
 
 class Finished:

@@ -5,10 +5,10 @@ import time
 
 from dbos import DBOS
 
-from spanwise_service.settings import Settings
+from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage.database import Database
 from spanwise_service.storage.ids import new_id
-from spanwise_service.storage.tables import WORKERS
+from spanwise_service.storage.sql_tables import WORKERS
 
 _log = logging.getLogger("spanwise")
 

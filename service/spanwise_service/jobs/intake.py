@@ -8,21 +8,21 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from spanwise_service.datasets.catalogue import Catalogue
-from spanwise_service.errors import RefusalError
-from spanwise_service.jobs.files import JobFiles, input_archive
+from spanwise_service.jobs.job_files import JobFiles, input_archive
+from spanwise_service.jobs.job_records import Record, count_jobs, find_by_key
 from spanwise_service.jobs.limits import check_memory, too_much
 from spanwise_service.jobs.queue import Queue
-from spanwise_service.jobs.records import Record, count_jobs, find_by_key
 from spanwise_service.operations.base import Operation
 from spanwise_service.operations.parsing import Parsed
-from spanwise_service.schemas.jobs import Estimate, JobStatus
-from spanwise_service.settings import Settings
-from spanwise_service.sharing import has_room
+from spanwise_service.runtime.refusals import RefusalError
+from spanwise_service.runtime.settings import Settings
+from spanwise_service.runtime.sharing import has_room
+from spanwise_service.schemas.job_schemas import Estimate, JobStatus
 from spanwise_service.storage.archive import Archive
+from spanwise_service.storage.catalogue import Catalogue
 from spanwise_service.storage.ids import new_id
 from spanwise_service.storage.opening import Stores
-from spanwise_service.storage.tables import JOBS, WORKERS
+from spanwise_service.storage.sql_tables import JOBS, WORKERS
 
 _DAY = 86_400
 

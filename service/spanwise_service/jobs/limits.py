@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from spanwise_service.errors import RefusalError
 from spanwise_service.operations.base import Operation
+from spanwise_service.runtime.refusals import RefusalError
 
 
 def too_much(code: str, needed: float, limit: float, unit: str, remedy: str) -> RefusalError:

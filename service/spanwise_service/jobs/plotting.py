@@ -1,9 +1,9 @@
 """A finished job as a picture."""
 
-from spanwise_service.jobs.files import JobFiles
+from spanwise_service.jobs.job_files import JobFiles
 from spanwise_service.operations.pictures import draw
-from spanwise_service.settings import Settings
-from spanwise_service.storage.files import Files
+from spanwise_service.runtime.settings import Settings
+from spanwise_service.storage.file_store import Files
 
 
 def plot(

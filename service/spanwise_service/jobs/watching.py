@@ -8,9 +8,9 @@ from contextvars import Context
 from anyio import to_thread
 from fastapi.sse import format_sse_event
 
-from spanwise_service.errors import RefusalError, UnavailableError
-from spanwise_service.jobs.records import Record, Records, is_finished, no_such_job
-from spanwise_service.schemas.jobs import Job
+from spanwise_service.jobs.job_records import Record, Records, is_finished, no_such_job
+from spanwise_service.runtime.refusals import RefusalError, UnavailableError
+from spanwise_service.schemas.job_schemas import Job
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _GROWTH = 0.01, 0.2, 1.2
 _QUIET_SECONDS = 15

@@ -7,16 +7,16 @@ from functools import partial
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
-from spanwise_service.chores import repeating
-from spanwise_service.datasets.catalogue import Catalogue
-from spanwise_service.errors import UnavailableError
 from spanwise_service.jobs.attempt import Attempt, Interrupted
-from spanwise_service.jobs.files import JobFiles
 from spanwise_service.jobs.heartbeat import Heartbeat
+from spanwise_service.jobs.job_files import JobFiles
+from spanwise_service.jobs.job_records import Records
 from spanwise_service.jobs.processes import start_fork_server, tend_fork_server
 from spanwise_service.jobs.queue import APPLICATION, QUEUE, STEP, VERSION, WORKFLOW, Queue
-from spanwise_service.jobs.records import Records
-from spanwise_service.settings import Settings
+from spanwise_service.runtime.chores import repeating
+from spanwise_service.runtime.refusals import UnavailableError
+from spanwise_service.runtime.settings import Settings
+from spanwise_service.storage.catalogue import Catalogue
 from spanwise_service.storage.opening import Stores
 
 _POLL_SECONDS = 0.1

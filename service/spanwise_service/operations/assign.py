@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 import spanwise as sw
+from spanwise._engine.threads import Progress
 from spanwise.clustering.assignment import check_assignment, with_stand_ins
 from spanwise.costs import Cost, assign_cost
-from spanwise.parallel import Progress
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation
 from spanwise_service.schemas.replies import AssignReply
 from spanwise_service.schemas.requests import AssignOptions, AssignRequest

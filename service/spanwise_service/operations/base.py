@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
 from spanwise import Intervals, Metric, Partition
+from spanwise._engine.threads import Progress, stage
 from spanwise.costs import Cost
 from spanwise.errors import check_choice, within
 from spanwise.metrics.metric import check_metric
-from spanwise.parallel import Progress, stage
-from spanwise_service.encoding import Blocks
+from spanwise_service.runtime.encoding import Blocks
 from spanwise_service.schemas.replies import Reply
 from spanwise_service.schemas.requests import Options
 

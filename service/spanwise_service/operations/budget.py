@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from spanwise_service.errors import RefusalError
 from spanwise_service.operations.base import Operation
-from spanwise_service.settings import Settings
+from spanwise_service.runtime.refusals import RefusalError
+from spanwise_service.runtime.settings import Settings
 
 OVERRUN = 3
 """Work is stopped at this many times its limit. An estimate can be wrong, above all for k-means."""

@@ -3,13 +3,13 @@
 from typing import ClassVar
 
 import spanwise as sw
+from spanwise._engine.threads import Progress
 from spanwise.costs import Cost, distance_cost, nearest_cost
+from spanwise.distances.neighbors import check_count
 from spanwise.errors import invalid_parameter
-from spanwise.metrics.space import check_other
-from spanwise.neighbors import check_count
-from spanwise.parallel import Progress
-from spanwise_service.encoding import Blocks
+from spanwise.metrics.prepared import check_other
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, ids_of
+from spanwise_service.runtime.encoding import Blocks
 from spanwise_service.schemas.replies import DistanceReply
 from spanwise_service.schemas.requests import DistanceOptions, DistanceRequest, Form
 

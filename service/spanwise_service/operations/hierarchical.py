@@ -3,11 +3,11 @@
 from typing import ClassVar
 
 import spanwise as sw
+from spanwise._engine.threads import Progress, stage
 from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, STRATEGIES, check_cut
-from spanwise.clustering.tree.builder import least_memory
-from spanwise.clustering.tree.exemplars import exemplar_numbers
+from spanwise.clustering.hierarchical.builder import least_memory
+from spanwise.clustering.hierarchical.exemplars import exemplar_numbers
 from spanwise.costs import Cost, description_cost, tree_cost, tree_objects
-from spanwise.parallel import Progress, stage
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, describe
 from spanwise_service.schemas.replies import TreeReply
 from spanwise_service.schemas.requests import TreeOptions, TreeRequest

@@ -3,9 +3,9 @@
 from typing import ClassVar
 
 import spanwise as sw
-from spanwise.clustering.partitioning.plan import Plan, check_kmeans
+from spanwise._engine.threads import Progress, stage
+from spanwise.clustering.kmeans.plan import Plan, check_kmeans
 from spanwise.costs import Cost, kmeans_cost
-from spanwise.parallel import Progress, stage
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, describe
 from spanwise_service.schemas.replies import KMeansReply
 from spanwise_service.schemas.requests import KMeansOptions, KMeansRequest

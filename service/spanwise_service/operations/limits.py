@@ -2,8 +2,8 @@
 
 from spanwise import Intervals
 from spanwise.costs import filling_cost
-from spanwise_service.errors import RefusalError
-from spanwise_service.settings import Settings
+from spanwise_service.runtime.refusals import RefusalError
+from spanwise_service.runtime.settings import Settings
 
 # As Python objects, while they are read.
 _BYTES_PER_CONTAINER, _BYTES_PER_ITEM = 80, 32

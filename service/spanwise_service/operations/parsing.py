@@ -10,18 +10,18 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from spanwise import Intervals
+from spanwise._engine.threads import Progress, no_progress
+from spanwise.data.intervals import outline
 from spanwise.errors import Fault, InputError, within
-from spanwise.intervals import outline
-from spanwise.parallel import Progress, no_progress
-from spanwise_service.errors import RefusalError, schema_error
 from spanwise_service.operations.base import Operation
 from spanwise_service.operations.limits import (
     check_filling,
     check_memory_to_read,
     check_size,
 )
+from spanwise_service.runtime.refusals import RefusalError, schema_error
+from spanwise_service.runtime.settings import Settings
 from spanwise_service.schemas.requests import Options
-from spanwise_service.settings import Settings
 
 REFERENCES = {"data": "dataset_id", "other": "other_dataset_id"}
 

@@ -17,15 +17,15 @@ from pydantic.alias_generators import to_camel
 
 from spanwise import Intervals, Metric, choices
 from spanwise.clustering.hierarchical import LINKAGES, STRATEGIES
-from spanwise.clustering.partitioning.adaptive import ADAPTIVE
-from spanwise.clustering.partitioning.outcome import STOP_REASONS
-from spanwise.clustering.partitioning.plan import PROTOTYPES
+from spanwise.clustering.kmeans.adaptive import ADAPTIVE
+from spanwise.clustering.kmeans.plan import PROTOTYPES
+from spanwise.clustering.kmeans.runs import STOP_REASONS
 from spanwise.clustering.tuning.choosing import INDICES
 from spanwise.clustering.tuning.grid import METHODS
 from spanwise.errors import MAX_FAULTS
+from spanwise.metrics.definitions import METRICS
 from spanwise.metrics.scaling import SCALES
 from spanwise.metrics.shapes.shape import SHAPES
-from spanwise.metrics.table import METRICS
 
 if TYPE_CHECKING:
     MetricName = str

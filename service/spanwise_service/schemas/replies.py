@@ -15,7 +15,7 @@ from spanwise_service.schemas.common import (
     Strategy,
     Strict,
 )
-from spanwise_service.schemas.model import Model
+from spanwise_service.schemas.model_schema import Model
 
 
 class Reply(Strict):

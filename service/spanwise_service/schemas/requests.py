@@ -19,7 +19,7 @@ from spanwise_service.schemas.common import (
     Strict,
     Whole,
 )
-from spanwise_service.schemas.model import Model
+from spanwise_service.schemas.model_schema import Model
 
 SOME_OILS = {
     "intervals": [

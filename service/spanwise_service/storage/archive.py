@@ -11,9 +11,9 @@ import orjson
 from numpy.typing import NDArray
 
 from spanwise import Intervals
-from spanwise_service.errors import UnavailableError
+from spanwise_service.runtime.refusals import UnavailableError
 from spanwise_service.storage import FORMAT
-from spanwise_service.storage.files import Files
+from spanwise_service.storage.file_store import Files
 from spanwise_service.storage.pieces import JsonLists, Rows, in_step
 
 _LISTS = ("ids", "features", "classes", "histograms")

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from spanwise_service.errors import UnavailableError, first_line
-from spanwise_service.settings import Settings
+from spanwise_service.runtime.refusals import UnavailableError, first_line
+from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage import postgres
 from spanwise_service.storage.outage import Outage
-from spanwise_service.storage.tables import FORMAT_TABLE
+from spanwise_service.storage.sql_tables import FORMAT_TABLE
 
 _log = logging.getLogger("spanwise")
 

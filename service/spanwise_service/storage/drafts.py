@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import sqlalchemy as sa
 
-from spanwise_service.errors import UnavailableError
+from spanwise_service.runtime.refusals import UnavailableError
 from spanwise_service.storage.database import Database
-from spanwise_service.storage.files import Files
-from spanwise_service.storage.tables import DRAFTS
+from spanwise_service.storage.file_store import Files
+from spanwise_service.storage.sql_tables import DRAFTS
 
 ABANDONED = 0
 """The `expires_at` of a draft that is to be deleted."""

@@ -9,16 +9,21 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from dbos import DBOS
 
-from spanwise_service.errors import RefusalError, StartupError, UnavailableError, first_line
-from spanwise_service.settings import Settings
+from spanwise_service.runtime.refusals import (
+    RefusalError,
+    StartupError,
+    UnavailableError,
+    first_line,
+)
+from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage import FORMAT
 from spanwise_service.storage.database import Database
 from spanwise_service.storage.drafts import ABANDONED, Drafts
-from spanwise_service.storage.files import MARKER, Files, folder_of
+from spanwise_service.storage.file_store import MARKER, Files, folder_of
 from spanwise_service.storage.ids import new_id
 from spanwise_service.storage.quota import Quota
 from spanwise_service.storage.reserve import draw_on_reserve
-from spanwise_service.storage.tables import DRAFTS, FORMAT_TABLE, WORKERS
+from spanwise_service.storage.sql_tables import DRAFTS, FORMAT_TABLE, WORKERS
 
 _SETUP_LOCK = 0x5350414E
 

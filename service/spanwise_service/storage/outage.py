@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from spanwise_service.errors import UnavailableError
+from spanwise_service.runtime.refusals import UnavailableError
 
 _TRIAL_SECONDS = 1  # enough to see a trial succeed, once the server is back
 

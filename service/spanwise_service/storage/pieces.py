@@ -9,7 +9,7 @@ from typing import IO, Any
 import ijson
 import numpy as np
 
-from spanwise.arrays import Floats
+from spanwise._engine.arrays import Floats
 
 BYTES_AT_ONCE = 2**20
 

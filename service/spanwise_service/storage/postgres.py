@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 import sqlalchemy as sa
 
-from spanwise_service.errors import StartupError
+from spanwise_service.runtime.refusals import StartupError
 
 _TCP = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
 # A process that freezes within a transaction loses its locks, and others do not queue behind it.

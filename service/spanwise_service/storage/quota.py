@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from spanwise_service.errors import RefusalError
-from spanwise_service.schemas.jobs import JobStatus
+from spanwise_service.runtime.refusals import RefusalError
+from spanwise_service.schemas.job_schemas import JobStatus
 from spanwise_service.storage.database import Database
-from spanwise_service.storage.tables import DATASETS, JOBS
+from spanwise_service.storage.sql_tables import DATASETS, JOBS
 
 _TRUSTED_SECONDS = 60
 

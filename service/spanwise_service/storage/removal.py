@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from spanwise_service.errors import UnavailableError
+from spanwise_service.runtime.refusals import UnavailableError
 
 Step = Callable[[], None]
 

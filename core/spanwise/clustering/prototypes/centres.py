@@ -7,15 +7,15 @@ import math
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.compilation import kernel, lean
+from spanwise._engine.groups import Groups
+from spanwise._engine.reductions import is_constant, mean, median, moment_about
+from spanwise._engine.threads import Progress, in_parallel
 from spanwise.clustering.prototypes.descent import descend
 from spanwise.clustering.prototypes.means import SUMS, add_rows, divide
-from spanwise.compiled import kernel, lean
-from spanwise.groups import Groups
-from spanwise.metrics.space import Space
-from spanwise.metrics.table import Centre
-from spanwise.parallel import Progress, in_parallel
-from spanwise.statistics import is_constant, mean, median, moment_about
+from spanwise.metrics.definitions import Centre
+from spanwise.metrics.prepared import Space
 
 POOLED = len(Centre)
 """The rule of Guo, Chen & Li (2013), beside those that minimise the criterion."""

@@ -4,11 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
-from spanwise.compiled import kernel, lean
-from spanwise.machine import greater, lesser
-from spanwise.metrics.space import Space
-from spanwise.metrics.sweep import (
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.blocks import (
     LANES,
     Gauge,
     aligned_empty,
@@ -16,7 +13,10 @@ from spanwise.metrics.sweep import (
     load_block,
     measure_part,
 )
-from spanwise.parallel import Progress, in_parallel
+from spanwise._engine.compilation import kernel, lean
+from spanwise._engine.intrinsics import greater, lesser
+from spanwise._engine.threads import Progress, in_parallel
+from spanwise.metrics.prepared import Space
 
 
 class Race(NamedTuple):

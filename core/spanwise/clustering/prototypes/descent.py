@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from spanwise.arrays import Floats
-from spanwise.compiled import lean, reduction
-from spanwise.machine import greater, lesser
-from spanwise.statistics import mean, moment_about
+from spanwise._engine.arrays import Floats
+from spanwise._engine.compilation import lean, reduction
+from spanwise._engine.intrinsics import greater, lesser
+from spanwise._engine.reductions import mean, moment_about
 
 _TOLERANCE = 1e-12
 _MOST_SWEEPS = 200

@@ -4,9 +4,9 @@ So copies of a cell have exactly that cell as their mean, and a sum can lose and
 without being added up again.
 """
 
-from spanwise.arrays import Floats, Ints
-from spanwise.compiled import inlined, lean
-from spanwise.machine import flat_view, fused_multiply_add, greater, look_ahead
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.compilation import inlined, lean
+from spanwise._engine.intrinsics import flat_view, fused_multiply_add, greater, look_ahead
 
 SUMS = 3
 """The rows of `sums`: each column's sum, what rounding took from it, and the most that has been."""

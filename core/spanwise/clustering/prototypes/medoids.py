@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
-from spanwise.compiled import kernel
-from spanwise.groups import Groups
-from spanwise.metrics.space import Space
-from spanwise.metrics.sweep import LANES, Gauge, aligned_empty, measure, pack
-from spanwise.parallel import Progress, holding, in_parallel
-from spanwise.statistics import total
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.blocks import LANES, Gauge, aligned_empty, measure, pack
+from spanwise._engine.compilation import kernel
+from spanwise._engine.groups import Groups
+from spanwise._engine.reductions import total
+from spanwise._engine.threads import Progress, holding, in_parallel
+from spanwise.metrics.prepared import Space
 
 EXACT_UP_TO = 1000
 _FIRST_JURY = 128

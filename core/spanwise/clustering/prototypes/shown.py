@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from spanwise.arrays import Floats, Ints
-from spanwise.clustering.prototypes.best import Prototypes
-from spanwise.compiled import kernel
-from spanwise.intervals import Intervals
-from spanwise.machine import flat_view
-from spanwise.metrics.frame import to_callers, to_working
-from spanwise.metrics.space import Space
-from spanwise.reading import LARGEST
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.compilation import kernel
+from spanwise._engine.intrinsics import flat_view
+from spanwise._engine.working_units import to_callers, to_working
+from spanwise.clustering.prototypes import Prototypes
+from spanwise.data.intervals import Intervals
+from spanwise.data.validation import LARGEST
+from spanwise.metrics.prepared import Space
 
 
 def shown(space: Space, prototypes: Prototypes, labels: Ints) -> Intervals:

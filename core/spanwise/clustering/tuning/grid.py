@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, LINKAGES
-from spanwise.clustering.partitioning.plan import Plan, check_kmeans, count_distinct
+from spanwise.clustering.kmeans.plan import Plan, check_kmeans, count_distinct
 from spanwise.clustering.tuning.choosing import INDICES, NEED_CLASSES, fixed_metric
+from spanwise.data.intervals import Intervals
 from spanwise.errors import (
     check_choice,
     check_k,
@@ -15,7 +16,6 @@ from spanwise.errors import (
     invalid_parameter,
     renaming,
 )
-from spanwise.intervals import Intervals
 from spanwise.metrics.metric import Metric
 from spanwise.quality.variance import MOST_SAMPLED_CLUSTERS
 

@@ -8,8 +8,8 @@ import math
 import numpy as np
 from scipy.special import betainc, erf
 
-from spanwise.arrays import Floats
-from spanwise.compiled import kernel, lean
+from spanwise._engine.arrays import Floats
+from spanwise._engine.compilation import kernel, lean
 
 _BISECTIONS = 50
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spanwise.arrays import Floats
-from spanwise.compiled import inlined
-from spanwise.machine import flat_view
+from spanwise._engine.arrays import Floats
+from spanwise._engine.compilation import inlined
+from spanwise._engine.intrinsics import flat_view
 from spanwise.metrics.spans import uniform_span
 
 _PIECE = 5

@@ -6,11 +6,11 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from spanwise.arrays import Floats
+from spanwise._engine.arrays import Floats
+from spanwise.data.validation import read_weights
 from spanwise.errors import check_choice, check_list, invalid_data, invalid_parameter, within
 from spanwise.metrics.shapes import areas
 from spanwise.metrics.shapes.curves import fit_curve
-from spanwise.reading import read_weights
 
 _CLOSED_FORMS = {
     "uniform": areas.uniform,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from spanwise.errors import invalid_data, invalid_parameter
-from spanwise.table_options import FileOptions
+from spanwise.file_options import FileOptions
 from spanwise.tables.formats.delimited import Body, Delimited
 from spanwise.tables.formats.excel import open_excel
 from spanwise.tables.formats.netcdf import open_netcdf

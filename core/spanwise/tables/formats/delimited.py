@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from spanwise.errors import invalid_data
-from spanwise.table_options import FileOptions
+from spanwise.file_options import FileOptions
 from spanwise.tables.cells import Kind, kind_of
 from spanwise.tables.formats.grid import FIRST_ROWS, Grid
 from spanwise.tables.formats.separators import find_separator, split_rows

@@ -11,7 +11,7 @@ import polars as pl
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from spanwise.errors import InputError, invalid_data, invalid_parameter, listed, quoted
-from spanwise.table_options import FileOptions
+from spanwise.file_options import FileOptions
 from spanwise.tables.cells import is_value
 from spanwise.tables.formats.grid import FIRST_ROWS, Grid
 from spanwise.tables.header import Row

@@ -9,7 +9,7 @@ from itertools import islice
 import polars as pl
 
 from spanwise.errors import MAX_FAULTS, Fault, InputError
-from spanwise.table_options import FileOptions
+from spanwise.file_options import FileOptions
 from spanwise.tables.cells import Kind, is_value, kind_of, tidy
 from spanwise.tables.header import MOST_TITLE_ROWS, Header, Row, find_header
 from spanwise.tables.missing_codes import CodeList

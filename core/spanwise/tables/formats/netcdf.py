@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from spanwise.errors import InputError, invalid_data, listed, quoted
-from spanwise.table_options import FileOptions
+from spanwise.file_options import FileOptions
 from spanwise.tables.bound_names import pair_by_words
 from spanwise.tables.cells import Kind, text_of_bytes, tidy
 from spanwise.tables.report import Notes

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from pydantic_core import from_json
 
+from spanwise.data.validation import path, read_numbers
 from spanwise.errors import invalid_data, invalid_parameter
-from spanwise.reading import path, read_numbers
-from spanwise.table_options import IntervalOptions, options_of
+from spanwise.file_options import IntervalOptions, options_of
 from spanwise.tables.formats.text import decode
 from spanwise.tables.missing_codes import CodeList, refuse_codes
 from spanwise.tables.repairs import repair

@@ -8,7 +8,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
 from spanwise.errors import invalid_data
-from spanwise.table_options import FileOptions
+from spanwise.file_options import FileOptions
 from spanwise.tables.cells import tidy
 from spanwise.tables.formats.text import decode
 from spanwise.tables.report import Notes

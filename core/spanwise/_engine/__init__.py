@@ -1,0 +1,1 @@
+"""The private machinery under every algorithm: compilation, threads, blocks and working units."""

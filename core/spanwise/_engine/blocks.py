@@ -1,0 +1,215 @@
+"""The one loop that evaluates a metric: one object against a block of others.
+
+Each term is compiled into its own sweep, and the algorithms call a sweep by its address. So they
+are compiled once for all metrics, and Numba can cache them, which it cannot do for a kernel that
+takes another as an argument.
+"""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import carray, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.compilation import callback, inlined, kernel, lean
+from spanwise._engine.intrinsics import flat_view, look_ahead
+
+LANES = 128
+"""Objects in a block. They lie feature by feature, so that a loop across them vectorises."""
+
+UNDERFLOW = 1e-105
+"""More than a working distance can be off by, where a term's square is too small for a float."""
+
+_CACHE_LINE = 64
+_LINE = _CACHE_LINE // 8
+_POINTER = types.CPointer(types.float64)
+_SIGNATURE = types.void(
+    _POINTER, _POINTER, _POINTER, types.CPointer(types.int64), _POINTER, types.int64, _POINTER
+)
+_compiling = threading.Lock()
+
+
+Cell = tuple[float, float, float, float]
+"""Lower and upper bound, then whatever the metric's row in the table derives from them."""
+
+
+@dataclass(frozen=True)
+class Term:
+    function: Callable[[Cell, Cell, Floats], float]
+    power: int = 1
+    """The power of d that the function returns: 2 saves a root that would be squared again."""
+    derive: Callable[[Floats], list[Floats]] | None = None
+    """Gives the third and fourth number of each `Cell`, from the bounds."""
+    look_up: Callable[[Cell, Floats, Floats, Floats], None] | None = None
+    """A part that cannot vectorise. It is run on a whole block, and gives each `y` a new y[2]."""
+    cost: float = 1
+    """Its time, relative to that of `hausdorff`."""
+
+
+class Gauge(NamedTuple):
+    """A metric as kernels take it."""
+
+    address: int
+    weights: Floats
+    """Rows of one weight for each feature. Only adaptive distances have more than the first."""
+    parameters: Floats
+    extents: Ints
+    """p x 2: where each feature's parameters start and stop."""
+    order: int
+
+
+def sweep_address(term: Term, order: int) -> int:
+    with _compiling:  # a sweep that lost a race to the cache would be freed while in use
+        return int(_compile_sweep(term, order).address)
+
+
+@inlined
+def _nothing_to_look_up(x: Cell, ys: Floats, parameters: Floats, out: Floats) -> None:
+    pass
+
+
+@cache
+def _compile_sweep(term: Term, order: int) -> Any:
+    function, look_up, tabulated = term.function, term.look_up, term.look_up is not None
+    look_up = look_up or _nothing_to_look_up
+    fields = 4 if term.derive else 2
+    third, fourth = fields - 2, fields - 1
+    square = order > term.power
+
+    def sweep(
+        query: Any, block: Any, weights: Any, extents: Any, numbers: Any, features: int, out: Any
+    ) -> None:
+        xs = carray(query, (features, fields))
+        ys = carray(block, (features, fields, LANES))
+        totals, found = carray(out, LANES), carray(_on_the_stack(), 2 * LANES)
+        for lane in range(LANES):
+            totals[lane] = 0.0
+        for j in range(features):
+            x, weight = (xs[j, 0], xs[j, 1], xs[j, third], xs[j, fourth]), weights[j]
+            parameters = carray(numbers, extents[2 * j + 1])[extents[2 * j] :]
+            look_up(x, ys[j], parameters, found)
+            for lane in range(LANES):
+                size = found[lane] if tabulated else ys[j, third, lane]
+                y = (ys[j, 0, lane], ys[j, 1, lane], size, ys[j, fourth, lane])
+                d = function(x, y, parameters)
+                totals[lane] += weight * (d * d if square else d)
+
+    # Numba names cache files and machine symbols after this, so each sweep needs its own.
+    sweep.__qualname__ = f"sweep_{function.__name__}_{order}"
+    return callback(sweep, _SIGNATURE)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _on_the_stack(typing_context: Any) -> Any:
+    """Room for two numbers in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.DoubleType(), size=2 * LANES)
+        room.align = _CACHE_LINE
+        return room
+
+    return _POINTER(), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _call(typing_context: Any, address: Any, arguments: Any) -> Any:
+    """Call the sweep at `address` with a tuple of machine words."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = ir.IntType(64)
+        function_type = ir.FunctionType(ir.VoidType(), [word] * len(arguments))
+        function = builder.inttoptr(values[0], function_type.as_pointer())
+        builder.call(function, [builder.extract_value(values[1], i) for i in range(len(arguments))])
+        return context.get_dummy_value()
+
+    return types.void(address, arguments), generate
+
+
+@inlined
+def _row_address(array: Floats | Ints, row: int) -> int:
+    return int(np.int64(array.ctypes.data) + row * array.strides[0])
+
+
+@inlined
+def measure_part(
+    gauge: Gauge,
+    part: tuple[int, int, int],
+    cells: Floats,
+    row: int,
+    blocks: Floats,
+    block: int,
+    out: Floats,
+) -> None:
+    """As `measure`. `part` is a row of the weights, the first feature to take, and how many."""
+    weighting, first, features = part
+    arguments = (
+        _row_address(cells, row) + first * cells.strides[1],
+        _row_address(blocks, block) + first * blocks.strides[1],
+        _row_address(gauge.weights, weighting) + first * gauge.weights.strides[1],
+        _row_address(gauge.extents, first),
+        _row_address(gauge.parameters, 0),
+        features,
+        _row_address(out, 0),
+    )
+    _call(gauge.address, arguments)
+
+
+@inlined
+def measure(gauge: Gauge, cells: Floats, row: int, blocks: Floats, block: int, out: Floats) -> None:
+    """Write D^order, from `cells[row]` to each object of `blocks[block]`, into `out`."""
+    measure_part(gauge, (0, 0, len(gauge.extents)), cells, row, blocks, block, out)
+
+
+@inlined
+def take_roots(gauge: Gauge, totals: Floats) -> None:
+    """Turn what `measure` wrote into D."""
+    if gauge.order == 2:
+        for lane in range(LANES):
+            totals[lane] = math.sqrt(totals[lane])
+
+
+@kernel
+def aligned_empty(size: int) -> Floats:
+    """A buffer that starts on a cache line: a vector that straddles two takes twice as long."""
+    spare = np.empty(size + _LINE)
+    start = -_row_address(spare, 0) % _CACHE_LINE // 8
+    return spare[start : start + size]
+
+
+@kernel
+def empty_blocks(cells: Floats, count: int) -> Floats:
+    """blocks x features x fields x LANES."""
+    _, features, fields = cells.shape
+    return aligned_empty(count * features * fields * LANES).reshape(count, features, fields, LANES)
+
+
+@lean
+def load_block(cells: Floats, objects: Ints, blocks: Floats, block: int) -> None:
+    """Put 1 to LANES objects in a block. Copies of the last fill the rest of it."""
+    numbers, last = cells.shape[1] * cells.shape[2], len(objects) - 1
+    source = flat_view(cells, 0, cells.size)
+    target = flat_view(blocks, block * numbers * LANES, numbers * LANES)
+    for first in range(0, LANES, _LINE):  # a cache line at a time, or wide blocks would thrash
+        for lane in range(first, min(first + _LINE, last)):
+            look_ahead(cells, numbers, objects, lane)
+        for number in range(numbers):
+            for lane in range(first, first + _LINE):
+                at = objects[np.uint64(min(lane, last))] * numbers + number
+                target[np.uint64(number * LANES + lane)] = source[np.uint64(at)]
+
+
+@kernel
+def pack(cells: Floats, objects: Ints) -> Floats:
+    """The given objects in blocks."""
+    blocks = empty_blocks(cells, -(-len(objects) // LANES))
+    for block in range(len(blocks)):
+        load_block(cells, objects[block * LANES : (block + 1) * LANES], blocks, block)
+    return blocks

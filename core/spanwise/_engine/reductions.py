@@ -1,0 +1,105 @@
+"""Vectorised statistics of one column of numbers."""
+
+import numpy as np
+
+from spanwise._engine.arrays import Floats
+from spanwise._engine.compilation import lean, reduction
+from spanwise._engine.intrinsics import greater, lesser
+
+
+@lean
+def is_constant(values: Floats) -> bool:
+    index = 1
+    while index < len(values) and values[index] == values[0]:
+        index += 1
+    return index == len(values)
+
+
+@lean
+def _deviation(value: float, origin: float) -> float:
+    """A subtraction that a `reduction` may not regroup, which would undo its purpose."""
+    return value - origin
+
+
+@reduction
+def total(values: Floats) -> float:
+    added = 0.0
+    for index in range(len(values)):
+        added += values[index]
+    return added
+
+
+@reduction
+def mean(values: Floats) -> float:
+    """Summed as deviations from the first, so that values far from 0 keep their precision."""
+    origin, added = values[0], 0.0
+    for index in range(len(values)):
+        added += _deviation(values[index], origin)
+    return float(origin + added / len(values))
+
+
+@reduction
+def weighted_deviation(weights: Floats, values: Floats, origin: float) -> float:
+    """Σ weight · (value - origin)."""
+    added = 0.0
+    for index in range(len(weights)):
+        added += weights[index] * _deviation(values[index], origin)
+    return added
+
+
+@reduction
+def moment_about(values: Floats, centre: float) -> float:
+    """The mean squared deviation from `centre`."""
+    added = 0.0
+    for index in range(len(values)):
+        added += (values[index] - centre) ** 2
+    return added / len(values)
+
+
+@lean
+def median(values: Floats) -> float:
+    """Quickselect, in place and without the branches that make Numba's own median slow."""
+    low, high, middle = 0, len(values), len(values) // 2
+    state = np.uint64(len(values))
+    while True:
+        # Pivots from a fixed pseudo-random stream, so that no order of the values is slow.
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        pivot = values[low + np.int64(state >> np.uint64(33)) % (high - low)]
+        below = low + _move_to_front(values[low:high], pivot)
+        if middle < below:
+            high = below
+            continue
+        low = below + _move_to_front(values[below:high], np.nextafter(pivot, np.inf))
+        if middle < low:
+            break
+    if len(values) % 2 or below < middle:
+        return float(pivot)
+    return float(_greatest(values[:middle]) + pivot) / 2
+
+
+@lean
+def _move_to_front(values: Floats, limit: float) -> int:
+    """Put the values under `limit` first, and count them."""
+    count = 0
+    for index in range(len(values)):
+        value = values[index]
+        values[index] = values[np.uint64(count)]
+        values[np.uint64(count)] = value
+        count += value < limit
+    return count
+
+
+@reduction
+def least(values: Floats) -> float:
+    found = float(values[0])
+    for index in range(len(values)):
+        found = lesser(found, values[index])
+    return found
+
+
+@reduction
+def _greatest(values: Floats) -> float:
+    greatest = float(values[0])
+    for index in range(len(values)):
+        greatest = greater(greatest, values[index])
+    return greatest

@@ -1,0 +1,57 @@
+"""Makes and reads SciPy's linkage matrix. Nothing here recurses, however deep the tree."""
+
+import numpy as np
+
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.compilation import kernel, lean
+
+
+@kernel
+def to_linkage_matrix(pairs: Ints, heights: Floats) -> Floats:
+    """Number the merges. `pairs` holds one member of each side of each."""
+    count = len(heights) + 1
+    parent, size = np.arange(2 * count - 1), np.ones(2 * count - 1)
+    matrix = np.empty((count - 1, 4))
+    for step in range(count - 1):
+        left, right = _root(parent, pairs[0, step]), _root(parent, pairs[1, step])
+        parent[left] = parent[right] = count + step
+        size[count + step] = size[left] + size[right]
+        matrix[step, 0], matrix[step, 1] = min(left, right), max(left, right)
+        matrix[step, 2], matrix[step, 3] = heights[step], size[count + step]
+    return matrix
+
+
+@lean
+def _root(parent: Ints, node: int) -> int:
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
+
+
+@kernel
+def top_nodes(merges: Floats, applied: int) -> Ints:
+    """The node that holds each object once the first `applied` merges are made."""
+    count = len(merges) + 1
+    top = np.arange(count + applied)
+    for step in range(applied - 1, -1, -1):
+        top[int(merges[step, 0])] = top[int(merges[step, 1])] = top[count + step]
+    return top[:count]
+
+
+@kernel
+def leaves(merges: Floats) -> tuple[Ints, Floats]:
+    """The objects from left to right, as a dendrogram draws them; and the height at which each
+    joins the next.
+    """
+    count = len(merges) + 1
+    start, order = np.zeros(2 * count - 1, np.int64), np.empty(count, np.int64)
+    joins = np.zeros(count)
+    for step in range(count - 2, -1, -1):
+        left, right = int(merges[step, 0]), int(merges[step, 1])
+        start[left] = start[count + step]
+        start[right] = start[left] + (1 if left < count else int(merges[left - count, 3]))
+        joins[start[right] - 1] = merges[step, 2]
+    for leaf in range(count):
+        order[start[leaf]] = leaf
+    return order, joins

@@ -1,1 +1,0 @@
-"""The iterations behind k-means: Lloyd's, FasterPAM, and fuzzy c-means."""

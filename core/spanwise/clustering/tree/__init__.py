@@ -1,1 +1,0 @@
-"""Builds the agglomerative tree without the distance matrix."""

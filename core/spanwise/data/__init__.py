@@ -1,0 +1,1 @@
+"""`Intervals`, with its validation and its handling of missing cells."""

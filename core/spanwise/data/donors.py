@@ -1,0 +1,125 @@
+"""Finds the donors for each missing cell: the nearest objects that have it."""
+
+import math
+
+import numpy as np
+
+from spanwise._engine.arrays import Flags, Floats, Ints
+from spanwise._engine.compilation import kernel, lean
+from spanwise._engine.reductions import least
+from spanwise._engine.threads import Progress, in_parallel
+
+DONORS_PER_CELL = 5
+MOST_CANDIDATES = 10_000
+NO_DONOR = -1
+
+_LEAST_CANDIDATES_PER_FEATURE = 100
+_LANES = 256
+_OBJECTS_PER_TILE = 32  # they take turns on a block of candidates while it is in the cache
+_FAR = 1e300
+
+
+def nearest_donors(
+    bounds: Floats, moments: Floats | None, whole: Flags, progress: Progress
+) -> Ints:
+    """A row of `DONORS_PER_CELL` objects for each cell that is not `whole`, nearest first.
+
+    `bounds` and `moments` are n x p x 2, and `whole` is n x p. Nearness is the mean squared term of
+    range-scaled `mu_sigma`, over the features that both objects have. `NO_DONOR` pads a short row.
+    """
+    cells, candidates = _scaled_cells(bounds, moments, whole), _candidates(whole)
+    padded = np.zeros((math.ceil(len(candidates) / _LANES) * _LANES, *cells.shape[1:]))
+    padded[: len(candidates)] = cells[candidates]
+    blocks = np.ascontiguousarray(np.moveaxis(padded.reshape(-1, _LANES, *cells.shape[1:]), 1, 3))
+
+    objects, features = np.nonzero(~whole)
+    recipients, starts = np.unique(objects, return_index=True)
+    starts, features = np.append(starts, len(objects)), np.ascontiguousarray(features)
+    places = np.full((len(objects), DONORS_PER_CELL), NO_DONOR)
+    costs = np.full(places.shape, _FAR)
+
+    def work(start: int, stop: int) -> None:
+        _search(cells, blocks, recipients[start:stop], starts[start:], features, places, costs)
+
+    in_parallel(work, len(recipients), len(recipients) * len(padded) * whole.shape[1], progress)
+    return np.where(places == NO_DONOR, NO_DONOR, candidates[places])
+
+
+def _scaled_cells(bounds: Floats, moments: Floats | None, whole: Flags) -> Floats:
+    """n x p x 3: μ and √3 σ as shares of the feature's range, and 1; or zeros for a gap."""
+    lowest = np.nanmin(bounds[..., 0], axis=0)
+    ranges = np.nanmax(bounds[..., 1], axis=0) - lowest
+    if moments is None:
+        spread = (bounds[..., 1] - bounds[..., 0]) / 2
+        centre = bounds[..., 0] - lowest + spread
+    else:
+        centre, spread = moments[..., 0] - lowest, math.sqrt(3) * moments[..., 1]
+    ranges[ranges <= 0] = 1
+    with np.errstate(over="ignore"):  # a std is not limited by its bounds
+        cells = np.stack([centre / ranges, np.minimum(spread / ranges, 1e100), whole], axis=-1)
+    cells[~whole] = 0
+    return cells
+
+
+def _candidates(whole: Flags) -> Ints:
+    """Every object, or a seeded sample of them in which even a rare feature has donors."""
+    shuffled = np.random.default_rng(0).permutation(len(whole))
+    chosen = [shuffled[:MOST_CANDIDATES]]
+    for feature in np.flatnonzero(whole[chosen[0]].sum(axis=0) < _LEAST_CANDIDATES_PER_FEATURE):
+        chosen.append(shuffled[whole[shuffled, feature]][:_LEAST_CANDIDATES_PER_FEATURE])
+    return np.unique(np.concatenate(chosen))
+
+
+@kernel
+def _search(
+    cells: Floats,
+    blocks: Floats,
+    recipients: Ints,
+    starts: Ints,
+    features: Ints,
+    places: Ints,
+    costs: Floats,
+) -> None:
+    """Offers every candidate to every gap of the recipients.
+
+    Recipient i has the gaps from `starts[i]` to `starts[i + 1]`. For each gap, `features` holds its
+    feature, and `places` and `costs` the best candidates so far.
+    """
+    distances, shared = np.empty(_LANES), np.empty(_LANES)
+    for first in range(0, len(recipients), _OBJECTS_PER_TILE):
+        for block in range(len(blocks)):
+            for at in range(first, min(first + _OBJECTS_PER_TILE, len(recipients))):
+                _measure(cells[recipients[at]], blocks[block], distances, shared)
+                nearest = least(distances)
+                for gap in range(starts[at], starts[at + 1]):
+                    if nearest < costs[gap, -1]:
+                        has_feature = blocks[block, features[gap], 2]
+                        _offer(distances, has_feature, block * _LANES, places[gap], costs[gap])
+
+
+@lean
+def _measure(own: Floats, block: Floats, distances: Floats, shared: Floats) -> None:
+    """Writes the mean squared term from one object to each of a block, over shared features."""
+    for lane in range(_LANES):
+        distances[lane] = shared[lane] = 0.0
+    for feature in range(len(own)):
+        if own[feature, 2]:
+            centre, spread, others = own[feature, 0], own[feature, 1], block[feature]
+            for lane in range(_LANES):
+                term = abs(centre - others[0, lane]) + abs(spread - others[1, lane])
+                distances[lane] += others[2, lane] * term * term
+                shared[lane] += others[2, lane]
+    for lane in range(_LANES):
+        distances[lane] = distances[lane] / shared[lane] if shared[lane] else _FAR
+
+
+@lean
+def _offer(distances: Floats, has_feature: Floats, base: int, places: Ints, costs: Floats) -> None:
+    """Inserts a block's better candidates into one gap's sorted best. The earlier wins a tie."""
+    for lane in range(_LANES):
+        if distances[lane] < costs[-1] and has_feature[lane]:
+            rank = len(costs) - 1
+            while rank > 0 and distances[lane] < costs[rank - 1]:
+                places[rank], costs[rank] = places[rank - 1], costs[rank - 1]
+                rank -= 1
+            places[rank], costs[rank] = base + lane, distances[lane]

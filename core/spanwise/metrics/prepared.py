@@ -1,0 +1,170 @@
+"""A data set made ready to be measured by one metric. Every algorithm starts from it."""
+
+from copy import copy
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.blocks import Gauge, pack, sweep_address
+from spanwise._engine.extrema import Surveyed, survey
+from spanwise._engine.threads import in_parallel
+from spanwise._engine.working_units import fit_frame, to_working
+from spanwise.data.intervals import Intervals
+from spanwise.errors import invalid_data, within
+from spanwise.metrics.metric import Metric, check_cells, check_metric
+from spanwise.metrics.scaling import divisors
+from spanwise.metrics.shapes.shape import tabulate
+
+# Of a length to the range or width that it is divided by. Its square then has room in a frame.
+_LARGEST_RATIO = 1e80
+_CELLS_IN_CACHE = 2**14
+
+
+class Calibration(NamedTuple):
+    """What a metric takes from the first data set that it meets: one number for each feature."""
+
+    divisors: Floats
+    ranges: Floats | None = None
+    origin: Floats | None = None
+
+
+def calibrate(data: Intervals, metric: Metric) -> Calibration:
+    ranges = None
+    if metric.definition.over_range:
+        _, least, greatest = data.surveyed_bounds
+        ranges = np.where(greatest[:, 1] > least[:, 0], greatest[:, 1] - least[:, 0], 1.0)
+    return Calibration(divisors(data, str(metric.scale)), ranges)
+
+
+def check_other(
+    data: Intervals, other: Intervals, metric: Metric, field: str = "other"
+) -> Intervals:
+    """`other` with its features in the order of `data`, if the two can be compared."""
+    with within(field):
+        if metric.reads_moments(data) != metric.reads_moments(other):
+            raise invalid_data(
+                "mean",
+                f"only one of the two data sets has mean and std, which {metric.name} reads. "
+                "Give them to both or to neither, or use hausdorff.",
+            )
+        check_cells(other, metric)
+        return other.aligned_with(data)
+
+
+class Space:
+    """`cells` are the objects of `data` in working units, and `other_cells` those of `other`.
+
+    Both are n x p x fields. The `calibration` is by default that of `data`.
+    """
+
+    def __init__(
+        self,
+        data: Intervals,
+        metric: Metric | str | None,
+        other: Intervals | None = None,
+        calibration: Calibration | None = None,
+    ) -> None:
+        self.data = data
+        self.metric = metric = check_metric(data, metric)
+        self.calibration = calibration = calibration or calibrate(data, metric)
+        self.on_moments = metric.reads_moments(data)
+        self._term = metric.term(data)
+        sets = [data] if other is None else [data, check_other(data, other, metric)]
+        surveys = [
+            survey(metric.pairs(each)) if self.on_moments else each.surveyed_bounds for each in sets
+        ]
+        self._check_ratios(surveys)
+        weights = np.array(metric.weights or np.ones(data.n_features))
+        scales = calibration.divisors if metric.definition.has_units else None
+        self.frame = fit_frame(
+            surveys, self.on_moments, weights, scales, metric.power, calibration.origin
+        )
+        cells = [self._cells(each.pairs) for each in surveys]
+        self.cells, self.other_cells = cells[0], cells[-1]
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getstate__(self) -> dict[str, object]:
+        # The gauge holds an address in this process, and the blocks are easily made again.
+        return {name: part for name, part in vars(self).items() if name not in ("gauge", "blocks")}
+
+    def of(self, cells: Floats) -> Self:
+        """Other objects in the same working units. `data` no longer describes them."""
+        space = copy(self)
+        space.cells = space.other_cells = cells
+        space.gauge = self.gauge
+        return space
+
+    def weighted(self, factors: Floats) -> Self:
+        """The same objects, with a row of the gauge's weights for each row of `factors`."""
+        space = self.of(self.cells)
+        space.gauge = self.gauge._replace(weights=self.frame.weights * factors)
+        return space
+
+    @cached_property
+    def gauge(self) -> Gauge:
+        address = sweep_address(self._term, self.metric.power)
+        return Gauge(address, self.frame.weights[None], *self._parameters(), self.metric.power)
+
+    @cached_property
+    def blocks(self) -> Floats:
+        """All of `cells`, packed for `measure`."""
+        return pack(self.cells, np.arange(len(self)))
+
+    @cached_property
+    def pair_cost(self) -> float:
+        """The work in one distance, as `in_parallel` counts it."""
+        return pair_cost(self.data, self.metric)
+
+    def _cells(self, pairs: Floats) -> Floats:
+        derive = self._term.derive
+        if derive is None:
+            return to_working(self.frame, pairs)
+        cells, step = np.empty((*pairs.shape[:2], 4)), 1 + _CELLS_IN_CACHE // pairs.shape[1]
+
+        def work(start: int, stop: int) -> None:
+            for first in range(start * step, stop * step, step):
+                bounds = to_working(self.frame, pairs[first : first + step])
+                parts = bounds[..., 0], bounds[..., 1], *derive(bounds)
+                np.stack(parts, axis=-1, out=cells[first : first + step])
+
+        in_parallel(work, -(-len(pairs) // step), cells.size * 10)
+        return cells
+
+    def _parameters(self) -> tuple[Floats, Ints]:
+        """The numbers that the term takes, and where each feature's start and stop."""
+        common, ranges = self.metric.parameters, self.calibration.ranges
+        if ranges is not None:
+            with np.errstate(over="ignore"):
+                inverses = 1 / np.ldexp(ranges, self.frame.exponents)
+            return inverses, np.add.outer(np.arange(len(ranges)), [0, 1])
+        if self._term.look_up is None:
+            return np.array(common, np.float64), np.full(
+                (self.data.n_features, 2), [0, len(common)]
+            )
+        shapes = self.metric.shapes(self.data)
+        places = {shape: place for place, shape in enumerate(dict.fromkeys(shapes))}
+        parts = [np.concatenate([common, tabulate(shape)]) for shape in places]
+        ends = np.cumsum([0, *map(len, parts)])
+        return np.concatenate(parts), ends[[[places[shape], places[shape] + 1] for shape in shapes]]
+
+    def _check_ratios(self, sets: list[Surveyed]) -> None:
+        least = self.calibration.ranges
+        if self.metric.definition.over_width:
+            least = np.min([np.diff(each.pairs).min(axis=(0, 2)) for each in sets], axis=0)
+        if least is not None:
+            ends = [end for each in sets for end in (each.least[:, 0], each.greatest[:, 1])]
+            for feature in np.flatnonzero(np.ptp(ends, axis=0) > _LARGEST_RATIO * least).tolist():
+                raise invalid_data(
+                    "data",
+                    f"{self.metric.name} makes distances too large to represent, on feature "
+                    f"{self.data.feature_name(feature)}. Check its units, or use another metric.",
+                )
+
+
+def pair_cost(data: Intervals, metric: Metric) -> float:
+    """The work in one distance, in terms: its features, and about four more to keep the result."""
+    return metric.term(data).cost * data.n_features + 4

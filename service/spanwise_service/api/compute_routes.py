@@ -1,0 +1,98 @@
+"""For each operation, a route that computes it at once and one that makes it a job."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from anyio import to_thread
+from fastapi import APIRouter, Header, Request, Response
+
+from spanwise_service.api.bodies import OwnBodyRoute, documented_body, read_request
+from spanwise_service.api.calls import Call
+from spanwise_service.api.context import Service, begin_call, service_of
+from spanwise_service.api.responses import JSON, json_response, problems
+from spanwise_service.jobs.worker import wake
+from spanwise_service.operations import OPERATIONS
+from spanwise_service.operations.base import Document, Operation
+from spanwise_service.operations.budget import admit
+from spanwise_service.operations.pictures import picture_field
+from spanwise_service.runtime.encoding import json_pieces
+from spanwise_service.schemas.job_schemas import Job
+
+router = APIRouter(route_class=OwnBodyRoute)
+
+_CHECKED_IN_PLACE = 5000
+
+_IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key", description="Sent again with the same body, it makes no new job."
+    ),
+]
+
+
+def _add_routes(kind: type[Operation[Any]]) -> None:
+    documented = documented_body(kind)
+
+    @router.post(
+        kind.path,
+        operation_id=kind.name,
+        summary=kind.summary,
+        tags=["compute"],
+        response_model=kind.reply_type,
+        responses=problems(404, 408, 413, 422, 429, 503),
+    )
+    async def compute(request: Request, body: documented) -> Response:  # type: ignore[valid-type]
+        reply = await _compute(kind, await service_of(request), await begin_call(request))
+        return json_response(json_pieces(reply))
+
+    @router.post(
+        f"/jobs{kind.path}",
+        operation_id=f"submit_{kind.name}",
+        summary=f"{kind.summary}, as a job",
+        tags=["jobs"],
+        status_code=202,
+        response_model=Job,
+        responses=problems(404, 408, 409, 413, 422, 429, 503),
+    )
+    async def submit(
+        request: Request,
+        body: documented,  # type: ignore[valid-type]
+        key: _IdempotencyKey = None,
+    ) -> Response:
+        service, call = await service_of(request), await begin_call(request)
+        parsed, key = await read_request(kind, call), request.headers.get("idempotency-key")
+        accept = partial(service.intake.submit, call.owner, kind, parsed, key)
+        if parsed.is_at_hand:
+            job = service.job(await to_thread.run_sync(accept))
+        else:
+            job = service.job(await call.on_thread(call.capacity.copying, accept))
+        wake()
+        location = f"{service.settings.root_path}/jobs/{job.id}"
+        return Response(job.model_dump_json(), 202, {"Location": location}, JSON)
+
+
+async def _compute(kind: type[Operation[Any]], service: Service, call: Call) -> Document:
+    parsed = await read_request(kind, call)
+    prepare = partial(parsed.complete, kind, service.datasets.load)
+    if parsed.is_at_hand and len(parsed.sets["data"]) <= _CHECKED_IN_PLACE:
+        reply = await call.compute_here_if_short(operation := prepare())
+    else:
+        # A refusal need not wait for a turn to compute.
+        outline_of = partial(service.datasets.outline, call.owner)
+        check = partial(
+            parsed.check_outline, kind, outline_of, partial(admit, settings=call.settings)
+        )
+        if parsed.stored:
+            await to_thread.run_sync(check)
+            for dataset_id in parsed.stored.values():
+                await to_thread.run_sync(service.datasets.reach, dataset_id)
+        else:
+            await call.on_thread(call.capacity.parsing, check)
+        operation, reply = await call.compute(kind.path, prepare)
+    if operation.plot_kind:
+        reply |= await call.in_helper(picture_field, operation.sets, reply, operation.plot_kind)
+    return reply
+
+
+for each in OPERATIONS.values():
+    _add_routes(each)

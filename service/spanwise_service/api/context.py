@@ -1,0 +1,53 @@
+"""What the routes work with while the server runs."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from spanwise_service.api.calls import Call, Capacity
+from spanwise_service.jobs.intake import Intake
+from spanwise_service.jobs.job_records import Record, Records
+from spanwise_service.jobs.queue import Queue
+from spanwise_service.jobs.watching import Watcher
+from spanwise_service.runtime.settings import Settings
+from spanwise_service.schemas.job_schemas import Job
+from spanwise_service.storage.catalogue import Catalogue
+from spanwise_service.storage.opening import Stores
+
+
+class Service:
+    def __init__(self, settings: Settings, stores: Stores, stopping: Callable[[], bool]) -> None:
+        self.settings, self.stores = settings, stores
+        self.capacity = Capacity(settings)
+        self.records = Records(stores.database)
+        self.watcher = Watcher(self.records, stopping)
+        self.datasets = Catalogue(stores)
+        self.intake = Intake(settings, stores, Queue(stores.database), self.datasets)
+
+    def job(self, record: Record) -> Job:
+        """A job's record, as its owner sees it."""
+        return Job.of(record, self.settings.root_path)
+
+
+async def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def owner_of(request: Request) -> str:
+    owner: str = request.state.owner
+    return owner
+
+
+async def begin_call(request: Request) -> Call:
+    """With a slot, or else a 429."""
+    service = await service_of(request)
+    call = Call(request, service.settings, service.capacity)
+    await call.take_slot()
+    return call
+
+
+TheCall = Annotated[Call, Depends(begin_call)]
+TheService = Annotated[Service, Depends(service_of)]
+Owner = Annotated[str, Depends(owner_of)]

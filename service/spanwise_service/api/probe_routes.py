@@ -1,0 +1,52 @@
+"""For load balancers, container runtimes and Prometheus."""
+
+import math
+
+from anyio import move_on_after, to_thread
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from spanwise_service.api.context import TheService
+from spanwise_service.api.responses import problems
+from spanwise_service.runtime.monitoring import QUEUE_DEPTH, RUNNING_JOBS
+from spanwise_service.runtime.refusals import UnavailableError
+from spanwise_service.schemas.job_schemas import JobStatus
+from spanwise_service.schemas.replies import Status
+
+router, monitoring = APIRouter(tags=["probes"]), APIRouter(tags=["probes"])
+
+_PATIENCE_SECONDS = 4
+_JOBS = {JobStatus.QUEUED: QUEUE_DEPTH, JobStatus.RUNNING: RUNNING_JOBS}
+
+
+@router.get("/health", operation_id="health", summary="Whether the process is alive")
+async def health() -> Status:
+    return Status(status="ok")
+
+
+@router.get(
+    "/ready", operation_id="ready", summary="Whether it can take work", responses=problems(503)
+)
+async def ready(service: TheService) -> Status:
+    """The database and the store can be written. The kernels load before the port opens."""
+    with move_on_after(_PATIENCE_SECONDS):
+        await to_thread.run_sync(service.stores.check, abandon_on_cancel=True)
+        return Status(status="ready")
+    raise UnavailableError("The database or the store is not answering. Try again shortly.")
+
+
+@monitoring.get(
+    "/metrics",
+    operation_id="metrics",
+    summary="Prometheus metrics",
+    response_class=PlainTextResponse,
+)
+def metrics(service: TheService) -> PlainTextResponse:
+    """This process's, and the depth of the queue, which is NaN while the database is away."""
+    for status, gauge in _JOBS.items():
+        try:
+            gauge.set(service.records.count(status))
+        except UnavailableError:
+            gauge.set(math.nan)
+    return PlainTextResponse(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

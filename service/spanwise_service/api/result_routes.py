@@ -1,0 +1,143 @@
+"""What a finished job gives."""
+
+from typing import Annotated, Any, Literal
+
+from anyio import to_thread
+from fastapi import APIRouter, Query, Response
+
+from spanwise._engine.threads import Progress
+from spanwise.errors import invalid_parameter
+from spanwise_service.api.context import TheCall, TheService
+from spanwise_service.api.responses import (
+    MEDIA_TYPES,
+    a_file,
+    attachment,
+    json_response,
+    problems,
+    streamed,
+)
+from spanwise_service.jobs.finished import Finished, result_attempt
+from spanwise_service.jobs.plotting import plot
+from spanwise_service.operations import OPERATIONS
+from spanwise_service.operations.base import Operation
+from spanwise_service.operations.budget import check_sync_memory
+from spanwise_service.operations.hierarchical import Hierarchical, Recut
+from spanwise_service.runtime.encoding import json_pieces
+from spanwise_service.runtime.refusals import RefusalError
+from spanwise_service.schemas.common import Double, PlotKind
+from spanwise_service.schemas.replies import TreeReply
+
+router = APIRouter(
+    prefix="/jobs", tags=["results"], responses=problems(404, 409, 413, 422, 429, 503)
+)
+
+_COPIES_TO_CUT = 3  # of the data, at the least: as they are stored, and two working ones
+
+_K = Annotated[int | None, Query(description="Exactly this many clusters.")]
+_Height = Annotated[Double | None, Query(description="Or the merges up to this height.")]
+
+
+def _add_result_route(kind: type[Operation[Any]]) -> None:
+    @router.get(
+        f"/{{job_id}}/result/{kind.name}",
+        operation_id=f"get_{kind.name}_result",
+        summary=f"{kind.summary}: a job's result",
+        response_model=kind.reply_type,
+    )
+    def get_result(job_id: str, service: TheService, call: TheCall) -> Response:
+        """The same body as the synchronous reply."""
+        record = service.records.get(call.owner, job_id)
+        job = Finished(record, service.stores.files)
+        if job.kind != kind.name:
+            place = service.job(record).result_url
+            raise RefusalError("not_found", f"This job's result is at {place}.")
+        size, limit = job.estimate.reply_bytes, service.settings.max_reply_bytes
+        if job.result.block_counts and size > limit:
+            raise RefusalError(
+                "reply_too_large",
+                f"As JSON the result is about {size:,} bytes, over the limit of {limit:,}. "
+                f"Download it from /jobs/{job_id}/download?format=npy.",
+            )
+        return streamed(job.result.json_pieces())
+
+
+for each in OPERATIONS.values():
+    _add_result_route(each)
+
+
+@router.get(
+    "/{job_id}/cut",
+    operation_id="cut_tree",
+    summary="Another cut of a finished tree",
+    response_model=TreeReply,
+)
+async def cut_tree(
+    job_id: str,
+    service: TheService,
+    call: TheCall,
+    k: _K = None,
+    height: _Height = None,
+) -> Response:
+    """The reply that the job would have had with this `k` or `height`. Nothing is built again."""
+    if k is None and height is None:
+        raise invalid_parameter("k", "is missing. Give k or height.")
+
+    record = await to_thread.run_sync(service.records.get, call.owner, job_id)
+    job = await to_thread.run_sync(Finished, record, service.stores.files)
+    if job.kind != Hierarchical.name:
+        raise RefusalError(
+            "no_result", f"Only a tree can be cut. Submit one to /jobs{Hierarchical.path}."
+        )
+    check_sync_memory(_COPIES_TO_CUT * (job.estimate.input_bytes or 0), Recut.path, call.settings)
+
+    def load(progress: Progress) -> Recut:
+        return Recut(job.files.read_sets()["data"], job.result.document(), k, height)
+
+    _, reply = await call.compute(Recut.path, load)
+    return json_response(json_pieces(reply))
+
+
+_Feature = Annotated[str | None, Query(description="`boxes`: a feature. Default: interval PCA.")]
+
+
+@router.get(
+    "/{job_id}/download",
+    operation_id="download_result",
+    summary="A result as a file",
+    response_class=Response,
+    responses=a_file("csv", "parquet", "newick"),
+)
+def download_result(
+    job_id: str,
+    service: TheService,
+    call: TheCall,
+    format: Literal["csv", "parquet", "npy", "newick"] = "csv",
+) -> Response:
+    """`npy` is for distances, and `newick` for trees."""
+    from spanwise_service.jobs.downloads import download  # Polars is loaded only if it is wanted
+
+    job = Finished(service.records.get(call.owner, job_id), service.stores.files)
+    return attachment(download(job, format), f"{job.kind}-{job_id}", format)
+
+
+@router.get(
+    "/{job_id}/plot",
+    operation_id="plot_result",
+    summary="A result as a picture",
+    response_class=Response,
+    responses=a_file("svg", "png"),
+)
+async def plot_result(
+    job_id: str,
+    service: TheService,
+    call: TheCall,
+    kind: PlotKind | None = None,
+    format: Literal["svg", "png"] = "svg",
+    x: _Feature = None,
+    y: _Feature = None,
+) -> Response:
+    """By default a tree's dendrogram, a partition's boxes, and the heat map of distances."""
+    attempt = result_attempt(await to_thread.run_sync(service.records.get, call.owner, job_id))
+    features = [name for name in (x, y) if name is not None]
+    image = await call.in_helper(plot, service.settings, job_id, attempt, kind, format, features)
+    return Response(image, media_type=MEDIA_TYPES[format])

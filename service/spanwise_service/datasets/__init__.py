@@ -1,1 +1,0 @@
-"""Stored data sets. They never change and never expire; a job keeps its own copy of its data."""

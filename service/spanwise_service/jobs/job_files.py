@@ -1,0 +1,128 @@
+"""A job's input and result in the store. docs/storage.md describes the format.
+
+Each attempt writes into its own folder, which nobody reads until the job's record names it.
+"""
+
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+import orjson
+
+from spanwise import Intervals
+from spanwise._engine.arrays import Floats
+from spanwise_service.operations import OPERATIONS
+from spanwise_service.operations.base import Document, Operation
+from spanwise_service.operations.parsing import Parsed
+from spanwise_service.runtime.encoding import (
+    BYTES_PER_PIECE,
+    Blocks,
+    json_pieces,
+    list_fragments,
+    to_json,
+)
+from spanwise_service.storage import FORMAT
+from spanwise_service.storage.archive import Archive, ArchivePieces, read_archive, read_header
+from spanwise_service.storage.file_store import Files
+from spanwise_service.storage.pieces import JsonLists, Rows
+
+
+def input_archive(owner: str, kind: str, request: Parsed) -> Archive:
+    options = request.options.model_dump(mode="json", exclude_none=True)
+    header = {"owner": owner, "kind": kind, "options": options, **request.stored}
+    return Archive(header | dict.fromkeys(request.unfilled, "neighbors"), request.sets)
+
+
+class JobFiles:
+    def __init__(self, files: Files, job_id: str) -> None:
+        self._files, self.folder = files, f"jobs/{job_id}"
+
+    def write_input(self, archive: Archive) -> None:
+        archive.store(self._files, f"{self.folder}/input.npz")
+
+    def read_operation(self) -> Operation[Any]:
+        header, sets = self._read_input()
+        kind = OPERATIONS[header["kind"]]
+        return kind(kind.options_type.model_validate(header["options"]), sets)
+
+    def read_sets(self) -> dict[str, Intervals]:
+        return self._read_input()[1]
+
+    def input_pieces(self) -> ArchivePieces:
+        return ArchivePieces(self._files, f"{self.folder}/input.npz")
+
+    def write_result(self, attempt: str, owner: str, reply: Document) -> None:
+        """`Blocks` are computed and stored one by one, so memory does not grow with them."""
+        folder, blocks, rest = self._results(attempt), {}, {}
+        for name, value in reply.items():
+            if isinstance(value, Blocks):
+                blocks[name] = 0
+                for array in value.arrays:
+                    with self._files.writing(f"{folder}/{name}-{blocks[name]}.npy") as file:
+                        np.save(file, np.ascontiguousarray(array), allow_pickle=False)
+                    blocks[name] += 1
+            else:
+                rest[name] = value
+        header = to_json({"format": FORMAT, "owner": owner, "blocks": blocks})
+        self._files.put(f"{folder}/reply.jsonl", b"".join([header, b"\n", *json_pieces(rest)]))
+
+    def read_result(self, attempt: str) -> "StoredResult":
+        return StoredResult(self._files, self._results(attempt))
+
+    def delete_result(self, attempt: str) -> None:
+        self._files.delete(self._results(attempt))
+
+    def attempts(self) -> list[str]:
+        """Those that have written something."""
+        return self._files.subfolders(f"{self.folder}/results")
+
+    def delete(self) -> None:
+        self._files.delete(self.folder)
+
+    def _results(self, attempt: str) -> str:
+        return f"{self.folder}/results/{attempt}"
+
+    def _read_input(self) -> tuple[dict[str, Any], dict[str, Intervals]]:
+        return read_archive(self._files, f"{self.folder}/input.npz")
+
+
+class StoredResult:
+    """Only `document` holds all of it in memory."""
+
+    def __init__(self, files: Files, folder: str) -> None:
+        self._files, self._folder = files, folder
+        with self._open() as file:
+            self.block_counts: dict[str, int] = read_header(file.readline())["blocks"]
+
+    def document(self) -> Document:
+        """The reply. Its `Blocks` are fetched only as they are read."""
+        blocks = {name: Blocks(self.blocks(name)) for name in self.block_counts}
+        with self._open() as file:
+            file.readline()
+            return {**orjson.loads(file.read()), **blocks}
+
+    def lists(self) -> JsonLists:
+        return JsonLists(self._open)
+
+    def json_pieces(self) -> Iterator[bytes]:
+        """The same bytes as the synchronous reply, without parsing what is stored as JSON."""
+        with self._open() as file:
+            file.readline()
+            piece = file.read(BYTES_PER_PIECE)
+            while following := file.read(BYTES_PER_PIECE):
+                yield piece
+                piece = following
+        yield piece.removesuffix(b"}")
+        for name in self.block_counts:
+            yield b',"%s":' % name.encode()
+            yield from list_fragments(self.blocks(name))
+        yield b"}"
+
+    def blocks(self, name: str) -> Iterator[Floats]:
+        """The field `matrix` or `condensed`, a few rows at a time."""
+        for index in range(self.block_counts[name]):
+            with self._files.open(f"{self._folder}/{name}-{index}.npy") as file:
+                yield from Rows(file)
+
+    def _open(self) -> IO[bytes]:
+        return self._files.open(f"{self._folder}/reply.jsonl")

@@ -1,1 +1,0 @@
-"""The routes. They are thin: the work is in the operations."""

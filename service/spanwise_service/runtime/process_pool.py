@@ -1,0 +1,75 @@
+"""Helper processes, for work that would hold the GIL for long or could bring its process down."""
+
+import asyncio
+import math
+import os
+import threading
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import count
+from typing import TypeVar, TypeVarTuple
+
+from anyio import BrokenWorkerProcess, CapacityLimiter, to_process
+
+from spanwise_service.runtime.chores import return_free_memory
+from spanwise_service.runtime.refusals import RefusalError
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+_NO_LIMIT = CapacityLimiter(math.inf)  # callers take turns, by owner
+_LOOK_SECONDS, _LOOKS_PER_TRIM = 0.5, 20
+
+
+async def in_helper(
+    seconds: float | None, function: Callable[[*Arguments], T], *arguments: *Arguments
+) -> T:
+    """Calls `function` in a process that is killed after `seconds`, or if this is cancelled."""
+    try:
+        async with asyncio.timeout(seconds):
+            call = partial(_as_helper, os.getpid(), function, *arguments)
+            return await to_process.run_sync(call, cancellable=True, limiter=_NO_LIMIT)
+    except TimeoutError:
+        raise RefusalError(
+            "too_slow",
+            f"Reading or drawing this was stopped at the limit of {seconds:g} s. Send less, or "
+            "raise SPANWISE_HELPER_SECONDS.",
+        ) from None
+    except BrokenWorkerProcess:
+        raise RefusalError(
+            "unreadable",
+            "The process that handled this died: the input is damaged, or too large for the "
+            "server's memory. Save it again, or send less.",
+        ) from None
+
+
+def _as_helper(server: int, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    _look_after_itself(server)
+    return function(*arguments)
+
+
+@cache
+def _look_after_itself(server: int) -> None:
+    """A helper returns the memory that it has freed, and ends when its `server` is killed."""
+
+    def watch() -> None:
+        for looks in count(1):
+            time.sleep(_LOOK_SECONDS)
+            if os.getppid() != server:
+                os._exit(1)  # or it would go on, and store what nobody will record
+            if looks % _LOOKS_PER_TRIM == 0:
+                return_free_memory()
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def get_ready() -> None:
+    """Load what helpers need, so that no request waits for imports or for compilation."""
+    import pandas  # noqa: F401  (`tables` loads it only once it meets a date)
+
+    import spanwise.plots
+    import spanwise.tables
+
+    spanwise.warm_up()
+    spanwise.tables.warm_up()
