@@ -6,15 +6,15 @@ from typing import NamedTuple
 from spanwise._engine.blocks import LANES
 from spanwise._engine.threads import get_threads
 from spanwise.clustering.assignment import objects_by_gaps
-from spanwise.clustering.hierarchical import two_stage
+from spanwise.clustering.hierarchical import merges
 from spanwise.clustering.hierarchical.builder import least_memory
 from spanwise.clustering.hierarchical.exemplars import most_exemplars
 from spanwise.clustering.kmeans import fuzzy, pam
-from spanwise.clustering.kmeans.plan import Plan
+from spanwise.clustering.kmeans.restarts import Plan
 from spanwise.clustering.model import Model
 from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
 from spanwise.clustering.prototypes.seeding import trials
-from spanwise.clustering.tuning.grid import Grid
+from spanwise.clustering.tuning import Grid
 from spanwise.data.donors import MOST_CANDIDATES
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.matrix import WORTH_HOLDING
@@ -86,7 +86,7 @@ def filling_cost(data: Intervals) -> Cost:
 
 def tree_objects(data: Intervals, k: int | None, strategy: str) -> int:
     """How many objects, or groups of them, are joined by the linkage."""
-    return two_stage.group_count(len(data), k) if strategy == "two_stage" else len(data)
+    return merges.group_count(len(data), k) if strategy == "two_stage" else len(data)
 
 
 def tree_cost(
@@ -95,9 +95,9 @@ def tree_cost(
     """Of the tree, and of describing `k` clusters."""
     cost, count = _preparing(data, metric), tree_objects(data, k, strategy)
     if count < len(data):
-        passes = trials(two_stage.FAN) + two_stage.UPDATES + 4
-        cost = cost.then(_terms(len(data) * two_stage.FAN * passes * pair_cost(data, metric)))
-        cost = cost.then(_prototypes(data, metric, count), two_stage.UPDATES + 1)
+        passes = trials(merges.FAN) + merges.UPDATES + 4
+        cost = cost.then(_terms(len(data) * merges.FAN * passes * pair_cost(data, metric)))
+        cost = cost.then(_prototypes(data, metric, count), merges.UPDATES + 1)
     pairs = count**2 / 2
     measuring = _terms(pairs * pair_cost(data, metric))
     if linkage == "single":

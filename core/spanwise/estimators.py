@@ -20,7 +20,7 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise.clustering.assignment import assign, prototype_distances
 from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, STRATEGIES, hierarchical
 from spanwise.clustering.kmeans import kmeans
-from spanwise.clustering.kmeans.plan import Plan
+from spanwise.clustering.kmeans.restarts import Plan
 from spanwise.clustering.partition import Partition
 from spanwise.data.frames import is_frame
 from spanwise.data.intervals import Intervals

@@ -153,5 +153,5 @@ def test_skipping_work_changes_nothing_where_squares_underflow(size, monkeypatch
     matrix = sw.cdist(data, data, metric) + np.diag(np.full(2100, np.inf))
     assert_array_equal(sw.nearest(data, 5, metric).indices, matrix.argsort(kind="stable")[:, :5])
     pruned = sw.kmeans(data, 8, metric, init=range(8))
-    monkeypatch.setattr("spanwise.clustering.kmeans.state._WORTH_BOUNDS", len(data))
+    monkeypatch.setattr("spanwise.clustering.kmeans.lloyd._WORTH_BOUNDS", len(data))
     assert_array_equal(pruned.labels, sw.kmeans(data, 8, metric, init=range(8)).labels)

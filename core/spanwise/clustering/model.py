@@ -8,7 +8,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise.clustering.kmeans.adaptive import LARGEST_FACTOR
-from spanwise.clustering.kmeans.plan import check_fuzziness
+from spanwise.clustering.kmeans.restarts import check_fuzziness
 from spanwise.data.intervals import Intervals
 from spanwise.errors import (
     check_choice,

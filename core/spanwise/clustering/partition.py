@@ -14,8 +14,7 @@ from spanwise._engine.intrinsics import flat_view
 from spanwise._engine.threads import Progress, holding, no_progress, stage
 from spanwise.clustering.model import Model
 from spanwise.clustering.presenting import object_frame, picture, summary
-from spanwise.clustering.prototypes import Prototypes, best_prototypes
-from spanwise.clustering.prototypes.shown import remainders_of, shown
+from spanwise.clustering.prototypes import Prototypes, best_prototypes, remainders_of, shown
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import Space

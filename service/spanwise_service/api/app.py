@@ -18,7 +18,7 @@ from spanwise_service.api import (
     result_routes,
 )
 from spanwise_service.api.access import DOCS_FILES, Access
-from spanwise_service.api.holding import Holding
+from spanwise_service.api.middleware import Holding
 from spanwise_service.api.openapi import suit_generators
 from spanwise_service.api.responses import problem_response, problems
 from spanwise_service.runtime.process_pool import get_ready, in_helper

@@ -4,18 +4,17 @@ import asyncio
 import resource
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from contextvars import copy_context
 from typing import Any, TypeVar, TypeVarTuple
 
 from starlette.requests import ClientDisconnect, Request
 
 from spanwise._engine.threads import Progress
-from spanwise_service.api.hangups import while_connected
+from spanwise_service.operations.admission import OVERRUN, admit, check_reply, too_slow
 from spanwise_service.operations.base import Document, Operation
-from spanwise_service.operations.budget import OVERRUN, admit, check_reply, too_slow
 from spanwise_service.runtime.process_pool import in_helper
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
@@ -163,3 +162,25 @@ class Call:
         reply = operation.run_in_full(self.settings.sync_memory, watch)
         check_reply(operation, self.settings)  # the work may have shown it to be larger
         return reply
+
+
+@asynccontextmanager
+async def while_connected(request: Request, grace: float = 0) -> AsyncIterator[None]:
+    """Cancels the block `grace` seconds after a hang-up. The request's body must have been read."""
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        limit.reschedule(asyncio.get_running_loop().time() + grace)
+
+    try:
+        async with asyncio.timeout(None) as limit:
+            watching = asyncio.create_task(watch())
+            try:
+                yield
+            finally:
+                watching.cancel()
+    except TimeoutError:
+        if limit.expired():
+            raise ClientDisconnect from None
+        raise

@@ -12,8 +12,8 @@ from spanwise_service.api.context import Service, begin_call, service_of
 from spanwise_service.api.responses import JSON, json_response, problems
 from spanwise_service.jobs.worker import wake
 from spanwise_service.operations import OPERATIONS
+from spanwise_service.operations.admission import admit
 from spanwise_service.operations.base import Document, Operation
-from spanwise_service.operations.budget import admit
 from spanwise_service.operations.pictures import picture_field
 from spanwise_service.runtime.encoding import json_pieces
 from spanwise_service.schemas.job_schemas import Job

@@ -10,16 +10,15 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse
 
-from spanwise_service.api.calls import Call
+from spanwise_service.api.calls import Call, while_connected
 from spanwise_service.api.context import Owner, TheService
-from spanwise_service.api.hangups import while_connected
 from spanwise_service.api.paging import Cursor, Limit, next_cursor
 from spanwise_service.api.responses import problems
 from spanwise_service.jobs.job_files import JobFiles
 from spanwise_service.jobs.job_records import is_finished
 from spanwise_service.jobs.watching import as_events
 from spanwise_service.schemas.job_schemas import EVENT_STREAM, Job, JobPage, JobStatus
-from spanwise_service.storage.removal import remove
+from spanwise_service.storage.drafts import remove
 
 router = APIRouter(prefix="/jobs", tags=["jobs"], responses=problems(404, 422, 503))
 

@@ -16,11 +16,10 @@ from spanwise_service.api.responses import (
     problems,
     streamed,
 )
-from spanwise_service.jobs.finished import Finished, result_attempt
-from spanwise_service.jobs.plotting import plot
+from spanwise_service.jobs.finished import Finished, plot, result_attempt
 from spanwise_service.operations import OPERATIONS
+from spanwise_service.operations.admission import check_sync_memory
 from spanwise_service.operations.base import Operation
-from spanwise_service.operations.budget import check_sync_memory
 from spanwise_service.operations.hierarchical import Hierarchical, Recut
 from spanwise_service.runtime.encoding import json_pieces
 from spanwise_service.runtime.refusals import RefusalError

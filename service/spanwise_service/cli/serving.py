@@ -18,9 +18,8 @@ from spanwise_service.api.access import is_loopback
 from spanwise_service.api.app import create_app, create_worker_app
 from spanwise_service.api.connections import WatchedConnection
 from spanwise_service.api.context import Service
-from spanwise_service.api.observing import Observed
-from spanwise_service.api.prefix import UnderPrefix
-from spanwise_service.api.scratch import clear_scratch
+from spanwise_service.api.middleware import Observed, UnderPrefix
+from spanwise_service.api.uploads import clear_scratch
 from spanwise_service.jobs.worker import working
 from spanwise_service.runtime.chores import (
     Chore,

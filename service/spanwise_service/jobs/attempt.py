@@ -19,7 +19,7 @@ from spanwise_service.jobs.job_files import JobFiles
 from spanwise_service.jobs.job_records import UNFINISHED, Record, ending
 from spanwise_service.jobs.processes import PROCESSES, processor_seconds
 from spanwise_service.jobs.queue import Queue
-from spanwise_service.operations.budget import OVERRUN
+from spanwise_service.operations.admission import OVERRUN
 from spanwise_service.runtime.monitoring import JOB_SECONDS, JOB_WAIT_SECONDS
 from spanwise_service.runtime.refusals import RefusalError, UnavailableError, to_problem
 from spanwise_service.runtime.settings import Settings

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import spanwise
 from spanwise_service.jobs.job_files import JobFiles
-from spanwise_service.jobs.limits import check_memory
+from spanwise_service.operations.admission import check_memory
 from spanwise_service.operations.pictures import picture_field
 from spanwise_service.runtime.logs import configure_logs
 from spanwise_service.runtime.refusals import EXPECTED, to_problem

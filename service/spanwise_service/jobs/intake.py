@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from spanwise_service.jobs.job_files import JobFiles, input_archive
 from spanwise_service.jobs.job_records import Record, count_jobs, find_by_key
-from spanwise_service.jobs.limits import check_memory, too_much
 from spanwise_service.jobs.queue import Queue
+from spanwise_service.operations.admission import check_memory, too_much
 from spanwise_service.operations.base import Operation
 from spanwise_service.operations.parsing import Parsed
 from spanwise_service.runtime.refusals import RefusalError

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from spanwise_service.operations.limits import check_size
+from spanwise_service.operations.admission import check_size
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage.archive import Archive
 from spanwise_service.storage.catalogue import file_of

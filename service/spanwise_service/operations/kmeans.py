@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import spanwise as sw
 from spanwise._engine.threads import Progress, stage
-from spanwise.clustering.kmeans.plan import Plan, check_kmeans
+from spanwise.clustering.kmeans.restarts import Plan, check_kmeans
 from spanwise.costs import Cost, kmeans_cost
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation, describe
 from spanwise_service.schemas.replies import KMeansReply

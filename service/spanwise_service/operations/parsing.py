@@ -13,12 +13,12 @@ from spanwise import Intervals
 from spanwise._engine.threads import Progress, no_progress
 from spanwise.data.intervals import outline
 from spanwise.errors import Fault, InputError, within
-from spanwise_service.operations.base import Operation
-from spanwise_service.operations.limits import (
+from spanwise_service.operations.admission import (
     check_filling,
     check_memory_to_read,
     check_size,
 )
+from spanwise_service.operations.base import Operation
 from spanwise_service.runtime.refusals import RefusalError, schema_error
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.schemas.requests import Options

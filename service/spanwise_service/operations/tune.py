@@ -5,7 +5,7 @@ from typing import ClassVar
 import spanwise as sw
 from spanwise._engine.threads import Progress
 from spanwise.clustering.hierarchical.builder import least_memory
-from spanwise.clustering.tuning.grid import check_grid
+from spanwise.clustering.tuning import check_grid
 from spanwise.costs import Cost, tuning_cost
 from spanwise_service.operations.base import BYTES_PER_NUMBER, Document, Operation
 from spanwise_service.schemas.replies import TuneReply

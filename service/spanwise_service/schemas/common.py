@@ -18,10 +18,10 @@ from pydantic.alias_generators import to_camel
 from spanwise import Intervals, Metric, choices
 from spanwise.clustering.hierarchical import LINKAGES, STRATEGIES
 from spanwise.clustering.kmeans.adaptive import ADAPTIVE
-from spanwise.clustering.kmeans.plan import PROTOTYPES
+from spanwise.clustering.kmeans.restarts import PROTOTYPES
 from spanwise.clustering.kmeans.runs import STOP_REASONS
+from spanwise.clustering.tuning import METHODS
 from spanwise.clustering.tuning.choosing import INDICES
-from spanwise.clustering.tuning.grid import METHODS
 from spanwise.errors import MAX_FAULTS
 from spanwise.metrics.definitions import METRICS
 from spanwise.metrics.scaling import SCALES

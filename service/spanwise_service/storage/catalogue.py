@@ -11,9 +11,9 @@ from spanwise.data.intervals import outline
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.schemas.dataset_schemas import Dataset
 from spanwise_service.storage.archive import ArchivePieces, read_archive
+from spanwise_service.storage.drafts import remove
 from spanwise_service.storage.ids import is_id
 from spanwise_service.storage.opening import Stores
-from spanwise_service.storage.removal import remove
 from spanwise_service.storage.sql_tables import DATASETS
 
 

@@ -1,9 +1,11 @@
-"""Folders of the store that are being written, and that no record names yet.
+"""How a folder enters the store and leaves it, so that a killed process leaves no file for good.
 
-Each is on record before its first byte, so that a process that is killed leaves no file for good.
+A draft is a folder that is being written, and that no record names yet. It is on record before its
+first byte.
 """
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import sqlalchemy as sa
@@ -68,3 +70,18 @@ class Drafts:
             self._files.delete(folder)
             with self._database.transaction() as connection:
                 connection.execute(DRAFTS.delete().where(DRAFTS.c.folder == folder))
+
+
+Step = Callable[[], None]
+
+
+def remove(hide_record: Step, delete_files: Step, delete_record: Step) -> None:
+    """The hidden record stays until the files are gone, so that they are not forgotten."""
+    try:
+        hide_record()
+    except UnavailableError:  # SQLite may share a full disk with them, and this makes room
+        delete_files()
+        hide_record()
+    with suppress(UnavailableError):  # a worker will finish this
+        delete_files()
+        delete_record()

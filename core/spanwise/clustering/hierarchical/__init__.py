@@ -14,13 +14,11 @@ from spanwise._engine.threads import Progress, no_progress
 from spanwise.clustering.hierarchical import linkage_matrix
 from spanwise.clustering.hierarchical.exemplars import find_exemplars, most_exemplars
 from spanwise.clustering.hierarchical.linkage_state import Linkage
-from spanwise.clustering.hierarchical.merges import exact_merges, two_stage_merges
-from spanwise.clustering.hierarchical.two_stage import group_count
+from spanwise.clustering.hierarchical.merges import exact_merges, group_count, two_stage_merges
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition
 from spanwise.clustering.presenting import picture, summary
-from spanwise.clustering.prototypes import Prototypes
-from spanwise.clustering.prototypes.shown import shown
+from spanwise.clustering.prototypes import Prototypes, shown
 from spanwise.data.intervals import Intervals
 from spanwise.errors import check_choice, check_k, check_number, invalid_parameter
 from spanwise.metrics.metric import Metric, check_metric

@@ -17,9 +17,10 @@ from spanwise.clustering.hierarchical.linkage_state import (
     Linkage,
     Tally,
     blend,
+    find_nearest,
     knows_nearest,
+    replay,
 )
-from spanwise.clustering.hierarchical.row_kernels import find_nearest, replay
 
 
 class Chains(NamedTuple):

@@ -1,16 +1,24 @@
-"""A tree's linkage matrix: exact, or in two stages."""
+"""A tree's linkage matrix: exact, or in two stages.
+
+The first of two stages (Peng & Li 2006) is k-means into many small groups. One k-means with
+thousands of clusters would cost thousands of distances an object. So groups are split into at most
+`FAN` parts, and those again, by short runs.
+"""
+
+import math
 
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.groups import group
-from spanwise._engine.threads import Progress, stage
+from spanwise._engine.groups import Groups, first_appearances, group
+from spanwise._engine.threads import Progress, holding, in_parallel, no_progress, stage
 from spanwise.clustering.hierarchical.builder import agglomerate
 from spanwise.clustering.hierarchical.linkage_matrix import to_linkage_matrix
 from spanwise.clustering.hierarchical.linkage_state import Linkage
 from spanwise.clustering.hierarchical.spanning import spanning_tree
-from spanwise.clustering.hierarchical.two_stage import small_groups
 from spanwise.clustering.prototypes import best_prototypes
+from spanwise.clustering.prototypes.closest import closest
+from spanwise.clustering.prototypes.seeding import choose_starts
 from spanwise.metrics.locality import WORTH_ORDERING, local_order
 from spanwise.metrics.prepared import Space
 
@@ -57,3 +65,75 @@ def _in_order(
     if linkage == Linkage.WARD or (only_ranks and space.metric.power == 2):
         heights = np.sqrt(heights)
     return pairs.take(order, axis=1), np.ldexp(heights[order], space.frame.unit)
+
+
+FAN = 128
+UPDATES = 3
+_FEWEST_GROUPS = 2000
+# Starts and prototypes are found on about this many objects for each part.
+SAMPLE_PER_PART = 200
+
+
+def group_count(count: int, k: int | None) -> int:
+    """About how many groups there will be."""
+    return min(count, max(_FEWEST_GROUPS, 10 * math.isqrt(count), 4 * int(k or 0)))
+
+
+def small_groups(space: Space, wanted: int, progress: Progress) -> tuple[Ints, bool]:
+    """Each object's group, of at least half as many as `wanted`; and whether the tree is exact.
+
+    It is exact where each group holds only copies of one object, and there may then be fewer.
+    """
+    if wanted == len(space):
+        return np.arange(wanted), True
+    open_groups, closed, done = [np.arange(len(space))], list[Ints](), 0.0
+    while open_groups and len(open_groups) + len(closed) < wanted / 2:
+        spare = wanted - len(open_groups) - len(closed)
+        splits = _split_all(space, open_groups, spare, stage(progress, done, (1 + done) / 2))
+        closed += [parts[0] for parts in splits if len(parts) == 1]
+        open_groups = [part for parts in splits if len(parts) > 1 for part in parts]
+        done = (1 + done) / 2
+    labels = np.empty(len(space), np.int64)
+    for label, members in enumerate(closed + open_groups):
+        labels[members] = label
+    return labels, not open_groups
+
+
+def _split_all(
+    space: Space, groups: list[Ints], spare: int, progress: Progress
+) -> list[list[Ints]]:
+    """Each group gets a share of the `spare` groups by its size."""
+    objects, splits = sum(map(len, groups)), {}
+
+    def work(start: int, stop: int) -> None:
+        report = progress if len(groups) == 1 else no_progress
+        for at in range(start, stop):
+            parts = min(FAN, len(groups[at]), 1 + math.ceil(spare * len(groups[at]) / objects))
+            splits[at] = _split(space, groups[at], parts, report)
+
+    in_parallel(work, len(groups), objects * FAN * 10 * space.pair_cost, progress)
+    return [splits[at] for at in range(len(groups))]
+
+
+def _split(space: Space, members: Ints, parts: int, progress: Progress) -> list[Ints]:
+    """One part only if all `members` are copies."""
+    whole = space if len(members) == len(space) else space.of(space.cells[members])
+    report, random = holding(progress, 0), np.random.default_rng(members[0])
+    size = min(len(members), SAMPLE_PER_PART * parts)
+    sample = whole
+    if size < len(members):
+        # With the objects that a sample serves worst, so that a small far group is not missed.
+        drawn = random.choice(len(members), size, replace=False)
+        _, costs = closest(whole, whole.cells[drawn[:parts]], report)
+        sample = space.of(whole.cells[np.union1d(drawn, np.argpartition(costs, -parts)[-parts:])])
+    prototypes = sample.cells[choose_starts(sample, 1, parts, random, report)[0]]
+    for _ in range(UPDATES):
+        prototypes = best_prototypes(sample, _nearest(sample, prototypes, report), report).cells
+    places, starts = _nearest(whole, prototypes, report)
+    return np.split(members[places], starts[1:-1])
+
+
+def _nearest(space: Space, prototypes: Floats, progress: Progress) -> Groups:
+    """The objects by their nearest prototype. One that is nearest to none has no group."""
+    labels, firsts = first_appearances(closest(space, prototypes, progress)[0])
+    return group(labels, len(firsts))

@@ -8,8 +8,7 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES, Gauge, aligned_empty, measure, pack
 from spanwise._engine.compilation import kernel
 from spanwise._engine.threads import Progress
-from spanwise.clustering.hierarchical.linkage_state import FAR
-from spanwise.clustering.hierarchical.row_kernels import place_of_least
+from spanwise.clustering.hierarchical.linkage_state import FAR, place_of_least
 from spanwise.metrics.prepared import Space
 
 _TERMS_PER_CALL = 200_000_000

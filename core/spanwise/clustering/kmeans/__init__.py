@@ -11,8 +11,7 @@ from spanwise._engine.arrays import Floats
 from spanwise._engine.groups import first_appearances
 from spanwise._engine.threads import Progress, no_progress
 from spanwise.clustering.kmeans.fuzzy import memberships
-from spanwise.clustering.kmeans.plan import Plan, check_kmeans
-from spanwise.clustering.kmeans.restarts import Search
+from spanwise.clustering.kmeans.restarts import Plan, Search, check_kmeans
 from spanwise.clustering.kmeans.runs import Outcome
 from spanwise.clustering.partition import Partition
 from spanwise.clustering.presenting import object_frame

@@ -1,4 +1,7 @@
-"""The compiled parts of Lloyd's iteration. They serve a batch of runs at once."""
+"""The compiled parts of Lloyd's iteration, and the running sums behind its means.
+
+Each serves a batch of runs at once.
+"""
 
 import math
 from typing import NamedTuple
@@ -9,8 +12,10 @@ from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.blocks import LANES, UNDERFLOW, Gauge, aligned_empty, measure, pack
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import group_into
-from spanwise.clustering.prototypes.centres import place
+from spanwise._engine.intrinsics import flat_view, look_ahead
+from spanwise.clustering.prototypes.centres import place, straighten
 from spanwise.clustering.prototypes.closest import new_race, run_race
+from spanwise.clustering.prototypes.means import SUMS, add_row, add_rows, divide, is_worn
 from spanwise.metrics.members import sum_by_feature
 
 # Far more than the rounding in a distance and in a million subtractions from a lead.
@@ -105,3 +110,59 @@ def sum_features(gauge: Gauge, cells: Floats, batch: Batch, targets: Ints, sums:
         run, cluster = divmod(target, batch.altered.shape[1])
         members = batch.members[run, batch.starts[run, cluster] : batch.starts[run, cluster + 1]]
         sum_by_feature(gauge, cells, members, batch.prototypes[run], cluster, sums[run, cluster])
+
+
+_LABELS_PER_SCAN = 4096
+
+
+class Ledger(NamedTuple):
+    """The first axis of each array is the run."""
+
+    counted: Ints
+    """The label under which each object is in the sums, or -1."""
+    sizes: Ints
+    sums: Floats
+
+
+def new_ledger(runs: int, k: int, cells: Floats) -> Ledger:
+    sums = np.zeros((runs, k, SUMS, cells[0].size))
+    return Ledger(np.full((runs, len(cells)), -1), np.zeros((runs, k), np.int64), sums)
+
+
+@kernel
+def post(cells: Floats, labels: Ints, ledger: Ledger, runs: Ints, start: int, stop: int) -> None:
+    """Bring the sums of clusters `start` to `stop` up to date, in the objects' order."""
+    moved, width = np.empty(_LABELS_PER_SCAN, np.int64), ledger.sums.shape[3]
+    for run in runs:
+        now, before = labels[run], ledger.counted[run]
+        sums, sizes = ledger.sums[run], ledger.sizes[run]
+        for first in range(0, len(now), _LABELS_PER_SCAN):
+            count = 0
+            for index in range(
+                np.uint64(first), np.uint64(min(first + _LABELS_PER_SCAN, len(now)))
+            ):
+                new, old = now[index], before[index]
+                moved[np.uint64(count)] = index
+                ours = ((start <= new) & (new < stop)) | ((start <= old) & (old < stop))
+                count += (new != old) & ours
+            objects = moved[:count]
+            for position, index in enumerate(objects):
+                look_ahead(cells, width, objects, position)
+                row = flat_view(cells, index * width, width)
+                for cluster, sign in ((now[index], 1), (before[index], -1)):
+                    if start <= cluster < stop:
+                        add_row(row, float(sign), sums[cluster])
+                        sizes[cluster] += sign
+
+
+@kernel
+def place_means(cells: Floats, ledger: Ledger, targets: Ints, prototypes: Floats) -> None:
+    """Place the prototypes at `targets`, which index the flattened runs x k."""
+    for target in targets:
+        run, cluster = divmod(target, ledger.sizes.shape[1])
+        sums = ledger.sums[run, cluster]
+        if is_worn(sums):
+            sums.fill(0.0)
+            add_rows(cells, np.flatnonzero(ledger.counted[run] == cluster), sums)
+        divide(sums, ledger.sizes[run, cluster], prototypes[run, cluster])
+        straighten(prototypes[run, cluster], False)

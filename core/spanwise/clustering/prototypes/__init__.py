@@ -1,12 +1,19 @@
-"""The prototypes that minimise each group's criterion, whatever the metric."""
+"""The one interval object that stands for a cluster, in working units and in the data's."""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups
+from spanwise._engine.intrinsics import flat_view
 from spanwise._engine.threads import Progress
+from spanwise._engine.working_units import to_callers, to_working
 from spanwise.clustering.prototypes.centres import best_centres
 from spanwise.clustering.prototypes.medoids import find_medoids
+from spanwise.data.intervals import Intervals
+from spanwise.data.validation import LARGEST
 from spanwise.metrics.prepared import Space
 
 
@@ -25,3 +32,51 @@ def best_prototypes(space: Space, groups: Groups, progress: Progress) -> Prototy
         medoids = find_medoids(space, groups, progress)
         return Prototypes(space.cells[medoids], medoids)
     return Prototypes(best_centres(space, groups, space.metric.centre, progress))
+
+
+def shown(space: Space, prototypes: Prototypes, labels: Ints) -> Intervals:
+    """With as much of the data's `mean`, `std` and `histograms` as the metric reads."""
+    data, medoids = space.data, prototypes.medoids
+    if medoids is not None:
+        bounds, pairs = data.bounds[medoids], space.metric.pairs(data)[medoids]
+    else:
+        bounds = pairs = to_callers(space.frame, prototypes.cells).clip(-LARGEST, LARGEST)
+        if space.on_moments:
+            bounds = _mean_bounds(data.bounds, labels, pairs[..., 0])
+    moments = (pairs[..., 0], pairs[..., 1]) if space.on_moments else (None, None)
+    histograms = data.histograms if space.metric.reads_histograms else None
+    found = Intervals.from_pairs(
+        bounds, *moments, features=data.features, histograms=histograms, copy=False
+    )
+    found.has_column_labels = data.has_column_labels
+    return found
+
+
+def remainders_of(space: Space, prototypes: Prototypes, rounded: Intervals) -> Floats | None:
+    """What `shown` lost of them, in the caller's units. None if nothing."""
+    lost = prototypes.cells - to_working(space.frame, space.metric.pairs(rounded))
+    return np.ldexp(lost, -space.frame.exponents[:, None]) if lost.any() else None
+
+
+def _mean_bounds(bounds: Floats, labels: Ints, means: Floats) -> Floats:
+    """Each cluster's mean lower and upper bounds, widened if need be to hold its k x p `means`.
+
+    μ ± √3 σ would leave the cluster's hull where points are skewed: rain below 0, say.
+    """
+    totals, sizes = np.zeros((*means.shape, 2)), np.bincount(labels, minlength=len(means))
+    _add_bounds(bounds, labels, totals)
+    found = np.stack([means, means], axis=-1)  # which an empty cluster keeps
+    np.divide(totals, sizes[:, None, None], out=found, where=sizes[:, None, None] > 0)
+    found = np.stack([np.minimum(found[..., 0], means), np.maximum(found[..., 1], means)], axis=-1)
+    return found.clip(-LARGEST, LARGEST)
+
+
+@kernel
+def _add_bounds(bounds: Floats, labels: Ints, totals: Floats) -> None:
+    """Adds each object's p x 2 `bounds` to its cluster's `totals`."""
+    width = 2 * bounds.shape[1]
+    for index, label in enumerate(labels):
+        row = flat_view(bounds, index * width, width)
+        total = flat_view(totals, label * width, width)
+        for column in range(width):
+            total[column] += row[column]

@@ -1,8 +1,9 @@
-"""Gives each request an id, a line in the log, and its place in the metrics."""
+"""Around every request: a path prefix, an id with its log line and metrics, and a held slot."""
 
 import logging
 import re
 import time
+from contextlib import ExitStack
 from http import HTTPMethod
 from secrets import token_hex
 from typing import Any
@@ -13,6 +14,22 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from spanwise_service.runtime.logs import REQUEST_ID
 from spanwise_service.runtime.monitoring import REQUEST_SECONDS, REQUESTS
 from spanwise_service.storage.ids import is_id
+
+
+class UnderPrefix:
+    """Every path then starts with `prefix`, which is the request's `root_path`, as ASGI has it."""
+
+    def __init__(self, app: ASGIApp, prefix: str) -> None:
+        self._app, self._prefix = app, prefix
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and self._prefix:
+            path = f"{scope['path']}/" if scope["path"] == self._prefix else scope["path"]
+            if not path.startswith(f"{self._prefix}/"):
+                path = self._prefix + path
+            scope.update(path=path, root_path=self._prefix)
+        await self._app(scope, receive, send)
+
 
 _log = logging.getLogger("spanwise")
 
@@ -58,3 +75,25 @@ def _record(scope: Scope, answer: dict[str, Any], seconds: float) -> None:
     fields = {"method": method, "route": route, **answer, **ids, "seconds": round(seconds, 6)}
     level = logging.DEBUG if route in _POLLED and answer["status"] == 200 else logging.INFO
     _log.log(level, "request", extra=fields | {"owner": scope.get("state", {}).get("owner")})
+
+
+_SMALL_BYTES = 2**16  # what the server buffers for any connection
+
+
+class Holding:
+    """Puts an `ExitStack` into the request's state, as `until_sent`."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_in_full(message: Message) -> None:
+            # The server takes any message at once, and waits for the caller only at the next.
+            if len(message.get("body", b"")) > _SMALL_BYTES and not message.get("more_body"):
+                await send({**message, "more_body": True})
+                message = {"type": message["type"]}
+            await send(message)
+
+        with ExitStack() as stack:
+            scope.setdefault("state", {})["until_sent"] = stack
+            await self._app(scope, receive, send_in_full)
