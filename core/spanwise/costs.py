@@ -17,11 +17,11 @@ from spanwise.clustering.prototypes.seeding import trials
 from spanwise.clustering.tuning import Grid
 from spanwise.data.donors import MOST_CANDIDATES
 from spanwise.data.intervals import Intervals
-from spanwise.metrics.matrix import WORTH_HOLDING
+from spanwise.metrics.matrix import MOST_PRECOMPUTED
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import pair_cost
 from spanwise.quality.by_prototypes import MOST_CLUSTERS
-from spanwise.quality.pairs import FEWEST_WITNESSES
+from spanwise.quality.pairs import FEWEST_REFERENCES
 from spanwise.quality.sampling import PAIRS, sample_size
 
 _SECONDS_PER_TERM = 0.13e-9
@@ -95,8 +95,8 @@ def tree_cost(
     """Of the tree, and of describing `k` clusters."""
     cost, count = _preparing(data, metric), tree_objects(data, k, strategy)
     if count < len(data):
-        passes = trials(merges.FAN) + merges.UPDATES + 4
-        cost = cost.then(_terms(len(data) * merges.FAN * passes * pair_cost(data, metric)))
+        passes = trials(merges.BRANCHING) + merges.UPDATES + 4
+        cost = cost.then(_terms(len(data) * merges.BRANCHING * passes * pair_cost(data, metric)))
         cost = cost.then(_prototypes(data, metric, count), merges.UPDATES + 1)
     pairs = count**2 / 2
     measuring = _terms(pairs * pair_cost(data, metric))
@@ -144,7 +144,7 @@ def tuning_cost(data: Intervals, metric: Metric, grid: Grid) -> Cost:
         runs.append(_terms(exact * len(data) ** 2 * (pair_cost(data, metric) + 10)))
     seconds = sum(run.seconds for run in runs) + len(grid.ks) * _SECONDS_PER_TRIAL
     each = Cost(seconds, max(run.memory for run in runs) + 32 * len(data) * len(grid.alphas))
-    held = Cost(0, 8 * len(data) ** 2 * (metric.centre is None and len(data) <= WORTH_HOLDING))
+    held = Cost(0, 8 * len(data) ** 2 * (metric.centre is None and len(data) <= MOST_PRECOMPUTED))
     return _preparing(data, metric).then(held).then(each, len(grid.alphas))
 
 
@@ -161,8 +161,8 @@ def _exemplars(data: Intervals, metric: Metric, is_two_stage: bool) -> Cost:
 
 def _describing(data: Intervals, metric: Metric, k: int) -> Cost:
     count, classes = len(data), len(set(data.classes or ()))
-    witnesses = min(count, PAIRS / sample_size(count) + FEWEST_WITNESSES * k)
-    pairs = 1.5 * sample_size(count) * witnesses + 2 * min(k, MOST_CLUSTERS) ** 2 + 30 * count
+    references = min(count, PAIRS / sample_size(count) + FEWEST_REFERENCES * k)
+    pairs = 1.5 * sample_size(count) * references + 2 * min(k, MOST_CLUSTERS) ** 2 + 30 * count
     matching = min(k, classes) * (k + classes) * _SECONDS_PER_MATCH
     serial = k * (_SECONDS_PER_CLUSTER + data.n_features * _SECONDS_PER_CELL) + matching
     cost = _terms(pairs * (pair_cost(data, metric) + 10)).then(Cost(serial))

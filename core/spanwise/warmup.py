@@ -13,9 +13,9 @@ from spanwise.distances.neighbors import nearest
 from spanwise.distances.pairwise import pdist
 from spanwise.metrics.definitions import METRICS
 from spanwise.metrics.locality import local_order
-from spanwise.metrics.matrix import remembered
+from spanwise.metrics.matrix import with_precomputed_distances
 from spanwise.metrics.metric import Metric
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.shapes.shape import SHAPES
 
@@ -40,15 +40,15 @@ def warm_up() -> None:
     for metric in [*every_metric(), Metric("p_distance", pdf="estimated")]:
         metric_warnings(plain, metric)
         for data in (plain, Intervals(lower, lower + 1, lower, lower, histograms=bins)):
-            _ = Space(data, metric).gauge
+            _ = PreparedData(data, metric).compiled
     Intervals([[0.0, 0.0], [0.0, np.nan]], np.ones((2, 2)), missing="neighbors")
     _ = kmeans(Intervals(lower, lower + 1, lower, lower), 2, n_init=1).clusters
     few, l2 = Intervals(lower[:64], lower[:64] + 1, classes=range(64)), Metric("l2")
     _ = pdist(few), nearest(few, 1)
     tree = hierarchical(few, k=2, memory=least_memory(len(few)))  # so little that rows are dropped
     _ = tree.quality, assign(few, tree.cut(k=9).model), hierarchical(plain, linkage="single")
-    local_order(Space(plain, None), no_progress)
-    remembered(Space(few, None), no_progress)
+    local_order(PreparedData(plain, None), no_progress)
+    with_precomputed_distances(PreparedData(few, None), no_progress)
     other = hierarchical(plain, Metric("p_distance"))
     _ = other.cut(k=1).clusters, other.cut(k=9).clusters  # medoids both ways
     _ = kmeans(plain, 2, l2, n_init=1), kmeans(few, 2, adaptive="global")

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from sklearn.cluster import KMeans
 
 import spanwise as sw
-from spanwise.clustering.kmeans import state
+from spanwise.clustering.kmeans import lloyd
 from tests import naive
 from tests.samples import each_kmeans_metric, points, random_data, with_and_without_moments
 
@@ -154,7 +154,7 @@ def test_one_start_finds_small_far_groups():
 def test_bounds_and_running_sums_change_no_bit(spec, groups, monkeypatch):
     data, metric = random_data(3000, 4, groups=groups), sw.Metric(**spec)
     pruned = sw.kmeans(data, 14, metric, n_init=2)
-    monkeypatch.setattr(state, "_WORTH_BOUNDS", len(data))
+    monkeypatch.setattr(lloyd, "_WORTH_BOUNDS", len(data))
     plain = sw.kmeans(data, 14, metric, n_init=2)
     assert_array_equal(pruned.labels, plain.labels)
     assert (pruned.criterion, pruned.iterations) == (plain.criterion, plain.iterations)
@@ -184,7 +184,7 @@ def test_what_has_no_meaning_is_refused_with_what_would_work(metric, options, re
 
 
 def test_starts_that_are_all_copies_are_refilled_in_one_go(monkeypatch):
-    passes, label = [], state.State._label
-    monkeypatch.setattr(state.State, "_label", lambda *a: passes.append(label(*a)))
+    passes, label = [], lloyd.LloydState._label
+    monkeypatch.setattr(lloyd.LloydState, "_label", lambda *a: passes.append(label(*a)))
     result = sw.kmeans(points(*np.arange(200.0).repeat(200)), 200, sw.Metric("l2"), init=range(200))
     assert (result.criterion, len(passes)) == (0, 3)

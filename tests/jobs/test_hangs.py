@@ -20,7 +20,7 @@ from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage import file_store
 from spanwise_service.storage.database import Database
 from spanwise_service.storage.drafts import Drafts
-from spanwise_service.storage.file_store import Files
+from spanwise_service.storage.file_store import FileStore
 from spanwise_service.storage.opening import open_stores
 from tests.jobs.calls import ENDLESS, KMEANS, SLOW, TINY, ended, result, submit, under_way
 from tests.jobs.test_faults import assert_recovers, assert_right, fill
@@ -235,7 +235,7 @@ def test_a_large_file_goes_to_s3_in_parts_that_may_be_slow(s3, monkeypatch):
     with slow_line(s3.port, 4_000_000) as (port, most):
         for name, value in (settings | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"}).items():
             monkeypatch.setenv(name, value)
-        files = Files(Settings(storage_url=settings["storage_url"]))
+        files = FileStore(Settings(storage_url=settings["storage_url"]))
         files.put("large", content)
         assert files.get("large") == content
     assert most[0] < len(content) * 0.6

@@ -19,8 +19,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.compilation import callback, inlined, kernel, lean
-from spanwise._engine.intrinsics import flat_view, look_ahead
+from spanwise._engine.compilation import callback, inlined, kernel, no_refcount
+from spanwise._engine.intrinsics import flat_view, prefetch_row
 
 LANES = 128
 """Objects in a block. They lie feature by feature, so that a loop across them vectorises."""
@@ -54,7 +54,7 @@ class Term:
     """Its time, relative to that of `hausdorff`."""
 
 
-class Gauge(NamedTuple):
+class CompiledMetric(NamedTuple):
     """A metric as kernels take it."""
 
     address: int
@@ -66,9 +66,9 @@ class Gauge(NamedTuple):
     order: int
 
 
-def sweep_address(term: Term, order: int) -> int:
+def block_kernel_address(term: Term, order: int) -> int:
     with _compiling:  # a sweep that lost a race to the cache would be freed while in use
-        return int(_compile_sweep(term, order).address)
+        return int(_compile_block_kernel(term, order).address)
 
 
 @inlined
@@ -77,14 +77,14 @@ def _nothing_to_look_up(x: Cell, ys: Floats, parameters: Floats, out: Floats) ->
 
 
 @cache
-def _compile_sweep(term: Term, order: int) -> Any:
+def _compile_block_kernel(term: Term, order: int) -> Any:
     function, look_up, tabulated = term.function, term.look_up, term.look_up is not None
     look_up = look_up or _nothing_to_look_up
     fields = 4 if term.derive else 2
     third, fourth = fields - 2, fields - 1
     square = order > term.power
 
-    def sweep(
+    def block_kernel(
         query: Any, block: Any, weights: Any, extents: Any, numbers: Any, features: int, out: Any
     ) -> None:
         xs = carray(query, (features, fields))
@@ -103,8 +103,8 @@ def _compile_sweep(term: Term, order: int) -> Any:
                 totals[lane] += weight * (d * d if square else d)
 
     # Numba names cache files and machine symbols after this, so each sweep needs its own.
-    sweep.__qualname__ = f"sweep_{function.__name__}_{order}"
-    return callback(sweep, _SIGNATURE)
+    block_kernel.__qualname__ = f"block_kernel_{function.__name__}_{order}"
+    return callback(block_kernel, _SIGNATURE)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -140,7 +140,7 @@ def _row_address(array: Floats | Ints, row: int) -> int:
 
 @inlined
 def measure_part(
-    gauge: Gauge,
+    compiled: CompiledMetric,
     part: tuple[int, int, int],
     cells: Floats,
     row: int,
@@ -149,29 +149,31 @@ def measure_part(
     out: Floats,
 ) -> None:
     """As `measure`. `part` is a row of the weights, the first feature to take, and how many."""
-    weighting, first, features = part
+    weight_rows, first, features = part
     arguments = (
         _row_address(cells, row) + first * cells.strides[1],
         _row_address(blocks, block) + first * blocks.strides[1],
-        _row_address(gauge.weights, weighting) + first * gauge.weights.strides[1],
-        _row_address(gauge.extents, first),
-        _row_address(gauge.parameters, 0),
+        _row_address(compiled.weights, weight_rows) + first * compiled.weights.strides[1],
+        _row_address(compiled.extents, first),
+        _row_address(compiled.parameters, 0),
         features,
         _row_address(out, 0),
     )
-    _call(gauge.address, arguments)
+    _call(compiled.address, arguments)
 
 
 @inlined
-def measure(gauge: Gauge, cells: Floats, row: int, blocks: Floats, block: int, out: Floats) -> None:
+def measure(
+    compiled: CompiledMetric, cells: Floats, row: int, blocks: Floats, block: int, out: Floats
+) -> None:
     """Write D^order, from `cells[row]` to each object of `blocks[block]`, into `out`."""
-    measure_part(gauge, (0, 0, len(gauge.extents)), cells, row, blocks, block, out)
+    measure_part(compiled, (0, 0, len(compiled.extents)), cells, row, blocks, block, out)
 
 
 @inlined
-def take_roots(gauge: Gauge, totals: Floats) -> None:
+def take_roots(compiled: CompiledMetric, totals: Floats) -> None:
     """Turn what `measure` wrote into D."""
-    if gauge.order == 2:
+    if compiled.order == 2:
         for lane in range(LANES):
             totals[lane] = math.sqrt(totals[lane])
 
@@ -191,7 +193,7 @@ def empty_blocks(cells: Floats, count: int) -> Floats:
     return aligned_empty(count * features * fields * LANES).reshape(count, features, fields, LANES)
 
 
-@lean
+@no_refcount
 def load_block(cells: Floats, objects: Ints, blocks: Floats, block: int) -> None:
     """Put 1 to LANES objects in a block. Copies of the last fill the rest of it."""
     numbers, last = cells.shape[1] * cells.shape[2], len(objects) - 1
@@ -199,7 +201,7 @@ def load_block(cells: Floats, objects: Ints, blocks: Floats, block: int) -> None
     target = flat_view(blocks, block * numbers * LANES, numbers * LANES)
     for first in range(0, LANES, _LINE):  # a cache line at a time, or wide blocks would thrash
         for lane in range(first, min(first + _LINE, last)):
-            look_ahead(cells, numbers, objects, lane)
+            prefetch_row(cells, numbers, objects, lane)
         for number in range(numbers):
             for lane in range(first, first + _LINE):
                 at = objects[np.uint64(min(lane, last))] * numbers + number

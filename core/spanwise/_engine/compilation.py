@@ -53,7 +53,7 @@ def kernel(function: Function) -> Function:
     return _compile(function)
 
 
-def lean(function: Function) -> Function:
+def no_refcount(function: Function) -> Function:
     """A kernel that makes no array, and so is spared counting references to those it is given."""
     return _compile(function, _nrt=False)
 

@@ -12,7 +12,7 @@ from spanwise._engine.threads import in_parallel
 TERMS_PER_NUMBER = 5
 
 
-class Surveyed(NamedTuple):
+class ColumnExtrema(NamedTuple):
     """n x p x 2 numbers, with the least and the greatest of each column: both p x 2."""
 
     pairs: Floats
@@ -20,7 +20,7 @@ class Surveyed(NamedTuple):
     greatest: Floats
 
 
-def survey(pairs: Floats) -> Surveyed:
+def column_extrema(pairs: Floats) -> ColumnExtrema:
     found: list[Floats] = []
 
     def work(start: int, stop: int) -> None:
@@ -28,7 +28,7 @@ def survey(pairs: Floats) -> Surveyed:
 
     in_parallel(work, len(pairs), pairs.size * TERMS_PER_NUMBER)
     extents = found[0] if len(found) == 1 else _extents(read_only(np.concatenate(found)))
-    return Surveyed(pairs, extents[0], extents[1])
+    return ColumnExtrema(pairs, extents[0], extents[1])
 
 
 def read_only(array: Floats) -> Floats:

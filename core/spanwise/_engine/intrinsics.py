@@ -70,7 +70,7 @@ def _prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
 
 
 @inlined
-def look_ahead(table: Floats, width: int, rows: Ints, index: int) -> None:
+def prefetch_row(table: Floats, width: int, rows: Ints, index: int) -> None:
     """In a loop over scattered `rows`, ask for a later one, or it would wait for memory at each."""
     later, count = rows[min(index + _ROWS_AHEAD, len(rows) - 1)] * width, min(width, _NUMBERS_AHEAD)
     for offset in range(0, count, _NUMBERS_PER_LINE):
@@ -79,7 +79,7 @@ def look_ahead(table: Floats, width: int, rows: Ints, index: int) -> None:
 
 
 @inlined
-def fetch(values: Floats) -> None:
+def prefetch_all(values: Floats) -> None:
     """Bring an array into the cache in order, ahead of many reads in no order."""
     for offset in range(0, len(values), _NUMBERS_PER_LINE):
         _prefetch(values, offset)

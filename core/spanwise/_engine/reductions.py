@@ -3,11 +3,11 @@
 import numpy as np
 
 from spanwise._engine.arrays import Floats
-from spanwise._engine.compilation import lean, reduction
+from spanwise._engine.compilation import no_refcount, reduction
 from spanwise._engine.intrinsics import greater, lesser
 
 
-@lean
+@no_refcount
 def is_constant(values: Floats) -> bool:
     index = 1
     while index < len(values) and values[index] == values[0]:
@@ -15,7 +15,7 @@ def is_constant(values: Floats) -> bool:
     return index == len(values)
 
 
-@lean
+@no_refcount
 def _deviation(value: float, origin: float) -> float:
     """A subtraction that a `reduction` may not regroup, which would undo its purpose."""
     return value - origin
@@ -56,7 +56,7 @@ def moment_about(values: Floats, centre: float) -> float:
     return added / len(values)
 
 
-@lean
+@no_refcount
 def median(values: Floats) -> float:
     """Quickselect, in place and without the branches that make Numba's own median slow."""
     low, high, middle = 0, len(values), len(values) // 2
@@ -77,7 +77,7 @@ def median(values: Floats) -> float:
     return float(_greatest(values[:middle]) + pivot) / 2
 
 
-@lean
+@no_refcount
 def _move_to_front(values: Floats, limit: float) -> int:
     """Put the values under `limit` first, and count them."""
     count = 0

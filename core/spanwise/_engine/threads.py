@@ -44,7 +44,7 @@ def stages(progress: Progress, count: int) -> list[Progress]:
     return [stage(progress, step / count, (step + 1) / count) for step in range(count)]
 
 
-def holding(progress: Progress, share: float) -> Progress:
+def paused_at(progress: Progress, share: float) -> Progress:
     """The `Progress` of a step too small to show, which can still be stopped."""
     return stage(progress, share, share)
 
@@ -87,7 +87,7 @@ def in_parallel(
             work(count * piece // pieces, count * (piece + 1) // pieces)
             report((piece + 1) / pieces)
 
-    helpers = [
+    futures = [
         _pool(threads - 1).submit(take_pieces, no_progress) for _ in range(min(threads, pieces) - 1)
     ]
     try:
@@ -95,9 +95,9 @@ def in_parallel(
     finally:
         for _ in waiting:  # leaves the helpers nothing more to begin
             pass
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for future in futures:
+            if not future.cancel():
+                future.result()
     progress(1.0)
 
 

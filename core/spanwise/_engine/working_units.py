@@ -13,7 +13,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.compilation import inlined, kernel
-from spanwise._engine.extrema import TERMS_PER_NUMBER, Surveyed, inexact_shifts
+from spanwise._engine.extrema import TERMS_PER_NUMBER, ColumnExtrema, inexact_shifts
 from spanwise._engine.intrinsics import flat_view
 from spanwise._engine.threads import in_parallel
 from spanwise.errors import invalid_data
@@ -30,7 +30,7 @@ _LARGEST_POWERED_DISTANCE = 960
 _ROOT_3 = math.sqrt(3)
 
 
-class Frame(NamedTuple):
+class Normalisation(NamedTuple):
     origin: Floats
     """p x 2, subtracted from each cell's two numbers."""
     exponents: Ints
@@ -42,14 +42,14 @@ class Frame(NamedTuple):
     """A working distance times 2^unit is the caller's distance."""
 
 
-def fit_frame(
-    sets: Sequence[Surveyed],
+def fit_normalisation(
+    sets: Sequence[ColumnExtrema],
     moments: bool,
     weights: Floats,
     divisors: Floats | None,
     order: int,
     origin: Floats | None,
-) -> Frame:
+) -> Normalisation:
     """The frame for data sets of bounds, or with `moments` of (μ, σ), that are to be compared.
 
     Each feature's `origin` is its least value, unless a model gives one for its prototypes, which
@@ -75,7 +75,7 @@ def fit_frame(
         raise invalid_data(
             "metric.scale", "makes some distances too large to represent. Leave the data unscaled."
         )
-    return Frame(shifts, exponents, _ROOT_3 if moments else 1.0, weights, unit)
+    return Normalisation(shifts, exponents, _ROOT_3 if moments else 1.0, weights, unit)
 
 
 @kernel
@@ -104,29 +104,32 @@ def two_factors(exponent: int) -> tuple[float, float]:
     return math.ldexp(1.0, half), math.ldexp(1.0, exponent - half)
 
 
-def to_working(frame: Frame, pairs: Floats) -> Floats:
+def to_working_units(normalisation: Normalisation, pairs: Floats) -> Floats:
     cells = np.empty(pairs.shape)
 
     def work(start: int, stop: int) -> None:
-        _convert(frame, pairs[start:stop], cells[start:stop])
+        _convert(normalisation, pairs[start:stop], cells[start:stop])
 
     in_parallel(work, len(pairs), pairs.size * TERMS_PER_NUMBER)
     return cells
 
 
 @kernel
-def _convert(frame: Frame, pairs: Floats, cells: Floats) -> None:
-    shifts, width = frame.origin.ravel(), frame.origin.size
+def _convert(normalisation: Normalisation, pairs: Floats, cells: Floats) -> None:
+    shifts, width = normalisation.origin.ravel(), normalisation.origin.size
     first, second = np.empty(width), np.empty(width)
     for column in range(width):
-        first[column], second[column] = two_factors(frame.exponents[column // 2])
-        second[column] *= frame.stretch if column % 2 else 1.0
+        first[column], second[column] = two_factors(normalisation.exponents[column // 2])
+        second[column] *= normalisation.stretch if column % 2 else 1.0
     for row in range(len(pairs)):
         source, target = flat_view(pairs, row * width, width), flat_view(cells, row * width, width)
         for column in range(width):
             target[column] = (source[column] - shifts[column]) * first[column] * second[column]
 
 
-def to_callers(frame: Frame, cells: Floats) -> Floats:
-    """The inverse of `to_working`."""
-    return np.ldexp(cells / [1, frame.stretch], -frame.exponents[:, None]) + frame.origin
+def to_data_units(normalisation: Normalisation, cells: Floats) -> Floats:
+    """The inverse of `to_working_units`."""
+    return (
+        np.ldexp(cells / [1, normalisation.stretch], -normalisation.exponents[:, None])
+        + normalisation.origin
+    )

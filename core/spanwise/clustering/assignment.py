@@ -17,7 +17,7 @@ from spanwise.clustering.prototypes.closest import closest
 from spanwise.data.intervals import Intervals
 from spanwise.errors import counted, invalid_data, listed, quoted, within
 from spanwise.metrics.members import member_costs
-from spanwise.metrics.prepared import Calibration, Space, check_other
+from spanwise.metrics.prepared import Calibration, PreparedData, check_other
 from spanwise.metrics.saturation import metric_warnings
 
 if TYPE_CHECKING:
@@ -76,37 +76,39 @@ def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -
 
 def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest:
     calibration = Calibration(model.scaling, model.ranges, model.origin)
-    space = Space(_references(model), model.metric, with_stand_ins(data, model), calibration)
+    prepared = PreparedData(
+        _references(model), model.metric, with_stand_ins(data, model), calibration
+    )
     k = len(model.prototypes)
     order = np.arange(k) if model.priority is None else model.priority
-    prototypes, exemplars = _exact_prototypes(space, model)[order], space.cells[k:]
-    space = space.of(space.other_cells)
+    prototypes, exemplars = _exact_prototypes(prepared, model)[order], prepared.cells[k:]
+    prepared = prepared.of(prepared.other_cells)
     weights = np.ones((1, 1)) if model.feature_weights is None else model.feature_weights[order]
 
-    def label(space: Space, progress: Progress) -> _Nearest:
+    def label(prepared: PreparedData, progress: Progress) -> _Nearest:
         nearing = stage(progress, 0, 0.5 if model.fuzziness else 1)
         if model.exemplar_labels is None:
-            places, costs = closest(space, prototypes, nearing)
+            places, costs = closest(prepared, prototypes, nearing)
         else:
             owners = np.concatenate([np.argsort(order)[model.exemplar_labels], np.arange(k)])
-            places = owners[closest(space, np.concatenate([exemplars, prototypes]), nearing)[0]]
-            groups, costs = group(places, k), np.empty(len(space))
-            costs[groups.members] = member_costs(space, groups, prototypes)
+            places = owners[closest(prepared, np.concatenate([exemplars, prototypes]), nearing)[0]]
+            groups, costs = group(places, k), np.empty(len(prepared))
+            costs[groups.members] = member_costs(prepared, groups, prototypes)
         with np.errstate(over="ignore"):
-            distances = np.ldexp(costs ** (1 / model.metric.power), space.frame.unit)
+            distances = np.ldexp(costs ** (1 / model.metric.power), prepared.normalisation.unit)
         if not np.isfinite(distances).all():
             raise invalid_data("data", "lies too far from the model to measure. Check its units.")
         if model.fuzziness is None:
             return _Nearest(order[places], distances)
-        shares = memberships(space, prototypes, float(model.fuzziness), stage(progress, 0.5, 1))
+        shares = memberships(prepared, prototypes, float(model.fuzziness), stage(progress, 0.5, 1))
         return _Nearest(order[places], distances, shares.take(np.argsort(order), axis=1))
 
     if not data.has_gaps:
-        return label(space.weighted(weights), progress)
+        return label(prepared.weighted(weights), progress)
     gaps = data.gaps
     groups = objects_by_gaps(gaps)
     parts = [
-        label(space.of(space.cells[rows]).weighted(weights * ~gaps[rows[0]]), step)
+        label(prepared.of(prepared.cells[rows]).weighted(weights * ~gaps[rows[0]]), step)
         for rows, step in zip(groups, stages(progress, len(groups)), strict=True)
     ]
     back = np.argsort(np.concatenate(groups))
@@ -205,12 +207,14 @@ def _references(model: Model) -> Intervals:
     return copy(both)  # which makes the new arrays read-only
 
 
-def _exact_prototypes(space: Space, model: Model) -> Floats:
-    cells = space.cells[: len(model.prototypes)]
+def _exact_prototypes(prepared: PreparedData, model: Model) -> Floats:
+    cells = prepared.cells[: len(model.prototypes)]
     if model.remainders is None or model.origin is None:
         return cells
-    sizes = np.maximum(np.abs(model.metric.pairs(model.prototypes)), np.abs(space.frame.origin))
+    sizes = np.maximum(
+        np.abs(model.metric.pairs(model.prototypes)), np.abs(prepared.normalisation.origin)
+    )
     limits = _ROUNDING_ULPS * np.spacing(sizes) * (sizes > 0)
     remainders = model.remainders.clip(-limits, limits)
-    exact: Floats = cells + np.ldexp(remainders, space.frame.exponents[:, None])
+    exact: Floats = cells + np.ldexp(remainders, prepared.normalisation.exponents[:, None])
     return exact

@@ -11,13 +11,18 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups, group
 from spanwise._engine.intrinsics import flat_view
-from spanwise._engine.threads import Progress, holding, no_progress, stage
+from spanwise._engine.threads import Progress, no_progress, paused_at, stage
 from spanwise.clustering.model import Model
 from spanwise.clustering.presenting import object_frame, picture, summary
-from spanwise.clustering.prototypes import Prototypes, best_prototypes, remainders_of, shown
+from spanwise.clustering.prototypes import (
+    Prototypes,
+    best_prototypes,
+    in_data_units,
+    rounding_remainders,
+)
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 from spanwise.quality import Quality
 from spanwise.quality.by_prototypes import by_prototypes
 from spanwise.quality.classes import by_classes, encode
@@ -47,15 +52,15 @@ class Partition:
 
     def __init__(
         self,
-        space: Space,
+        prepared: PreparedData,
         labels: Ints,
         cophenetic: Callable[[Progress], float | None] | None = None,
     ) -> None:
-        self._space, self._cophenetic = space, cophenetic
+        self._prepared, self._cophenetic = prepared, cophenetic
         self._best: Prototypes | None = None
         self._quality: Quality | None = None
         self._model: Model | None = None
-        self.metric = space.metric
+        self.metric = prepared.metric
         self.labels = labels
 
     def __repr__(self) -> str:
@@ -63,7 +68,7 @@ class Partition:
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame with each object's `label` and keys, under its id."""
-        return object_frame(self._space.data, {"label": self.labels})
+        return object_frame(self._prepared.data, {"label": self.labels})
 
     def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
         """A Matplotlib figure of the clusters.
@@ -71,24 +76,24 @@ class Partition:
         kind: `boxes` (default), `profiles` or `heatmap`.
         features: For `boxes`, the two to draw. Default: two principal components.
         """
-        data = self._space.data
+        data = self._prepared.data
         return picture(data, kind, labels=self.labels, metric=self.metric, features=features)
 
     @cached_property
     def clusters(self) -> list[Cluster]:
-        prototypes = self._shown
+        prototypes = self._prototype_intervals
         sizes = np.bincount(self.labels, minlength=len(prototypes))
         hulls = prototypes.bounds.copy()  # which an empty cluster keeps
-        _find_hulls(self._space.data.bounds, self.labels, len(self._groups.starts) - 1, hulls)
+        _find_hulls(self._prepared.data.bounds, self.labels, len(self._groups.starts) - 1, hulls)
         bounds = prototypes.bounds.copy()
-        if self._space.on_moments:
+        if self._prepared.on_moments:
             bounds = bounds.clip(hulls[..., :1], hulls[..., 1:])
         moments = [part.copy() for part in (prototypes.mean, prototypes.std) if part is not None]
         return list(map(Cluster, sizes.tolist(), bounds, hulls, *moments))
 
     @property
     def quality(self) -> Quality:
-        return self.judge(no_progress)
+        return self.score(no_progress)
 
     @property
     def model(self) -> Model:
@@ -98,28 +103,33 @@ class Partition:
     def make_model(self, progress: Progress) -> Model:
         """`model`, for a caller who watches the work or may stop it."""
         if self._model is None:
-            space, prototypes = self._space, self._prototypes(holding(progress, 0))
+            prepared, prototypes = self._prepared, self._prototypes(paused_at(progress, 0))
             exact: dict[str, Any] = {}
             if prototypes.medoids is None:
-                remainders = remainders_of(space, prototypes, self._shown)
-                exact = {"origin": space.frame.origin[:, 0].copy(), "remainders": remainders}
-            scaling, ranges, _ = space.calibration
+                remainders = rounding_remainders(prepared, prototypes, self._prototype_intervals)
+                exact = {
+                    "origin": prepared.normalisation.origin[:, 0].copy(),
+                    "remainders": remainders,
+                }
+            scaling, ranges, _ = prepared.calibration
             learned = self._learned(progress)
-            self._model = Model(self.metric, self._shown, scaling, ranges, **exact, **learned)
+            self._model = Model(
+                self.metric, self._prototype_intervals, scaling, ranges, **exact, **learned
+            )
         return self._model
 
-    def judge(self, progress: Progress, exact: bool = False) -> Quality:
+    def score(self, progress: Progress, exact: bool = False) -> Quality:
         """`quality`, for a caller who watches the work or may stop it.
 
         With `exact`, all pairs are measured however many there are.
         """
         if self._quality is None or exact:
-            space, groups, classes = self._space, self._groups, self._space.data.classes
+            prepared, groups, classes = self._prepared, self._groups, self._prepared.data.classes
             best = self._find_best(stage(progress, 0, 0.4))
             are_medoids = best.medoids is not None
-            pairs = by_pairs(space, self.labels, groups, stage(progress, 0.4, 0.7), exact)
+            pairs = by_pairs(prepared, self.labels, groups, stage(progress, 0.4, 0.7), exact)
             overlap, variance = by_prototypes(
-                space, groups, best.cells, are_medoids, stage(progress, 0.7, 0.8)
+                prepared, groups, best.cells, are_medoids, stage(progress, 0.7, 0.8)
             )
             if are_medoids and pairs.calinski_harabasz is not None:
                 variance = pairs.calinski_harabasz
@@ -144,7 +154,7 @@ class Partition:
 
     def _find_best(self, progress: Progress) -> Prototypes:
         if self._best is None:
-            self._best = best_prototypes(self._space, self._groups, progress)
+            self._best = best_prototypes(self._prepared, self._groups, progress)
         return self._best
 
     @cached_property
@@ -152,24 +162,24 @@ class Partition:
         return group(self.labels, int(self.labels.max()) + 1)
 
     @cached_property
-    def _shown(self) -> Intervals:
-        return shown(self._space, self._prototypes(), self.labels)
+    def _prototype_intervals(self) -> Intervals:
+        return in_data_units(self._prepared, self._prototypes(), self.labels)
 
 
 def evaluate(
     data: Intervals, labels: ArrayLike, metric: Metric | str | None = None, *, exact: bool = False
 ) -> Quality:
     """The indices of any partition of `data`. With `exact`, no index comes from a sample."""
-    partition = Partition(Space(data, metric), encode(labels, "labels", len(data)))
-    return partition.judge(no_progress, exact)
+    partition = Partition(PreparedData(data, metric), encode(labels, "labels", len(data)))
+    return partition.score(no_progress, exact)
 
 
 def silhouette(
     data: Intervals, labels: ArrayLike, metric: Metric | str | None = None
 ) -> float | None:
     """The mean silhouette width; of a seeded sample above 2,000 objects. None if k is 1 or n."""
-    space, codes = Space(data, metric), encode(labels, "labels", len(data))
-    return by_pairs(space, codes, group(codes, int(codes.max()) + 1), no_progress).silhouette
+    prepared, codes = PreparedData(data, metric), encode(labels, "labels", len(data))
+    return by_pairs(prepared, codes, group(codes, int(codes.max()) + 1), no_progress).silhouette
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from spanwise._engine.arrays import Flags, Floats, Ints
-from spanwise._engine.compilation import kernel, lean
+from spanwise._engine.compilation import kernel, no_refcount
 from spanwise._engine.reductions import least
 from spanwise._engine.threads import Progress, in_parallel
 
@@ -97,7 +97,7 @@ def _search(
                         _offer(distances, has_feature, block * _LANES, places[gap], costs[gap])
 
 
-@lean
+@no_refcount
 def _measure(own: Floats, block: Floats, distances: Floats, shared: Floats) -> None:
     """Writes the mean squared term from one object to each of a block, over shared features."""
     for lane in range(_LANES):
@@ -113,7 +113,7 @@ def _measure(own: Floats, block: Floats, distances: Floats, shared: Floats) -> N
         distances[lane] = distances[lane] / shared[lane] if shared[lane] else _FAR
 
 
-@lean
+@no_refcount
 def _offer(distances: Floats, has_feature: Floats, base: int, places: Ints, costs: Floats) -> None:
     """Inserts a block's better candidates into one gap's sorted best. The earlier wins a tie."""
     for lane in range(_LANES):

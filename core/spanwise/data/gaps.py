@@ -36,7 +36,7 @@ class GapReport(NamedTuple):
     warnings: list[str]
 
 
-class Mended(NamedTuple):
+class WithoutGaps(NamedTuple):
     """The objects that are kept, by their places, and their cells."""
 
     kept: Ints
@@ -45,14 +45,14 @@ class Mended(NamedTuple):
     report: GapReport
 
 
-def mend(
+def fill_or_drop(
     bounds: Floats,
     moments: Floats | None,
     missing: str,
     ids: Sequence[str],
     names: Sequence[str],
     progress: Progress,
-) -> Mended:
+) -> WithoutGaps:
     """Drops or fills the NaN in n x p x 2 arrays, as `missing` says. `names` are the features'.
 
     `keep` fills nothing, and drops only the objects that have no cell at all.
@@ -100,7 +100,7 @@ def mend(
         filled.setdefault(row, Filled(ids[kept[row]], [])).features.append(names[feature])
     report = GapReport(int(dropped.sum()), int(gaps.sum()), left_out, list(filled.values()), [])
     report.warnings.extend(_warnings(report, missing, whole))
-    return Mended(kept, bounds, moments, report)
+    return WithoutGaps(kept, bounds, moments, report)
 
 
 _Estimate = Callable[[Floats], Floats]

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spanwise._engine.arrays import Flags, Floats, Ints
-from spanwise._engine.extrema import Surveyed, survey
+from spanwise._engine.extrema import ColumnExtrema, column_extrema
 from spanwise._engine.threads import Progress, no_progress
 from spanwise.choices import MISSING
 from spanwise.data.frames import cells_of, in_order_of, is_frame, labels_of
-from spanwise.data.gaps import GapReport, mend
+from spanwise.data.gaps import GapReport, fill_or_drop
 from spanwise.data.validation import path, read_numbers, read_weights
 from spanwise.errors import (
     MAX_FAULTS,
@@ -166,8 +166,8 @@ class Intervals:
         return int(self.bounds.shape[1])
 
     @cached_property
-    def surveyed_bounds(self) -> Surveyed:
-        return survey(self.bounds)
+    def bound_extrema(self) -> ColumnExtrema:
+        return column_extrema(self.bounds)
 
     def __len__(self) -> int:
         return self.n_objects
@@ -189,7 +189,7 @@ class Intervals:
         return f"<Intervals: {self.n_objects} objects x {self.n_features} features>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if name != "surveyed_bounds"}
+        return {name: part for name, part in vars(self).items() if name != "bound_extrema"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -240,7 +240,7 @@ class Intervals:
         """
         check_choice("missing", missing, ("drop", "median", "neighbors"))
         whole = copy(self)
-        whole.warnings += tuple(whole._mend(missing, progress).warnings)
+        whole.warnings += tuple(whole._fill_or_drop(missing, progress).warnings)
         return whole
 
     def refuse(self, bad: Flags, field: str, explain: Callable[[tuple[int, ...]], str]) -> None:
@@ -299,14 +299,14 @@ class Intervals:
         )
         self.moments = self._read_moments(mean, std)
         if self.has_gaps and missing != "keep":
-            self.warnings = tuple(self._mend(missing).warnings)
+            self.warnings = tuple(self._fill_or_drop(missing).warnings)
         self._freeze()
 
-    def _mend(self, missing: str, progress: Progress = no_progress) -> GapReport:
+    def _fill_or_drop(self, missing: str, progress: Progress = no_progress) -> GapReport:
         # Where objects are dropped, their places stand in as ids, so that they match the input.
         ids = self.ids or tuple(map(str, range(self.n_objects)))
         features = self.features or tuple(map(str, range(self.n_features)))
-        kept, self.bounds, self.moments, report = mend(
+        kept, self.bounds, self.moments, report = fill_or_drop(
             self.bounds, self.moments, missing, ids, features, progress
         )
         self.has_gaps = math.isnan(self.bounds.min())
@@ -391,10 +391,10 @@ class Intervals:
         return f"object {_show(self.ids, index[0])}{feature}: "
 
 
-def mended(data: Intervals, missing: str) -> tuple[Intervals, GapReport]:
+def with_gap_report(data: Intervals, missing: str) -> tuple[Intervals, GapReport]:
     """As `without_gaps`, with the report apart. `keep` leaves out the objects that have no cell."""
     result = copy(data)
-    return result, result._mend(missing)
+    return result, result._fill_or_drop(missing)
 
 
 def outline(objects: int, features: int, has_moments: bool) -> Intervals:

@@ -9,20 +9,20 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import (
     LANES,
     UNDERFLOW,
-    Gauge,
+    CompiledMetric,
     aligned_empty,
     measure,
     pack,
     take_roots,
 )
-from spanwise._engine.compilation import inlined, kernel, lean
+from spanwise._engine.compilation import inlined, kernel, no_refcount
 from spanwise._engine.reductions import least
 from spanwise._engine.threads import Progress, in_parallel, no_progress
 from spanwise.data.intervals import Intervals
 from spanwise.errors import check_whole, invalid_parameter
 from spanwise.metrics.locality import WORTH_ORDERING, local_order
 from spanwise.metrics.metric import Metric, check_metric
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 _SAFE = 1 - 1e-9  # far more than the rounding in a distance
 _RING = 1.3
@@ -57,19 +57,21 @@ def nearest(
     """Each object's `count` nearest: among the rest of `data`, or among `other` if it is given."""
     metric = check_metric(data, metric)
     check_count(count, data, other)
-    space = Space(data, metric, other)
-    ordering = min(len(data), len(space.other_cells)) >= WORTH_ORDERING
-    targets = _balls(space.of(space.other_cells), ordering, progress)
-    sources = targets if other is None else _balls(space, ordering, progress)
+    prepared = PreparedData(data, metric, other)
+    ordering = min(len(data), len(prepared.other_cells)) >= WORTH_ORDERING
+    targets = _balls(prepared.of(prepared.other_cells), ordering, progress)
+    sources = targets if other is None else _balls(prepared, ordering, progress)
     columns = len(targets.objects)
     # The last index is no object's, and so loses every tie.
     found = Neighbors(np.full((len(data), count), columns), np.full((len(data), count), np.inf))
 
     def work(start: int, stop: int) -> None:
-        _search(space.gauge, space.cells, sources, targets, start, stop, other is None, found)
+        _search(
+            prepared.compiled, prepared.cells, sources, targets, start, stop, other is None, found
+        )
 
-    in_parallel(work, len(sources.blocks), len(data) * columns * space.pair_cost, progress)
-    return Neighbors(found.indices, np.ldexp(found.distances, space.frame.unit))
+    in_parallel(work, len(sources.blocks), len(data) * columns * prepared.pair_cost, progress)
+    return Neighbors(found.indices, np.ldexp(found.distances, prepared.normalisation.unit))
 
 
 def check_count(count: int, data: Intervals, other: Intervals | None) -> None:
@@ -81,24 +83,26 @@ def check_count(count: int, data: Intervals, other: Intervals | None) -> None:
         )
 
 
-def _balls(space: Space, ordering: bool, progress: Progress) -> _Balls:
-    objects = local_order(space, progress) if ordering else np.arange(len(space))
-    blocks = pack(space.cells, objects)
-    centres, radii = _enclose(space.gauge, space.cells, objects, blocks)
-    if not space.metric.definition.obeys_triangle:
+def _balls(prepared: PreparedData, ordering: bool, progress: Progress) -> _Balls:
+    objects = local_order(prepared, progress) if ordering else np.arange(len(prepared))
+    blocks = pack(prepared.cells, objects)
+    centres, radii = _enclose(prepared.compiled, prepared.cells, objects, blocks)
+    if not prepared.metric.definition.obeys_triangle:
         radii[:] = _FAR  # so that no block is ever skipped
-    return _Balls(objects, blocks, space.cells[centres], pack(space.cells, centres), radii)
+    return _Balls(objects, blocks, prepared.cells[centres], pack(prepared.cells, centres), radii)
 
 
 @kernel
-def _enclose(gauge: Gauge, cells: Floats, objects: Ints, blocks: Floats) -> tuple[Ints, Floats]:
+def _enclose(
+    compiled: CompiledMetric, cells: Floats, objects: Ints, blocks: Floats
+) -> tuple[Ints, Floats]:
     """For each block, of a few of its objects that with the least radius; and that radius."""
     centres, radii = np.empty(len(blocks), np.int64), np.full(len(blocks), np.inf)
     distances = aligned_empty(LANES)
     for block in range(len(blocks)):
         for centre in objects[block * LANES : (block + 1) * LANES : LANES // 8]:
-            measure(gauge, cells, centre, blocks, block, distances)
-            take_roots(gauge, distances)
+            measure(compiled, cells, centre, blocks, block, distances)
+            take_roots(compiled, distances)
             if distances.max() + UNDERFLOW < radii[block]:
                 centres[block], radii[block] = centre, distances.max() + UNDERFLOW
     return centres, radii
@@ -106,7 +110,7 @@ def _enclose(gauge: Gauge, cells: Floats, objects: Ints, blocks: Floats) -> tupl
 
 @kernel
 def _search(
-    gauge: Gauge,
+    compiled: CompiledMetric,
     cells: Floats,
     sources: _Balls,
     targets: _Balls,
@@ -122,8 +126,8 @@ def _search(
         rows = sources.objects[source * LANES : (source + 1) * LANES]
         for block in range(len(targets.centre_blocks)):
             out = apart[block * LANES :]
-            measure(gauge, sources.centres, source, targets.centre_blocks, block, out)
-            take_roots(gauge, out)
+            measure(compiled, sources.centres, source, targets.centre_blocks, block, out)
+            take_roots(compiled, out)
         reach, done = np.inf, -1.0
         # In ever wider rings, so that the heaps soon hold near objects and the far ones lose.
         limit = least(apart[:count])
@@ -136,20 +140,20 @@ def _search(
                 if apart[target] > limit:
                     beyond = min(beyond, apart[target])
                     continue
-                measure(gauge, targets.centres, target, sources.blocks, source, gaps)
-                take_roots(gauge, gaps)
+                measure(compiled, targets.centres, target, sources.blocks, source, gaps)
+                take_roots(compiled, gaps)
                 objects, reach = targets.objects[target * LANES : (target + 1) * LANES], 0.0
                 for lane, row in enumerate(rows):
                     if gaps[lane] * _SAFE - targets.radii[target] <= found.distances[row, 0]:
-                        measure(gauge, cells, row, targets.blocks, target, distances)
-                        _offer(gauge, found, row, distances, objects, row if within else -1)
+                        measure(compiled, cells, row, targets.blocks, target, distances)
+                        _offer(compiled, found, row, distances, objects, row if within else -1)
                     reach = max(reach, found.distances[row, 0])
             done, limit = limit if beyond < _FAR else _FAR, beyond * _RING
         for row in rows:
             _sort_heap(found, row)
 
 
-@lean
+@no_refcount
 def _sort_heap(found: Neighbors, row: int) -> None:
     indices, costs = found.indices[row], found.distances[row]
     for size in range(len(costs) - 1, 0, -1):
@@ -163,13 +167,13 @@ def _beats(cost: float, index: int, other_cost: float, other_index: int) -> bool
     return (cost < other_cost) | ((cost == other_cost) & (index < other_index))
 
 
-@lean
+@no_refcount
 def _offer(
-    gauge: Gauge, found: Neighbors, row: int, costs: Floats, objects: Ints, own: int
+    compiled: CompiledMetric, found: Neighbors, row: int, costs: Floats, objects: Ints, own: int
 ) -> None:
     indices, kept, lowest = found.indices[row], found.distances[row], least(costs)
-    if (math.sqrt(lowest) if gauge.order == 2 else lowest) <= kept[0]:
-        take_roots(gauge, costs)  # before comparing, since a root can make two values equal
+    if (math.sqrt(lowest) if compiled.order == 2 else lowest) <= kept[0]:
+        take_roots(compiled, costs)  # before comparing, since a root can make two values equal
         for lane, index in enumerate(objects):
             if (
                 costs[lane] <= kept[0]
@@ -179,7 +183,7 @@ def _offer(
                 _replace_top(indices, kept, len(kept), index, costs[lane])
 
 
-@lean
+@no_refcount
 def _replace_top(indices: Ints, costs: Floats, size: int, index: int, cost: float) -> None:
     place = 0
     while 2 * place + 1 < size:

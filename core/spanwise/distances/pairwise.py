@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, Gauge, aligned_empty, measure, pack
+from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, pack
 from spanwise._engine.compilation import kernel
 from spanwise._engine.threads import Progress, in_parallel, no_progress, stage
 from spanwise._engine.working_units import two_factors
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 # Rows that meet a block while it is in the processor's nearest cache.
 _TILE = 16
@@ -64,9 +64,9 @@ class _Matrix:
     def __init__(
         self, data: Intervals, other: Intervals | None, metric: Metric | str | None
     ) -> None:
-        self._space = Space(data, metric, None if other is data else other)
-        self._condensed, self._columns = other is None, len(self._space.other_cells)
-        self._blocks = pack(self._space.other_cells, np.arange(self._columns))
+        self._prepared = PreparedData(data, metric, None if other is data else other)
+        self._condensed, self._columns = other is None, len(self._prepared.other_cells)
+        self._blocks = pack(self._prepared.other_cells, np.arange(self._columns))
 
     def before(self, row: int) -> int:
         """The number of distances in the rows above this one."""
@@ -74,32 +74,45 @@ class _Matrix:
 
     def row_at(self, place: float) -> int:
         """The first row that starts after this many distances."""
-        return bisect_right(range(len(self._space)), place, key=self.before)
+        return bisect_right(range(len(self._prepared)), place, key=self.before)
 
     def rows(self, start: int, stop: int, progress: Progress) -> Floats:
-        space, first, unit = self._space, self.before(start), self._space.frame.unit
+        prepared, first, unit = (
+            self._prepared,
+            self.before(start),
+            self._prepared.normalisation.unit,
+        )
         out = np.empty(self.before(stop) - first)
 
         def work(low: int, high: int) -> None:  # split by distances, since rows differ in length
             top, bottom = self.row_at(first + low - 1), self.row_at(first + high - 1)
             layout = self._columns, self._condensed, self.before(top) - first
-            _fill(space.gauge, space.cells, top, bottom, self._blocks, layout, unit, out)
+            _fill(prepared.compiled, prepared.cells, top, bottom, self._blocks, layout, unit, out)
 
-        in_parallel(work, len(out), len(out) * space.pair_cost, progress)
+        in_parallel(work, len(out), len(out) * prepared.pair_cost, progress)
         return out if self._condensed else out.reshape(stop - start, self._columns)
 
 
-def distances_between(space: Space, sources: Ints, targets: Ints, across: bool) -> Floats:
+def distances_between(prepared: PreparedData, sources: Ints, targets: Ints, across: bool) -> Floats:
     """Of some objects, but under the scaling of all. `across` takes targets from the other set."""
-    blocks = pack(space.other_cells if across else space.cells, targets)
+    blocks = pack(prepared.other_cells if across else prepared.cells, targets)
     out, layout = np.empty(len(sources) * len(targets)), (len(targets), False, 0)
-    _fill(space.gauge, space.cells[sources], 0, len(sources), blocks, layout, space.frame.unit, out)
+    _fill(
+        prepared.compiled,
+        prepared.cells[sources],
+        0,
+        len(sources),
+        blocks,
+        layout,
+        prepared.normalisation.unit,
+        out,
+    )
     return out.reshape(len(sources), -1)
 
 
 @kernel
 def _fill(
-    gauge: Gauge,
+    compiled: CompiledMetric,
     cells: Floats,
     start: int,
     stop: int,
@@ -120,7 +133,7 @@ def _fill(
         for block in range(tile // LANES if condensed else 0, len(blocks)):
             base = block * LANES
             for row in range(tile, min(tile + _TILE, stop)):
-                measure(gauge, cells, row, blocks, block, totals)
+                measure(compiled, cells, row, blocks, block, totals)
                 offset = place + base + row * count
                 first = 0
                 if condensed:
@@ -130,5 +143,5 @@ def _fill(
                 source, target = np.uint64(first), np.uint64(offset + first)
                 for step in range(np.uint64(max(0, min(LANES, count - base) - first))):
                     total = totals[source + step]
-                    distance = math.sqrt(total) if gauge.order == 2 else total
+                    distance = math.sqrt(total) if compiled.order == 2 else total
                     out[target + step] = distance * first_factor * second_factor

@@ -3,49 +3,56 @@
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, Gauge, aligned_empty, empty_blocks, load_block, measure
+from spanwise._engine.blocks import (
+    LANES,
+    CompiledMetric,
+    aligned_empty,
+    empty_blocks,
+    load_block,
+    measure,
+)
 from spanwise._engine.compilation import kernel
-from spanwise._engine.threads import Progress, holding, in_parallel
-from spanwise.metrics.prepared import Space
+from spanwise._engine.threads import Progress, in_parallel, paused_at
+from spanwise.metrics.prepared import PreparedData
 
 WORTH_ORDERING = 2000
 _TERMS_PER_OBJECT = 30
 _TRIES = 8
 
 
-def local_order(space: Space, progress: Progress) -> Ints:
+def local_order(prepared: PreparedData, progress: Progress) -> Ints:
     """Splits the objects between two pivots, and each side again, down to single blocks."""
-    order, stretches = np.arange(len(space)), [(0, len(space))]
+    order, stretches = np.arange(len(prepared)), [(0, len(prepared))]
     while stretches := [(low, high) for low, high in stretches if high - low > LANES]:
-        middles = _split_all(space, order, stretches, holding(progress, 0))
+        middles = _split_all(prepared, order, stretches, paused_at(progress, 0))
         ends = zip(stretches, middles, strict=True)
         stretches = [half for (low, high), at in ends for half in ((low, at), (at, high))]
     return order
 
 
 def _split_all(
-    space: Space, order: Ints, stretches: list[tuple[int, int]], progress: Progress
+    prepared: PreparedData, order: Ints, stretches: list[tuple[int, int]], progress: Progress
 ) -> list[int]:
     middles = [0] * len(stretches)
 
     def work(start: int, stop: int) -> None:
         for place, (low, high) in enumerate(stretches[start:stop], start):
             objects = order[low:high]
-            leaning = _leaning(space.gauge, space.cells, objects)
+            differences = _pivot_differences(prepared.compiled, prepared.cells, objects)
             # Between whole blocks; and not near an end, or the splits could be as many as those.
             blocks = -(-len(objects) // LANES)
-            nearer = round(np.count_nonzero(leaning < 0) / LANES)
+            nearer = round(np.count_nonzero(differences < 0) / LANES)
             count = LANES * min(max(nearer, -(-blocks // 8)), blocks * 7 // 8)
-            objects[:] = objects[np.argpartition(leaning, count)]
+            objects[:] = objects[np.argpartition(differences, count)]
             middles[place] = low + count
 
     objects = sum(high - low for low, high in stretches)
-    in_parallel(work, len(stretches), objects * _TERMS_PER_OBJECT * space.pair_cost, progress)
+    in_parallel(work, len(stretches), objects * _TERMS_PER_OBJECT * prepared.pair_cost, progress)
     return middles
 
 
 @kernel
-def _leaning(gauge: Gauge, cells: Floats, objects: Ints) -> Floats:
+def _pivot_differences(compiled: CompiledMetric, cells: Floats, objects: Ints) -> Floats:
     """Each object's D^order to one pivot less that to the other. Of several pairs of pivots, these
     serve a sample best.
     """
@@ -53,7 +60,7 @@ def _leaning(gauge: Gauge, cells: Floats, objects: Ints) -> Floats:
     load_block(cells, sample, block, 0)
     tried, costs = sample[:: LANES // _TRIES], aligned_empty(_TRIES * LANES).reshape(_TRIES, LANES)
     for one in range(_TRIES):
-        measure(gauge, cells, tried[one], block, 0, costs[one])
+        measure(compiled, cells, tried[one], block, 0, costs[one])
     best, pivots = np.inf, (0, 0)
     for one in range(_TRIES):
         for other in range(one):
@@ -62,11 +69,11 @@ def _leaning(gauge: Gauge, cells: Floats, objects: Ints) -> Floats:
                 served += min(costs[one, lane], costs[other, lane])
             if served < best:
                 best, pivots = served, (tried[one], tried[other])
-    leaning = np.empty(len(objects))
+    differences = np.empty(len(objects))
     for base in range(0, len(objects), LANES):
         load_block(cells, objects[base : base + LANES], block, 0)
         for side in range(2):
-            measure(gauge, cells, pivots[side], block, 0, costs[side])
+            measure(compiled, cells, pivots[side], block, 0, costs[side])
         for lane in range(min(LANES, len(objects) - base)):
-            leaning[base + lane] = costs[0, lane] - costs[1, lane]
-    return leaning
+            differences[base + lane] = costs[0, lane] - costs[1, lane]
+    return differences

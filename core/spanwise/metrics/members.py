@@ -5,7 +5,7 @@ import numpy as np
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import (
     LANES,
-    Gauge,
+    CompiledMetric,
     aligned_empty,
     empty_blocks,
     load_block,
@@ -15,37 +15,37 @@ from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups
 from spanwise._engine.reductions import total
 from spanwise._engine.threads import Progress, in_parallel, no_progress
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 GATHERING = 12
 """The work of fetching a scattered object, in distances."""
 
 
 def member_costs(
-    space: Space,
+    prepared: PreparedData,
     groups: Groups,
     prototypes: Floats,
-    weighting: Ints | None = None,
+    weight_rows: Ints | None = None,
     progress: Progress = no_progress,
 ) -> Floats:
-    """The D^order of each of `groups.members`. `weighting` is each group's row of the weights."""
-    rows = np.zeros(len(prototypes), np.int64) if weighting is None else weighting
+    """The D^order of each of `groups.members`. `weight_rows` is each group's row of the weights."""
+    rows = np.zeros(len(prototypes), np.int64) if weight_rows is None else weight_rows
     costs = np.empty(len(groups.members))
 
     def work(start: int, stop: int) -> None:
-        _costs(space.gauge, space.cells, groups, prototypes, rows, start, stop, costs)
+        _costs(prepared.compiled, prepared.cells, groups, prototypes, rows, start, stop, costs)
 
-    in_parallel(work, len(costs), len(costs) * GATHERING * space.pair_cost, progress)
+    in_parallel(work, len(costs), len(costs) * GATHERING * prepared.pair_cost, progress)
     return costs
 
 
 @kernel
 def _costs(
-    gauge: Gauge,
+    compiled: CompiledMetric,
     cells: Floats,
     groups: Groups,
     prototypes: Floats,
-    weighting: Ints,
+    weight_rows: Ints,
     start: int,
     stop: int,
     costs: Floats,
@@ -57,8 +57,8 @@ def _costs(
         while place < end:
             while groups.starts[own + 1] <= place:
                 own += 1
-            part = weighting[own], 0, cells.shape[1]
-            measure_part(gauge, part, prototypes, own, block, 0, distances)
+            part = weight_rows[own], 0, cells.shape[1]
+            measure_part(compiled, part, prototypes, own, block, 0, distances)
             while place < min(end, groups.starts[own + 1]):
                 costs[place] = distances[place - base]
                 place += 1
@@ -66,7 +66,12 @@ def _costs(
 
 @kernel
 def sum_by_feature(
-    gauge: Gauge, cells: Floats, members: Ints, prototypes: Floats, own: int, sums: Floats
+    compiled: CompiledMetric,
+    cells: Floats,
+    members: Ints,
+    prototypes: Floats,
+    own: int,
+    sums: Floats,
 ) -> None:
     """For each feature, the members' sum of weight · d^order to `prototypes[own]`."""
     block, terms = empty_blocks(cells, 1), aligned_empty(LANES)
@@ -76,5 +81,5 @@ def sum_by_feature(
         objects = members[base : base + LANES]
         load_block(cells, objects, block, 0)
         for j in range(len(sums)):
-            measure_part(gauge, (0, j, 1), prototypes, own, block, 0, terms)
+            measure_part(compiled, (0, j, 1), prototypes, own, block, 0, terms)
             sums[j] += total(terms[: len(objects)])

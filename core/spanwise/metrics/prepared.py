@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import Gauge, pack, sweep_address
-from spanwise._engine.extrema import Surveyed, survey
+from spanwise._engine.blocks import CompiledMetric, block_kernel_address, pack
+from spanwise._engine.extrema import ColumnExtrema, column_extrema
 from spanwise._engine.threads import in_parallel
-from spanwise._engine.working_units import fit_frame, to_working
+from spanwise._engine.working_units import fit_normalisation, to_working_units
 from spanwise.data.intervals import Intervals
 from spanwise.errors import invalid_data, within
 from spanwise.metrics.metric import Metric, check_cells, check_metric
@@ -33,7 +33,7 @@ class Calibration(NamedTuple):
 def calibrate(data: Intervals, metric: Metric) -> Calibration:
     ranges = None
     if metric.definition.over_range:
-        _, least, greatest = data.surveyed_bounds
+        _, least, greatest = data.bound_extrema
         ranges = np.where(greatest[:, 1] > least[:, 0], greatest[:, 1] - least[:, 0], 1.0)
     return Calibration(divisors(data, str(metric.scale)), ranges)
 
@@ -53,7 +53,7 @@ def check_other(
         return other.aligned_with(data)
 
 
-class Space:
+class PreparedData:
     """`cells` are the objects of `data` in working units, and `other_cells` those of `other`.
 
     Both are n x p x fields. The `calibration` is by default that of `data`.
@@ -72,16 +72,17 @@ class Space:
         self.on_moments = metric.reads_moments(data)
         self._term = metric.term(data)
         sets = [data] if other is None else [data, check_other(data, other, metric)]
-        surveys = [
-            survey(metric.pairs(each)) if self.on_moments else each.surveyed_bounds for each in sets
+        extrema = [
+            column_extrema(metric.pairs(each)) if self.on_moments else each.bound_extrema
+            for each in sets
         ]
-        self._check_ratios(surveys)
+        self._check_ratios(extrema)
         weights = np.array(metric.weights or np.ones(data.n_features))
         scales = calibration.divisors if metric.definition.has_units else None
-        self.frame = fit_frame(
-            surveys, self.on_moments, weights, scales, metric.power, calibration.origin
+        self.normalisation = fit_normalisation(
+            extrema, self.on_moments, weights, scales, metric.power, calibration.origin
         )
-        cells = [self._cells(each.pairs) for each in surveys]
+        cells = [self._cells(each.pairs) for each in extrema]
         self.cells, self.other_cells = cells[0], cells[-1]
 
     def __len__(self) -> int:
@@ -89,25 +90,29 @@ class Space:
 
     def __getstate__(self) -> dict[str, object]:
         # The gauge holds an address in this process, and the blocks are easily made again.
-        return {name: part for name, part in vars(self).items() if name not in ("gauge", "blocks")}
+        return {
+            name: part for name, part in vars(self).items() if name not in ("compiled", "blocks")
+        }
 
     def of(self, cells: Floats) -> Self:
         """Other objects in the same working units. `data` no longer describes them."""
-        space = copy(self)
-        space.cells = space.other_cells = cells
-        space.gauge = self.gauge
-        return space
+        prepared = copy(self)
+        prepared.cells = prepared.other_cells = cells
+        prepared.compiled = self.compiled
+        return prepared
 
     def weighted(self, factors: Floats) -> Self:
         """The same objects, with a row of the gauge's weights for each row of `factors`."""
-        space = self.of(self.cells)
-        space.gauge = self.gauge._replace(weights=self.frame.weights * factors)
-        return space
+        prepared = self.of(self.cells)
+        prepared.compiled = self.compiled._replace(weights=self.normalisation.weights * factors)
+        return prepared
 
     @cached_property
-    def gauge(self) -> Gauge:
-        address = sweep_address(self._term, self.metric.power)
-        return Gauge(address, self.frame.weights[None], *self._parameters(), self.metric.power)
+    def compiled(self) -> CompiledMetric:
+        address = block_kernel_address(self._term, self.metric.power)
+        return CompiledMetric(
+            address, self.normalisation.weights[None], *self._parameters(), self.metric.power
+        )
 
     @cached_property
     def blocks(self) -> Floats:
@@ -122,12 +127,12 @@ class Space:
     def _cells(self, pairs: Floats) -> Floats:
         derive = self._term.derive
         if derive is None:
-            return to_working(self.frame, pairs)
+            return to_working_units(self.normalisation, pairs)
         cells, step = np.empty((*pairs.shape[:2], 4)), 1 + _CELLS_IN_CACHE // pairs.shape[1]
 
         def work(start: int, stop: int) -> None:
             for first in range(start * step, stop * step, step):
-                bounds = to_working(self.frame, pairs[first : first + step])
+                bounds = to_working_units(self.normalisation, pairs[first : first + step])
                 parts = bounds[..., 0], bounds[..., 1], *derive(bounds)
                 np.stack(parts, axis=-1, out=cells[first : first + step])
 
@@ -139,7 +144,7 @@ class Space:
         common, ranges = self.metric.parameters, self.calibration.ranges
         if ranges is not None:
             with np.errstate(over="ignore"):
-                inverses = 1 / np.ldexp(ranges, self.frame.exponents)
+                inverses = 1 / np.ldexp(ranges, self.normalisation.exponents)
             return inverses, np.add.outer(np.arange(len(ranges)), [0, 1])
         if self._term.look_up is None:
             return np.array(common, np.float64), np.full(
@@ -151,7 +156,7 @@ class Space:
         ends = np.cumsum([0, *map(len, parts)])
         return np.concatenate(parts), ends[[[places[shape], places[shape] + 1] for shape in shapes]]
 
-    def _check_ratios(self, sets: list[Surveyed]) -> None:
+    def _check_ratios(self, sets: list[ColumnExtrema]) -> None:
         least = self.calibration.ranges
         if self.metric.definition.over_width:
             least = np.min([np.diff(each.pairs).min(axis=(0, 2)) for each in sets], axis=0)

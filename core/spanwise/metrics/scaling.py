@@ -33,7 +33,7 @@ def divisors(data: Intervals, scale: str) -> Floats:
     """What each feature is divided by: 1 where its spread is nothing, or only rounding."""
     if scale == "none":
         return np.ones(data.n_features)
-    bounds, least, greatest = data.surveyed_bounds
+    bounds, least, greatest = data.bound_extrema
     low, high = least[:, 0], greatest[:, 1]
     spread = high - low
     if scale in _SHARES:

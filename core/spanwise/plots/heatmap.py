@@ -7,7 +7,7 @@ from scipy.spatial.distance import squareform
 
 from spanwise._engine.arrays import Ints
 from spanwise.distances.pairwise import distances_between
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 from spanwise.plots.subject import Subject, colours, evenly, how_many, name_of
 
 _MOST_SHOWN = 1000
@@ -16,10 +16,10 @@ _MOST_NAMES = 40
 
 def heatmap(figure: Figure, subject: Subject) -> None:
     data, other = subject.data, subject.other
-    space = Space(data, subject.metric, other)
-    rows = _order(space, subject)
+    prepared = PreparedData(data, subject.metric, other)
+    rows = _order(prepared, subject)
     columns = rows if other is None else evenly(np.arange(len(other)), _MOST_SHOWN)
-    distances = distances_between(space, rows, columns, across=other is not None)
+    distances = distances_between(prepared, rows, columns, across=other is not None)
 
     figure.set_size_inches(8.6, 7.4)
     axes = figure.subplots()
@@ -40,12 +40,14 @@ def heatmap(figure: Figure, subject: Subject) -> None:
     subject.add_legend(figure)
 
 
-def _order(space: Space, subject: Subject) -> Ints:
+def _order(prepared: PreparedData, subject: Subject) -> Ints:
     """Without a tree, that of a tree of the objects shown, with each cluster kept together."""
     if subject.tree is not None:
         return evenly(subject.tree.leaf_order, _MOST_SHOWN)
     shown = evenly(np.argsort(subject.groups, kind="stable"), _MOST_SHOWN)
     if len(shown) > 2:
-        distances = squareform(distances_between(space, shown, shown, across=False), checks=False)
+        distances = squareform(
+            distances_between(prepared, shown, shown, across=False), checks=False
+        )
         shown = shown[leaves_list(linkage(distances, "complete"))]
     return shown[np.argsort(subject.groups[shown], kind="stable")]

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, Gauge, aligned_empty, measure, pack, take_roots
+from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, pack, take_roots
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups
-from spanwise._engine.threads import Progress, holding, in_parallel
+from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.metrics.matrix import powered_matrix
 from spanwise.metrics.members import member_costs
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 from spanwise.quality.sampling import EXACT_UP_TO, SAMPLES, draw, importance, is_sure, ratio
 
 MOST_CLUSTERS = 10_000
@@ -19,31 +19,37 @@ MOST_CLUSTERS = 10_000
 
 
 def by_prototypes(
-    space: Space, groups: Groups, prototypes: Floats, are_medoids: bool, progress: Progress
+    prepared: PreparedData,
+    groups: Groups,
+    prototypes: Floats,
+    are_medoids: bool,
+    progress: Progress,
 ) -> tuple[float | None, float | None]:
     """Davies & Bouldin's index, and Calinski & Harabasz's.
 
     A medoid is off the centre by chance, which would swamp a ratio of variances. With medoids that
     comes from pairs of objects: estimated here if they are many, and else None, left to `by_pairs`.
     """
-    count, k = len(space), len(prototypes)
+    count, k = len(prepared), len(prototypes)
     if k in (1, count) or k > MOST_CLUSTERS:
         return None, None
-    costs = member_costs(space, groups, prototypes, progress=holding(progress, 0))
-    distances = np.sqrt(costs) if space.metric.power == 2 else costs
+    costs = member_costs(prepared, groups, prototypes, progress=paused_at(progress, 0))
+    distances = np.sqrt(costs) if prepared.metric.power == 2 else costs
     sizes = groups.starts[1:] - groups.starts[:-1]
     scatters = np.add.reduceat(distances, groups.starts[:-1]) / sizes
     blocks, found = pack(prototypes, np.arange(k)), np.zeros((2, k))
 
     def work(start: int, stop: int) -> None:
-        _compare(space.gauge, prototypes, sizes, scatters, blocks, start, stop, found)
+        _compare(prepared.compiled, prototypes, sizes, scatters, blocks, start, stop, found)
 
-    in_parallel(work, len(blocks), k * k * space.pair_cost, progress)
+    in_parallel(work, len(blocks), k * k * prepared.pair_cost, progress)
     overlap = ratio(found[0].sum(), k)
     if are_medoids:
         if count <= EXACT_UP_TO:
             return overlap, None
-        return overlap, sampled_variance_ratio(space, groups, distances**2, holding(progress, 1))
+        return overlap, sampled_variance_ratio(
+            prepared, groups, distances**2, paused_at(progress, 1)
+        )
     # Summed over pairs of prototypes, the spread between clusters needs no prototype of them all.
     between = (found[1] * sizes).sum() / count / 2
     within = np.square(distances).sum()
@@ -52,7 +58,7 @@ def by_prototypes(
 
 @kernel
 def _compare(
-    gauge: Gauge,
+    compiled: CompiledMetric,
     prototypes: Floats,
     sizes: Ints,
     scatters: Floats,
@@ -67,8 +73,8 @@ def _compare(
         own = range(block * LANES, min((block + 1) * LANES, len(prototypes)))
         worst, squares = found[0, block * LANES :], found[1, block * LANES :]
         for other in range(len(prototypes)):
-            measure(gauge, prototypes, other, blocks, block, distances)
-            take_roots(gauge, distances)
+            measure(compiled, prototypes, other, blocks, block, distances)
+            take_roots(compiled, distances)
             for lane, cluster in enumerate(own):
                 apart, scatter = distances[lane], scatters[cluster] + scatters[other]
                 if cluster != other:
@@ -84,13 +90,13 @@ MOST_SAMPLED_CLUSTERS = SIZES[-1] // _FEWEST_MEMBERS
 
 
 def sampled_variance_ratio(
-    space: Space, groups: Groups, squares: Floats, progress: Progress
+    prepared: PreparedData, groups: Groups, squares: Floats, progress: Progress
 ) -> float | None:
     """None unless independent samples agree on it.
 
     `squares` are the D² of `groups.members` to their prototypes.
     """
-    sizes, count, random = np.diff(groups.starts), len(space), np.random.default_rng(0)
+    sizes, count, random = np.diff(groups.starts), len(prepared), np.random.default_rng(0)
     if not squares.any() or len(sizes) > MOST_SAMPLED_CLUSTERS:
         return None
     labels = np.repeat(np.arange(len(sizes)), sizes)
@@ -100,8 +106,8 @@ def sampled_variance_ratio(
         sums = []
         for _ in range(SAMPLES):
             drawn, weights = draw(chances, random)
-            sample = space.of(space.cells[groups.members[drawn]])
-            report = holding(progress, 0)
+            sample = prepared.of(prepared.cells[groups.members[drawn]])
+            report = paused_at(progress, 0)
             sums.append(_sums_of_squares(sample, labels[drawn], weights, sizes, report))
         if None in sums:
             continue
@@ -116,7 +122,7 @@ def sampled_variance_ratio(
 
 
 def _sums_of_squares(
-    sample: Space, labels: Ints, weights: Floats, sizes: Ints, progress: Progress
+    sample: PreparedData, labels: Ints, weights: Floats, sizes: Ints, progress: Progress
 ) -> tuple[float, float] | None:
     """Between and within the clusters of those `sizes`. None if the sample lacks a cluster.
 

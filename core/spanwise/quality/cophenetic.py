@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, Gauge, aligned_empty, measure, pack, take_roots
+from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, pack, take_roots
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups
 from spanwise._engine.intrinsics import greater
-from spanwise._engine.threads import Progress, holding, in_parallel
+from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.metrics.members import member_costs
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 from spanwise.quality.sampling import EXACT_UP_TO, NEAR_ZERO, SAMPLES, draw, importance, is_sure
 
 # A variance this small, as a share of the squared mean, is only rounding.
@@ -19,29 +19,31 @@ _ROUNDING = 1e-28
 _SIZES = (700, 3000)  # of each sample. The larger is for when the smaller leave doubt
 
 
-def cophenetic(space: Space, order: Ints, joins: Floats, progress: Progress) -> float | None:
+def cophenetic(
+    prepared: PreparedData, order: Ints, joins: Floats, progress: Progress
+) -> float | None:
     """`order` lists the leaves, and `joins` the height at which each joins the next.
 
     Of many leaves it is an estimate, or None if independent samples disagree on it.
     """
     if len(order) < 3:
         return None
-    joins = np.ldexp(joins, -space.frame.unit)
+    joins = np.ldexp(joins, -prepared.normalisation.unit)
     # One pair's values are the origin, so that equal values have a variance of exactly 0.
-    first = pack(space.cells, order[:1])
-    origin = _distance(space.gauge, space.cells, order[-1], first), joins[:-1].max()
+    first = pack(prepared.cells, order[:1])
+    origin = _distance(prepared.compiled, prepared.cells, order[-1], first), joins[:-1].max()
     if len(order) <= EXACT_UP_TO:
         return _correlation(
-            _means(space, order, joins, np.ones(len(order)), origin, progress), origin
+            _means(prepared, order, joins, np.ones(len(order)), origin, progress), origin
         )
-    shares = importance(_remoteness(space, order, holding(progress, 0)))
+    shares = importance(_remoteness(prepared, order, paused_at(progress, 0)))
     random = np.random.default_rng(0)
     for size in _SIZES:
         samples = []
         for _ in range(SAMPLES):
             places, weights = draw(size * shares, random)
             own = order[places], np.maximum.reduceat(joins, places)
-            samples.append(_means(space, *own, weights, origin, holding(progress, 0)))
+            samples.append(_means(prepared, *own, weights, origin, paused_at(progress, 0)))
         estimate = _correlation(np.mean(samples, axis=0), origin)
         each = [_correlation(means, origin) or 0 for means in samples]
         error = float(np.std(each, ddof=1)) / math.sqrt(SAMPLES)
@@ -50,15 +52,15 @@ def cophenetic(space: Space, order: Ints, joins: Floats, progress: Progress) -> 
     return None
 
 
-def _remoteness(space: Space, order: Ints, progress: Progress) -> Floats:
+def _remoteness(prepared: PreparedData, order: Ints, progress: Progress) -> Floats:
     """Each leaf's D² to the one in the middle, which a dendrogram does not give to an outlier."""
     all_in_one, middle = Groups(order, np.array([0, len(order)])), order[len(order) // 2]
-    costs = member_costs(space, all_in_one, space.cells[[middle]], progress=progress)
-    return costs ** (2 // space.metric.power)
+    costs = member_costs(prepared, all_in_one, prepared.cells[[middle]], progress=progress)
+    return costs ** (2 // prepared.metric.power)
 
 
 def _means(
-    space: Space,
+    prepared: PreparedData,
     order: Ints,
     joins: Floats,
     weights: Floats,
@@ -66,14 +68,14 @@ def _means(
     progress: Progress,
 ) -> Floats:
     """Over the weighted pairs of leaves: x, y, x², y² and xy, for distance x and height y."""
-    blocks = pack(space.cells, order)
+    blocks = pack(prepared.cells, order)
     sums, padded = np.zeros((len(blocks), 5, LANES)), np.pad(weights, (0, LANES))
 
     def work(start: int, stop: int) -> None:
         last = len(blocks) - 1  # the later blocks take longest, so they go first
         _add_up(
-            space.gauge,
-            space.cells,
+            prepared.compiled,
+            prepared.cells,
             order,
             joins,
             padded,
@@ -84,7 +86,7 @@ def _means(
             sums,
         )
 
-    in_parallel(work, len(blocks), math.comb(len(order), 2) * space.pair_cost, progress)
+    in_parallel(work, len(blocks), math.comb(len(order), 2) * prepared.pair_cost, progress)
     means: Floats = sums.sum(axis=(0, 2)) / ((weights.sum() ** 2 - weights @ weights) / 2)
     return means
 
@@ -98,17 +100,17 @@ def _correlation(means: Floats, origin: tuple[float, float]) -> float | None:
 
 
 @kernel
-def _distance(gauge: Gauge, cells: Floats, row: int, blocks: Floats) -> float:
+def _distance(compiled: CompiledMetric, cells: Floats, row: int, blocks: Floats) -> float:
     """To the first object of `blocks`."""
     distances = aligned_empty(LANES)
-    measure(gauge, cells, row, blocks, 0, distances)
-    take_roots(gauge, distances)
+    measure(compiled, cells, row, blocks, 0, distances)
+    take_roots(compiled, distances)
     return float(distances[0])
 
 
 @kernel
 def _add_up(
-    gauge: Gauge,
+    compiled: CompiledMetric,
     cells: Floats,
     order: Ints,
     joins: Floats,
@@ -127,8 +129,8 @@ def _add_up(
         for lane in range(LANES):
             heights[lane] = 0.0
         for left in range(base + lanes - 2, -1, -1):
-            measure(gauge, cells, order[left], blocks, block, distances)
-            take_roots(gauge, distances)
+            measure(compiled, cells, order[left], blocks, block, distances)
+            take_roots(compiled, distances)
             join, own, others = joins[left], weights[left], weights[base:]
             for lane in range(LANES):
                 counts = 1.0 if (left - base < lane) & (lane < lanes) else 0.0

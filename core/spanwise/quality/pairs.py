@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, Gauge, aligned_empty, measure, pack, take_roots
+from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, pack, take_roots
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups
 from spanwise._engine.intrinsics import greater, lesser
-from spanwise._engine.threads import Progress, holding, in_parallel
+from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.metrics.members import member_costs
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 from spanwise.quality.sampling import (
     EXACT_UP_TO,
     NEAR_ZERO,
@@ -24,27 +24,27 @@ from spanwise.quality.sampling import (
     sample_size,
 )
 
-FEWEST_WITNESSES = 256
+FEWEST_REFERENCES = 256
 """Of each cluster."""
-MOST_JUDGED = 32_000
+MOST_SCORED = 32_000
 
 _FAR = 1e290
 
 
-class _Findings(NamedTuple):
+class _ObjectScores(NamedTuple):
     """One number of each for every object that is judged."""
 
     width: Floats
-    mean_mate: Floats
-    farthest_mate: Floats
-    nearest_stranger: Floats
+    mean_within: Floats
+    farthest_within: Floats
+    nearest_outside: Floats
     within: Floats
     """Its mean D² in its cluster."""
     overall: Floats
     """Its sum of D² to all."""
 
 
-class _Witnesses(NamedTuple):
+class _ReferenceSample(NamedTuple):
     """Those that the judged are compared with, by cluster. Each stands for its weight."""
 
     members: Ints
@@ -63,39 +63,50 @@ class PairIndices(NamedTuple):
 
 
 def by_pairs(
-    space: Space, labels: Ints, groups: Groups, progress: Progress, exact: bool = False
+    prepared: PreparedData, labels: Ints, groups: Groups, progress: Progress, exact: bool = False
 ) -> PairIndices:
     """From all pairs if they are few, or if `exact` asks; and else only a sampled silhouette."""
-    count, k = len(space), len(groups.starts) - 1
+    count, k = len(prepared), len(groups.starts) - 1
     if k in (1, count):
         return PairIndices(sample_size(count))
     if count > EXACT_UP_TO and not exact:
-        return _sampled(space, labels, groups, progress)
+        return _sampled(prepared, labels, groups, progress)
     found = _find(
-        space, labels, groups, np.arange(count), _Witnesses(*groups, np.ones(count)), progress
+        prepared,
+        labels,
+        groups,
+        np.arange(count),
+        _ReferenceSample(*groups, np.ones(count)),
+        progress,
     )
     within = found.within.sum()
     between = max(0, found.overall.sum() / count - within)
     return PairIndices(
         count,
         float(found.width.sum()) / count,
-        ratio(found.nearest_stranger.min(), found.farthest_mate.max()),
+        ratio(found.nearest_outside.min(), found.farthest_within.max()),
         ratio(between / (k - 1), within / (count - k)),
     )
 
 
-def _sampled(space: Space, labels: Ints, groups: Groups, progress: Progress) -> PairIndices:
+def _sampled(
+    prepared: PreparedData, labels: Ints, groups: Groups, progress: Progress
+) -> PairIndices:
     """The sample grows for as long as the silhouette is in doubt."""
-    count, random = len(space), np.random.default_rng(0)
-    drawn = random.choice(count, min(count, MOST_JUDGED), replace=False)
+    count, random = len(prepared), np.random.default_rng(0)
+    drawn = random.choice(count, min(count, MOST_SCORED), replace=False)
     widths, size = np.empty(0), sample_size(count)
-    chances = _witness_chances(space, groups, holding(progress, 0))
+    chances = _reference_chances(prepared, groups, paused_at(progress, 0))
     while True:
-        judged = np.sort(drawn[len(widths) : size])
+        scored = np.sort(drawn[len(widths) : size])
         places, weights = draw(chances, random)
-        witnesses = _Witnesses(groups.members[places], places.searchsorted(groups.starts), weights)
-        report = holding(progress, 1) if len(widths) else progress
-        widths = np.append(widths, _find(space, labels, groups, judged, witnesses, report).width)
+        references = _ReferenceSample(
+            groups.members[places], places.searchsorted(groups.starts), weights
+        )
+        report = paused_at(progress, 1) if len(widths) else progress
+        widths = np.append(
+            widths, _find(prepared, labels, groups, scored, references, report).width
+        )
         mean = float(widths.mean())
         error = widths.std() * math.sqrt(1 / len(widths) - 1 / count)
         if is_sure(max(abs(mean), NEAR_ZERO), error):
@@ -106,67 +117,71 @@ def _sampled(space: Space, labels: Ints, groups: Groups, progress: Progress) -> 
 
 
 def _find(
-    space: Space,
+    prepared: PreparedData,
     labels: Ints,
     groups: Groups,
-    judged: Ints,
-    witnesses: _Witnesses,
+    scored: Ints,
+    references: _ReferenceSample,
     progress: Progress,
-) -> _Findings:
-    blocks, own, sizes = pack(space.cells, judged), labels[judged], np.diff(groups.starts)
-    found = _Findings(*np.zeros((len(_Findings._fields), len(judged))))
+) -> _ObjectScores:
+    blocks, own, sizes = pack(prepared.cells, scored), labels[scored], np.diff(groups.starts)
+    found = _ObjectScores(*np.zeros((len(_ObjectScores._fields), len(scored))))
 
     def work(start: int, stop: int) -> None:
-        _compare(space.gauge, space.cells, witnesses, sizes, blocks, own, start, stop, found)
+        _compare(
+            prepared.compiled, prepared.cells, references, sizes, blocks, own, start, stop, found
+        )
 
-    terms = len(judged) * len(witnesses.members) * space.pair_cost
+    terms = len(scored) * len(references.members) * prepared.pair_cost
     in_parallel(work, len(blocks), terms, progress)
     return found
 
 
-def _witness_chances(space: Space, groups: Groups, progress: Progress) -> Floats:
+def _reference_chances(prepared: PreparedData, groups: Groups, progress: Progress) -> Floats:
     """For each of `groups.members`. All are sure to be witnesses unless they are many."""
-    count, sizes, firsts = len(space), np.diff(groups.starts), groups.starts[:-1]
+    count, sizes, firsts = len(prepared), np.diff(groups.starts), groups.starts[:-1]
     if (wanted := PAIRS / sample_size(count)) >= count:
         return np.ones(count)
-    costs = member_costs(space, groups, space.cells[groups.members[firsts]], progress=progress)
-    shares = importance(costs ** (1 / space.metric.power))
-    chances = np.maximum(wanted * shares, np.repeat(FEWEST_WITNESSES / sizes, sizes))
+    costs = member_costs(
+        prepared, groups, prepared.cells[groups.members[firsts]], progress=progress
+    )
+    shares = importance(costs ** (1 / prepared.metric.power))
+    chances = np.maximum(wanted * shares, np.repeat(FEWEST_REFERENCES / sizes, sizes))
     chances[firsts] = 1  # the others were measured from it, and it may be the far one itself
     return chances
 
 
 @kernel
 def _compare(
-    gauge: Gauge,
+    compiled: CompiledMetric,
     cells: Floats,
-    witnesses: _Witnesses,
+    references: _ReferenceSample,
     sizes: Ints,
     blocks: Floats,
     own: Ints,
     start: int,
     stop: int,
-    found: _Findings,
+    found: _ObjectScores,
 ) -> None:
     distances, sums, squares = aligned_empty(LANES), aligned_empty(LANES), aligned_empty(LANES)
     least, greatest, outside = aligned_empty(LANES), aligned_empty(LANES), np.empty(LANES)
-    members, starts, weights = witnesses
+    members, starts, weights = references
     for block in range(start, stop):
         base = block * LANES
         labels = own[base : base + LANES]
-        width, inside = found.width[base:], found.mean_mate[base:]
-        mate, stranger = found.farthest_mate[base:], found.nearest_stranger[base:]
+        width, inside = found.width[base:], found.mean_within[base:]
+        farthest, nearest = found.farthest_within[base:], found.nearest_outside[base:]
         within, overall = found.within[base:], found.overall[base:]
         for lane in range(len(labels)):
-            outside[lane] = stranger[lane] = _FAR
+            outside[lane] = nearest[lane] = _FAR
         for cluster in range(len(starts) - 1):
             size = sizes[cluster]
             scale = size / weights[starts[cluster] : starts[cluster + 1]].sum()
             for lane in range(LANES):
                 sums[lane], squares[lane], least[lane], greatest[lane] = 0.0, 0.0, _FAR, 0.0
             for index in range(starts[cluster], starts[cluster + 1]):
-                measure(gauge, cells, members[index], blocks, block, distances)
-                take_roots(gauge, distances)
+                measure(compiled, cells, members[index], blocks, block, distances)
+                take_roots(compiled, distances)
                 weight = weights[index] * scale
                 for lane in range(LANES):
                     sums[lane] += weight * distances[lane]
@@ -178,11 +193,11 @@ def _compare(
                 others = max(size - itself, 1)
                 overall[lane] += squares[lane]
                 if itself:
-                    inside[lane], mate[lane] = sums[lane] / others, greatest[lane]
+                    inside[lane], farthest[lane] = sums[lane] / others, greatest[lane]
                     within[lane] = squares[lane] / size
                 else:
                     outside[lane] = min(outside[lane], sums[lane] / others)
-                    stranger[lane] = min(stranger[lane], least[lane])
+                    nearest[lane] = min(nearest[lane], least[lane])
         for lane, label in enumerate(labels):
             larger = max(inside[lane], outside[lane])
             counted = larger > 0 and sizes[label] > 1

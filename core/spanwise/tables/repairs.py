@@ -7,7 +7,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Flags, Floats
 from spanwise.data.gaps import Filled
-from spanwise.data.intervals import Intervals, mended
+from spanwise.data.intervals import Intervals, with_gap_report
 from spanwise.errors import MAX_FAULTS, Fault, InputError, counted
 from spanwise.file_options import FileOptions, RecordOptions
 from spanwise.tables.report import Changes, Notes
@@ -51,7 +51,7 @@ def repair(
     dropped: list[str] = []
     filled: list[Filled] = []
     if data.has_gaps:
-        data, (objects, values, dropped, filled, warnings) = mended(data, options.missing)
+        data, (objects, values, dropped, filled, warnings) = with_gap_report(data, options.missing)
         changes = Changes(objects, values // 2 if of_records else values, changes.intervals_swapped)
         notes.say(*warnings)
     if data.has_gaps:

@@ -18,10 +18,10 @@ from spanwise_service.api import (
     result_routes,
 )
 from spanwise_service.api.access import DOCS_FILES, Access
-from spanwise_service.api.middleware import Holding
+from spanwise_service.api.middleware import HoldUntilSent
 from spanwise_service.api.openapi import suit_generators
 from spanwise_service.api.responses import problem_response, problems
-from spanwise_service.runtime.process_pool import get_ready, in_helper
+from spanwise_service.runtime.process_pool import get_ready, in_process_pool
 from spanwise_service.runtime.refusals import EXPECTED
 from spanwise_service.runtime.settings import Settings
 
@@ -57,7 +57,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(router, dependencies=keyed, responses=problems(401, 403))
     app.include_router(probe_routes.router)
     app.add_route("/", _lead_to_the_docs, include_in_schema=False)
-    app.add_middleware(Holding)
+    app.add_middleware(HoldUntilSent)
     app.add_middleware(Access, settings=settings)
     _handle_errors(app)
     suit_generators(app.openapi())
@@ -85,7 +85,7 @@ async def _lead_to_the_docs(request: Request) -> Response:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    await in_helper(None, get_ready)
+    await in_process_pool(None, get_ready)
     yield
 
 

@@ -87,4 +87,4 @@ async def read_request(kind: type[Operation[Any]], call: Call) -> Parsed:
         return parse(kind, body, settings)
     if len(body) <= _READ_IN_THREAD:
         return await call.on_thread(call.capacity.parsing, partial(parse, kind, body, settings))
-    return await call.in_helper(parse, kind, body, settings)
+    return await call.in_process_pool(parse, kind, body, settings)

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 from spanwise._engine.threads import Progress
 from spanwise_service.operations.admission import OVERRUN, admit, check_reply, too_slow
 from spanwise_service.operations.base import Document, Operation
-from spanwise_service.runtime.process_pool import in_helper
+from spanwise_service.runtime.process_pool import in_process_pool
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.runtime.sharing import Places
@@ -32,7 +32,7 @@ _AT_ONCE = 4  # of each kind of step but computing
 # A GET holds no body while it waits, so a burst of downloads need not be refused.
 _WAIT_FOR_A_SLOT_SECONDS = 2
 # A helper that is killed takes seconds to replace, so short work in one is let finish.
-_HELPERS_GRACE_SECONDS = 2
+_POOL_GRACE_SECONDS = 2
 
 
 class _OutgrownError(Exception):
@@ -63,7 +63,7 @@ class Capacity:
 
     def __init__(self, settings: Settings) -> None:
         shared = settings.has_several_owners
-        self.slots, self.helpers = Places(settings.sync_slots, shared), Places(_AT_ONCE, shared)
+        self.slots, self.pool_places = Places(settings.sync_slots, shared), Places(_AT_ONCE, shared)
         # Each takes a file descriptor, and half of those are left for everything else.
         descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         self.most_waiting = min(settings.max_waiting, descriptors // 2)
@@ -112,12 +112,14 @@ class Call:
         async with while_connected(self.request):
             return await threads.run(self.owner, work, self._abandoned.set)
 
-    async def in_helper(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    async def in_process_pool(
+        self, function: Callable[[*Arguments], T], *arguments: *Arguments
+    ) -> T:
         async with (
-            while_connected(self.request, _HELPERS_GRACE_SECONDS),
-            self.capacity.helpers.turn(self.owner),
+            while_connected(self.request, _POOL_GRACE_SECONDS),
+            self.capacity.pool_places.turn(self.owner),
         ):
-            return await in_helper(self.settings.helper_seconds, function, *arguments)
+            return await in_process_pool(self.settings.helper_seconds, function, *arguments)
 
     async def compute_here_if_short(self, operation: Operation[Any]) -> Document:
         """The reply, computed on the event loop for as long as that delays nobody."""

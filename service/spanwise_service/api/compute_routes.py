@@ -90,7 +90,9 @@ async def _compute(kind: type[Operation[Any]], service: Service, call: Call) -> 
             await call.on_thread(call.capacity.parsing, check)
         operation, reply = await call.compute(kind.path, prepare)
     if operation.plot_kind:
-        reply |= await call.in_helper(picture_field, operation.sets, reply, operation.plot_kind)
+        reply |= await call.in_process_pool(
+            picture_field, operation.sets, reply, operation.plot_kind
+        )
     return reply
 
 

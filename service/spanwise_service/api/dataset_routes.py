@@ -74,7 +74,7 @@ async def _store(request: Request, are_records: bool) -> Response:
     async with received(request, form, settings) as (files, options):
         await to_thread.run_sync(datasets.begin, owner, dataset_id)
         try:
-            summary = await call.in_helper(
+            summary = await call.in_process_pool(
                 ingest, settings, owner, dataset_id, files, are_records, options
             )
             dataset = await to_thread.run_sync(datasets.add, owner, dataset_id, summary)

@@ -80,7 +80,7 @@ def _record(scope: Scope, answer: dict[str, Any], seconds: float) -> None:
 _SMALL_BYTES = 2**16  # what the server buffers for any connection
 
 
-class Holding:
+class HoldUntilSent:
     """Puts an `ExitStack` into the request's state, as `until_sent`."""
 
     def __init__(self, app: ASGIApp) -> None:

@@ -138,5 +138,7 @@ async def plot_result(
     """By default a tree's dendrogram, a partition's boxes, and the heat map of distances."""
     attempt = result_attempt(await to_thread.run_sync(service.records.get, call.owner, job_id))
     features = [name for name in (x, y) if name is not None]
-    image = await call.in_helper(plot, service.settings, job_id, attempt, kind, format, features)
+    image = await call.in_process_pool(
+        plot, service.settings, job_id, attempt, kind, format, features
+    )
     return Response(image, media_type=MEDIA_TYPES[format])

@@ -18,7 +18,7 @@ from spanwise_service.runtime.logs import configure_logs
 from spanwise_service.runtime.refusals import EXPECTED, to_problem
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.schemas.problem import Problem
-from spanwise_service.storage.file_store import Files
+from spanwise_service.storage.file_store import FileStore
 
 _REPORT_SECONDS = 0.05
 _BEAT_SECONDS = 1
@@ -70,7 +70,7 @@ def compute(task: Task, parent: Connection) -> None:
     try:
         if task.settings.threads:
             spanwise.set_threads(task.settings.threads)
-        store = Files(task.settings)
+        store = FileStore(task.settings)
         files = JobFiles(store, task.job_id)
         operation = files.read_operation()
         check_memory(operation, task.settings.job_memory)

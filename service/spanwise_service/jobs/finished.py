@@ -6,11 +6,11 @@ from spanwise_service.operations.pictures import draw
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.schemas.job_schemas import Job, JobStatus
-from spanwise_service.storage.file_store import Files
+from spanwise_service.storage.file_store import FileStore
 
 
 class Finished:
-    def __init__(self, record: Record, store: Files) -> None:
+    def __init__(self, record: Record, store: FileStore) -> None:
         job, attempt = Job.of(record), result_attempt(record)
         self.kind, self.estimate = job.kind, job.estimate
         self.files = JobFiles(store, job.id)
@@ -42,6 +42,6 @@ def plot(
     features: list[str],
 ) -> bytes:
     """This runs in a helper process, since Matplotlib holds the GIL and is not safe in threads."""
-    files = JobFiles(Files(settings), job_id)
+    files = JobFiles(FileStore(settings), job_id)
     reply, operation = files.read_result(attempt).document(), files.read_operation()
     return draw(operation.sets_to_draw(reply), reply, kind, format, features)

@@ -23,7 +23,7 @@ from spanwise_service.runtime.encoding import (
 )
 from spanwise_service.storage import FORMAT
 from spanwise_service.storage.archive import Archive, ArchivePieces, read_archive, read_header
-from spanwise_service.storage.file_store import Files
+from spanwise_service.storage.file_store import FileStore
 from spanwise_service.storage.pieces import JsonLists, Rows
 
 
@@ -34,7 +34,7 @@ def input_archive(owner: str, kind: str, request: Parsed) -> Archive:
 
 
 class JobFiles:
-    def __init__(self, files: Files, job_id: str) -> None:
+    def __init__(self, files: FileStore, job_id: str) -> None:
         self._files, self.folder = files, f"jobs/{job_id}"
 
     def write_input(self, archive: Archive) -> None:
@@ -89,7 +89,7 @@ class JobFiles:
 class StoredResult:
     """Only `document` holds all of it in memory."""
 
-    def __init__(self, files: Files, folder: str) -> None:
+    def __init__(self, files: FileStore, folder: str) -> None:
         self._files, self._folder = files, folder
         with self._open() as file:
             self.block_counts: dict[str, int] = read_header(file.readline())["blocks"]

@@ -110,7 +110,7 @@ def ids_of(data: Intervals) -> tuple[str, ...]:
 def describe(partition: Partition | None, progress: Progress) -> Document:
     if partition is None:
         return dict.fromkeys(("labels", "clusters", "quality", "model"))
-    quality = partition.judge(stage(progress, 0, 0.5))
+    quality = partition.score(stage(progress, 0, 0.5))
     model = partition.make_model(stage(progress, 0.5, 1))
     return {
         "labels": partition.labels,

@@ -7,7 +7,7 @@ from spanwise_service.operations.admission import check_size
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage.archive import Archive
 from spanwise_service.storage.catalogue import file_of
-from spanwise_service.storage.file_store import Files
+from spanwise_service.storage.file_store import FileStore
 
 _COPIES = 4  # of the unpacked table, at the peak of reading it
 
@@ -31,7 +31,7 @@ def ingest(
     data = reading.data
     check_size(data, settings)
     archive = Archive({"owner": owner}, {"data": data})
-    archive.store(Files(settings), file_of(dataset_id))
+    archive.store(FileStore(settings), file_of(dataset_id))
     return {name: value for name, value in vars(reading).items() if name != "data"} | {
         "name": files[0][0],
         "n_objects": data.n_objects,

@@ -22,13 +22,13 @@ _NO_LIMIT = CapacityLimiter(math.inf)  # callers take turns, by owner
 _LOOK_SECONDS, _LOOKS_PER_TRIM = 0.5, 20
 
 
-async def in_helper(
+async def in_process_pool(
     seconds: float | None, function: Callable[[*Arguments], T], *arguments: *Arguments
 ) -> T:
     """Calls `function` in a process that is killed after `seconds`, or if this is cancelled."""
     try:
         async with asyncio.timeout(seconds):
-            call = partial(_as_helper, os.getpid(), function, *arguments)
+            call = partial(_run_in_pool_process, os.getpid(), function, *arguments)
             return await to_process.run_sync(call, cancellable=True, limiter=_NO_LIMIT)
     except TimeoutError:
         raise RefusalError(
@@ -44,13 +44,15 @@ async def in_helper(
         ) from None
 
 
-def _as_helper(server: int, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-    _look_after_itself(server)
+def _run_in_pool_process(
+    server: int, function: Callable[[*Arguments], T], *arguments: *Arguments
+) -> T:
+    _watch_server(server)
     return function(*arguments)
 
 
 @cache
-def _look_after_itself(server: int) -> None:
+def _watch_server(server: int) -> None:
     """A helper returns the memory that it has freed, and ends when its `server` is killed."""
 
     def watch() -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from spanwise import Intervals
 from spanwise_service.runtime.refusals import UnavailableError
 from spanwise_service.storage import FORMAT
-from spanwise_service.storage.file_store import Files
+from spanwise_service.storage.file_store import FileStore
 from spanwise_service.storage.pieces import JsonLists, Rows, in_step
 
 _LISTS = ("ids", "features", "classes", "histograms")
@@ -35,7 +35,7 @@ class Archive:
     def size(self) -> int:
         return sum(array.nbytes for array in self._arrays.values())
 
-    def store(self, files: Files, key: str) -> None:
+    def store(self, files: FileStore, key: str) -> None:
         files.check(room=self.size)
         with files.writing(key) as file:
             np.savez(file, allow_pickle=False, **self._arrays)
@@ -68,7 +68,7 @@ def _key_lists(key_names: Sequence[str] | None) -> dict[str, str]:
     return {name: f"key_{at}" for at, name in enumerate(key_names or ())}
 
 
-def read_archive(files: Files, key: str) -> tuple[dict[str, Any], dict[str, Intervals]]:
+def read_archive(files: FileStore, key: str) -> tuple[dict[str, Any], dict[str, Intervals]]:
     """The header, and the data sets by their roles."""
     with files.open(key) as stored, np.load(stored, allow_pickle=False) as file:
         header = read_header(file["header"].tobytes())
@@ -87,7 +87,7 @@ def read_archive(files: Files, key: str) -> tuple[dict[str, Any], dict[str, Inte
 class ArchivePieces:
     """An archive of one data set, to be read a piece at a time. `keys` name lists of `lists`."""
 
-    def __init__(self, files: Files, key: str) -> None:
+    def __init__(self, files: FileStore, key: str) -> None:
         self._files, self._key = files, key
         self.lists = JsonLists(partial(self._member, "header"))
         self.keys = _key_lists(self.lists.whole("key_names"))

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from spanwise_service.runtime.refusals import UnavailableError
 from spanwise_service.storage.database import Database
-from spanwise_service.storage.file_store import Files
+from spanwise_service.storage.file_store import FileStore
 from spanwise_service.storage.sql_tables import DRAFTS
 
 ABANDONED = 0
@@ -23,7 +23,7 @@ _IS_LIVE = DRAFTS.c.expires_at != ABANDONED
 class Drafts:
     """This process's drafts last while it calls `renew` more often than each `lease` seconds."""
 
-    def __init__(self, database: Database, files: Files, lease: float) -> None:
+    def __init__(self, database: Database, files: FileStore, lease: float) -> None:
         self._database, self._files, self._lease = database, files, lease
         self._own: set[str] = set()
 

@@ -41,7 +41,7 @@ def folder_of(settings: Settings) -> Path | None:
     return Path(unquote(url.removeprefix("file://")) if "://" in url else url).resolve()
 
 
-class Files:
+class FileStore:
     def __init__(self, settings: Settings) -> None:
         self._folder, self._url = folder_of(settings), str(settings.storage_url)
         self._clients: dict[float, LocalStore | S3Store] = {}

@@ -19,7 +19,7 @@ from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage import FORMAT
 from spanwise_service.storage.database import Database
 from spanwise_service.storage.drafts import ABANDONED, Drafts
-from spanwise_service.storage.file_store import MARKER, Files, folder_of
+from spanwise_service.storage.file_store import MARKER, FileStore, folder_of
 from spanwise_service.storage.ids import new_id
 from spanwise_service.storage.quota import Quota
 from spanwise_service.storage.reserve import draw_on_reserve
@@ -30,7 +30,7 @@ _SETUP_LOCK = 0x5350414E
 
 class Stores(NamedTuple):
     database: Database
-    files: Files
+    files: FileStore
     quota: Quota
     drafts: Drafts
 
@@ -50,7 +50,7 @@ def open_stores(settings: Settings) -> Iterator[Stores]:
                 draw_on_reserve(settings.data_dir)
             if folder := folder_of(settings):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            files, quota = Files(settings), Quota(database, settings.max_stored_bytes)
+            files, quota = FileStore(settings), Quota(database, settings.max_stored_bytes)
             drafts = Drafts(database, files, lease=2 * settings.worker_timeout_seconds)
             stores = Stores(database, files, quota, drafts)
             _set_up(stores)
@@ -117,7 +117,7 @@ def _read_format(connection: sa.Connection) -> sa.Row[*tuple[Any, ...]] | None:
     return known
 
 
-def _check_store(known: sa.Row[*tuple[Any, ...]] | None, files: Files) -> str:
+def _check_store(known: sa.Row[*tuple[Any, ...]] | None, files: FileStore) -> str:
     """The store's id. `known` is the database's record of it, or None at the first start."""
     marker = _read_marker(files)
     if known is None:
@@ -131,7 +131,7 @@ def _check_store(known: sa.Row[*tuple[Any, ...]] | None, files: Files) -> str:
     return str(marker)
 
 
-def _read_marker(files: Files) -> str | None:
+def _read_marker(files: FileStore) -> str | None:
     try:
         return files.get(MARKER).decode()
     except UnavailableError:

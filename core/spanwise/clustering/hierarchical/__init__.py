@@ -18,11 +18,11 @@ from spanwise.clustering.hierarchical.merges import exact_merges, group_count, t
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition
 from spanwise.clustering.presenting import picture, summary
-from spanwise.clustering.prototypes import Prototypes, shown
+from spanwise.clustering.prototypes import Prototypes, in_data_units
 from spanwise.data.intervals import Intervals
 from spanwise.errors import check_choice, check_k, check_number, invalid_parameter
 from spanwise.metrics.metric import Metric, check_metric
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.quality import Quality
 from spanwise.quality.cophenetic import cophenetic
@@ -39,8 +39,8 @@ STRATEGIES = ("exact", "two_stage")
 class _Leaves:
     """What all cuts of a tree share. It is apart from the tree so that none refers back to that."""
 
-    def __init__(self, space: Space, merges: Floats) -> None:
-        self._space, self._merges = space, merges
+    def __init__(self, prepared: PreparedData, merges: Floats) -> None:
+        self._prepared, self._merges = prepared, merges
         self._cophenetic: list[float | None] = []
 
     @cached_property
@@ -49,23 +49,25 @@ class _Leaves:
 
     def cophenetic(self, progress: Progress) -> float | None:
         if not self._cophenetic:
-            self._cophenetic.append(cophenetic(self._space, *self.order_and_joins, progress))
+            self._cophenetic.append(cophenetic(self._prepared, *self.order_and_joins, progress))
         return self._cophenetic[0]
 
 
 class TreeCut(Partition):
     """A cut of a tree: a partition whose model has exemplars, up to `most`."""
 
-    def __init__(self, space: Space, labels: Ints, leaves: _Leaves, most: int) -> None:
-        super().__init__(space, labels, leaves.cophenetic)
+    def __init__(self, prepared: PreparedData, labels: Ints, leaves: _Leaves, most: int) -> None:
+        super().__init__(prepared, labels, leaves.cophenetic)
         self._most = most
 
     def _learned(self, progress: Progress) -> dict[str, object]:
-        space, prototypes = self._space, self._prototypes().cells
-        members, agreement = find_exemplars(space, self.labels, prototypes, self._most, progress)
+        prepared, prototypes = self._prepared, self._prototypes().cells
+        members, agreement = find_exemplars(prepared, self.labels, prototypes, self._most, progress)
         if not len(members):
             return {"agreement": agreement}
-        exemplars = shown(space, Prototypes(space.cells[members], members), self.labels)
+        exemplars = in_data_units(
+            prepared, Prototypes(prepared.cells[members], members), self.labels
+        )
         labels = self.labels[members]
         return {"agreement": agreement, "exemplars": exemplars, "exemplar_labels": labels}
 
@@ -78,11 +80,16 @@ class Tree:
     """
 
     def __init__(
-        self, space: Space, merges: Floats, k: int | None, height: float | None, max_k: int | None
+        self,
+        prepared: PreparedData,
+        merges: Floats,
+        k: int | None,
+        height: float | None,
+        max_k: int | None,
     ) -> None:
-        self._space, self._leaves = space, _Leaves(space, merges)
-        self.max_k = max_k or len(space)
-        self.metric = space.metric
+        self._prepared, self._leaves = prepared, _Leaves(prepared, merges)
+        self.max_k = max_k or len(prepared)
+        self.metric = prepared.metric
         self.merges = merges
         self.partition = None if k is None and height is None else self.cut(k=k, height=height)
 
@@ -107,10 +114,10 @@ class Tree:
             and np.array_equal(matrix[:, 3], sizes[matrix[:, :2].astype(int)].sum(axis=1))
         ):
             raise invalid_parameter("merges", "must be the linkage matrix of a tree of these data.")
-        return cls(Space(data, metric), matrix, k, height, max_k)
+        return cls(PreparedData(data, metric), matrix, k, height, max_k)
 
     def __repr__(self) -> str:
-        return summary(self, len(self._space), self.metric, self.labels)
+        return summary(self, len(self._prepared), self.metric, self.labels)
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame with each object's `label` and keys; or without a cut, with the merges."""
@@ -128,20 +135,20 @@ class Tree:
         features: For `boxes`, the two to draw. Default: two principal components.
         """
         shown = {"labels": self.labels, "merges": self.merges, "metric": self.metric}
-        return picture(self._space.data, kind, **shown, features=features)
+        return picture(self._prepared.data, kind, **shown, features=features)
 
     def cut(self, *, k: int | None = None, height: float | None = None) -> Partition:
         """Exactly `k` clusters, or those that the merges up to and including `height` make."""
-        check_cut(len(self._space), k, height, self.max_k)
+        check_cut(len(self._prepared), k, height, self.max_k)
         if k is not None:
-            applied = len(self._space) - int(k)
+            applied = len(self._prepared) - int(k)
         elif height is not None:
             applied = int(np.searchsorted(self.merges[:, 2], height, side="right"))
         else:
             raise invalid_parameter("k", "is missing. Give k or height.")
         labels, _ = first_appearances(linkage_matrix.top_nodes(self.merges, applied))
-        most = most_exemplars(self._space.data, self.metric, self.approximate)
-        return TreeCut(self._space, labels, self._leaves, most)
+        most = most_exemplars(self._prepared.data, self.metric, self.approximate)
+        return TreeCut(self._prepared, labels, self._leaves, most)
 
     @property
     def leaf_order(self) -> Ints:
@@ -155,7 +162,7 @@ class Tree:
 
     @property
     def approximate(self) -> bool:
-        return self.max_k < len(self._space)
+        return self.max_k < len(self._prepared)
 
     @property
     def labels(self) -> Ints | None:
@@ -179,7 +186,7 @@ class Tree:
             f"This tree is approximate: k-means put the objects into {self.max_k:,} groups, each "
             "of which merges at height 0, and the rest is the tree of their prototypes."
         )
-        return [approximate] * self.approximate + metric_warnings(self._space.data, self.metric)
+        return [approximate] * self.approximate + metric_warnings(self._prepared.data, self.metric)
 
 
 def check_cut(count: int, k: int | None, height: float | None, max_k: int | None = None) -> None:
@@ -220,12 +227,12 @@ def hierarchical(
     check_cut(len(data), k, height)
     if memory is not None:
         check_number("memory", memory, sys.maxsize)
-    space = Space(data, metric)
+    prepared = PreparedData(data, metric)
     limit, max_k = None if memory is None else int(memory), None
     if strategy == "two_stage":
         groups = group_count(len(data), k)
-        merges, max_k = two_stage_merges(space, LINKAGES[linkage], groups, limit, progress)
+        merges, max_k = two_stage_merges(prepared, LINKAGES[linkage], groups, limit, progress)
     else:
-        merges = exact_merges(space, LINKAGES[linkage], limit, progress)
+        merges = exact_merges(prepared, LINKAGES[linkage], limit, progress)
     progress(1.0)
-    return Tree(space, merges, k, height, max_k)
+    return Tree(prepared, merges, k, height, max_k)

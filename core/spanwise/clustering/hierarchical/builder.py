@@ -7,31 +7,31 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import pack
-from spanwise._engine.compilation import kernel, lean
-from spanwise._engine.threads import Progress, holding, in_parallel
+from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.clustering.hierarchical.chains import Chains, advance, claim_rows
 from spanwise.clustering.hierarchical.linkage_state import (
     NONE,
-    Forest,
+    Counter,
     Linkage,
-    Loose,
-    Tally,
+    LinkageState,
+    UncachedMembers,
     fill_rows,
     replay,
 )
 from spanwise.errors import MemoryLimitError
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 from spanwise.resources import available_memory
 
 _MOST_MEMORY = 3 * 10**9
 _FEWEST_ROWS = 16
 # Rows get a sixth of the square matrix at most, which pure noise just fills, and this if more.
-_SMALL_ARENA = 2**19
+_SMALL_BUFFER = 2**19
 _ENTRIES_PER_ROUND = 2**26
 # Columns and loose objects are cleared out once they are this many, and this share is stale.
 _WORTH_CLEARING = 512
 _DEAD_COLUMNS = 0.35
-_STALE_LOOSE = 0.1
+_STALE_UNCACHED = 0.1
 _MERGED_BEFORE_RESEEDING = 0.2
 # In rows computed for each merge.
 _THRIFTY, _WASTEFUL = 3, 6
@@ -49,24 +49,28 @@ def least_memory(count: int) -> int:
 
 
 def agglomerate(
-    space: Space, linkage: Linkage, sizes: Ints | None, memory: int | None, progress: Progress
+    prepared: PreparedData,
+    linkage: Linkage,
+    sizes: Ints | None,
+    memory: int | None,
+    progress: Progress,
 ) -> tuple[Ints, Floats]:
     """A member of each side of every merge, and its height as the rows hold it.
 
     With `sizes`, each object counts as that many copies of itself.
     """
-    builder = _Builder(space, linkage, sizes, _arena(len(space), memory))
+    builder = _Builder(prepared, linkage, sizes, _row_buffer(len(prepared), memory))
     while builder.clusters > 1:
         share = builder.share_done()
         progress(share)
-        builder.run_round(holding(progress, share))
+        builder.run_round(paused_at(progress, share))
     return builder.merges()
 
 
-def _arena(count: int, memory: int | None) -> Floats:
-    entries = min(count * count, max(count * count // 6, _SMALL_ARENA))
+def _row_buffer(count: int, memory: int | None) -> Floats:
+    entries = min(count * count, max(count * count // 6, _SMALL_BUFFER))
     if memory is None:
-        memory = default_memory() if entries > _SMALL_ARENA else 8 * entries
+        memory = default_memory() if entries > _SMALL_BUFFER else 8 * entries
     if memory < least_memory(count):
         raise MemoryLimitError(
             f"A tree of {count:,} objects needs at least {least_memory(count):,} bytes of working "
@@ -76,14 +80,16 @@ def _arena(count: int, memory: int | None) -> Floats:
 
 
 class _Builder:
-    def __init__(self, space: Space, linkage: Linkage, sizes: Ints | None, arena: Floats) -> None:
-        count = len(space)
-        self._space, self._arena = space, arena
-        self._forest = new_forest(linkage.value, count, arena)
+    def __init__(
+        self, prepared: PreparedData, linkage: Linkage, sizes: Ints | None, row_buffer: Floats
+    ) -> None:
+        count = len(prepared)
+        self._prepared, self._row_buffer = prepared, row_buffer
+        self._state = new_linkage_state(linkage.value, count, row_buffer)
         if sizes is not None:
-            self._forest.size[:] = sizes
+            self._state.size[:] = sizes
         # The number of chains depends on the data alone, so the tree is the same on any threads.
-        slots = len(self._forest.rows)
+        slots = len(self._state.rows)
         chains = min(max(count // 256, 32), 256, slots if slots == count else slots // 4)
         self._chains = Chains(np.full(chains, NONE), np.full(chains, NONE))
         self._most_chains, self._fetched, self._waste = chains, 0, 0
@@ -91,61 +97,69 @@ class _Builder:
         self._member = np.arange(count)  # one object of each column, which stands for it
         self._past: list[tuple[Ints, Floats]] = []
         self._seeded_at = count
-        self._pack_loose()
+        self._pack_uncached()
 
     @property
     def clusters(self) -> int:
-        return len(self._forest.size) - int(self._forest.tally[Tally.LOGGED])
+        return len(self._state.size) - int(self._state.counters[Counter.LOGGED])
 
     def share_done(self) -> float:
         """Both the merging and the measuring shrink with the square of what is left."""
-        return 1 - (self.clusters / len(self._space)) ** 2
+        return 1 - (self.clusters / len(self._prepared)) ** 2
 
     def run_round(self, progress: Progress) -> None:
         self._make_room(progress)
-        forest, loose, space = self._forest, self._loose, self._space
-        wanted, held = claim_rows(forest, self._chains)
+        state, uncached, prepared = self._state, self._uncached, self._prepared
+        wanted, held = claim_rows(state, self._chains)
         members = len(wanted)
-        if len(loose.objects) > loose.clusters:
-            members = np.diff(loose.columns.searchsorted([wanted, wanted + 1]), axis=0).sum()
+        if len(uncached.objects) > uncached.clusters:
+            members = np.diff(uncached.columns.searchsorted([wanted, wanted + 1]), axis=0).sum()
         self._stale += members
         self._fetched += len(wanted)
 
         def fill(start: int, stop: int) -> None:
-            fill_rows(forest, loose, space.gauge, space.cells, wanted[start:stop], held)
+            fill_rows(state, uncached, prepared.compiled, prepared.cells, wanted[start:stop], held)
 
-        terms = members * len(loose.objects) * space.pair_cost + 20 * len(wanted) * len(held)
+        terms = members * len(uncached.objects) * prepared.pair_cost + 20 * len(wanted) * len(held)
         in_parallel(fill, len(wanted), terms, progress)
-        advance(forest, self._chains, max(1, _ENTRIES_PER_ROUND // len(forest.size)))
+        advance(state, self._chains, max(1, _ENTRIES_PER_ROUND // len(state.size)))
 
     def merges(self) -> tuple[Ints, Floats]:
         pairs, heights = zip(*self._past, self._logged(), strict=True)
         return np.concatenate(pairs, axis=1), np.concatenate(heights)
 
     def _logged(self) -> tuple[Ints, Floats]:
-        forest, count = self._forest, self._forest.tally[Tally.LOGGED]
-        pairs = self._member[[forest.kept[:count], forest.gone[:count]]]
-        return pairs, forest.merge_height[:count].copy()
+        state, count = self._state, self._state.counters[Counter.LOGGED]
+        pairs = self._member[[state.kept[:count], state.absorbed[:count]]]
+        return pairs, state.merge_height[:count].copy()
 
     def _make_room(self, progress: Progress) -> None:
-        forest, loose = self._forest, len(self._loose.objects)
-        slots, width = forest.rows.shape
-        full = slots < width and forest.tally[Tally.FREE_SLOTS] < len(self._chains.cursor)
+        state, uncached = self._state, len(self._uncached.objects)
+        slots, width = state.rows.shape
+        full = slots < width and state.counters[Counter.FREE_SLOTS] < len(self._chains.cursor)
         sparse = width > 2 * _WORTH_CLEARING and self.clusters < width * (1 - _DEAD_COLUMNS)
         if full or sparse:
             self._fit_chains(full)
             self._compact(progress)
-        if full or sparse or (loose > _WORTH_CLEARING and self._stale > loose * _STALE_LOOSE):
-            self._pack_loose()
+        if (
+            full
+            or sparse
+            or (uncached > _WORTH_CLEARING and self._stale > uncached * _STALE_UNCACHED)
+        ):
+            self._pack_uncached()
 
     def _fit_chains(self, full: bool) -> None:
         """Fewer chains while most rows are dropped unused, as when all follow one long slope."""
-        forest, (cursor, awaited) = self._forest, self._chains
-        merges, count = forest.tally[Tally.LOGGED], len(cursor)
+        state, (cursor, awaited) = self._state, self._chains
+        merges, count = state.counters[Counter.LOGGED], len(cursor)
         self._waste += self._fetched - _THRIFTY * merges
-        if full and self._fetched > _WASTEFUL * merges and self._waste > _GRACE * len(self._space):
+        if (
+            full
+            and self._fetched > _WASTEFUL * merges
+            and self._waste > _GRACE * len(self._prepared)
+        ):
             nearest_the_end = np.argsort(
-                np.where(cursor == NONE, np.inf, forest.gap[cursor]), kind="stable"
+                np.where(cursor == NONE, np.inf, state.nearest_distance[cursor]), kind="stable"
             )
             kept = nearest_the_end[: max(1, count // 2)]
             self._chains = Chains(cursor[kept], awaited[kept])
@@ -155,11 +169,11 @@ class _Builder:
         self._fetched = 0
 
     def _compact(self, progress: Progress) -> None:
-        old, cursor = self._forest, self._chains.cursor
+        old, cursor = self._state, self._chains.cursor
         self._past.append(self._logged())
         pinned = cursor[cursor != NONE]
-        self._forest, alive = compact(old, self._arena, pinned, len(cursor), progress)
-        survivor, weight = trace_log(old)
+        self._state, alive = compact(old, self._row_buffer, pinned, len(cursor), progress)
+        survivor, weight = resolve_merges(old)
         self._weight *= weight[self._owner]
         self._owner = np.searchsorted(alive, survivor)[self._owner]
         self._member = self._member[alive]
@@ -168,73 +182,77 @@ class _Builder:
         if len(alive) < self._seeded_at * (1 - _MERGED_BEFORE_RESEEDING):
             self._seeded_at = len(alive)
         else:
-            self._forest.tally[Tally.NEXT_SEED] = np.searchsorted(alive, old.tally[Tally.NEXT_SEED])
+            self._state.counters[Counter.NEXT_SEED] = np.searchsorted(
+                alive, old.counters[Counter.NEXT_SEED]
+            )
         for columns in self._chains:
             columns[:] = np.where(columns == NONE, NONE, np.searchsorted(alive, columns))
 
-    def _pack_loose(self) -> None:
+    def _pack_uncached(self) -> None:
         # A cluster without a row has not changed since the last compaction, so `_owner` holds.
-        rowless = (self._forest.slot == NONE) & (self._forest.size > 0)
+        rowless = (self._state.slot == NONE) & (self._state.size > 0)
         objects = np.flatnonzero(rowless[self._owner])
         objects = objects[np.argsort(self._owner[objects], kind="stable")]
-        blocks = pack(self._space.cells, objects)
+        blocks = pack(self._prepared.cells, objects)
         clusters = int(np.count_nonzero(rowless))
-        self._loose = Loose(objects, self._owner[objects], self._weight[objects], blocks, clusters)
+        self._uncached = UncachedMembers(
+            objects, self._owner[objects], self._weight[objects], blocks, clusters
+        )
         self._stale = 0.0
 
 
 _TERMS_PER_ENTRY = 6
 
 
-def new_forest(linkage: int, width: int, arena: Floats, held: int = 0) -> Forest:
+def new_linkage_state(linkage: int, width: int, row_buffer: Floats, held: int = 0) -> LinkageState:
     """A forest of `width` single objects, whose first `held` slots are taken."""
-    slots = min(width, len(arena) // width)
-    size, spread, height, gap, share, merge_height = np.zeros((6, width))
-    slot, nearest, replayed, changed, kept, gone = np.zeros((6, width), np.int64)
+    slots = min(width, len(row_buffer) // width)
+    size, spread, height, nearest_distance, share, merge_height = np.zeros((6, width))
+    slot, nearest, replayed, changed, kept, absorbed = np.zeros((6, width), np.int64)
     size[:], slot[:], nearest[:] = 1, NONE, NONE
-    tally = np.zeros(len(Tally), np.int64)
-    tally[Tally.FREE_SLOTS] = slots - held
-    return Forest(
+    counters = np.zeros(len(Counter), np.int64)
+    counters[Counter.FREE_SLOTS] = slots - held
+    return LinkageState(
         linkage=linkage,
-        tally=tally,
-        rows=arena[: slots * width].reshape(slots, width),
+        counters=counters,
+        rows=row_buffer[: slots * width].reshape(slots, width),
         free_slots=np.arange(slots - 1, -1, -1),  # taken from the end: low slots first
         size=size,
         spread=spread,
         height=height,
         slot=slot,
         nearest=nearest,
-        gap=gap,
+        nearest_distance=nearest_distance,
         replayed=replayed,
         changed=changed,
         kept=kept,
-        gone=gone,
+        absorbed=absorbed,
         share=share,
         merge_height=merge_height,
     )
 
 
 def compact(
-    old: Forest, arena: Floats, pinned: Ints, spare_slots: int, progress: Progress
-) -> tuple[Forest, Ints]:
+    old: LinkageState, row_buffer: Floats, pinned: Ints, spare_slots: int, progress: Progress
+) -> tuple[LinkageState, Ints]:
     """The living clusters, with an empty log and `spare_slots` free; and their old columns.
 
     The `pinned` columns keep their rows.
     """
     alive = np.flatnonzero(old.size)
-    room = len(arena) // len(alive)
+    room = len(row_buffer) // len(alive)
     most = room - min(room // 2, max(spare_slots, room // 4))
     held = np.flatnonzero(old.slot != NONE)
     if len(held) > most and room < len(alive):
         # A row costs its cluster's size to compute again, and a far cluster is needed last.
         worth = old.size.copy()
         worth[pinned] = np.inf
-        held = held[np.lexsort((old.gap[held], -worth[held]))[:most]]
+        held = held[np.lexsort((old.nearest_distance[held], -worth[held]))[:most]]
     held = held[np.argsort(old.slot[held])]
 
-    new = new_forest(old.linkage, len(alive), arena, len(held))
+    new = new_linkage_state(old.linkage, len(alive), row_buffer, len(held))
     new.size[:], new.spread[:] = old.size[alive], old.spread[alive]
-    new.height[:], new.gap[:] = old.height[alive], old.gap[alive]
+    new.height[:], new.nearest_distance[:] = old.height[alive], old.nearest_distance[alive]
     column = np.full(len(old.size), NONE)
     column[alive] = np.arange(len(alive))
     new.slot[column[held]] = np.arange(len(held))
@@ -250,30 +268,32 @@ def compact(
     return new, alive
 
 
-def _move(forest: Forest, columns: Ints, alive: Ints, rows: Floats, progress: Progress) -> None:
+def _move(
+    state: LinkageState, columns: Ints, alive: Ints, rows: Floats, progress: Progress
+) -> None:
     def work(start: int, stop: int) -> None:
-        _squeeze(forest, columns[start:stop], alive, rows[start:stop])
+        _copy_live_columns(state, columns[start:stop], alive, rows[start:stop])
 
-    in_parallel(work, len(columns), len(columns) * len(forest.size) * _TERMS_PER_ENTRY, progress)
+    in_parallel(work, len(columns), len(columns) * len(state.size) * _TERMS_PER_ENTRY, progress)
 
 
-@lean
-def _squeeze(forest: Forest, columns: Ints, alive: Ints, rows: Floats) -> None:
+@no_refcount
+def _copy_live_columns(state: LinkageState, columns: Ints, alive: Ints, rows: Floats) -> None:
     """Bring rows up to date, and copy their entries for living columns into `rows`."""
     for place, column in enumerate(columns):
-        replay(forest, column)
-        row, target = forest.rows[forest.slot[column]], rows[place]
+        replay(state, column)
+        row, target = state.rows[state.slot[column]], rows[place]
         for index in range(len(alive)):
             target[index] = row[np.uint64(alive[index])]
 
 
 @kernel
-def trace_log(forest: Forest) -> tuple[Ints, Floats]:
+def resolve_merges(state: LinkageState) -> tuple[Ints, Floats]:
     """For each column, the living column that it is now part of, and its weight in that."""
-    owner, weight = np.arange(len(forest.size)), np.ones(len(forest.size))
-    for entry in range(forest.tally[Tally.LOGGED.value] - 1, -1, -1):
-        kept, gone, share = forest.kept[entry], forest.gone[entry], forest.share[entry]
-        owner[gone] = owner[kept]
-        weight[gone] = weight[kept] * share
+    owner, weight = np.arange(len(state.size)), np.ones(len(state.size))
+    for entry in range(state.counters[Counter.LOGGED.value] - 1, -1, -1):
+        kept, absorbed, share = state.kept[entry], state.absorbed[entry], state.share[entry]
+        owner[absorbed] = owner[kept]
+        weight[absorbed] = weight[kept] * share
         weight[kept] *= 1 - share
     return owner, weight

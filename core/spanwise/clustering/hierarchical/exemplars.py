@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.threads import Progress, holding
+from spanwise._engine.threads import Progress, paused_at
 from spanwise.clustering.prototypes.closest import closest
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 _MOST_NUMBERS = 1_000_000
 _MOST_PAIRS = 10_000_000_000  # for a two-stage tree, which was chosen for its speed
@@ -40,10 +40,10 @@ def most_exemplars(data: Intervals, metric: Metric, is_two_stage: bool) -> int:
 
 
 def find_exemplars(
-    space: Space, labels: Ints, prototypes: Floats, most: int, progress: Progress
+    prepared: PreparedData, labels: Ints, prototypes: Floats, most: int, progress: Progress
 ) -> Exemplars:
     """Adds objects that would get another label than their own, until few do or `most` are in."""
-    given, costs = closest(space, prototypes, holding(progress, 0))
+    given, costs = closest(prepared, prototypes, paused_at(progress, 0))
     if np.count_nonzero(given != labels) > _BEYOND_REACH * most:
         most = min(most, _MOST_IF_BEYOND_REACH)
     members, random = np.empty(0, np.int64), np.random.default_rng(0)
@@ -55,7 +55,9 @@ def find_exemplars(
         if not size:
             break
         batch = random.choice(candidates, size, replace=False)
-        nearest, new = closest(space, space.cells[batch], holding(progress, len(members) / most))
+        nearest, new = closest(
+            prepared, prepared.cells[batch], paused_at(progress, len(members) / most)
+        )
         closer = new <= costs
         given[closer], costs[closer] = labels[batch[nearest[closer]]], new[closer]
         members = np.concatenate([batch, members])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.compilation import kernel, lean
+from spanwise._engine.compilation import kernel, no_refcount
 
 
 @kernel
@@ -21,7 +21,7 @@ def to_linkage_matrix(pairs: Ints, heights: Floats) -> Floats:
     return matrix
 
 
-@lean
+@no_refcount
 def _root(parent: Ints, node: int) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, Gauge, aligned_empty, measure, take_roots
-from spanwise._engine.compilation import inlined, kernel, lean
-from spanwise._engine.intrinsics import fetch, greater
+from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, take_roots
+from spanwise._engine.compilation import inlined, kernel, no_refcount
+from spanwise._engine.intrinsics import greater, prefetch_all
 from spanwise._engine.reductions import least
 
 NONE = -1
@@ -33,17 +33,17 @@ class Linkage(IntEnum):
     WARD = 4
 
 
-class Tally(IntEnum):
-    """The places in `Forest.tally`."""
+class Counter(IntEnum):
+    """The places in `LinkageState.counters`."""
 
     LOGGED = 0
     FREE_SLOTS = 1
     NEXT_SEED = 2
 
 
-class Forest(NamedTuple):
+class LinkageState(NamedTuple):
     linkage: int
-    tally: Ints
+    counters: Ints
     rows: Floats
     """slots x columns."""
     free_slots: Ints
@@ -57,7 +57,7 @@ class Forest(NamedTuple):
     slot: Ints
     """Where its row is, or NONE."""
     nearest: Ints
-    gap: Floats
+    nearest_distance: Floats
     """Its linkage to `nearest`."""
     replayed: Ints
     """How much of the log its row has seen."""
@@ -66,13 +66,13 @@ class Forest(NamedTuple):
 
     # One entry for each logged merge.
     kept: Ints
-    gone: Ints
+    absorbed: Ints
     share: Floats
-    """The weight of `gone` in the merged cluster."""
+    """The weight of `absorbed` in the merged cluster."""
     merge_height: Floats
 
 
-class Loose(NamedTuple):
+class UncachedMembers(NamedTuple):
     """The members of the clusters that have no row, sorted by column and packed in blocks."""
 
     objects: Ints
@@ -84,18 +84,18 @@ class Loose(NamedTuple):
 
 
 @inlined
-def blend(linkage: int, kept: float, gone: float, share: float) -> float:
+def lance_williams(linkage: int, kept: float, absorbed: float, share: float) -> float:
     """A third cluster's linkage to the union of two."""
     if linkage == Linkage.COMPLETE:
-        return greater(kept, gone)
-    return kept + (gone - kept) * share
+        return greater(kept, absorbed)
+    return kept + (absorbed - kept) * share
 
 
 @inlined
-def knows_nearest(forest: Forest, column: int) -> bool:
+def knows_nearest(state: LinkageState, column: int) -> bool:
     """Other merges bring nothing nearer, so `nearest` holds until that cluster itself changes."""
-    nearest = forest.nearest[column]
-    return bool(nearest != NONE and forest.changed[nearest] <= forest.replayed[column])
+    nearest = state.nearest[column]
+    return bool(nearest != NONE and state.changed[nearest] <= state.replayed[column])
 
 
 _CHUNK = 512
@@ -106,21 +106,21 @@ _TILE = 16
 
 
 @inlined
-def replay(forest: Forest, column: int) -> None:
+def replay(state: LinkageState, column: int) -> None:
     """Apply to a cluster's row the merges that it has not seen."""
-    row, logged = forest.rows[forest.slot[column]], forest.tally[Tally.LOGGED.value]
-    seen, linkage = forest.replayed[column], forest.linkage
-    keeps, goes, shares = forest.kept[seen:logged], forest.gone[seen:logged], forest.share[seen:]
+    row, logged = state.rows[state.slot[column]], state.counters[Counter.LOGGED.value]
+    seen, linkage = state.replayed[column], state.linkage
+    keeps, goes, shares = state.kept[seen:logged], state.absorbed[seen:logged], state.share[seen:]
     if len(keeps) * _SCATTER > len(row):
-        fetch(row)
+        prefetch_all(row)
     for entry in range(len(keeps)):
-        kept, gone = np.uint64(keeps[entry]), np.uint64(goes[entry])
-        row[kept] = blend(linkage, row[kept], row[gone], shares[entry])
-        row[gone] = FAR
-    forest.replayed[column] = logged
+        kept, absorbed = np.uint64(keeps[entry]), np.uint64(goes[entry])
+        row[kept] = lance_williams(linkage, row[kept], row[absorbed], shares[entry])
+        row[absorbed] = FAR
+    state.replayed[column] = logged
 
 
-@lean
+@no_refcount
 def place_of_least(values: Floats) -> int:
     """The first least value. A loop that tracks the place as it goes does not vectorise."""
     lowest, place = FAR, 0
@@ -134,18 +134,18 @@ def place_of_least(values: Floats) -> int:
 
 
 @inlined
-def find_nearest(forest: Forest, column: int, scratch: Floats) -> None:
-    """Set a cluster's `nearest` and `gap` from its row, which is up to date."""
-    values = forest.rows[forest.slot[column]]
-    if forest.linkage == Linkage.WARD:
-        size, spread = forest.size[column], forest.spread[column]
+def find_nearest(state: LinkageState, column: int, scratch: Floats) -> None:
+    """Set a cluster's `nearest` and `nearest_distance` from its row, which is up to date."""
+    values = state.rows[state.slot[column]]
+    if state.linkage == Linkage.WARD:
+        size, spread = state.size[column], state.spread[column]
         for other in range(len(values)):
-            between = max(0.0, values[other] - (spread + forest.spread[other]))
-            factor = 2 * size * forest.size[other] / (size + forest.size[other])
+            between = max(0.0, values[other] - (spread + state.spread[other]))
+            factor = 2 * size * state.size[other] / (size + state.size[other])
             scratch[other] = between * factor if factor > 0 else FAR
         values = scratch[: len(values)]
     nearest = place_of_least(values)
-    forest.nearest[column], forest.gap[column] = nearest, values[nearest]
+    state.nearest[column], state.nearest_distance[column] = nearest, values[nearest]
 
 
 @inlined
@@ -155,61 +155,74 @@ def _fold(linkage: int, total: float, part: float, weight: float) -> float:
 
 
 @kernel
-def _measure_loose(forest: Forest, loose: Loose, gauge: Gauge, cells: Floats, new: Ints) -> None:
+def _measure_uncached(
+    state: LinkageState,
+    uncached: UncachedMembers,
+    compiled: CompiledMetric,
+    cells: Floats,
+    new: Ints,
+) -> None:
     """Fill in the new rows' entries for the loose clusters, from their members' distances."""
-    linkage, columns, weights = forest.linkage, loose.columns, loose.weights
+    linkage, columns, weights = state.linkage, uncached.columns, uncached.weights
     firsts, lasts = np.searchsorted(columns, new), np.searchsorted(columns, new + 1)
     root = linkage != Linkage.COMPLETE and linkage != Linkage.WARD
-    square = gauge.order == 1 and linkage == Linkage.WARD
+    square = compiled.order == 1 and linkage == Linkage.WARD
     distances, totals = aligned_empty(LANES), aligned_empty(LANES)
-    for block in range(len(loose.blocks)):
+    for block in range(len(uncached.blocks)):
         base = block * LANES
         lanes = min(LANES, len(columns) - base)
         for index in range(len(new)):
             for lane in range(LANES):
                 totals[lane] = 0.0
             for member in range(firsts[index], lasts[index]):
-                measure(gauge, cells, loose.objects[member], loose.blocks, block, distances)
+                measure(
+                    compiled, cells, uncached.objects[member], uncached.blocks, block, distances
+                )
                 if root:
-                    take_roots(gauge, distances)
+                    take_roots(compiled, distances)
                 weight = weights[member]
                 for lane in range(LANES):
                     part = distances[lane] ** 2 if square else distances[lane]
                     totals[lane] = _fold(linkage, totals[lane], part, weight)
-            slot = np.uint64(forest.slot[new[index]])
-            if len(columns) == loose.clusters:
+            slot = np.uint64(state.slot[new[index]])
+            if len(columns) == uncached.clusters:
                 for lane in range(lanes):
-                    forest.rows[slot, np.uint64(columns[np.uint64(base + lane)])] = totals[lane]
+                    state.rows[slot, np.uint64(columns[np.uint64(base + lane)])] = totals[lane]
                 continue
             previous = columns[base - 1] if base else NONE
             for lane in range(lanes):
                 at = np.uint64(base + lane)
                 column = np.uint64(columns[at])
-                total = forest.rows[slot, column] if columns[at] == previous else 0.0
-                forest.rows[slot, column] = _fold(linkage, total, totals[lane], weights[at])
+                total = state.rows[slot, column] if columns[at] == previous else 0.0
+                state.rows[slot, column] = _fold(linkage, total, totals[lane], weights[at])
                 previous = columns[at]
 
 
 @kernel
 def fill_rows(
-    forest: Forest, loose: Loose, gauge: Gauge, cells: Floats, wanted: Ints, held: Ints
+    state: LinkageState,
+    uncached: UncachedMembers,
+    compiled: CompiledMetric,
+    cells: Floats,
+    wanted: Ints,
+    held: Ints,
 ) -> None:
     """Compute the rows of the clusters `wanted`. The clusters `held` had theirs before.
 
     A held row already has its entry for each of these, so no pair is measured twice.
     """
-    rows, logged = forest.rows, forest.tally[Tally.LOGGED.value]
-    scratch = np.empty(len(forest.size))
+    rows, logged = state.rows, state.counters[Counter.LOGGED.value]
+    scratch = np.empty(len(state.size))
     for start in range(0, len(wanted), _TILE):
         new = wanted[start : start + _TILE]
-        _measure_loose(forest, loose, gauge, cells, new)
+        _measure_uncached(state, uncached, compiled, cells, new)
         for column in new:
-            row = rows[forest.slot[column]]
+            row = rows[state.slot[column]]
             for index in range(len(held)):
                 other = np.uint64(held[index])
-                row[other] = rows[np.uint64(forest.slot[other]), np.uint64(column)]
+                row[other] = rows[np.uint64(state.slot[other]), np.uint64(column)]
             for entry in range(logged):
-                row[np.uint64(forest.gone[entry])] = FAR
+                row[np.uint64(state.absorbed[entry])] = FAR
             row[column] = FAR
-            forest.replayed[column] = logged
-            find_nearest(forest, column, scratch)
+            state.replayed[column] = logged
+            find_nearest(state, column, scratch)

@@ -2,7 +2,7 @@
 
 The first of two stages (Peng & Li 2006) is k-means into many small groups. One k-means with
 thousands of clusters would cost thousands of distances an object. So groups are split into at most
-`FAN` parts, and those again, by short runs.
+`BRANCHING` parts, and those again, by short runs.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import Groups, first_appearances, group
-from spanwise._engine.threads import Progress, holding, in_parallel, no_progress, stage
+from spanwise._engine.threads import Progress, in_parallel, no_progress, paused_at, stage
 from spanwise.clustering.hierarchical.builder import agglomerate
 from spanwise.clustering.hierarchical.linkage_matrix import to_linkage_matrix
 from spanwise.clustering.hierarchical.linkage_state import Linkage
@@ -20,54 +20,63 @@ from spanwise.clustering.prototypes import best_prototypes
 from spanwise.clustering.prototypes.closest import closest
 from spanwise.clustering.prototypes.seeding import choose_starts
 from spanwise.metrics.locality import WORTH_ORDERING, local_order
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 
-def exact_merges(space: Space, linkage: Linkage, memory: int | None, progress: Progress) -> Floats:
-    return to_linkage_matrix(*_in_order(space, linkage, None, memory, progress))
+def exact_merges(
+    prepared: PreparedData, linkage: Linkage, memory: int | None, progress: Progress
+) -> Floats:
+    return to_linkage_matrix(*_in_order(prepared, linkage, None, memory, progress))
 
 
 def two_stage_merges(
-    space: Space, linkage: Linkage, wanted: int, memory: int | None, progress: Progress
+    prepared: PreparedData, linkage: Linkage, wanted: int, memory: int | None, progress: Progress
 ) -> tuple[Floats, int]:
     """Each small group merges at height 0, and then the groups by their prototypes.
 
     Also returns the most clusters that the tree can tell apart.
     """
-    labels, exact = small_groups(space, wanted, stage(progress, 0, 0.7))
+    labels, exact = small_groups(prepared, wanted, stage(progress, 0, 0.7))
     members, starts = groups = group(labels, int(labels.max()) + 1)
-    prototypes = space.of(best_prototypes(space, groups, stage(progress, 0.7, 0.8)).cells)
+    prototypes = prepared.of(best_prototypes(prepared, groups, stage(progress, 0.7, 0.8)).cells)
     pairs, heights = _in_order(
         prototypes, linkage, np.diff(starts), memory, stage(progress, 0.8, 1)
     )
     leaders, followers = members[starts[:-1]], np.delete(members, starts[:-1])
     pairs = np.concatenate([[leaders[labels[followers]], followers], leaders[pairs]], axis=1)
     merges = to_linkage_matrix(pairs, np.concatenate([np.zeros(len(followers)), heights]))
-    return merges, len(space) if exact else len(leaders)
+    return merges, len(prepared) if exact else len(leaders)
 
 
 def _in_order(
-    space: Space, linkage: Linkage, sizes: Ints | None, memory: int | None, progress: Progress
+    prepared: PreparedData,
+    linkage: Linkage,
+    sizes: Ints | None,
+    memory: int | None,
+    progress: Progress,
 ) -> tuple[Ints, Floats]:
     """A member of each side of every merge, and its height in the caller's units: lowest first."""
     if linkage == Linkage.SINGLE:
-        pairs, heights = spanning_tree(space, progress)
-    elif len(space) < WORTH_ORDERING:
-        pairs, heights = agglomerate(space, linkage, sizes, memory, progress)
+        pairs, heights = spanning_tree(prepared, progress)
+    elif len(prepared) < WORTH_ORDERING:
+        pairs, heights = agglomerate(prepared, linkage, sizes, memory, progress)
     else:  # chains then finish one region before the next, and so hold far fewer rows
-        objects = local_order(space, progress)
-        ordered, sizes = space.of(space.cells[objects]), None if sizes is None else sizes[objects]
+        objects = local_order(prepared, progress)
+        ordered, sizes = (
+            prepared.of(prepared.cells[objects]),
+            None if sizes is None else sizes[objects],
+        )
         pairs, heights = agglomerate(ordered, linkage, sizes, memory, progress)
         pairs = objects[pairs]
     order = np.argsort(heights, kind="stable")
     # These two only compare distances, so they leave the root until now.
     only_ranks = linkage in (Linkage.SINGLE, Linkage.COMPLETE)
-    if linkage == Linkage.WARD or (only_ranks and space.metric.power == 2):
+    if linkage == Linkage.WARD or (only_ranks and prepared.metric.power == 2):
         heights = np.sqrt(heights)
-    return pairs.take(order, axis=1), np.ldexp(heights[order], space.frame.unit)
+    return pairs.take(order, axis=1), np.ldexp(heights[order], prepared.normalisation.unit)
 
 
-FAN = 128
+BRANCHING = 128
 UPDATES = 3
 _FEWEST_GROUPS = 2000
 # Starts and prototypes are found on about this many objects for each part.
@@ -79,28 +88,28 @@ def group_count(count: int, k: int | None) -> int:
     return min(count, max(_FEWEST_GROUPS, 10 * math.isqrt(count), 4 * int(k or 0)))
 
 
-def small_groups(space: Space, wanted: int, progress: Progress) -> tuple[Ints, bool]:
+def small_groups(prepared: PreparedData, wanted: int, progress: Progress) -> tuple[Ints, bool]:
     """Each object's group, of at least half as many as `wanted`; and whether the tree is exact.
 
     It is exact where each group holds only copies of one object, and there may then be fewer.
     """
-    if wanted == len(space):
+    if wanted == len(prepared):
         return np.arange(wanted), True
-    open_groups, closed, done = [np.arange(len(space))], list[Ints](), 0.0
+    open_groups, closed, done = [np.arange(len(prepared))], list[Ints](), 0.0
     while open_groups and len(open_groups) + len(closed) < wanted / 2:
         spare = wanted - len(open_groups) - len(closed)
-        splits = _split_all(space, open_groups, spare, stage(progress, done, (1 + done) / 2))
+        splits = _split_all(prepared, open_groups, spare, stage(progress, done, (1 + done) / 2))
         closed += [parts[0] for parts in splits if len(parts) == 1]
         open_groups = [part for parts in splits if len(parts) > 1 for part in parts]
         done = (1 + done) / 2
-    labels = np.empty(len(space), np.int64)
+    labels = np.empty(len(prepared), np.int64)
     for label, members in enumerate(closed + open_groups):
         labels[members] = label
     return labels, not open_groups
 
 
 def _split_all(
-    space: Space, groups: list[Ints], spare: int, progress: Progress
+    prepared: PreparedData, groups: list[Ints], spare: int, progress: Progress
 ) -> list[list[Ints]]:
     """Each group gets a share of the `spare` groups by its size."""
     objects, splits = sum(map(len, groups)), {}
@@ -108,24 +117,28 @@ def _split_all(
     def work(start: int, stop: int) -> None:
         report = progress if len(groups) == 1 else no_progress
         for at in range(start, stop):
-            parts = min(FAN, len(groups[at]), 1 + math.ceil(spare * len(groups[at]) / objects))
-            splits[at] = _split(space, groups[at], parts, report)
+            parts = min(
+                BRANCHING, len(groups[at]), 1 + math.ceil(spare * len(groups[at]) / objects)
+            )
+            splits[at] = _split(prepared, groups[at], parts, report)
 
-    in_parallel(work, len(groups), objects * FAN * 10 * space.pair_cost, progress)
+    in_parallel(work, len(groups), objects * BRANCHING * 10 * prepared.pair_cost, progress)
     return [splits[at] for at in range(len(groups))]
 
 
-def _split(space: Space, members: Ints, parts: int, progress: Progress) -> list[Ints]:
+def _split(prepared: PreparedData, members: Ints, parts: int, progress: Progress) -> list[Ints]:
     """One part only if all `members` are copies."""
-    whole = space if len(members) == len(space) else space.of(space.cells[members])
-    report, random = holding(progress, 0), np.random.default_rng(members[0])
+    whole = prepared if len(members) == len(prepared) else prepared.of(prepared.cells[members])
+    report, random = paused_at(progress, 0), np.random.default_rng(members[0])
     size = min(len(members), SAMPLE_PER_PART * parts)
     sample = whole
     if size < len(members):
         # With the objects that a sample serves worst, so that a small far group is not missed.
         drawn = random.choice(len(members), size, replace=False)
         _, costs = closest(whole, whole.cells[drawn[:parts]], report)
-        sample = space.of(whole.cells[np.union1d(drawn, np.argpartition(costs, -parts)[-parts:])])
+        sample = prepared.of(
+            whole.cells[np.union1d(drawn, np.argpartition(costs, -parts)[-parts:])]
+        )
     prototypes = sample.cells[choose_starts(sample, 1, parts, random, report)[0]]
     for _ in range(UPDATES):
         prototypes = best_prototypes(sample, _nearest(sample, prototypes, report), report).cells
@@ -133,7 +146,7 @@ def _split(space: Space, members: Ints, parts: int, progress: Progress) -> list[
     return np.split(members[places], starts[1:-1])
 
 
-def _nearest(space: Space, prototypes: Floats, progress: Progress) -> Groups:
+def _nearest(prepared: PreparedData, prototypes: Floats, progress: Progress) -> Groups:
     """The objects by their nearest prototype. One that is nearest to none has no group."""
-    labels, firsts = first_appearances(closest(space, prototypes, progress)[0])
+    labels, firsts = first_appearances(closest(prepared, prototypes, progress)[0])
     return group(labels, len(firsts))

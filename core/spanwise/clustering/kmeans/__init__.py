@@ -11,15 +11,15 @@ from spanwise._engine.arrays import Floats
 from spanwise._engine.groups import first_appearances
 from spanwise._engine.threads import Progress, no_progress
 from spanwise.clustering.kmeans.fuzzy import memberships
-from spanwise.clustering.kmeans.restarts import Plan, Search, check_kmeans
-from spanwise.clustering.kmeans.runs import Outcome
+from spanwise.clustering.kmeans.restarts import Plan, Restarts, check_kmeans
+from spanwise.clustering.kmeans.runs import RunResult
 from spanwise.clustering.partition import Partition
 from spanwise.clustering.presenting import object_frame
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.centres import MEDOID
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import metric_warnings
 
 if TYPE_CHECKING:
@@ -43,18 +43,20 @@ class KMeans(Partition):
     weights of adaptive distances.
     """
 
-    def __init__(self, space: Space, plan: Plan, best: Outcome) -> None:
-        k, count = int(plan.k), len(space)
+    def __init__(self, prepared: PreparedData, plan: Plan, best: RunResult) -> None:
+        k, count = int(plan.k), len(prepared)
         # A fuzzy cluster may be nobody's nearest. It then comes after those that are.
         names = np.concatenate([best.labels, np.arange(k)]) if plan.fuzziness else best.labels
         labels, firsts = first_appearances(names)
-        super().__init__(space, labels[:count])
+        super().__init__(prepared, labels[:count])
         self._order, self._fuzziness = names[firsts], plan.fuzziness
         self._found = best.prototypes.take(self._order)
-        if best.stop_reason == "converged" and _finds_the_best(plan, space.metric):
+        if best.stop_reason == "converged" and _finds_the_best(plan, prepared.metric):
             self._best = self._found
-        self._lonely = plan.adaptive == "per_cluster" and best.has_a_lone_member()
-        self.criterion = math.ldexp(best.criterion, space.metric.power * space.frame.unit)
+        self._has_lone_member = plan.adaptive == "per_cluster" and best.has_a_lone_member()
+        self.criterion = math.ldexp(
+            best.criterion, prepared.metric.power * prepared.normalisation.unit
+        )
         self.iterations = best.iterations
         self.stop_reason = best.stop_reason
         self.medoids = self._found.medoids
@@ -62,7 +64,7 @@ class KMeans(Partition):
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame with each object's `label`, any memberships, and keys, under its id."""
-        return object_frame(self._space.data, {"label": self.labels}, self.memberships)
+        return object_frame(self._prepared.data, {"label": self.labels}, self.memberships)
 
     @cached_property
     def memberships(self) -> Floats | None:
@@ -70,23 +72,25 @@ class KMeans(Partition):
         if self._fuzziness is None:
             return None
         weights = self.feature_weights
-        space = self._space if weights is None else self._space.weighted(weights)
-        return memberships(space, self._found.cells, float(self._fuzziness), no_progress)
+        prepared = self._prepared if weights is None else self._prepared.weighted(weights)
+        return memberships(prepared, self._found.cells, float(self._fuzziness), no_progress)
 
     @property
     def warnings(self) -> list[str]:
         found = [text for reason, text in _WARNINGS.items() if reason == self.stop_reason]
-        if self._lonely:
+        if self._has_lone_member:
             found.append(
                 "Every restart left a cluster with one member, whose weights cannot adapt. "
                 "Raise n_init, lower k, or use global."
             )
-        if self.memberships is not None and _has_twins(self.memberships, self.labels.max() + 1):
+        if self.memberships is not None and _has_merged_clusters(
+            self.memberships, self.labels.max() + 1
+        ):
             found.append(
                 "Some fuzzy prototypes have met, or are nearest to no object, so there are fewer "
                 "than k real clusters. Lower fuzziness towards 1, or lower k."
             )
-        return found + metric_warnings(self._space.data, self.metric)
+        return found + metric_warnings(self._prepared.data, self.metric)
 
     def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
         return self._found
@@ -106,7 +110,7 @@ def _finds_the_best(plan: Plan, metric: Metric) -> bool:
     return plan.prototype == "optimal" and plan.fuzziness is None
 
 
-def _has_twins(shares: Floats, filled: int) -> bool:
+def _has_merged_clusters(shares: Floats, filled: int) -> bool:
     """Whether a cluster is empty, or even its surest member belongs as much to another."""
     if not 1 < shares.shape[1] == filled:
         return bool(filled < shares.shape[1])
@@ -137,7 +141,7 @@ def kmeans(
     metric = check_metric(data, metric)
     plan = Plan(k, prototype, adaptive, fuzziness, n_init, max_iter, seed, init)
     check_kmeans(data, metric, plan)
-    space = Space(data, metric)
-    best = Search(space, plan, progress).best_run()
+    prepared = PreparedData(data, metric)
+    best = Restarts(prepared, plan, progress).best_run()
     progress(1.0)
-    return KMeans(space, plan, best)
+    return KMeans(prepared, plan, best)

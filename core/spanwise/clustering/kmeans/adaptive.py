@@ -13,7 +13,7 @@ from spanwise._engine.groups import Groups
 from spanwise._engine.threads import Progress
 from spanwise.clustering.prototypes import best_prototypes
 from spanwise.metrics.members import sum_by_feature
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 ADAPTIVE = ("global", "per_cluster")
 LARGEST_FACTOR = 1e30
@@ -26,21 +26,25 @@ class Adaptation(NamedTuple):
     """1 x p: the λ to start from."""
 
 
-def balanced_factors(space: Space, progress: Progress) -> Floats:
+def balanced_factors(prepared: PreparedData, progress: Progress) -> Floats:
     """The λ of all objects as one cluster. From λ = 1, the feature with the largest numbers would
     decide the first partition, and the weights would then only confirm it.
     """
-    everyone, sums = np.arange(len(space)), np.empty((1, space.data.n_features))
-    centre = best_prototypes(space, Groups(everyone, np.array([0, len(space)])), progress).cells
-    sum_by_feature(space.gauge, space.cells, everyone, centre, 0, sums[0])
+    everyone, sums = np.arange(len(prepared)), np.empty((1, prepared.data.n_features))
+    centre = best_prototypes(
+        prepared, Groups(everyone, np.array([0, len(prepared)])), progress
+    ).cells
+    sum_by_feature(prepared.compiled, prepared.cells, everyone, centre, 0, sums[0])
     return _better_factors(np.ones_like(sums), sums)
 
 
 class Weights:
-    """The λ of several runs. `space` measures with them, and its first row of weights without."""
+    """The λ of several runs. `prepared` measures with them, but for its first row of weights."""
 
-    def __init__(self, space: Space, runs: int, k: int, adaptive: Adaptation | None) -> None:
-        self._plain, self.space, self.adapts = space, space, adaptive is not None
+    def __init__(
+        self, prepared: PreparedData, runs: int, k: int, adaptive: Adaptation | None
+    ) -> None:
+        self._plain, self.prepared, self.adapts = prepared, prepared, adaptive is not None
         self._each = k if adaptive and adaptive.kind == "per_cluster" else 1
         self.rows: Ints = np.zeros((runs, k), np.int64)
         """runs x k: each cluster's row of the weights."""
@@ -48,7 +52,7 @@ class Weights:
             self._factors = adaptive.first.repeat(1 + runs * self._each, axis=0)
             self._factors[0] = 1
             self.rows += 1 + self._each * np.arange(runs)[:, None] + np.arange(k) % self._each
-            self.space = space.weighted(self._factors)
+            self.prepared = prepared.weighted(self._factors)
 
     def factors(self, run: int) -> Floats | None:
         return self._factors[self.rows[run]] if self.adapts else None
@@ -58,7 +62,9 @@ class Weights:
         rows = self.rows[runs, : self._each]
         sums = sums[runs] if self._each > 1 else sums[runs].sum(axis=1, keepdims=True)
         self._factors[rows] = _better_factors(self._factors[rows], sums)
-        self.space.gauge.weights[rows] = self._plain.frame.weights * self._factors[rows]
+        self.prepared.compiled.weights[rows] = (
+            self._plain.normalisation.weights * self._factors[rows]
+        )
 
 
 def _better_factors(factors: Floats, sums: Floats) -> Floats:

@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, Gauge, aligned_empty, measure_part
-from spanwise._engine.compilation import kernel, lean
+from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure_part
+from spanwise._engine.compilation import kernel, no_refcount
 from spanwise._engine.intrinsics import lesser
 from spanwise._engine.reductions import total, weighted_deviation
-from spanwise._engine.threads import Progress, holding, in_parallel
+from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.clustering.kmeans.adaptive import Adaptation, Weights
-from spanwise.clustering.kmeans.runs import Outcome, share_done
+from spanwise.clustering.kmeans.runs import RunResult, share_done
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.closest import closest
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 MOST_FUZZINESS = 100
 # J is flat near its minimum, so this leaves the prototypes within about 1e-6 of theirs.
@@ -33,40 +33,40 @@ def distances_per_pair(fuzziness: float, adapts: bool) -> float:
 
 
 def iterate(
-    space: Space,
+    prepared: PreparedData,
     prototypes: Floats,
     fuzziness: float,
     adaptive: Adaptation | None,
     max_iter: int,
     progress: Progress,
-) -> list[Outcome]:
+) -> list[RunResult]:
     """Run from each set of `prototypes`, runs x k x p x 2, which are moved in place."""
     runs, k, features, _ = prototypes.shape
-    weights, shares = Weights(space, runs, k, adaptive), _PULLS + 2 * features
-    gauge, blocks = weights.space.gauge, space.blocks
+    weights, shares = Weights(prepared, runs, k, adaptive), _PULLS + 2 * features
+    compiled, blocks = weights.prepared.compiled, prepared.blocks
     parts = min(_PARTS, -(-len(blocks) // _BLOCKS_PER_PART))
     sums = np.zeros((runs, parts, k, shares + weights.adapts * features))
     active, before = np.arange(runs), np.full(runs, np.inf)
-    outcomes: dict[int, Outcome] = {}
+    results: dict[int, RunResult] = {}
 
     def work(start: int, stop: int) -> None:
         pieces = active, start, stop
-        _add_up(gauge, blocks, len(space), prototypes, weights.rows, fuzziness, pieces, sums)
+        _add_up(compiled, blocks, len(prepared), prototypes, weights.rows, fuzziness, pieces, sums)
 
-    terms = len(space) * k * space.pair_cost * distances_per_pair(fuzziness, weights.adapts)
+    terms = len(prepared) * k * prepared.pair_cost * distances_per_pair(fuzziness, weights.adapts)
     for iteration in range(max_iter + 1):
-        report = holding(progress, share_done(len(active), runs, iteration))
+        report = paused_at(progress, share_done(len(active), runs, iteration))
         in_parallel(work, len(active) * parts, len(active) * terms, report)
         totals = sums.sum(axis=1)
         criteria = totals[..., _CRITERION].sum(axis=1)
         settled = criteria >= before * (1 - _TOLERANCE)
         for run in active[settled[active] | (iteration == max_iter)]:
             factors = weights.factors(run)
-            weighted = space if factors is None else space.weighted(factors)
+            weighted = prepared if factors is None else prepared.weighted(factors)
             labels, _ = closest(weighted, prototypes[run], report)
             reason = "converged" if settled[run] else "max_iter"
             found = labels, Prototypes(prototypes[run].copy()), iteration, reason, factors
-            outcomes[run] = Outcome(float(criteria[run]), *found)
+            results[run] = RunResult(float(criteria[run]), *found)
         active, before = active[~settled[active]], criteria
         if not len(active):
             break
@@ -75,18 +75,20 @@ def iterate(
         pulls = totals[active, :, _PULLS:shares] / totals[active, :, _MASS, None].clip(5e-324)
         prototypes[active] += pulls.reshape(-1, k, features, 2)
         np.maximum(prototypes[..., 0], prototypes[..., 1], out=prototypes[..., 1])
-    return [outcomes[run] for run in range(runs)]
+    return [results[run] for run in range(runs)]
 
 
-def memberships(space: Space, prototypes: Floats, fuzziness: float, progress: Progress) -> Floats:
+def memberships(
+    prepared: PreparedData, prototypes: Floats, fuzziness: float, progress: Progress
+) -> Floats:
     """n x k, with rows that add up to 1."""
-    blocks, found = space.blocks, np.empty((len(space), len(prototypes)))
-    weighting = np.arange(len(prototypes)) % len(space.gauge.weights)
+    blocks, found = prepared.blocks, np.empty((len(prepared), len(prototypes)))
+    weight_rows = np.arange(len(prototypes)) % len(prepared.compiled.weights)
 
     def work(start: int, stop: int) -> None:
-        _fill(space.gauge, blocks, prototypes, weighting, fuzziness, start, stop, found)
+        _fill(prepared.compiled, blocks, prototypes, weight_rows, fuzziness, start, stop, found)
 
-    terms = found.size * space.pair_cost * distances_per_pair(fuzziness, False)
+    terms = found.size * prepared.pair_cost * distances_per_pair(fuzziness, False)
     in_parallel(work, len(blocks), terms, progress)
     return found
 
@@ -96,13 +98,13 @@ def _new_scratch(k: int) -> Floats:
     return aligned_empty((2 * k + 2) * LANES).reshape(2, k + 1, LANES)
 
 
-@lean
-def _share_out(
-    gauge: Gauge,
+@no_refcount
+def _block_memberships(
+    compiled: CompiledMetric,
     blocks: Floats,
     block: int,
     prototypes: Floats,
-    weighting: Ints,
+    weight_rows: Ints,
     fuzziness: float,
     scratch: Floats,
 ) -> None:
@@ -115,8 +117,8 @@ def _share_out(
     for lane in range(LANES):
         least[lane], whole[lane] = np.inf, 0.0
     for cluster in range(k):
-        part = weighting[cluster], 0, prototypes.shape[1]
-        measure_part(gauge, part, prototypes, cluster, blocks, block, ratios[cluster])
+        part = weight_rows[cluster], 0, prototypes.shape[1]
+        measure_part(compiled, part, prototypes, cluster, blocks, block, ratios[cluster])
         for lane in range(LANES):
             least[lane] = lesser(least[lane], ratios[cluster, lane])
     for cluster in range(k):
@@ -136,10 +138,10 @@ def _share_out(
 
 @kernel
 def _fill(
-    gauge: Gauge,
+    compiled: CompiledMetric,
     blocks: Floats,
     prototypes: Floats,
-    weighting: Ints,
+    weight_rows: Ints,
     fuzziness: float,
     start: int,
     stop: int,
@@ -147,7 +149,7 @@ def _fill(
 ) -> None:
     scratch = _new_scratch(len(prototypes))
     for block in range(start, stop):
-        _share_out(gauge, blocks, block, prototypes, weighting, fuzziness, scratch)
+        _block_memberships(compiled, blocks, block, prototypes, weight_rows, fuzziness, scratch)
         for lane, row in enumerate(out[block * LANES : (block + 1) * LANES]):
             for cluster in range(len(row)):
                 row[cluster] = scratch[1, cluster, lane]
@@ -155,11 +157,11 @@ def _fill(
 
 @kernel
 def _add_up(
-    gauge: Gauge,
+    compiled: CompiledMetric,
     blocks: Floats,
     count: int,
     prototypes: Floats,
-    weighting: Ints,
+    weight_rows: Ints,
     fuzziness: float,
     pieces: tuple[Ints, int, int],
     sums: Floats,
@@ -173,7 +175,7 @@ def _add_up(
         own, found = prototypes[run], sums[run, part]
         found.fill(0.0)
         for block in range(len(blocks) * part // parts, len(blocks) * (part + 1) // parts):
-            _share_out(gauge, blocks, block, own, weighting[run], fuzziness, scratch)
+            _block_memberships(compiled, blocks, block, own, weight_rows[run], fuzziness, scratch)
             # membership^m = membership · ratio · damping, which saves a power for each pair.
             for lane in range(LANES):
                 whole = scratch[1, k, lane]
@@ -192,5 +194,5 @@ def _add_up(
                         )
                         found[cluster, _PULLS + 2 * j + side] += pull
                 for j in range(found.shape[1] - shares):
-                    measure_part(gauge, (0, j, 1), own, cluster, blocks, block, terms)
+                    measure_part(compiled, (0, j, 1), own, cluster, blocks, block, terms)
                     found[cluster, shares + j] += weighted_deviation(powers, terms, 0.0)

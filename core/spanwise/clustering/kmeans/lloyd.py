@@ -7,17 +7,17 @@ import numpy as np
 from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.blocks import LANES
 from spanwise._engine.groups import Groups, group
-from spanwise._engine.threads import Progress, get_threads, holding, in_parallel
+from spanwise._engine.threads import Progress, get_threads, in_parallel, paused_at
 from spanwise.clustering.kmeans import lloyd_kernels
 from spanwise.clustering.kmeans.adaptive import Adaptation, Weights
-from spanwise.clustering.kmeans.runs import Outcome, share_done, too_few_distinct
+from spanwise.clustering.kmeans.runs import RunResult, share_done, too_few_distinct
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
 from spanwise.clustering.prototypes.closest import closest
 from spanwise.clustering.prototypes.medoids import find_medoids
 from spanwise.metrics.definitions import Centre
 from spanwise.metrics.members import GATHERING, member_costs
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 
 class _History:
@@ -35,20 +35,20 @@ class _History:
 
 
 def iterate(
-    space: Space,
+    prepared: PreparedData,
     starts: Ints,
     rule: int,
     adaptive: Adaptation | None,
     max_iter: int,
     progress: Progress,
-) -> list[Outcome]:
+) -> list[RunResult]:
     """Run k-means from each row of `starts`, which names k objects."""
-    state, runs = State(space, starts, rule, adaptive), len(starts)
+    state, runs = LloydState(prepared, starts, rule, adaptive), len(starts)
     histories = {run: _History() for run in range(runs)}
-    outcomes: dict[int, Outcome] = {}
+    results: dict[int, RunResult] = {}
     iteration = 0
     while True:
-        report = holding(progress, share_done(len(histories), runs, iteration))
+        report = paused_at(progress, share_done(len(histories), runs, iteration))
         state.assign(np.array(list(histories)), report)
         moving = state.moving()
         for run in list(histories):
@@ -62,10 +62,10 @@ def iterate(
                 reason = "max_iter"
             else:
                 continue
-            outcomes[run] = state.finish(run, iteration, reason, report)
+            results[run] = state.finish(run, iteration, reason, report)
             del histories[run]
         if not histories:
-            return [outcomes[run] for run in range(runs)]
+            return [results[run] for run in range(runs)]
         state.update(np.array(list(histories)), report)
         iteration += 1
 
@@ -75,31 +75,37 @@ _WORTH_BOUNDS = 3 * LANES
 _CLEARLY_LESS = 1 - 1e-12
 
 
-class State:
-    def __init__(self, space: Space, starts: Ints, rule: int, adaptive: Adaptation | None) -> None:
-        (runs, k), count = starts.shape, len(space)
-        self._space, self._rule, self._k = space, rule, k
-        self._weights = Weights(space, runs, k, adaptive)
+class LloydState:
+    def __init__(
+        self, prepared: PreparedData, starts: Ints, rule: int, adaptive: Adaptation | None
+    ) -> None:
+        (runs, k), count = starts.shape, len(prepared)
+        self._prepared, self._rule, self._k = prepared, rule, k
+        self._weights = Weights(prepared, runs, k, adaptive)
         self._medoids = starts.copy()
-        self._feature_sums = np.zeros((runs, k, space.data.n_features * bool(adaptive)))
-        bounded = space.metric.definition.obeys_triangle and not adaptive and count > _WORTH_BOUNDS
-        self._measured = space.cells[starts] if bounded else None
-        by_ledger = rule == Centre.MEANS and not adaptive
-        self._ledger = lloyd_kernels.new_ledger(runs, k, space.cells) if by_ledger else None
+        self._feature_sums = np.zeros((runs, k, prepared.data.n_features * bool(adaptive)))
+        bounded = (
+            prepared.metric.definition.obeys_triangle and not adaptive and count > _WORTH_BOUNDS
+        )
+        self._measured = prepared.cells[starts] if bounded else None
+        by_running_sums = rule == Centre.MEANS and not adaptive
+        self._running_sums = (
+            lloyd_kernels.new_running_sums(runs, k, prepared.cells) if by_running_sums else None
+        )
         self._batch = lloyd_kernels.Batch(
-            prototypes=space.cells[starts],
-            weighting=self._weights.rows,
+            prototypes=prepared.cells[starts],
+            weight_rows=self._weights.rows,
             labels=np.zeros((runs, count), np.int64),
-            leads=np.zeros((runs, count)),
-            losses=np.full((runs, k), np.inf),
-            altered=np.ones((runs, k), np.bool_),
+            hamerly_bounds=np.zeros((runs, count)),
+            centre_shifts=np.full((runs, k), np.inf),
+            changed=np.ones((runs, k), np.bool_),
             members=np.empty((runs, count), np.int64),
             starts=np.empty((runs, k + 1), np.int64),
         )
 
     def moving(self) -> Flags:
         """For each run, whether a prototype is out of date."""
-        return np.asarray(self._batch.altered.any(axis=1))
+        return np.asarray(self._batch.changed.any(axis=1))
 
     def fingerprint(self, run: int) -> bytes:
         """All that decides the run's next step."""
@@ -111,11 +117,11 @@ class State:
     def criterion(self, run: int, progress: Progress) -> float:
         return float(self._costs(run, progress)[1].sum())
 
-    def finish(self, run: int, iterations: int, reason: str, progress: Progress) -> Outcome:
+    def finish(self, run: int, iterations: int, reason: str, progress: Progress) -> RunResult:
         batch, medoids = self._batch, self._medoids[run] if self._rule == MEDOID else None
-        batch.altered[run] = False
+        batch.changed[run] = False
         found = batch.labels[run], Prototypes(batch.prototypes[run], medoids), iterations, reason
-        return Outcome(self.criterion(run, progress), *found, self._weights.factors(run))
+        return RunResult(self.criterion(run, progress), *found, self._weights.factors(run))
 
     def assign(self, runs: Ints, progress: Progress) -> None:
         """Label every object, refilling clusters until none is empty."""
@@ -128,22 +134,24 @@ class State:
 
     def update(self, runs: Ints, progress: Progress) -> None:
         """Place the prototypes that are out of date, and then adapt the weights."""
-        space, batch, rule = self._space, self._batch, self._rule
-        targets = np.flatnonzero(batch.altered)
-        batch.altered[:] = False
-        cells = len(targets) / self._k * space.cells.size / 2
+        prepared, batch, rule = self._prepared, self._batch, self._rule
+        targets = np.flatnonzero(batch.changed)
+        batch.changed[:] = False
+        cells = len(targets) / self._k * prepared.cells.size / 2
 
         def place(start: int, stop: int) -> None:
-            lloyd_kernels.place_anew(
-                space.cells, space.on_moments, rule, batch, targets[start:stop]
+            lloyd_kernels.recompute_prototypes(
+                prepared.cells, prepared.on_moments, rule, batch, targets[start:stop]
             )
 
         def add_up(start: int, stop: int) -> None:
             chosen = targets[start:stop]
-            lloyd_kernels.sum_features(space.gauge, space.cells, batch, chosen, self._feature_sums)
+            lloyd_kernels.sum_features(
+                prepared.compiled, prepared.cells, batch, chosen, self._feature_sums
+            )
 
-        if self._ledger:
-            lloyd_kernels.place_means(space.cells, self._ledger, targets, batch.prototypes)
+        if self._running_sums:
+            lloyd_kernels.place_means(prepared.cells, self._running_sums, targets, batch.prototypes)
         elif rule == MEDOID:
             for target in targets.tolist():
                 self._better_medoid(target // self._k, target % self._k, progress)
@@ -154,43 +162,45 @@ class State:
             self._weights.adapt(runs, self._feature_sums)
 
     def _label(self, runs: Ints, progress: Progress) -> None:
-        space, batch, gauge = self._space, self._batch, self._weights.space.gauge
+        prepared, batch, compiled = self._prepared, self._batch, self._weights.prepared.compiled
         if self._measured is not None:
-            lloyd_kernels.measure_moves(gauge, self._measured, batch, runs)
+            lloyd_kernels.measure_centre_shifts(compiled, self._measured, batch, runs)
             self._measured[:] = batch.prototypes
 
         def work(start: int, stop: int) -> None:
-            lloyd_kernels.assign(gauge, space.cells, batch, runs, start, stop)
+            lloyd_kernels.assign(compiled, prepared.cells, batch, runs, start, stop)
 
-        terms = len(runs) * len(space) * (self._k + 4) * space.pair_cost
-        in_parallel(work, len(space), terms, progress)
+        terms = len(runs) * len(prepared) * (self._k + 4) * prepared.pair_cost
+        in_parallel(work, len(prepared), terms, progress)
 
     def _sizes(self, runs: Ints, progress: Progress) -> Ints:
         """Take note of the new labels, and count each cluster of each of `runs`."""
-        cells, batch, book = self._space.cells, self._batch, self._ledger
+        cells, batch, running = self._prepared.cells, self._batch, self._running_sums
         terms = len(runs) * len(cells) * 20
-        if book is None:
+        if running is None:
             in_parallel(
                 lambda a, b: lloyd_kernels.regroup(batch, runs[a:b]), len(runs), terms, progress
             )
             return batch.starts[runs, 1:] - batch.starts[runs, :-1]
         parts = min(self._k, get_threads())  # each reads every label, so they are few
 
-        def post(start: int, stop: int) -> None:
+        def update_sums(start: int, stop: int) -> None:
             clusters = self._k * start // parts, self._k * stop // parts
-            lloyd_kernels.post(cells, batch.labels, book, runs, *clusters)
+            lloyd_kernels.update_sums(cells, batch.labels, running, runs, *clusters)
 
-        in_parallel(post, parts, terms, progress)
+        in_parallel(update_sums, parts, terms, progress)
         for run in runs:
-            book.counted[run] = batch.labels[run]
-        return book.sizes[runs]
+            running.counted[run] = batch.labels[run]
+        return running.sizes[runs]
 
     def _costs(self, run: int, progress: Progress) -> tuple[Ints, Floats]:
         """The objects, and the D^order of each to its prototype."""
         batch = self._batch
-        groups = group(batch.labels[run], self._k) if self._ledger else self._groups(run)
-        prototypes, rows = batch.prototypes[run], batch.weighting[run]
-        return groups.members, member_costs(self._weights.space, groups, prototypes, rows, progress)
+        groups = group(batch.labels[run], self._k) if self._running_sums else self._groups(run)
+        prototypes, rows = batch.prototypes[run], batch.weight_rows[run]
+        return groups.members, member_costs(
+            self._weights.prepared, groups, prototypes, rows, progress
+        )
 
     def _groups(self, run: int) -> Groups:
         return Groups(self._batch.members[run], self._batch.starts[run])
@@ -205,26 +215,30 @@ class State:
         chosen = np.flatnonzero(costs >= levels[-min(len(levels), 4 * len(empty))])
         chosen = chosen[np.argsort(members[chosen])]
         members, costs = members[chosen], costs[chosen]
-        space = self._space.of(self._space.cells[members])
+        prepared = self._prepared.of(self._prepared.cells[members])
         for cluster in empty:
             if costs[worst := costs.argmax()] == 0:
                 return  # these were copies, and the next turn finds others
             self._medoids[run, cluster] = members[worst]
-            self._batch.prototypes[run, cluster] = space.cells[worst]
-            np.minimum(costs, closest(space, space.cells[worst, None], progress)[1], out=costs)
+            self._batch.prototypes[run, cluster] = prepared.cells[worst]
+            np.minimum(
+                costs, closest(prepared, prepared.cells[worst, None], progress)[1], out=costs
+            )
 
     def _better_medoid(self, run: int, cluster: int, progress: Progress) -> None:
         """It changes only if J falls, since a large cluster's search is on samples."""
         members, starts = self._groups(run)
         members = members[starts[cluster] : starts[cluster + 1]]
         own = Groups(members, np.array([0, len(members)]))
-        factors, cells = self._weights.factors(run), self._space.cells
-        space = self._space if factors is None else self._space.weighted(factors[cluster, None])
-        rivals = self._medoids[run, cluster], find_medoids(space, own, progress)[0]
+        factors, cells = self._weights.factors(run), self._prepared.cells
+        prepared = (
+            self._prepared if factors is None else self._prepared.weighted(factors[cluster, None])
+        )
+        rivals = self._medoids[run, cluster], find_medoids(prepared, own, progress)[0]
         if rivals[0] != rivals[1]:
-            old, new = (member_costs(space, own, cells[at, None]).sum() for at in rivals)
+            old, new = (member_costs(prepared, own, cells[at, None]).sum() for at in rivals)
             if new < old * _CLEARLY_LESS:
                 self._medoids[run, cluster] = rivals[1]
                 self._batch.prototypes[run, cluster] = cells[rivals[1]]
                 # That changes the weights, and unlike other prototypes a medoid depends on them.
-                self._batch.altered[run] |= factors is not None
+                self._batch.changed[run] |= factors is not None

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.compilation import kernel, lean
-from spanwise._engine.threads import Progress, holding, in_parallel, stage
+from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.threads import Progress, in_parallel, paused_at, stage
 from spanwise.clustering.kmeans.runs import share_done
-from spanwise.metrics.matrix import WORTH_HOLDING, powered_matrix
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.matrix import MOST_PRECOMPUTED, powered_matrix
+from spanwise.metrics.prepared import PreparedData
 
 _SAMPLE, _SAMPLE_PER_CLUSTER = 2048, 3
 # A swap must gain more than rounding, as a share of J, or two could undo each other for ever.
@@ -42,23 +42,27 @@ class _Runs(NamedTuple):
 
 def sample_size(count: int, k: int) -> int:
     """How many objects' distances are held."""
-    return count if count <= WORTH_HOLDING else min(count, max(_SAMPLE, _SAMPLE_PER_CLUSTER * k))
+    return count if count <= MOST_PRECOMPUTED else min(count, max(_SAMPLE, _SAMPLE_PER_CLUSTER * k))
 
 
 def swap_on_a_sample(
-    space: Space, start: Ints, max_iter: int, random: np.random.Generator, progress: Progress
+    prepared: PreparedData,
+    start: Ints,
+    max_iter: int,
+    random: np.random.Generator,
+    progress: Progress,
 ) -> Ints:
     """Better medoids than `start`. They are in the sample, so small far groups keep theirs."""
-    drawn = random.choice(len(space), sample_size(len(space), len(start)), replace=False)
+    drawn = random.choice(len(prepared), sample_size(len(prepared), len(start)), replace=False)
     sample = np.union1d(drawn, start)
     places = np.searchsorted(sample, start)[None]
-    found = swap(space.of(space.cells[sample]), places, max_iter, progress)
+    found = swap(prepared.of(prepared.cells[sample]), places, max_iter, progress)
     return sample[found.medoids.ravel()]
 
 
-def swap(space: Space, starts: Ints, max_iter: int, progress: Progress) -> Swapped:
+def swap(prepared: PreparedData, starts: Ints, max_iter: int, progress: Progress) -> Swapped:
     """Run from each row of `starts`, for `max_iter` passes at most."""
-    matrix, count = powered_matrix(space, stage(progress, 0, 0.2)), len(space)
+    matrix, count = powered_matrix(prepared, stage(progress, 0, 0.2)), len(prepared)
     shape, (tried, last_swap) = (len(starts), 2, count), np.zeros((2, len(starts)), np.int64)
     runs = _Runs(starts.copy(), np.empty(shape, np.int64), np.empty(shape), tried, last_swap)
     active, step = np.arange(len(starts)), max(1, _ENTRIES_PER_CALL // count)
@@ -70,7 +74,7 @@ def swap(space: Space, starts: Ints, max_iter: int, progress: Progress) -> Swapp
     while len(active):
         share = share_done(len(active), len(starts), tried.max() // count)
         terms = len(active) * min(step, 3 * count) * count * TERMS_PER_ENTRY
-        in_parallel(work, len(active), terms, holding(stage(progress, 0.2, 1), share))
+        in_parallel(work, len(active), terms, paused_at(stage(progress, 0.2, 1), share))
         active = np.flatnonzero((tried < last_swap + count) & (tried < max_iter * count))
     return Swapped(runs.medoids, -(-tried // count), (tried == last_swap + count).tolist())
 
@@ -97,7 +101,7 @@ def _try_candidates(matrix: Floats, runs: _Runs, run: int, until: int) -> None:
             criterion = costs[0].sum()
 
 
-@lean
+@no_refcount
 def _weigh_swaps(row: Floats, own: Ints, costs: Floats, losses: Floats) -> float:
     """What J gains by a new medoid, given its `row`; and what it then loses by each old one."""
     gain = 0.0
@@ -110,7 +114,7 @@ def _weigh_swaps(row: Floats, own: Ints, costs: Floats, losses: Floats) -> float
     return gain
 
 
-@lean
+@no_refcount
 def _rank(matrix: Floats, medoids: Ints, index: int, nearest: Ints, costs: Floats) -> None:
     nearest[0, index] = nearest[1, index] = 0
     costs[0, index] = costs[1, index] = np.inf
@@ -118,7 +122,7 @@ def _rank(matrix: Floats, medoids: Ints, index: int, nearest: Ints, costs: Float
         _offer(cluster, matrix[medoid, index], index, nearest, costs)
 
 
-@lean
+@no_refcount
 def _offer(cluster: int, cost: float, index: int, nearest: Ints, costs: Floats) -> None:
     if cost < costs[0, index]:
         nearest[1, index], costs[1, index] = nearest[0, index], costs[0, index]

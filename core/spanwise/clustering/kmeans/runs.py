@@ -11,7 +11,7 @@ from spanwise.errors import Fault, InputError
 STOP_REASONS = ("converged", "cycle", "max_iter")
 
 
-class Outcome(NamedTuple):
+class RunResult(NamedTuple):
     """In working units. `labels` are the nearest `prototypes`."""
 
     criterion: float

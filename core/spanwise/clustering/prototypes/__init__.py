@@ -9,12 +9,12 @@ from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups
 from spanwise._engine.intrinsics import flat_view
 from spanwise._engine.threads import Progress
-from spanwise._engine.working_units import to_callers, to_working
+from spanwise._engine.working_units import to_data_units, to_working_units
 from spanwise.clustering.prototypes.centres import best_centres
 from spanwise.clustering.prototypes.medoids import find_medoids
 from spanwise.data.intervals import Intervals
 from spanwise.data.validation import LARGEST
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 
 class Prototypes(NamedTuple):
@@ -27,24 +27,26 @@ class Prototypes(NamedTuple):
         return Prototypes(self.cells[order], None if self.medoids is None else self.medoids[order])
 
 
-def best_prototypes(space: Space, groups: Groups, progress: Progress) -> Prototypes:
-    if space.metric.centre is None:
-        medoids = find_medoids(space, groups, progress)
-        return Prototypes(space.cells[medoids], medoids)
-    return Prototypes(best_centres(space, groups, space.metric.centre, progress))
+def best_prototypes(prepared: PreparedData, groups: Groups, progress: Progress) -> Prototypes:
+    if prepared.metric.centre is None:
+        medoids = find_medoids(prepared, groups, progress)
+        return Prototypes(prepared.cells[medoids], medoids)
+    return Prototypes(best_centres(prepared, groups, prepared.metric.centre, progress))
 
 
-def shown(space: Space, prototypes: Prototypes, labels: Ints) -> Intervals:
+def in_data_units(prepared: PreparedData, prototypes: Prototypes, labels: Ints) -> Intervals:
     """With as much of the data's `mean`, `std` and `histograms` as the metric reads."""
-    data, medoids = space.data, prototypes.medoids
+    data, medoids = prepared.data, prototypes.medoids
     if medoids is not None:
-        bounds, pairs = data.bounds[medoids], space.metric.pairs(data)[medoids]
+        bounds, pairs = data.bounds[medoids], prepared.metric.pairs(data)[medoids]
     else:
-        bounds = pairs = to_callers(space.frame, prototypes.cells).clip(-LARGEST, LARGEST)
-        if space.on_moments:
+        bounds = pairs = to_data_units(prepared.normalisation, prototypes.cells).clip(
+            -LARGEST, LARGEST
+        )
+        if prepared.on_moments:
             bounds = _mean_bounds(data.bounds, labels, pairs[..., 0])
-    moments = (pairs[..., 0], pairs[..., 1]) if space.on_moments else (None, None)
-    histograms = data.histograms if space.metric.reads_histograms else None
+    moments = (pairs[..., 0], pairs[..., 1]) if prepared.on_moments else (None, None)
+    histograms = data.histograms if prepared.metric.reads_histograms else None
     found = Intervals.from_pairs(
         bounds, *moments, features=data.features, histograms=histograms, copy=False
     )
@@ -52,10 +54,14 @@ def shown(space: Space, prototypes: Prototypes, labels: Ints) -> Intervals:
     return found
 
 
-def remainders_of(space: Space, prototypes: Prototypes, rounded: Intervals) -> Floats | None:
-    """What `shown` lost of them, in the caller's units. None if nothing."""
-    lost = prototypes.cells - to_working(space.frame, space.metric.pairs(rounded))
-    return np.ldexp(lost, -space.frame.exponents[:, None]) if lost.any() else None
+def rounding_remainders(
+    prepared: PreparedData, prototypes: Prototypes, rounded: Intervals
+) -> Floats | None:
+    """What `in_data_units` lost of them, in the caller's units. None if nothing."""
+    lost = prototypes.cells - to_working_units(
+        prepared.normalisation, prepared.metric.pairs(rounded)
+    )
+    return np.ldexp(lost, -prepared.normalisation.exponents[:, None]) if lost.any() else None
 
 
 def _mean_bounds(bounds: Floats, labels: Ints, means: Floats) -> Floats:

@@ -8,14 +8,14 @@ import math
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.compilation import kernel, lean
+from spanwise._engine.compilation import kernel, no_refcount
 from spanwise._engine.groups import Groups
 from spanwise._engine.reductions import is_constant, mean, median, moment_about
 from spanwise._engine.threads import Progress, in_parallel
 from spanwise.clustering.prototypes.descent import descend
 from spanwise.clustering.prototypes.means import SUMS, add_rows, divide
 from spanwise.metrics.definitions import Centre
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 POOLED = len(Centre)
 """The rule of Guo, Chen & Li (2013), beside those that minimise the criterion."""
@@ -34,14 +34,18 @@ TERMS_PER_CELL = {
 _FEATURES_AT_ONCE = 8
 
 
-def best_centres(space: Space, groups: Groups, centre: Centre, progress: Progress) -> Floats:
+def best_centres(
+    prepared: PreparedData, groups: Groups, centre: Centre, progress: Progress
+) -> Floats:
     """The prototype that minimises each group's criterion: k x p x 2, in working units."""
-    cells, count = space.cells, len(groups.starts) - 1
+    cells, count = prepared.cells, len(groups.starts) - 1
     centres = np.zeros((count, cells.shape[1], 2))
 
     def work(start: int, stop: int) -> None:
         starts = groups.starts[start : stop + 1]
-        _place_each(cells, space.on_moments, centre.value, groups.members, starts, centres[start:])
+        _place_each(
+            cells, prepared.on_moments, centre.value, groups.members, starts, centres[start:]
+        )
 
     in_parallel(work, count, cells.size / 2 * TERMS_PER_CELL[centre], progress)
     return centres
@@ -65,11 +69,11 @@ def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: 
         divide(sums, len(members), prototype)
     else:
         _place_by_feature(rows, on_moments, rule, members, prototype)
-    straighten(prototype, on_moments)
+    keep_bounds_ordered(prototype, on_moments)
 
 
-@lean
-def straighten(prototype: Floats, on_moments: bool) -> None:
+@no_refcount
+def keep_bounds_ordered(prototype: Floats, on_moments: bool) -> None:
     """Rounding must not turn an interval inside out."""
     for j in range(len(prototype)):
         prototype[j, 1] = max(prototype[j, 1], 0.0 if on_moments else prototype[j, 0])
@@ -92,7 +96,7 @@ def _place_by_feature(
             prototype[start + j, 0], prototype[start + j, 1] = first, second
 
 
-@lean
+@no_refcount
 def _centre(first: Floats, second: Floats, on_moments: bool, rule: int) -> tuple[float, float]:
     """The prototype of one feature's cells. Overwrites them."""
     if is_constant(first) and is_constant(second):

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from spanwise._engine.arrays import Floats
-from spanwise._engine.compilation import lean, reduction
+from spanwise._engine.compilation import no_refcount, reduction
 from spanwise._engine.intrinsics import greater, lesser
 from spanwise._engine.reductions import mean, moment_about
 
@@ -20,7 +20,7 @@ _SECANT_STEPS = 6
 _FAR = 1e290  # with infinity, LLVM rewrites `_probe` into a loop that it cannot vectorise
 
 
-@lean
+@no_refcount
 def descend(centres: Floats, spreads: Floats) -> tuple[float, float]:
     """The best centre and spread. Overwrites the arrays with deviations from their means."""
     mean_centre, mean_spread = mean(centres), mean(spreads)
@@ -48,7 +48,7 @@ def descend(centres: Floats, spreads: Floats) -> tuple[float, float]:
     return mean_centre + x, mean_spread + y
 
 
-@lean
+@no_refcount
 def _solve_axis(
     along: Floats, across: Floats, x: float, y: float, stiffness: float, tolerance: float
 ) -> float:
@@ -92,7 +92,7 @@ def _probe(along: Floats, across: Floats, x: float, y: float) -> tuple[float, fl
     return pull / len(along), jump / len(along), below, above
 
 
-@lean
+@no_refcount
 def _stride(
     centres: Floats, spreads: Floats, x: float, y: float, x_step: float, y_step: float
 ) -> tuple[float, float]:

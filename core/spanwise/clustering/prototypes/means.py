@@ -5,8 +5,8 @@ without being added up again.
 """
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.compilation import inlined, lean
-from spanwise._engine.intrinsics import flat_view, fused_multiply_add, greater, look_ahead
+from spanwise._engine.compilation import inlined, no_refcount
+from spanwise._engine.intrinsics import flat_view, fused_multiply_add, greater, prefetch_row
 
 SUMS = 3
 """The rows of `sums`: each column's sum, what rounding took from it, and the most that has been."""
@@ -22,16 +22,16 @@ def add_row(row: Floats, sign: float, sums: Floats) -> None:
         sums[2, column] = greater(sums[2, column], abs(sums[1, column]))
 
 
-@lean
+@no_refcount
 def add_rows(cells: Floats, objects: Ints, sums: Floats) -> None:
     width = sums.shape[1]
     for index in range(len(objects)):
-        look_ahead(cells, width, objects, index)
+        prefetch_row(cells, width, objects, index)
         add_row(flat_view(cells, objects[index] * width, width), 1.0, sums)
 
 
-@lean
-def is_worn(sums: Floats) -> bool:
+@no_refcount
+def has_lost_precision(sums: Floats) -> bool:
     """Whether members so large have come and gone that the rest may have lost digits."""
     worn = False
     for column in range(sums.shape[1]):
@@ -39,7 +39,7 @@ def is_worn(sums: Floats) -> bool:
     return worn
 
 
-@lean
+@no_refcount
 def divide(sums: Floats, count: int, prototype: Floats) -> None:
     out = flat_view(prototype, 0, sums.shape[1])
     for column in range(len(out)):

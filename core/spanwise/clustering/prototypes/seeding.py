@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, Gauge, aligned_empty, measure
-from spanwise._engine.compilation import kernel, lean
+from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure
+from spanwise._engine.compilation import kernel, no_refcount
 from spanwise._engine.reductions import total
 from spanwise._engine.threads import Progress, in_parallel, stage
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 
 _TERMS_PER_CALL = 200_000_000
 # A later candidate must win by more than rounding, or a change of origin could change the start.
@@ -22,22 +22,22 @@ def trials(k: int) -> int:
 
 
 def choose_starts(
-    space: Space, runs: int, k: int, random: np.random.Generator, progress: Progress
+    prepared: PreparedData, runs: int, k: int, random: np.random.Generator, progress: Progress
 ) -> Ints:
     """runs x k objects to start from."""
-    gauge, cells, blocks = space.gauge, space.cells, space.blocks
+    compiled, cells, blocks = prepared.compiled, prepared.cells, prepared.blocks
     draws = random.random((runs, k, trials(k)))
     chosen = np.empty((runs, k), np.int64)
     costs = np.zeros((runs, len(blocks) * LANES))
-    costs[:, : len(space)] = np.inf
-    step_terms = trials(k) * len(space) * space.pair_cost
+    costs[:, : len(prepared)] = np.inf
+    step_terms = trials(k) * len(prepared) * prepared.pair_cost
     steps = max(1, int(_TERMS_PER_CALL / step_terms))
     for first in range(0, k, steps):
         last = min(k, first + steps)
 
         def work(start: int, stop: int, first: int = first, last: int = last) -> None:
             for run in range(start, stop):
-                _extend(gauge, cells, blocks, draws[run], first, last, costs[run], chosen[run])
+                _extend(compiled, cells, blocks, draws[run], first, last, costs[run], chosen[run])
 
         terms = runs * (last - first) * step_terms
         in_parallel(work, runs, terms, stage(progress, first / k, last / k))
@@ -46,7 +46,7 @@ def choose_starts(
 
 @kernel
 def _extend(
-    gauge: Gauge,
+    compiled: CompiledMetric,
     cells: Floats,
     blocks: Floats,
     draws: Floats,
@@ -68,7 +68,7 @@ def _extend(
         for block in range(len(blocks)):
             current = costs[block * LANES :]
             for trial in range(tried):
-                measure(gauge, cells, candidates[trial], blocks, block, distances)
+                measure(compiled, cells, candidates[trial], blocks, block, distances)
                 outcome = outcomes[trial, block * LANES :]
                 for lane in range(LANES):
                     outcome[lane] = min(current[lane], distances[lane])
@@ -82,7 +82,7 @@ def _extend(
             costs[index] = outcomes[best, index]
 
 
-@lean
+@no_refcount
 def _locate(costs: Floats, target: float) -> int:
     """The object at which the running sum of `costs` passes `target`."""
     index = 0

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.threads import Progress, holding, no_progress, stage, stages
+from spanwise._engine.threads import Progress, no_progress, paused_at, stage, stages
 from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, LINKAGES, Tree, hierarchical
 from spanwise.clustering.kmeans import KMeans, kmeans
 from spanwise.clustering.kmeans.restarts import Plan, check_kmeans, count_distinct
@@ -38,9 +38,9 @@ from spanwise.errors import (
     invalid_parameter,
     renaming,
 )
-from spanwise.metrics.matrix import WORTH_HOLDING, remembered
+from spanwise.metrics.matrix import MOST_PRECOMPUTED, with_precomputed_distances
 from spanwise.metrics.metric import Metric, check_metric
-from spanwise.metrics.prepared import Space
+from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.quality import Quality
 from spanwise.quality.by_prototypes import MOST_SAMPLED_CLUSTERS
@@ -218,9 +218,13 @@ def tune(
     metric = check_metric(data, metric)
     grid = check_grid(data, metric, method, linkage, ks, alphas, by, n_init, seed)
     fixed = fixed_metric(metric)
-    judge, table, known = Space(data, fixed), list[Trial](), dict[bytes, Quality]()
-    if fixed.centre is None and len(data) <= WORTH_HOLDING and len(grid.alphas) * len(grid.ks) > 2:
-        judge = remembered(judge, holding(progress, 0))
+    scoring_data, table, known = PreparedData(data, fixed), list[Trial](), dict[bytes, Quality]()
+    if (
+        fixed.centre is None
+        and len(data) <= MOST_PRECOMPUTED
+        and len(grid.alphas) * len(grid.ks) > 2
+    ):
+        scoring_data = with_precomputed_distances(scoring_data, paused_at(progress, 0))
     sources: dict[float | None, Floats | None] = {}
     for alpha, share in zip(
         grid.alphas, stages(stage(progress, 0, 0.95), len(grid.alphas)), strict=True
@@ -236,7 +240,7 @@ def tune(
                 raise invalid_parameter("ks", error.faults[0].message) from None
             key = blake2b(labels.data).digest()
             if key not in known:
-                known[key] = _judge(Partition(judge, labels), grid, k, stage(report, 0.5, 1))
+                known[key] = _score(Partition(scoring_data, labels), grid, k, stage(report, 0.5, 1))
             spans = _span_silhouette(data, labels, run.metric) if alpha == 1 and not by else None
             table.append(Trial(alpha, k, known[key]._replace(cophenetic=run.cophenetic), spans))
     alpha, k, *_ = choose(table, by)
@@ -254,12 +258,12 @@ def tune(
     return Tuning(fixed, table, best, warnings, by, data)
 
 
-def _judge(partition: Partition, grid: Grid, k: int, progress: Progress) -> Quality:
+def _score(partition: Partition, grid: Grid, k: int, progress: Progress) -> Quality:
     """From all pairs if samples leave an index null that the choice needs."""
-    quality = partition.judge(progress, grid.needs_all_pairs(k, partition.metric))
+    quality = partition.score(progress, grid.needs_all_pairs(k, partition.metric))
     in_doubt = any(name in _SAMPLED and getattr(quality, name) is None for name in grid.deciding)
     if in_doubt and len(partition.labels) > EXACT_UP_TO:
-        return partition.judge(holding(progress, 1), exact=True)
+        return partition.score(paused_at(progress, 1), exact=True)
     return quality
 
 
@@ -288,7 +292,7 @@ class _Run:
         self.metric, self._data, self._grid = metric, data, grid
         self._tree = None
         if merges is not None:
-            self._tree = Tree(Space(data, metric), merges, None, None, None)
+            self._tree = Tree(PreparedData(data, metric), merges, None, None, None)
         elif grid.linkage:
             self._tree = hierarchical(data, metric, grid.linkage, memory=memory, progress=progress)
 

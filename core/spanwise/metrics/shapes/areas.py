@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import betainc, erf
 
 from spanwise._engine.arrays import Floats
-from spanwise._engine.compilation import kernel, lean
+from spanwise._engine.compilation import kernel, no_refcount
 
 _BISECTIONS = 50
 
@@ -60,7 +60,7 @@ def _beta_crossings(a: float, b: float, us: Floats) -> Floats:
     return places
 
 
-@lean
+@no_refcount
 def _bisect(a: float, b: float, u: float, low: float, high: float, slope: bool) -> float:
     """Where `_log_ratio` changes sign between `low` and `high`; near `high` if it does not."""
     rising = _log_ratio(a, b, u, low, slope) < 0
@@ -73,7 +73,7 @@ def _bisect(a: float, b: float, u: float, low: float, high: float, slope: bool) 
     return low
 
 
-@lean
+@no_refcount
 def _log_ratio(a: float, b: float, u: float, place: float, slope: bool) -> float:
     """ln(wide / narrow) at a place in the narrow density; or a positive multiple of its slope."""
     left, right = max(place, 1e-100), max(1 - place, 1e-100)
