@@ -8,7 +8,7 @@ import numpy as np
 import spanwise as sw
 from benchmarks.labelled import FAMILIES, real, simulated
 from benchmarks.measuring import make_data
-from spanwise.clustering.hierarchical import LINKAGES
+from spanwise.clustering.hierarchical.tree_method import LINKAGES
 from spanwise.metrics.definitions import METRICS
 from spanwise.metrics.scaling import SCALES
 

@@ -9,8 +9,8 @@ import psutil
 import spanwise as sw
 from benchmarks.measuring import Row, alone, best_times, data_of_kind, peak_megabytes
 from spanwise._engine.threads import no_progress
-from spanwise_service.operations import OPERATIONS
-from spanwise_service.runtime.encoding import Blocks
+from spanwise.methods import METHODS, Blocks
+from spanwise_service.operations.operation import Operation
 
 _P = {"metric": {"name": "p_distance"}}
 _L2 = {"metric": {"name": "l2"}}
@@ -42,9 +42,9 @@ def estimates() -> Iterator[Row]:
 def _measure(name: str, kind: str, count: int, features: int, options: dict) -> tuple:
     """Time is with ample memory. Memory is the growth with no more than the estimate allowed."""
     sw.warm_up()
-    data, operation_type = data_of_kind(kind, count, features), OPERATIONS[name]
-    operation = operation_type(operation_type.options_type(**options), {"data": data})
-    cost = operation.cost()
+    data = data_of_kind(kind, count, features)
+    operation = Operation.from_json(METHODS[name], options, {"data": data})
+    cost = operation.cost
 
     def run(memory: int) -> None:
         for part in operation.run(memory, no_progress).values():

@@ -25,7 +25,7 @@ def outputs() -> Iterator[Row]:
             "assigning",
             "/cluster/assign",
             data,
-            {"model": model.parts()},
+            {"model": model.to_document()},
             partial(sw.assign, data, model),
         ),
         ("tuning", "/cluster/tune", few, {"metric": p_distance}, partial(sw.tune, few, P_DISTANCE)),

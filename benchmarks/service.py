@@ -11,7 +11,8 @@ import orjson
 import spanwise as sw
 from benchmarks.measuring import Row, best_times, make_data
 from examples.papers.data import read_table, reference_file
-from spanwise_service.operations import OPERATIONS
+from spanwise.methods import METHODS
+from spanwise_service.operations.operation import Operation
 from spanwise_service.operations.parsing import parse
 from spanwise_service.runtime.settings import Settings
 from tests.live import Server
@@ -31,16 +32,16 @@ def send(server: Server, path: str, body: bytes) -> None:
 
 def _most_accepted(name: str) -> int:
     """Within 2% of the most objects that the default limits let through."""
-    kind, limits = OPERATIONS[name], Settings.model_construct()
+    kind, limits = METHODS[name], Settings.model_construct()
     low, high = 1000, 400_000
     while high > 1.02 * low:
         count = round((low * high) ** 0.5)
         body = body_of(make_data(count), **_OPTIONS[name])
-        operation = kind(*parse(kind, body, limits)[:2])
+        operation = Operation.from_json(kind, *parse(kind, body, limits)[:2])
         accepted = (
             len(body) <= limits.max_body_bytes
-            and operation.reply_bytes() <= limits.max_reply_bytes
-            and operation.cost().seconds <= limits.sync_seconds
+            and operation.method.reply_bytes() <= limits.max_reply_bytes
+            and operation.cost.seconds <= limits.sync_seconds
         )
         low, high = (count, high) if accepted else (low, count)
     return low
@@ -60,7 +61,7 @@ def http() -> Iterator[Row]:
                     f"the 899 temperatures' tree, {name}", "/cluster/hierarchical", body, 50, 1
                 )
         for name, target in (("hierarchical", 2), ("distance", 2), ("kmeans", None)):
-            path = OPERATIONS[name].path
+            path = METHODS[name].path
             yield race(
                 f"{path}, n = 900", path, body_of(make_data(900), **_OPTIONS[name]), 60, target
             )
@@ -72,7 +73,7 @@ def http() -> Iterator[Row]:
             )
             yield Row(f"HTTP, {path}, n = 10", times[0], "stock app, only reading it", times[1])
         for name, options in _OPTIONS.items():
-            path, most = OPERATIONS[name].path, _most_accepted(name)
+            path, most = METHODS[name].path, _most_accepted(name)
             work = f"{path}, n = {most:,}, the most accepted"
             body = body_of(make_data(most), **options)
             if name == "hierarchical":  # SciPy's two copies of the matrix would not fit

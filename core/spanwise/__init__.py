@@ -2,16 +2,18 @@
 
 from spanwise._engine.threads import get_threads, set_threads
 from spanwise.clustering.assignment import Assignment, assign
-from spanwise.clustering.hierarchical import Tree, hierarchical
-from spanwise.clustering.kmeans import KMeans, kmeans
+from spanwise.clustering.hierarchical.tree import Tree
+from spanwise.clustering.hierarchical.tree_method import hierarchical
+from spanwise.clustering.kmeans.kmeans_method import KMeans, kmeans
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition, evaluate, silhouette
-from spanwise.clustering.tuning import Tuning, tune
+from spanwise.clustering.tuning.grid_search import Tuning
+from spanwise.clustering.tuning.tune_method import tune
 from spanwise.data.intervals import Intervals
 from spanwise.distances.neighbors import Neighbors, nearest
 from spanwise.distances.pairwise import cdist, distance_blocks, pdist
 from spanwise.errors import InputError, MemoryLimitError
-from spanwise.metrics.metric import Metric
+from spanwise.metrics.metric import DEFAULT_METRIC, Metric
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.shapes.shape import Shape
 from spanwise.quality import Quality
@@ -21,6 +23,7 @@ from spanwise.warmup import warm_up
 __version__ = "0.3.0"
 
 __all__ = [
+    "DEFAULT_METRIC",
     "Assignment",
     "Cluster",
     "InputError",

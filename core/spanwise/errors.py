@@ -8,19 +8,54 @@ from typing import NamedTuple
 
 import numpy as np
 
+__all__ = [
+    "MAX_FAULTS",
+    "Fault",
+    "InputError",
+    "MemoryLimitError",
+    "check_choice",
+    "invalid_parameter",
+    "listed",
+    "quoted",
+    "within",
+]
+
 MAX_FAULTS = 20
+"""The most faults that an error holds."""
 _MAX_QUOTED = 60
 
 
 class Fault(NamedTuple):
-    """One thing wrong with an input: its place, as a path, and what to do about it."""
+    """One thing that is wrong with an input.
+
+    Attributes:
+        field: Its place, such as `intervals[3][1]`.
+        message: What is wrong there, and the remedy.
+
+    Examples:
+        >>> from spanwise.errors import Fault
+        >>> Fault("k", "is missing.").field
+        'k'
+    """
 
     field: str
     message: str
 
 
 class InputError(ValueError):
-    """Input that has no answer. Holds the first `MAX_FAULTS` faults and a stable `code`."""
+    """Input that has no answer.
+
+    Args:
+        code: The kind of fault, such as `invalid_data` or `invalid_parameter`. It is stable.
+        faults: Each place that is wrong. The first `MAX_FAULTS` are kept.
+
+    Examples:
+        >>> try:
+        ...     sw.Intervals([[5]], [[1]])
+        ... except sw.InputError as error:
+        ...     error.code, error.faults[0].field
+        ('invalid_data', 'intervals[0][0]')
+    """
 
     def __init__(self, code: str, faults: Iterable[Fault]) -> None:
         self.code = code
@@ -32,24 +67,61 @@ class InputError(ValueError):
 
 
 class MemoryLimitError(MemoryError):
-    """Work that cannot be done within the memory that it was allowed."""
+    """Work that cannot be done within the memory that it was allowed.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> sw.hierarchical(data, memory=8)  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        spanwise.errors.MemoryLimitError: A tree of 3 objects needs at least 72 bytes...
+    """
 
 
 def invalid_data(field: str, message: str) -> InputError:
+    """Makes the error for a fault in the data at `field`. `message` says what to do."""
     return InputError("invalid_data", [Fault(field, message)])
 
 
 def invalid_parameter(field: str, message: str) -> InputError:
+    """Makes the error for an option that is wrong.
+
+    Args:
+        field: The option.
+        message: What is wrong with it, and the remedy.
+
+    Returns:
+        The error, to raise.
+
+    Examples:
+        >>> from spanwise.errors import invalid_parameter
+        >>> str(invalid_parameter("k", "is too large. Ask for fewer."))
+        'k: is too large. Ask for fewer.'
+    """
     return InputError("invalid_parameter", [Fault(field, message)])
 
 
 def within(parent: str) -> AbstractContextManager[None]:
-    """Report the faults found inside the block as lying under the field `parent`."""
+    """Reports the faults that are found inside a block as lying under another field.
+
+    Args:
+        parent: That field.
+
+    Returns:
+        A context manager.
+
+    Examples:
+        >>> from spanwise.errors import invalid_parameter, within
+        >>> with within("metric"):
+        ...     raise invalid_parameter("alpha", "is too large.")
+        Traceback (most recent call last):
+        spanwise.errors.InputError: metric.alpha: is too large.
+    """
     return renaming(lambda field: f"{parent}.{field}")
 
 
 @contextmanager
 def renaming(rename: Callable[[str], str]) -> Iterator[None]:
+    """Passes the field of each fault that is found inside the block through `rename`."""
     try:
         yield
     except InputError as error:
@@ -58,35 +130,73 @@ def renaming(rename: Callable[[str], str]) -> Iterator[None]:
 
 
 def quoted(text: str) -> str:
-    """A caller's text as it may stand in a message: short, on one line and in quotes."""
+    """Makes a caller's text fit to stand in a message.
+
+    Args:
+        text: Any text.
+
+    Returns:
+        The text in quotes, on one line, and cut short if it is long.
+
+    Examples:
+        >>> from spanwise.errors import quoted
+        >>> print(quoted("Oslo"))
+        'Oslo'
+    """
     return repr(text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "...")
 
 
 def listed(names: Iterable[str], count: int = 0, most: int = MAX_FAULTS) -> str:
-    """Up to `most` of a caller's names, for a message. `count` is their number, if more."""
+    """Lists a caller's names in a message.
+
+    Args:
+        names: The names.
+        count: Their number, if `names` holds only the first few.
+        most: How many to show.
+
+    Returns:
+        The names in quotes, and the number of those left out.
+
+    Examples:
+        >>> from spanwise.errors import listed
+        >>> print(listed(["Jan", "Feb", "Mar"], most=2))
+        'Jan', 'Feb' and 1 more
+    """
     given = list(names)
     rest = max(count, len(given)) - most
     return ", ".join(map(quoted, given[:most])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as `1 row` or `1,200 rows`."""
+    """A `count` with its `noun`, such as `1 row` or `1,200 rows`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def check_choice(field: str, value: object, choices: Collection[str]) -> None:
+    """Checks that an option is one of some words.
+
+    Args:
+        field: The option.
+        value: What the caller gave.
+        choices: The words.
+
+    Raises:
+        InputError: If it is none of them.
+
+    Examples:
+        >>> from spanwise.errors import check_choice
+        >>> check_choice("format", "gif", ["svg", "png"])
+        Traceback (most recent call last):
+        spanwise.errors.InputError: format: 'gif' is not known. Use one of: svg, png.
+    """
     if not isinstance(value, str) or value not in choices:
         raise invalid_parameter(
             field, f"{quoted(str(value))} is not known. Use one of: {', '.join(choices)}."
         )
 
 
-def check_optional_choice(field: str, value: object, choices: Collection[str]) -> None:
-    if value is not None:
-        check_choice(field, value, choices)
-
-
-def check_whole(field: str, value: object, least: int, most: int | None = None) -> None:
+def check_whole(field: str, value: object, least: int, most: float | None = None) -> None:
+    """Refuses a `value` of `field` that is not a whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise invalid_parameter(field, f"must be a whole number of at least {least}.")
     if most is not None and int(value) > most:
@@ -94,21 +204,27 @@ def check_whole(field: str, value: object, least: int, most: int | None = None) 
 
 
 def check_list(field: str, value: object, wanted: str) -> None:
-    """A mapping or a set can be iterated too, but not in the sense that its owner meant."""
+    """Refuses a `value` of `field` that is not a list. `wanted` ends the message: "of names".
+
+    A mapping or a set can be iterated too, but not in the order that its owner meant.
+    """
     if not np.iterable(value) or isinstance(value, Mapping | Set):
         raise invalid_parameter(field, f"must be a list {wanted}.")
 
 
-def check_number(field: str, value: object, most: float, above: float | None = None) -> None:
-    """From 0, unless it must be `above` some other number."""
+def check_number(
+    field: str, value: object, most: float, above: float | None = None, least: float = 0
+) -> None:
+    """Refuses a `value` of `field` that is not a number from `least`, or `above`, to `most`."""
     number = value.item() if isinstance(value, np.generic) else value
     real = isinstance(number, Real) and not isinstance(number, bool)
-    if not (real and 0 <= number <= most and (above is None or number > above)):  # type: ignore[operator]
-        start = "from 0" if above is None else f"above {above:g}, up"
+    if not (real and least <= number <= most and (above is None or number > above)):  # type: ignore[operator]
+        start = f"from {least:g}" if above is None else f"above {above:g}, up"
         raise invalid_parameter(field, f"must be a number {start} to {most:g}.")
 
 
 def check_k(k: int, count: int, field: str = "k") -> None:
+    """Refuses a number of clusters `k` that `count` objects cannot have."""
     check_whole(field, k, 1)
     if k > count:
         raise invalid_parameter(

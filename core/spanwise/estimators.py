@@ -18,9 +18,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise.clustering.assignment import assign, prototype_distances
-from spanwise.clustering.hierarchical import DEFAULT_LINKAGE, STRATEGIES, hierarchical
-from spanwise.clustering.kmeans import kmeans
-from spanwise.clustering.kmeans.restarts import Plan
+from spanwise.clustering.hierarchical.tree_method import TreeOptions, hierarchical
+from spanwise.clustering.kmeans.kmeans_method import kmeans
+from spanwise.clustering.kmeans.restarts import KMeansOptions
 from spanwise.clustering.partition import Partition
 from spanwise.data.frames import is_frame
 from spanwise.data.intervals import Intervals
@@ -28,7 +28,9 @@ from spanwise.errors import invalid_data, invalid_parameter
 from spanwise.metrics.metric import Metric
 from spanwise.tables.bound_names import pair_by_words
 
-_KMEANS = Plan(k=8)
+__all__ = ["IntervalAgglomerative", "IntervalKMeans"]
+
+_KMEANS, _TREE = KMeansOptions(k=8), TreeOptions()
 
 
 class _IntervalClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -70,18 +72,29 @@ class _IntervalClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _IntervalClusterer):  # type: ignore[misc]
-    """`spanwise.kmeans` as an estimator.
+    """`spanwise.kmeans` as a scikit-learn estimator.
 
-    n_clusters: The number of clusters.
-    metric: A `Metric` or a name. Default: `mu_sigma`, scaled by each feature's range.
-    prototype, adaptive, fuzziness, n_init, max_iter: As for `kmeans`.
-    random_state: The seed, a `RandomState`, or None for NumPy's own.
+    Args:
+        n_clusters: The number of clusters.
+        metric: A `Metric` or its name. Default: `mu_sigma`, scaled by each feature's range.
+        prototype: As for `kmeans`.
+        adaptive: As for `kmeans`.
+        fuzziness: As for `kmeans`.
+        n_init: As for `kmeans`.
+        max_iter: As for `kmeans`.
+        random_state: The seed, a `RandomState`, or None for NumPy's own.
 
-    Once fitted it has `labels_`, `model_`, `inertia_` (the criterion J), `n_iter_`, and
-    `cluster_centers_`, whose columns are lower, upper, lower, upper.
+    Attributes:
+        labels_: Each object's cluster.
+        model_: The `Model` with which it predicts.
+        inertia_: The criterion J.
+        n_iter_: The iterations of the best restart.
+        cluster_centers_: The prototypes. Their columns are lower, upper, lower, upper.
 
-    >>> IntervalKMeans(2).fit_predict([[0, 1], [0, 2], [8, 9]]).tolist()
-    [0, 0, 1]
+    Examples:
+        >>> from spanwise.estimators import IntervalKMeans
+        >>> IntervalKMeans(2).fit_predict([[0, 1], [0, 2], [8, 9]]).tolist()
+        [0, 0, 1]
     """
 
     def __init__(
@@ -125,18 +138,27 @@ class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Interva
 
 
 class IntervalAgglomerative(_IntervalClusterer):
-    """`spanwise.hierarchical` as an estimator. Unlike scikit-learn's, it can `predict`.
+    """`spanwise.hierarchical` as a scikit-learn estimator, which can also `predict`.
 
-    n_clusters: The number of clusters, or None with `distance_threshold`.
-    metric: A `Metric` or a name. Default: `mu_sigma`, scaled by each feature's range.
-    linkage, strategy: As for `hierarchical`.
-    distance_threshold: The height at which to cut, in place of `n_clusters`.
+    Args:
+        n_clusters: The number of clusters, or None with `distance_threshold`.
+        metric: A `Metric` or its name. Default: `mu_sigma`, scaled by each feature's range.
+        linkage: As for `hierarchical`.
+        strategy: As for `hierarchical`.
+        distance_threshold: The height at which to cut, in place of `n_clusters`.
 
-    Once fitted it has `labels_`, `model_`, `n_clusters_`, `cluster_centers_`, and the merges as
-    `children_` and `distances_`.
+    Attributes:
+        labels_: Each object's cluster.
+        model_: The `Model` with which it predicts.
+        n_clusters_: The number of clusters.
+        cluster_centers_: The prototypes. Their columns are lower, upper, lower, upper.
+        children_: The two sides of each merge.
+        distances_: The height of each merge.
 
-    >>> IntervalAgglomerative(2).fit_predict([[0, 1], [0, 2], [8, 9]]).tolist()
-    [0, 0, 1]
+    Examples:
+        >>> from spanwise.estimators import IntervalAgglomerative
+        >>> IntervalAgglomerative(2).fit_predict([[0, 1], [0, 2], [8, 9]]).tolist()
+        [0, 0, 1]
     """
 
     def __init__(
@@ -144,8 +166,8 @@ class IntervalAgglomerative(_IntervalClusterer):
         n_clusters: int | None = 2,
         *,
         metric: Metric | str | None = None,
-        linkage: str = DEFAULT_LINKAGE,
-        strategy: str = STRATEGIES[0],
+        linkage: str = _TREE.linkage,
+        strategy: str = _TREE.strategy,
         distance_threshold: float | None = None,
     ) -> None:
         self.n_clusters, self.metric, self.linkage = n_clusters, metric, linkage

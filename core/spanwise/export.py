@@ -15,7 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
-from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.arrays import Floats
+from spanwise.reply_fields import ReplyPieces
+
+__all__ = ["WRITERS", "to_csv", "to_newick", "to_npy", "to_parquet"]
 
 Names = Sequence[str] | pl.Series
 KeyColumns = Mapping[str, Sequence[str]] | None
@@ -28,32 +31,31 @@ _KEY_MARK = " (key)"
 _PLAIN_NUMBER = r"^[-+]?\d+(?:\.\d+)?$"
 
 
-def label_table(
-    ids: Sequence[str],
-    labels: Ints | Sequence[int],
-    distances: ArrayLike | None = None,
-    memberships: ArrayLike | None = None,
-    keys: KeyColumns = None,
-) -> Iterator[pl.DataFrame]:
-    """A row for each object: its id, its label, whatever else is given, and last its `keys`."""
-    if keys and tuple(keys.get("id", ())) == tuple(ids):
-        keys = {name: key for name, key in keys.items() if name != "id"}
-    yield label_rows(ids, labels, distances, memberships, keys)
+def object_table(reply: ReplyPieces, columns: Mapping[str, str]) -> Iterator[pl.DataFrame]:
+    """A row for each object of a `reply`: its id, those of `columns` that it has, and its keys.
+
+    `columns` names the column of each list. A list of rows gives `name_0`, `name_1` and so on.
+    """
+    lists = {name: column for name, column in columns.items() if name in reply}
+    keys = dict(reply.key_lists)
+    if "id" in keys and all(tuple(a) == tuple(b) for a, b in reply.pieces("ids", keys["id"])):
+        del keys["id"]
+    for ids, *pieces in reply.pieces("ids", *lists, *keys.values()):
+        table = {"id": ids}
+        for column, piece in zip(lists.values(), pieces, strict=False):
+            values = np.asarray(piece)
+            if values.ndim == 1:
+                table[column] = values
+            else:
+                table |= {f"{column}_{at}": part for at, part in enumerate(values.T)}
+        key_pieces = dict(zip(keys, pieces[len(lists) :], strict=True))
+        yield pl.DataFrame(table | key_columns(key_pieces, table))
 
 
-def label_rows(
-    ids: Sequence[str],
-    labels: Ints | Sequence[int],
-    distances: ArrayLike | None,
-    memberships: ArrayLike | None,
-    keys: KeyColumns,
-) -> pl.DataFrame:
-    """A piece of a `label_table`, with every key."""
-    more = {} if distances is None else {"distance": np.asarray(distances, np.float64)}
-    shares = () if memberships is None else np.asarray(memberships, np.float64).T
-    more |= {f"membership_{label}": column for label, column in enumerate(shares)}
-    columns = {"id": ids, "label": labels, **more}
-    return pl.DataFrame(columns | key_columns(keys, columns))
+def read_ids(reply: ReplyPieces, name: str = "ids") -> pl.Series:
+    """The whole list of ids with that `name`. Without a second data set, `other_ids` are `ids`."""
+    pieces = reply.pieces(name if name in reply else "ids")
+    return pl.concat(pl.Series(ids, dtype=pl.String) for (ids,) in pieces).rechunk()
 
 
 def key_columns(keys: KeyColumns, taken: Collection[str]) -> dict[str, Sequence[str]]:
@@ -111,7 +113,20 @@ def pair_table(ids: Names, other_ids: Names, blocks: Iterable[Floats]) -> Iterat
 
 
 def to_csv(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
-    """Tables with the same columns, as one CSV file."""
+    """Writes tables as one CSV file, with an apostrophe before text that a spreadsheet would run.
+
+    Args:
+        tables: Polars frames with the same columns.
+
+    Yields:
+        The file's pieces.
+
+    Examples:
+        >>> from spanwise import export, tables
+        >>> table = tables.dataset_table(sw.Intervals([[0]], [[1]], ids=["=a"]))
+        >>> print(b"".join(export.to_csv(table)).decode().splitlines()[1])
+        '=a,0.0,1.0
+    """
     for place, table in enumerate(tables):
         if place == 0:
             yield ",".join(_csv_cells(table.columns)).encode() + b"\n"
@@ -151,7 +166,19 @@ def _as_csv(text: pl.Expr) -> pl.Expr:
 
 
 def to_parquet(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
-    """Tables with the same columns, as the row groups of one Parquet file."""
+    """Writes tables as the row groups of one Parquet file.
+
+    Args:
+        tables: Polars frames with the same columns.
+
+    Yields:
+        The file's pieces.
+
+    Examples:
+        >>> from spanwise import export, tables
+        >>> b"".join(export.to_parquet(tables.dataset_table(sw.Intervals([[0]], [[1]]))))[:4]
+        b'PAR1'
+    """
     sink, writer = io.BytesIO(), None
 
     def drain() -> bytes:
@@ -193,6 +220,22 @@ WRITERS = {"csv": to_csv, "parquet": to_parquet}
 
 
 def to_npy(shape: tuple[int, ...], blocks: Iterable[Floats]) -> Iterator[bytes]:
+    """Writes an array as a NumPy file.
+
+    Args:
+        shape: The shape of the whole array.
+        blocks: Its consecutive parts, as `distance_blocks` gives them.
+
+    Yields:
+        The file's pieces.
+
+    Examples:
+        >>> import io
+        >>> from spanwise import export
+        >>> pieces = export.to_npy((3,), [np.zeros(2), np.ones(1)])
+        >>> np.load(io.BytesIO(b"".join(pieces))).tolist()
+        [0.0, 0.0, 1.0]
+    """
     header = io.BytesIO()
     layout = {"descr": np.dtype(np.float64).str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(header, layout)
@@ -201,7 +244,21 @@ def to_npy(shape: tuple[int, ...], blocks: Iterable[Floats]) -> Iterator[bytes]:
 
 
 def to_newick(ids: Names, merges: Floats) -> Iterator[bytes]:
-    """Each branch is as long as its parent's height is above its own."""
+    """Writes a tree in Newick's format. A branch's length is the difference in merge height.
+
+    Args:
+        ids: The objects' names.
+        merges: The tree's linkage matrix.
+
+    Yields:
+        The file's pieces.
+
+    Examples:
+        >>> from spanwise import export
+        >>> tree = sw.hierarchical(sw.Intervals([[0], [1]], [[2], [5]]), "hausdorff")
+        >>> b"".join(export.to_newick(["a", "b"], tree.merges)).strip()
+        b'(a:3.0,b:3.0);'
+    """
     count = len(ids)
     # As quick to index as lists, in a quarter of the memory.
     lefts, rights = (merges[:, side].astype(np.int64).data for side in (0, 1))

@@ -12,7 +12,7 @@ from spanwise_service.api.app import create_app
 from spanwise_service.runtime.refusals import RefusalError, to_problem
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.schemas.common import TwoWay
-from spanwise_service.schemas.requests import SOME_OILS
+from spanwise_service.schemas.method_schemas import EXAMPLE_DATA
 from tests.live import ROOT
 
 DOCUMENT = json.loads((ROOT / "openapi.json").read_text())
@@ -51,7 +51,7 @@ def test_objects_that_are_only_sent_are_declared_closed():
 
 @pytest.mark.parametrize("part", ["data", "metric"])
 def test_a_request_refuses_unknown_fields_in_objects_that_replies_share(client, part):
-    body = {"data": SOME_OILS, "metric": {"name": "l2"}}
+    body = {"data": EXAMPLE_DATA, "metric": {"name": "l2"}}
     reply = client.post("/distance", json=body | {part: body[part] | {"colour": 1}})
     assert [fault["field"] for fault in reply.json()["errors"]] == [f"{part}.colour"]
 
@@ -64,13 +64,13 @@ def test_objects_that_go_both_ways_are_made_to():
 def test_a_field_in_camel_case_is_ignored_only_as_a_copy(client):
     shapes = [{"name": "normal"}] * 2
     metric = {"name": "p_distance", "featurePdfs": shapes}
-    alone = client.post("/distance", json={"data": SOME_OILS, "metric": metric})
+    alone = client.post("/distance", json={"data": EXAMPLE_DATA, "metric": metric})
     assert [fault["field"] for fault in alone.json()["errors"]] == ["metric.featurePdfs"]
     metric["feature_pdfs"] = shapes
-    copied = client.post("/distance", json={"data": SOME_OILS, "metric": metric})
+    copied = client.post("/distance", json={"data": EXAMPLE_DATA, "metric": metric})
     assert copied.json()["metric"]["feature_pdfs"][0]["name"] == "normal"
     unset = {"name": "p_distance", "featurePdfs": None}
-    assert client.post("/distance", json={"data": SOME_OILS, "metric": unset}).is_success
+    assert client.post("/distance", json={"data": EXAMPLE_DATA, "metric": unset}).is_success
 
 
 def test_a_form_declares_no_list_but_its_files():

@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from spanwise_service.operations import OPERATIONS
+from spanwise.methods import METHODS
+from spanwise_service.schemas.method_schemas import reply_schema
 from tests.live import ROOT, environment, spanwise
 from tests.samples import as_json, random_data
 
@@ -47,7 +48,7 @@ def test_each_uploads_example_runs(client, document, path):
     assert reply.json()["n_objects"] == 2
 
 
-@pytest.mark.parametrize("kind", OPERATIONS.values(), ids=OPERATIONS)
+@pytest.mark.parametrize("kind", METHODS.values(), ids=METHODS)
 def test_each_example_runs_and_each_reply_fits_its_schema(client, document, kind):
     body = document["paths"][kind.path]["post"]["requestBody"]["content"]["application/json"]
     (example,) = (each["value"] for each in body["examples"].values())
@@ -58,7 +59,7 @@ def test_each_example_runs_and_each_reply_fits_its_schema(client, document, kind
         rich["metric"] = None
     for request in (example, example | rich):
         response = client.post(kind.path, json=request)
-        reply = kind.reply_type.model_validate_json(response.content, strict=True)
+        reply = reply_schema(kind).model_validate_json(response.content, strict=True)
         assert len(reply.ids) == len(request["data"]["intervals"])
 
 

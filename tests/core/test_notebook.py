@@ -1,6 +1,5 @@
 """The library, as users of pandas and scikit-learn call it."""
 
-import doctest
 import io
 import pickle
 import subprocess
@@ -19,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import spanwise as sw
-from spanwise import estimators, tables
+from spanwise import tables
 from spanwise.estimators import IntervalAgglomerative, IntervalKMeans
 from tests.samples import random_data
 
@@ -170,7 +169,6 @@ def test_estimators_work_in_a_pipeline_and_a_grid_search():
     grid = {"intervalkmeans__n_clusters": [1, 3], "intervalkmeans__metric": ["l1", sw.Metric("l2")]}
     search = GridSearchCV(pipeline, grid, cv=2).fit(as_pairs(), np.arange(30) % 3)
     assert search.best_score_ == 1
-    assert doctest.testmod(estimators) == (0, 2)
 
 
 class _OnPoints:

@@ -5,7 +5,7 @@ from sklearn.decomposition import PCA
 
 import spanwise as sw
 from spanwise import plots
-from spanwise.choices import PLOT_KINDS
+from spanwise.plots import PLOT_KINDS
 from spanwise.plots.boxes import principal_boxes
 from tests.samples import points, random_data
 

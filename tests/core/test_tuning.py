@@ -100,6 +100,8 @@ def test_the_default_ks_go_only_as_far_as_the_data(method, metric, values, k):
         ({"linkage": "ward", "method": "kmeans"}, "linkage: is for method hierarchical"),
         ({"seed": 1}, "seed: is for method kmeans"),
         ({"metric": P, "method": "kmeans", "alphas": [1]}, "ks: is too large"),
+        ({"k": 2}, "k: is what tuning chooses"),
+        ({"method": "kmeans", "init": [0, 1]}, "init: must be a list of k = 3"),
         ({"ks": []}, "ks: must have 1 to"),
         ({"ks": [2, 9]}, r"ks\[1\]: is more than the number of objects, 4"),
         ({"ks": [4], "method": "kmeans"}, "ks: is too large.*3 distinct"),
@@ -108,3 +110,21 @@ def test_the_default_ks_go_only_as_far_as_the_data(method, metric, values, k):
 def test_a_sweep_that_has_no_meaning_is_refused(options, message):
     with pytest.raises(sw.InputError, match=message):
         sw.tune(points(1, 2, 3, 3), **options)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("kmeans", {"prototype": "medoid", "seed": 5, "n_init": 1}),
+        ("kmeans", {"adaptive": "per_cluster", "max_iter": 1}),
+        ("kmeans", {"fuzziness": 1.5}),
+        ("kmeans", {"init": [5, 6, 7]}),
+        ("hierarchical", {"strategy": "two_stage", "linkage": "ward"}),
+    ],
+)
+def test_each_option_of_the_method_is_passed_on(method, options):
+    data = random_data(2500)
+    found = sw.tune(data, "l2", method=method, ks=[3], **options)
+    alone, plain = (getattr(sw, method)(data, metric="l2", k=3, **each) for each in (options, {}))
+    assert found.best.model.to_dict() == alone.model.to_dict() != plain.model.to_dict()
+    assert found.warnings == alone.warnings + alone.model.warnings

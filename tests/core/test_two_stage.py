@@ -24,7 +24,9 @@ def test_groups_of_copies_weigh_as_much_as_the_copies(linkage, name):
 
 @pytest.mark.parametrize("linkage", ["complete", "single", "weighted"])
 def test_the_second_stage_is_the_twins_tree_of_the_groups_means(linkage, monkeypatch):
-    monkeypatch.setattr("spanwise.clustering.hierarchical.group_count", lambda count, k: 30)
+    monkeypatch.setattr(
+        "spanwise.clustering.hierarchical.tree_method.group_count", lambda count, k: 30
+    )
     tree = sw.hierarchical(random_data(400), sw.Metric("l2"), linkage, strategy="two_stage")
     means = [cluster.prototype.tolist() for cluster in tree.cut(k=tree.max_k).clusters]
     expected = naive.tree(naive.matrix(means, means, name="l2"), linkage)

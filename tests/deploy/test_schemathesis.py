@@ -3,8 +3,8 @@ import sys
 from pathlib import Path
 
 from examples.papers.data import OILS
-from spanwise_service.operations import OPERATIONS
-from spanwise_service.schemas.requests import SOME_OILS
+from spanwise.methods import METHODS
+from spanwise_service.schemas.method_schemas import EXAMPLE_DATA
 from tests.jobs.calls import ended, submit
 from tests.live import Server, environment
 
@@ -21,8 +21,8 @@ def test_generated_requests_get_no_500_and_no_reply_outside_the_schema(tmp_path)
         client = server.client
         dataset = client.post("/datasets", files={"file": OILS.read_bytes()}).json()["id"]
         jobs = [
-            ended(client, submit(client, {"data": SOME_OILS, **kind.example}, kind.path))["id"]
-            for kind in OPERATIONS.values()
+            ended(client, submit(client, {"data": EXAMPLE_DATA, **kind.example}, kind.path))["id"]
+            for kind in METHODS.values()
         ]
         # Things that exist, or nearly every request would end at a 404 or a 422.
         (tmp_path / "schemathesis.toml").write_text(f"""

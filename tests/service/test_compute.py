@@ -7,7 +7,8 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import squareform
 
 import spanwise as sw
-from spanwise_service.operations import OPERATIONS
+from spanwise.methods import METHODS
+from spanwise_service.schemas.method_schemas import reply_schema
 from tests.samples import as_json, each_metric, points, random_data, reference_table
 
 CLUSTERINGS = ["/cluster/hierarchical", "/cluster/kmeans"]
@@ -136,7 +137,7 @@ def test_a_file_saved_on_windows_is_read(client, oils):
 def test_each_clustering_is_the_librarys_and_its_model_labels_objects(client, path, fields):
     data = random_data(90, groups=3, moments=True, histograms=[[1, 3]] * 3)
     reply = post(client, f"/cluster/{path}", data, **fields)
-    OPERATIONS[path].reply_type.model_validate(reply)
+    reply_schema(METHODS[path]).model_validate(reply)
     metric = sw.Metric(**fields["metric"]) if "metric" in fields else None
     expected = getattr(sw, path)(data, **fields | {"metric": metric})
     found, expected = reply.get("best", reply), getattr(expected, "best", expected)

@@ -13,10 +13,12 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
+from spanwise.methods import METHODS
 from spanwise_service.runtime.settings import Settings
+from spanwise_service.schemas.method_schemas import reply_schema
 from spanwise_service.storage import FORMAT
 from spanwise_service.storage.database import Database
-from spanwise_service.storage.sql_tables import DATASETS, FORMAT_TABLE, METADATA
+from spanwise_service.storage.sql_tables import DATASETS, FORMAT_TABLE, JOBS, METADATA
 from tests.jobs.calls import ended, result, submit, under_way
 from tests.jobs.test_limits import refusal_to_start
 from tests.live import Server
@@ -26,6 +28,13 @@ each_format = pytest.mark.parametrize("version", range(1, FORMAT + 1))
 
 def copy_of(version, tmp_path):
     return shutil.copytree(Path(__file__).with_name(f"format-{version}"), tmp_path / "copy")
+
+
+def is_within(old, new):
+    """Whether `new` holds all of `old`, and differs only by further fields."""
+    if isinstance(old, dict):
+        return all(is_within(value, new[name]) for name, value in old.items())
+    return old == new
 
 
 def moved_to_postgres(store, url):
@@ -74,8 +83,16 @@ def test_an_earlier_store_opens_whole_under_a_new_key(version, database, tmp_pat
         client.headers["Authorization"] = "Bearer second"
         for old in expected["finished"]:
             job = submit(client, old["body"], old["path"], headers=old["headers"])
-            assert old["state"].items() <= client.get(job).json().items()
-            assert result(client, job).json() == old["result"]
+            assert is_within(old["state"], client.get(job).json())
+            reply = result(client, job)
+            assert is_within(old["result"], reply.json())
+            schema = reply_schema(METHODS[old["state"]["kind"]])
+            schema.model_validate_json(reply.content, strict=True)
+            if reply.json().get("model"):
+                body = {"data": old["body"]["data"], "model": reply.json()["model"]}
+                assigned = client.post("/cluster/assign", json=body).json()
+                assert assigned["labels"] == old["result"]["labels"]
+                assert reply.json()["quality"]["davies_bouldin"] > 0
             assert client.get(f"{job}/download").text.startswith("id,")
             if "merges" in old["result"]:
                 assert client.get(f"{job}/cut?k=2").json()["labels"] == old["result"]["labels"]
@@ -90,7 +107,12 @@ def test_an_earlier_store_opens_whole_under_a_new_key(version, database, tmp_pat
     with Database(Settings(**settings)).transaction() as connection:
         assert connection.scalars(sa.select(FORMAT_TABLE.c.version)).all() == [FORMAT]
         sizes = connection.scalars(sa.select(DATASETS.c.stored_bytes).order_by("id")).all()
-        assert sizes == [old["summary"].get("stored_bytes", 0) for old in expected["datasets"]]
+        files = sorted(folder.glob("store/files/datasets/*/data.npz"))
+        assert sizes == [
+            old["summary"].get("stored_bytes", file.stat().st_size)
+            for old, file in zip(expected["datasets"], files, strict=True)
+        ]
+        assert all(each["input_bytes"] for each in connection.scalars(sa.select(JOBS.c.estimate)))
         assert differences_from_the_tables(connection) == []
 
 

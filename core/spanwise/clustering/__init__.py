@@ -1,1 +1,1 @@
-"""Hierarchical clustering and k-means, and what describes their clusters."""
+"""The clustering methods, and what they share: partitions, prototypes and models."""

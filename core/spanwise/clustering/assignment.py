@@ -1,30 +1,45 @@
 """Labels new objects with a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from spanwise._engine.arrays import Flags, Floats, Ints
+from spanwise._engine.blocks import LANES
 from spanwise._engine.groups import group
 from spanwise._engine.threads import Progress, no_progress, stage, stages
 from spanwise.clustering.kmeans.fuzzy import memberships
 from spanwise.clustering.model import Model
-from spanwise.clustering.presenting import object_frame, picture, summary
+from spanwise.clustering.presenting import object_frame, summary
 from spanwise.clustering.prototypes.closest import closest
+from spanwise.costs import SECONDS_PER_CALL, Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
-from spanwise.errors import counted, invalid_data, listed, quoted, within
+from spanwise.data.names import name_or_place
+from spanwise.declaration import (
+    BYTES_PER_NUMBER,
+    Method,
+    MethodOptions,
+    Reply,
+    picture,
+    warm_up_data,
+)
+from spanwise.errors import counted, invalid_data, listed, within
 from spanwise.metrics.members import member_costs
+from spanwise.metrics.metric import DEFAULT_METRIC, Metric
 from spanwise.metrics.prepared import Calibration, PreparedData, check_other
 from spanwise.metrics.saturation import metric_warnings
+from spanwise.options import REQUIRED, option, taking
+from spanwise.reply_fields import Document
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 _ROUNDING_ULPS = 4
+_PASSES_FOR_MEMBERSHIPS = 12
 
 
 class _Nearest(NamedTuple):
@@ -34,10 +49,19 @@ class _Nearest(NamedTuple):
 
 
 class Assignment(_Nearest):
-    """Each object's label, and its distance to that prototype.
+    """The labels that `assign` gave. It unpacks into `labels`, `distances` and `memberships`.
 
-    A fuzzy model gives `memberships` too. It unpacks into those three. Its `warnings` name any
-    gaps, and doubts about the metric.
+    Attributes:
+        labels: Each object's nearest prototype.
+        distances: Its distance to that.
+        memberships: For a fuzzy model, n x k: each object's share in each cluster.
+        warnings: Any gaps, and doubts about the metric.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> found = sw.assign(sw.Intervals([[7]], [[9]]), sw.kmeans(data, 2, "l2").model)
+        >>> found.to_frame().to_dict("list")
+        {'label': [1], 'distance': [1.0]}
     """
 
     warnings: Sequence[str] = ()
@@ -53,31 +77,134 @@ class Assignment(_Nearest):
         return object_frame(self._data, columns, self.memberships)
 
     def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
-        """A Matplotlib figure of the objects, with their prototypes' cells in any gaps.
+        """Draws the objects, with their prototypes' cells in any gaps.
 
-        kind: `boxes` (default), `profiles` or `heatmap`.
-        features: For `boxes`, the two to draw. Default: two principal components.
+        Args:
+            kind: `boxes` (default), `profiles` or `heatmap`.
+            features: For `boxes`, the two to draw. Default: two principal components.
+
+        Returns:
+            A Matplotlib figure.
         """
-        data, metric = with_stand_ins(self._data, self._model, self.labels), self._model.metric
-        return picture(data, kind, labels=self.labels, metric=metric, features=features)
+        return _draw(self._data, self._model, self.labels, kind, features)
 
 
-def assign(data: Intervals, model: Model, *, progress: Progress = no_progress) -> Assignment:
-    """Labels each object of `data` with the nearest of `model`'s prototypes and exemplars.
+@dataclass
+class AssignOptions(MethodOptions):
+    """The options of `assign`."""
+
+    model: Model = option("A clustering's model, as it was returned.", REQUIRED)
+
+
+class AssignReply(Reply):
+    """Each object's label."""
+
+    labels: Annotated[list[int], "Each object's nearest prototype."]
+    distances: Annotated[list[float], "And its distance to that."]
+    memberships: Annotated[list[list[float]] | None, "n x k, for a fuzzy model."] = None
+
+
+class AssignMethod(Method[AssignOptions, Assignment]):
+    """The declaration of `assign`."""
+
+    name = "assign"
+    path = "/cluster/assign"
+    summary = "Label new objects with a model"
+    example: ClassVar[Mapping[str, Any]] = {
+        "model": {
+            "format": 1,
+            "metric": {"name": "hausdorff"},
+            "prototypes": [[[-16, -11], [181, 206]], [[26, 35], [46, 62]]],
+        }
+    }
+    options_type = AssignOptions
+    reply_type = AssignReply
+    takes_gaps = True
+    columns: ClassVar[Mapping[str, str]] = {
+        "labels": "label",
+        "distances": "distance",
+        "memberships": "membership",
+    }
+
+    def choose_metric(self) -> Metric:
+        if not isinstance(self.data, Intervals) or not isinstance(self.options.model, Model):
+            raise TypeError("Give an Intervals, then a result's model or Model.from_dict(model).")
+        return self.options.model.metric
+
+    def check(self) -> None:
+        self.data = _matched_to_model(self.data, self.options.model)
+
+    def cost(self) -> Cost:
+        data, model = self.data, self.options.model
+        exemplars = len(model.exemplars or ())
+        references = len(model.prototypes) + exemplars
+        # Objects that lack the same features share blocks, which may be nearly empty.
+        groups = len(_objects_by_gaps(data.gaps)) if data.has_gaps else 0
+        pairs = (len(data) + groups * LANES) * references
+        measuring = pairs_cost(model.prototypes, model.metric, pairs)
+        cost = preparing_cost(model.prototypes, model.metric, len(data) + exemplars)
+        cost = cost.then(measuring).then(Cost(SECONDS_PER_CALL), groups)
+        if model.fuzziness is None:
+            return cost
+        return cost.then(measuring, _PASSES_FOR_MEMBERSHIPS).then(
+            Cost(0, 16 * len(data) * references)
+        )
+
+    def reply_bytes(self) -> int:
+        model = self.options.model
+        memberships = len(model.prototypes) if model.fuzziness else 0
+        return len(self.data) * (2 + memberships) * BYTES_PER_NUMBER
+
+    def run(self, progress: Progress) -> Assignment:
+        data, model = self.data, self.options.model
+        found = Assignment(*_find_nearest(data, model, progress))
+        found.warnings, found._data, found._model = _warnings(data, model), data, model
+        return found
+
+    @classmethod
+    def warm_up(cls) -> None:
+        data = warm_up_data(8)
+        by_exemplars = Model(
+            DEFAULT_METRIC, data, np.ones(2), exemplars=data, exemplar_labels=np.arange(8)
+        )
+        assign(data, by_exemplars)
+
+    def draw(self, reply: Document, kind: str, features: Sequence[str]) -> "Figure":
+        return _draw(self.data, self.options.model, np.array(reply["labels"]), kind, features)
+
+
+@taking(AssignOptions)
+def assign(data: Intervals, options: AssignOptions) -> Assignment:
+    """Labels each object with the nearest of a model's prototypes and exemplars.
 
     Features are matched by name if both sides have names, and scaled as the model's were. An object
-    is measured on the features that it has. `progress` is told the share of the work done.
+    with gaps is measured on the features that it has.
+
+    Args:
+        data: The new objects.
+
+    Returns:
+        Each object's label, and its distance to that prototype.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> sw.assign(sw.Intervals([[7]], [[8]]), sw.kmeans(data, 2).model).labels.tolist()
+        [1]
     """
-    data = check_assignment(data, model)
-    found = Assignment(*_find_nearest(data, model, progress))
-    found.warnings, found._data, found._model = _warnings(data, model), data, model
-    return found
+    return AssignMethod(data, options).run(options.progress)
+
+
+def _draw(
+    data: Intervals, model: Model, labels: Ints, kind: str | None, features: Sequence[str]
+) -> "Figure":
+    whole = _with_stand_ins(data, model, labels)
+    return picture(whole, kind, labels=labels, metric=model.metric, features=features)
 
 
 def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest:
     calibration = Calibration(model.scaling, model.ranges, model.origin)
     prepared = PreparedData(
-        _references(model), model.metric, with_stand_ins(data, model), calibration
+        _references(model), model.metric, _with_stand_ins(data, model), calibration
     )
     k = len(model.prototypes)
     order = np.arange(k) if model.priority is None else model.priority
@@ -86,12 +213,14 @@ def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest
     weights = np.ones((1, 1)) if model.feature_weights is None else model.feature_weights[order]
 
     def label(prepared: PreparedData, progress: Progress) -> _Nearest:
-        nearing = stage(progress, 0, 0.5 if model.fuzziness else 1)
+        labelling = stage(progress, 0, 0.5 if model.fuzziness else 1)
         if model.exemplar_labels is None:
-            places, costs = closest(prepared, prototypes, nearing)
+            places, costs = closest(prepared, prototypes, labelling)
         else:
             owners = np.concatenate([np.argsort(order)[model.exemplar_labels], np.arange(k)])
-            places = owners[closest(prepared, np.concatenate([exemplars, prototypes]), nearing)[0]]
+            places = owners[
+                closest(prepared, np.concatenate([exemplars, prototypes]), labelling)[0]
+            ]
             groups, costs = group(places, k), np.empty(len(prepared))
             costs[groups.members] = member_costs(prepared, groups, prototypes)
         with np.errstate(over="ignore"):
@@ -106,7 +235,7 @@ def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest
     if not data.has_gaps:
         return label(prepared.weighted(weights), progress)
     gaps = data.gaps
-    groups = objects_by_gaps(gaps)
+    groups = _objects_by_gaps(gaps)
     parts = [
         label(prepared.of(prepared.cells[rows]).weighted(weights * ~gaps[rows[0]]), step)
         for rows, step in zip(groups, stages(progress, len(groups)), strict=True)
@@ -118,7 +247,7 @@ def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest
 
 def prototype_distances(data: Intervals, model: Model) -> Floats:
     """n x k: the distance from each object of `data` to each prototype, as `assign` measures it."""
-    columns = []
+    matched, columns = _matched_to_model(data, model), []
     for label in range(len(model.prototypes)):
         weights, remainders = (
             None if part is None else part[[label]]
@@ -126,12 +255,12 @@ def prototype_distances(data: Intervals, model: Model) -> Floats:
         )
         alone = Model(model.metric, model.prototypes[label], model.scaling, model.ranges, weights)
         alone = replace(alone, origin=model.origin, remainders=remainders)
-        columns.append(_find_nearest(check_assignment(data, alone), alone, no_progress).distances)
+        columns.append(_find_nearest(matched, alone, no_progress).distances)
     return np.column_stack(columns)
 
 
 def _warnings(data: Intervals, model: Model) -> list[str]:
-    said = metric_warnings(model.prototypes, model.metric, with_stand_ins(data, model))
+    said = metric_warnings(model.prototypes, model.metric, _with_stand_ins(data, model))
     if data.has_gaps:
         objects, features = np.nonzero(data.gaps)
         names = listed(
@@ -142,7 +271,7 @@ def _warnings(data: Intervals, model: Model) -> list[str]:
     return said
 
 
-def objects_by_gaps(gaps: Flags) -> list[Ints]:
+def _objects_by_gaps(gaps: Flags) -> list[Ints]:
     """The objects in groups that lack the same features. `gaps` is n x p."""
     packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
     patterns = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
@@ -150,20 +279,20 @@ def objects_by_gaps(gaps: Flags) -> list[Ints]:
     return np.split(members, starts[1:-1])
 
 
-def check_assignment(data: Intervals, model: Model) -> Intervals:
+def _matched_to_model(data: Intervals, model: Model) -> Intervals:
     """`data` with the model's features and histograms. A feature that it lacks becomes a gap."""
-    if not isinstance(data, Intervals) or not isinstance(model, Model):
-        raise TypeError("Give an Intervals, then a result's model or Model.from_dict(model).")
     with within("data"):
         aligned = copy(_with_every_feature(data, model).aligned_with(model.prototypes))
-    check_other(model.prototypes, with_stand_ins(aligned, model), model.metric, "data")
+    check_other(model.prototypes, _with_stand_ins(aligned, model), model.metric, "data")
     if aligned.has_gaps:
         unmeasured = aligned.gaps | (np.array(model.metric.weights or 1) == 0)
-        for row in np.flatnonzero(unmeasured.all(axis=1))[:1]:
+        empty = unmeasured.all(axis=1)
+        if empty.any():
+            row = int(empty.argmax())
             raise invalid_data(
                 f"data.intervals[{row}]",
-                f"object {quoted(data.ids[row]) if data.ids else row} has no whole cell to "
-                "measure. Leave it out.",
+                f"object {name_or_place(data.ids, row)} has no whole cell to measure. "
+                "Leave it out.",
             )
     aligned.histograms, aligned.warnings = model.prototypes.histograms, data.warnings
     return aligned
@@ -176,6 +305,7 @@ def _with_every_feature(data: Intervals, model: Model) -> Intervals:
     lacking = [name for name in wanted if name not in own]
     wider = copy(data)
     wider.features, wider.histograms = (*(data.features or ()), *lacking), None
+    wider.has_gaps = True
     padding = [(0, 0), (0, len(lacking)), (0, 0)]
     wider.bounds = np.pad(data.bounds, padding, constant_values=np.nan)
     if data.moments is not None:
@@ -183,8 +313,8 @@ def _with_every_feature(data: Intervals, model: Model) -> Intervals:
     return wider
 
 
-def with_stand_ins(data: Intervals, model: Model, labels: Ints | int = 0) -> Intervals:
-    """With the cells of the prototypes of `labels` in the gaps, for what takes no NaN."""
+def _with_stand_ins(data: Intervals, model: Model, labels: Ints | int = 0) -> Intervals:
+    """`data` with each gap filled from its object's prototype, for what takes no NaN."""
     if not data.has_gaps:
         return data
     whole, gaps, prototypes = copy(data), data.gaps[..., None], model.prototypes

@@ -29,32 +29,45 @@ _AS_RETURNED = "Send the model as it was returned."
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Prototype i stands for label i. `to_dict` gives the service's `model` object."""
+    """What a clustering has learned: all that `assign` needs to label new objects.
+
+    `priority`, `origin` and `remainders` give the clustered objects their own labels on ties.
+
+    Attributes:
+        metric: The metric of the clustering.
+        prototypes: Prototype i stands for label i.
+        scaling: What each feature is divided by.
+        ranges: Each feature's range in the clustered data, if the metric reads it.
+        feature_weights: k x p, from adaptive distances.
+        fuzziness: That of fuzzy c-means.
+        priority: The labels, in the order in which they win ties.
+        origin: What was subtracted from each feature.
+        remainders: k x p x 2: what rounding took from the prototypes when that was added back.
+        exemplars: Members of a tree's clusters. An object takes the label of the nearest of these
+            or of the prototypes.
+        exemplar_labels: Their labels.
+        agreement: For a tree, the share of its own objects to which this model gives their label.
+
+    Examples:
+        >>> import json
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> saved = json.dumps(sw.kmeans(data, 2).model.to_dict())
+        >>> sw.Model.from_dict(json.loads(saved))
+        <Model: 2 prototypes, metric mu_sigma>
+    """
 
     metric: Metric
     prototypes: Intervals
     scaling: Floats
-    """What each feature is divided by."""
     ranges: Floats | None = None
-    """Each feature's range in the clustered data, if the metric reads it."""
     feature_weights: Floats | None = None
-    """k x p, from adaptive distances."""
     fuzziness: float | None = None
-
-    # These three let the clustered objects get their own labels even on ties, to the last bit.
     priority: Ints | None = None
-    """The labels, in the order in which they win ties."""
     origin: Floats | None = None
-    """What was subtracted from each feature."""
     remainders: Floats | None = None
-    """k x p x 2: what rounding took from the prototypes when that was added back."""
-
     exemplars: Intervals | None = None
-    """Members of a tree's clusters. An object takes the label of the nearest of these or of the
-    prototypes."""
     exemplar_labels: Ints | None = None
     agreement: float | None = None
-    """For a tree: the share of its own objects to which this model gives their label."""
 
     def __repr__(self) -> str:
         parts = [counted(len(self.prototypes), "prototype"), f"metric {self.metric.name}"]
@@ -73,10 +86,10 @@ class Model:
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        """Lists and numbers, fit for JSON."""
-        return {name: _plain(value) for name, value in self.parts().items()}
+        """The model as lists and numbers, fit for JSON: the service's `model` object."""
+        return {name: _plain(value) for name, value in self.to_document().items()}
 
-    def parts(self) -> dict[str, Any]:
+    def to_document(self) -> dict[str, Any]:
         """As `to_dict`, but with NumPy arrays for lists of numbers."""
         data = self.prototypes
         parts = vars(self) | {
@@ -93,14 +106,19 @@ class Model:
 
     @classmethod
     def from_dict(cls, parts: Mapping[str, Any]) -> Self:
-        """Checks all of it. Only `format`, `metric` and `prototypes` are required."""
+        """Reads a model from the `parts` that `to_dict` gave, and checks all of them.
+
+        Only `format`, `metric` and `prototypes` are required.
+        """
+        if not isinstance(parts, Mapping):
+            raise invalid_parameter("model", f"must be a JSON object. {_AS_RETURNED}")
         with within("model"):
             check_whole("format", parts.get("format"), 1)
             if parts["format"] > FORMAT:
                 raise invalid_parameter("format", "is that of a newer release. Upgrade this one.")
             for name in parts:
                 check_choice("fields", name, _FIELDS)
-            metric = _read_metric(parts)
+            metric = Metric.from_dict(parts.get("metric", {}))
             if metric.centre is None and parts.get("origin") is not None:
                 raise invalid_parameter("origin", f"does not suit {metric.name}. {_AS_RETURNED}")
             prototypes = _read_cells(parts, _PROTOTYPE_FIELDS, metric)
@@ -130,14 +148,6 @@ _FIELDS = (
 
 def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray) else value
-
-
-def _read_metric(parts: Mapping[str, Any]) -> Metric:
-    spec, names = parts.get("metric"), {field.name for field in fields(Metric)}
-    if not isinstance(spec, Mapping) or "name" not in spec or not spec.keys() <= names:
-        raise invalid_parameter("metric", f"is not a metric. {_AS_RETURNED}")
-    with within("metric"):
-        return Metric(**spec)
 
 
 def _cells_of(data: Intervals | None) -> list[Floats | None]:

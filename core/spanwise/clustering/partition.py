@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from spanwise._engine.groups import Groups, group
 from spanwise._engine.intrinsics import flat_view
 from spanwise._engine.threads import Progress, no_progress, paused_at, stage
 from spanwise.clustering.model import Model
-from spanwise.clustering.presenting import object_frame, picture, summary
+from spanwise.clustering.presenting import object_frame, summary
 from spanwise.clustering.prototypes import (
     Prototypes,
     best_prototypes,
@@ -21,8 +21,10 @@ from spanwise.clustering.prototypes import (
     rounding_remainders,
 )
 from spanwise.data.intervals import Intervals
+from spanwise.declaration import picture
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
+from spanwise.metrics.saturation import metric_warnings
 from spanwise.quality import Quality
 from spanwise.quality.by_prototypes import by_prototypes
 from spanwise.quality.classes import by_classes, encode
@@ -34,10 +36,21 @@ if TYPE_CHECKING:
 
 
 class Cluster(NamedTuple):
-    """`prototype` and `hull` are p x 2 intervals in the caller's units.
+    """One cluster, in the data's units.
 
-    Where the metric read `mean` and `std`, the prototype has them, and unless it is a medoid its
-    bounds are the means of the members', widened if need be to hold its `mean`.
+    Attributes:
+        size: The number of its members.
+        prototype: p x 2: the intervals that stand for it. Where the metric read `mean` and `std`,
+            and it is no medoid, they are its members' mean bounds, widened to hold its `mean`.
+        hull: p x 2: the least intervals that hold every member.
+        mean: The prototype's, if the metric read the data's.
+        std: Likewise.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> first = sw.kmeans(data, 2, "l2").clusters[0]
+        >>> first.size, first.prototype.tolist(), first.hull.tolist()
+        (2, [[0.5, 2.0]], [[0.0, 2.0]])
     """
 
     size: int
@@ -48,7 +61,19 @@ class Cluster(NamedTuple):
 
 
 class Partition:
-    """`labels` count from 0 in order of first appearance. The rest is computed on first use."""
+    """A division of objects into clusters. All but its labels is computed on first use.
+
+    A clustering gives one, and `from_labels` makes one.
+
+    Attributes:
+        labels: Each object's cluster, from 0 in order of first appearance.
+        metric: The metric used, with its defaults filled in.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> sw.Partition.from_labels(data, ["cold", "cold", "warm"])
+        <Partition: 3 objects, 2 clusters of 2 / 1, metric mu_sigma>
+    """
 
     def __init__(
         self,
@@ -63,6 +88,13 @@ class Partition:
         self.metric = prepared.metric
         self.labels = labels
 
+    @classmethod
+    def from_labels(
+        cls, data: Intervals, labels: ArrayLike, metric: Metric | str | None = None
+    ) -> Self:
+        """The partition of `data` by any `labels`, with `metric` for its prototypes and indices."""
+        return cls(PreparedData(data, metric), encode(labels, "labels", len(data)))
+
     def __repr__(self) -> str:
         return summary(self, len(self.labels), self.metric, self.labels)
 
@@ -71,16 +103,26 @@ class Partition:
         return object_frame(self._prepared.data, {"label": self.labels})
 
     def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
-        """A Matplotlib figure of the clusters.
+        """Draws the clusters.
 
-        kind: `boxes` (default), `profiles` or `heatmap`.
-        features: For `boxes`, the two to draw. Default: two principal components.
+        Args:
+            kind: `boxes` (default), `profiles` or `heatmap`.
+            features: For `boxes`, the two to draw. Default: two principal components.
+
+        Returns:
+            A Matplotlib figure.
         """
         data = self._prepared.data
         return picture(data, kind, labels=self.labels, metric=self.metric, features=features)
 
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons to doubt the result, each a sentence."""
+        return metric_warnings(self._prepared.data, self.metric)
+
     @cached_property
     def clusters(self) -> list[Cluster]:
+        """Each cluster's size, prototype and hull, in the order of the labels."""
         prototypes = self._prototype_intervals
         sizes = np.bincount(self.labels, minlength=len(prototypes))
         hulls = prototypes.bounds.copy()  # which an empty cluster keeps
@@ -93,15 +135,16 @@ class Partition:
 
     @property
     def quality(self) -> Quality:
+        """The indices that say how good it is."""
         return self.score(no_progress)
 
     @property
     def model(self) -> Model:
-        """For `assign`."""
+        """What `assign` needs to label new objects in the same way."""
         return self.make_model(no_progress)
 
     def make_model(self, progress: Progress) -> Model:
-        """`model`, for a caller who watches the work or may stop it."""
+        """Computes `model`, and tells `progress` the share done."""
         if self._model is None:
             prepared, prototypes = self._prepared, self._prototypes(paused_at(progress, 0))
             exact: dict[str, Any] = {}
@@ -119,7 +162,7 @@ class Partition:
         return self._model
 
     def score(self, progress: Progress, exact: bool = False) -> Quality:
-        """`quality`, for a caller who watches the work or may stop it.
+        """Computes `quality`, and tells `progress` the share done.
 
         With `exact`, all pairs are measured however many there are.
         """
@@ -169,34 +212,62 @@ class Partition:
 def evaluate(
     data: Intervals, labels: ArrayLike, metric: Metric | str | None = None, *, exact: bool = False
 ) -> Quality:
-    """The indices of any partition of `data`. With `exact`, no index comes from a sample."""
-    partition = Partition(PreparedData(data, metric), encode(labels, "labels", len(data)))
-    return partition.score(no_progress, exact)
+    """Computes the quality indices of any partition.
+
+    Args:
+        data: The objects.
+        labels: Each object's cluster, by any names.
+        metric: A `Metric` or its name. Default: `mu_sigma`, scaled by each feature's range.
+        exact: Measure all pairs, where otherwise more than 2,000 objects are sampled.
+
+    Returns:
+        The indices.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> sw.evaluate(data, [0, 0, 1], "hausdorff").dunn
+        7.0
+    """
+    return Partition.from_labels(data, labels, metric).score(no_progress, exact)
 
 
 def silhouette(
     data: Intervals, labels: ArrayLike, metric: Metric | str | None = None
 ) -> float | None:
-    """The mean silhouette width; of a seeded sample above 2,000 objects. None if k is 1 or n."""
+    """Computes the mean silhouette width, of a seeded sample above 2,000 objects.
+
+    Args:
+        data: The objects.
+        labels: Each object's cluster, by any names.
+        metric: A `Metric` or its name. Default: `mu_sigma`, scaled by each feature's range.
+
+    Returns:
+        A number from -1 to 1, or None if there is one cluster, or one for each object.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> round(sw.silhouette(data, [0, 0, 1], "hausdorff"), 3)
+        0.577
+    """
     prepared, codes = PreparedData(data, metric), encode(labels, "labels", len(data))
     return by_pairs(prepared, codes, group(codes, int(codes.max()) + 1), no_progress).silhouette
 
 
 @kernel
 def _find_hulls(bounds: Floats, labels: Ints, k: int, hulls: Floats) -> None:
+    """Writes the least intervals that hold each of the first `k` clusters into `hulls`.
+
+    `bounds` is n x p x 2, `labels` has each object's cluster, and `hulls` is clusters x p x 2.
+    """
     width = 2 * bounds.shape[1]
     least, greatest = np.full((k, width), np.inf), np.full((k, width), -np.inf)
     for index, label in enumerate(labels):
         row = flat_view(bounds, index * width, width)
-        low, high = (
-            flat_view(least, label * width, width),
-            flat_view(greatest, label * width, width),
-        )
+        low = flat_view(least, label * width, width)
+        high = flat_view(greatest, label * width, width)
         for column in range(width):
-            low[column], high[column] = (
-                min(low[column], row[column]),
-                max(high[column], row[column]),
-            )
+            low[column] = min(low[column], row[column])
+            high[column] = max(high[column], row[column])
     for cluster in range(k):
         for j in range(width // 2):
             hulls[cluster, j, 0] = least[cluster, 2 * j]

@@ -1,4 +1,4 @@
-"""Results as a notebook shows them: a few lines, a pandas frame, or a picture."""
+"""Results as a notebook shows them: in one line, or as a pandas frame."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,6 @@ from spanwise.metrics.metric import Metric
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
 _SIZES_SHOWN = 10
 
@@ -43,10 +42,3 @@ def object_frame(
     for name, key in (data.keys or {}).items():
         table[f"{name} (key)" if name in table else name] = key
     return pd.DataFrame(table, index=data.ids and pd.Index(data.ids, name="id"))
-
-
-def picture(data: Intervals, kind: str | None, **subject: Any) -> "Figure":
-    """`plots.draw`, which is imported only now, since it loads Matplotlib."""
-    from spanwise import plots
-
-    return plots.draw(data, kind, **subject)

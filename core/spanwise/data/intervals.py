@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +16,18 @@ from spanwise._engine.threads import Progress, no_progress
 from spanwise.choices import MISSING
 from spanwise.data.frames import cells_of, in_order_of, is_frame, labels_of
 from spanwise.data.gaps import GapReport, fill_or_drop
+from spanwise.data.names import (
+    Keys,
+    Names,
+    agree_on_places,
+    name_or_place,
+    order_of_features,
+    places_of_rows,
+    read_keys,
+    read_names,
+)
 from spanwise.data.validation import path, read_numbers, read_weights
 from spanwise.errors import (
-    MAX_FAULTS,
     Fault,
     InputError,
     check_choice,
@@ -30,25 +39,37 @@ from spanwise.errors import (
 # How far, relative to its bounds' magnitude, the sum behind a mean may have drifted.
 _MEAN_ROUNDING = 1e-12
 
-Names = Iterable[object] | None
-Keys = Mapping[str, Iterable[object]] | None
 Histograms = Iterable[Iterable[float]] | None
-_NOT_NAMES = (type(None), list, dict)
 
 
 class Intervals:
     """n objects by p features, each cell an interval [lower, upper].
 
-    `mean` and `std` describe the points behind each cell, for `mu_sigma`. `ids` name the objects,
-    `features` the columns, and `classes` are known groups to score a clustering against.
-    `keys` give each object's value of, say, a station and a year, which downloads repeat.
-    `missing` says what becomes of NaN and None: an `error`; `drop` the object; fill the cell with
-    the `median` or from its `neighbors`; or `keep` the gap, which only `assign` takes.
-    The arrays are copied and read-only. Bad input raises `InputError`.
+    The arrays are copied, checked and made read-only. `data[rows]` selects objects.
 
-    `lower` may be a pandas or Polars frame, whose index and columns are then the default `ids` and
-    `features`. Other frames are matched to it by label where they have the same labels, and
-    otherwise by position. `data[rows]` selects objects.
+    Args:
+        lower: n x p lower bounds. A pandas or Polars frame also gives the default `ids` and
+            `features`.
+        upper: n x p upper bounds. A frame with the same labels as `lower` is matched by them.
+        mean: n x p: the mean of the points behind each cell, for `mu_sigma`.
+        std: n x p: their sample standard deviation. It goes with `mean`.
+        ids: A name for each object.
+        features: A name for each feature.
+        classes: Known groups, to score a clustering against.
+        histograms: For each feature, where points fall within their intervals: bin weights.
+        keys: By name, each object's station, year or the like. Tables of labels repeat them.
+        missing: What becomes of NaN and None: an `error`; `drop` the object; fill the cell with the
+            `median` or from its `neighbors`; or `keep` the gap, which only `assign` takes.
+
+    Raises:
+        InputError: For bad input, with the place of each fault.
+
+    Examples:
+        >>> data = sw.Intervals([[-7, 12], [3, 18]], [[-2, 22], [12, 31]], ids=["Oslo", "Rome"])
+        >>> data
+        <Intervals: 2 objects x 2 features>
+        >>> data["Rome"].bounds.tolist()
+        [[[3.0, 12.0], [18.0, 31.0]]]
     """
 
     bounds: Floats
@@ -110,9 +131,20 @@ class Intervals:
         missing: str = "error",
         copy: bool = True,
     ) -> Self:
-        """From n x p x 2 [lower, upper] pairs: the layout of the service's `data` object.
+        """Makes data from pairs, which is the layout of the service's `data` object.
 
-        Without `copy`, an array is taken over, and must not be changed afterwards.
+        Args:
+            intervals: n x p x 2: each cell as [lower, upper].
+            mean: As for `Intervals`, and so are the keywords but for `copy`.
+            std: Likewise.
+            copy: If false, an array is taken over, and must not be changed afterwards.
+
+        Returns:
+            The data.
+
+        Examples:
+            >>> sw.Intervals.from_pairs([[[0, 1], [5, 9]]]).upper.tolist()
+            [[1.0, 9.0]]
         """
         data = cls.__new__(cls)
         data._set_names(ids, features, classes, keys)
@@ -126,8 +158,18 @@ class Intervals:
     def from_frame(frame: Any, **options: Any) -> "Intervals":
         """Finds the intervals in a pandas or Polars frame, as in a file.
 
-        frame: A row for each object, with columns like `t_min` and `t_max`, or pandas' intervals.
-        options: Those of `tables.read_intervals`, whose warnings the data then have.
+        Args:
+            frame: A row for each object, with columns like `t_min` and `t_max`, or with pandas'
+                intervals.
+            **options: Those of `tables.read_intervals`.
+
+        Returns:
+            The data, with the `warnings` of that reading.
+
+        Examples:
+            >>> import pandas as pd
+            >>> sw.Intervals.from_frame(pd.DataFrame({"t_min": [-7], "t_max": [22]})).features
+            ('t',)
         """
         from spanwise.tables import read_intervals  # here, since it loads Polars
 
@@ -137,18 +179,22 @@ class Intervals:
 
     @property
     def lower(self) -> Floats:
+        """n x p: the lower bounds."""
         return self.bounds[..., 0]
 
     @property
     def upper(self) -> Floats:
+        """n x p: the upper bounds."""
         return self.bounds[..., 1]
 
     @property
     def mean(self) -> Floats | None:
+        """n x p: the mean of the points behind each cell, if it was given."""
         return None if self.moments is None else self.moments[..., 0]
 
     @property
     def std(self) -> Floats | None:
+        """n x p: their standard deviation, if it was given."""
         return None if self.moments is None else self.moments[..., 1]
 
     @property
@@ -159,14 +205,22 @@ class Intervals:
 
     @property
     def n_objects(self) -> int:
+        """n, which is also `len(data)`."""
         return len(self.bounds)
 
     @property
     def n_features(self) -> int:
+        """p."""
         return int(self.bounds.shape[1])
+
+    @property
+    def ids_or_places(self) -> tuple[str, ...]:
+        """`ids`, or without them each object's place as text."""
+        return self.ids or tuple(map(str, range(len(self))))
 
     @cached_property
     def bound_extrema(self) -> ColumnExtrema:
+        """The least and the greatest of each column of bounds."""
         return column_extrema(self.bounds)
 
     def __len__(self) -> int:
@@ -174,16 +228,10 @@ class Intervals:
 
     def __getitem__(self, rows: Any) -> "Intervals":
         """The objects at a position, a slice, a list of positions or of ids, or a mask."""
-        places = self._places_of(rows)
+        places = places_of_rows(rows, self.ids, len(self))
         if not len(places):
             raise invalid_data("rows", "select no object. Give at least one.")
-        chosen = copy(self)
-        chosen.bounds = self.bounds[places]
-        chosen.moments = None if self.moments is None else self.moments[places]
-        chosen.has_gaps = self.has_gaps and math.isnan(chosen.bounds.min())
-        chosen._select_names(places)
-        chosen._freeze()
-        return chosen
+        return self.take(places)
 
     def __repr__(self) -> str:
         return f"<Intervals: {self.n_objects} objects x {self.n_features} features>"
@@ -195,13 +243,58 @@ class Intervals:
         vars(self).update(state)
         self._freeze()
 
+    def take(self, places: Ints) -> "Intervals":
+        """The objects at `places`, in that order, with their ids, classes and keys."""
+        chosen = copy(self)
+        chosen.bounds = self.bounds[places]
+        chosen.moments = None if self.moments is None else self.moments[places]
+        chosen.has_gaps = self.has_gaps and math.isnan(chosen.bounds.min())
+        chosen._select_names(places)
+        chosen._freeze()
+        return chosen
+
+    def to_arrays(self) -> dict[str, Any]:
+        """Its contents by name, for storing: NumPy arrays, and lists that are fit for JSON."""
+        arrays = {"intervals": self.bounds, "mean": self.mean, "std": self.std}
+        names = {"ids": self.ids, "features": self.features, "classes": self.classes}
+        optional = {"keys": self.keys, "warnings": self.warnings}
+        return {
+            **{field: array for field, array in arrays.items() if array is not None},
+            **names,
+            "histograms": self.histograms,
+            **{field: value for field, value in optional.items() if value},
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        """Reads the `arrays` that `to_arrays` gave. They are taken over, and not copied."""
+        given = dict(arrays)
+        warnings = tuple(given.pop("warnings", ()))
+        data = cls.from_pairs(**given, missing="keep", copy=False)
+        data.warnings = warnings
+        return data
+
+    @classmethod
+    def placeholder(cls, n_objects: int, n_features: int, has_moments: bool) -> Self:
+        """Distinct objects of that size in next to no memory, for estimating work on others."""
+        data = cls.__new__(cls)
+        data._set_names(None, None, None, None)
+        pairs = np.lib.stride_tricks.sliding_window_view(np.arange(n_objects + 1.0), 2)
+        data.bounds = np.broadcast_to(pairs[:, None], (n_objects, n_features, 2))
+        data.moments = data.bounds if has_moments else None
+        data.histograms = [[1.0]] * n_features
+        return data
+
     def feature_name(self, index: int) -> str:
-        """A feature as a message shows it: by its name if it has one, else by position."""
-        return _show(self.features, index)
+        """The feature at `index` as a message shows it: by its name, or else by its place."""
+        return name_or_place(self.features, index)
 
     def aligned_with(self, reference: "Intervals") -> "Intervals":
         """These objects with `reference`'s features: by name if both have names, else as is."""
-        if self.features is None or reference.features is None or self._is_by_position(reference):
+        own, wanted = self.features, reference.features
+        # A frame's labels need not be the other's names, so long as no place contradicts them.
+        are_labels = self.has_column_labels or reference.has_column_labels
+        if own is None or wanted is None or (are_labels and agree_on_places(own, wanted)):
             if self.n_features != reference.n_features:
                 raise invalid_data(
                     "intervals",
@@ -209,34 +302,30 @@ class Intervals:
                     f"{reference.n_features}. Give both the same features.",
                 )
             return self
-        position = {name: index for index, name in enumerate(self.features)}
-        wanted = set(reference.features)
-        if position.keys() != wanted:
-            odd = [f"lacks {quoted(name)}" for name in reference.features if name not in position]
-            odd += [f"adds {quoted(name)}" for name in self.features if name not in wanted]
-            raise invalid_data(
-                "features",
-                f"{', '.join(odd[:MAX_FAULTS])}. Give both data sets the same features.",
-            )
-        order = [position[name] for name in reference.features]
-        mean, std = (None if part is None else part[:, order] for part in (self.mean, self.std))
-        return Intervals.from_pairs(
-            self.bounds[:, order],
-            mean,
-            std,
-            ids=self.ids,
-            features=reference.features,
-            classes=self.classes,
-            histograms=self.histograms and [self.histograms[index] for index in order],
-            keys=self.keys,
-            missing="keep",
-        )
+        order, aligned = order_of_features(own, wanted), copy(self)
+        aligned.features, aligned.has_column_labels = wanted, False
+        aligned.bounds = self.bounds.take(order, axis=1)
+        if self.moments is not None:
+            aligned.moments = self.moments.take(order, axis=1)
+        if self.histograms is not None:
+            aligned.histograms = [self.histograms[at] for at in order]
+        aligned._freeze()
+        return aligned
 
     def without_gaps(self, missing: str, *, progress: Progress = no_progress) -> "Intervals":
-        """These objects with their gaps dropped or filled, which their `warnings` then name.
+        """Drops or fills the gaps that `missing="keep"` has left.
 
-        missing: `drop`, `median` or `neighbors`.
-        progress: Is told the share of the work done.
+        Args:
+            missing: `drop`, `median` or `neighbors`.
+            progress: Is told the share of the work done.
+
+        Returns:
+            The whole data, whose `warnings` say what was done.
+
+        Examples:
+            >>> data = sw.Intervals([[0], [None]], [[1], [None]], missing="keep")
+            >>> len(data.without_gaps("drop"))
+            1
         """
         check_choice("missing", missing, ("drop", "median", "neighbors"))
         whole = copy(self)
@@ -244,31 +333,11 @@ class Intervals:
         return whole
 
     def refuse(self, bad: Flags, field: str, explain: Callable[[tuple[int, ...]], str]) -> None:
-        """Raise an `InputError` that names the `bad` cells, if there are any."""
+        """Raises an `InputError` at `field` for the `bad` cells, if any. `explain` says why."""
         if bad.any():
             places = map(tuple, np.argwhere(bad))
             faults = (Fault(path(field, at), self._name(at) + explain(at)) for at in places)
             raise InputError("invalid_data", faults)
-
-    def _is_by_position(self, reference: "Intervals") -> bool:
-        """Whether a frame's labels differ from the other's names, but contradict no position."""
-        if not (self.has_column_labels or reference.has_column_labels):
-            return False
-        places = {name: at for at, name in enumerate(reference.features or ())}
-        return all(places.get(name, at) == at for at, name in enumerate(self.features or ()))
-
-    def _places_of(self, rows: Any) -> Ints:
-        if isinstance(rows, slice):
-            return np.arange(len(self))[rows]
-        wanted = np.atleast_1d(rows)
-        if wanted.ndim > 1 or isinstance(rows, tuple):
-            raise invalid_data("rows", "must select objects only, as in data[[0, 2]].")
-        if wanted.dtype.kind not in "UO":
-            return np.arange(len(self))[wanted] if len(wanted) else np.arange(0)
-        places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.ids or ()):
-            places.setdefault(name, []).append(place)
-        return np.array([place for name in wanted.tolist() for place in places[name]], np.int64)
 
     def _select_names(self, places: Ints) -> None:
         def select(names: Sequence[str]) -> tuple[str, ...]:
@@ -279,9 +348,9 @@ class Intervals:
         self.keys = self.keys and {name: select(key) for name, key in self.keys.items()}
 
     def _set_names(self, ids: Names, features: Names, classes: Names, keys: Keys) -> None:
-        self.ids, self.classes = _read_names("ids", ids), _read_names("classes", classes)
-        self.features = _read_names("features", features)
-        self.keys = _read_keys(keys)
+        self.ids, self.classes = read_names("ids", ids), read_names("classes", classes)
+        self.features = read_names("features", features)
+        self.keys = read_keys(keys)
 
     def _set_cells(
         self, bounds: Floats, mean: ArrayLike | None, std: ArrayLike | None, missing: str
@@ -304,7 +373,7 @@ class Intervals:
 
     def _fill_or_drop(self, missing: str, progress: Progress = no_progress) -> GapReport:
         # Where objects are dropped, their places stand in as ids, so that they match the input.
-        ids = self.ids or tuple(map(str, range(self.n_objects)))
+        ids = self.ids_or_places
         features = self.features or tuple(map(str, range(self.n_features)))
         kept, self.bounds, self.moments, report = fill_or_drop(
             self.bounds, self.moments, missing, ids, features, progress
@@ -335,7 +404,7 @@ class Intervals:
                 raise invalid_data(
                     field, f"has {len(names)} entries. Give {count}: one for each {each}."
                 )
-        for name, uses in Counter(self.features).most_common(1):
+        for name, uses in Counter(self.features).most_common():
             if uses > 1:
                 raise invalid_data(
                     "features", f"names {quoted(name)} {uses} times. Give each its own name."
@@ -388,7 +457,7 @@ class Intervals:
 
     def _name(self, index: Sequence[int]) -> str:
         feature = f", feature {self.feature_name(index[1])}" if len(index) > 1 else ""
-        return f"object {_show(self.ids, index[0])}{feature}: "
+        return f"object {name_or_place(self.ids, index[0])}{feature}: "
 
 
 def with_gap_report(data: Intervals, missing: str) -> tuple[Intervals, GapReport]:
@@ -397,45 +466,6 @@ def with_gap_report(data: Intervals, missing: str) -> tuple[Intervals, GapReport
     return result, result._fill_or_drop(missing)
 
 
-def outline(objects: int, features: int, has_moments: bool) -> Intervals:
-    """Different objects in next to no memory, to estimate work on data that are not at hand."""
-    data = Intervals.__new__(Intervals)
-    data._set_names(None, None, None, None)
-    pairs = np.lib.stride_tricks.sliding_window_view(np.arange(objects + 1.0), 2)
-    data.bounds = np.broadcast_to(pairs[:, None], (objects, features, 2))
-    data.moments, data.histograms = data.bounds if has_moments else None, [[1.0]] * features
-    return data
-
-
 def _allows_gaps(missing: str) -> bool:
     check_choice("missing", missing, MISSING)
     return missing != "error"
-
-
-def _read_keys(keys: Keys) -> dict[str, tuple[str, ...]] | None:
-    if keys is None:
-        return None
-    if not isinstance(keys, Mapping):
-        raise invalid_data("keys", "must map each key's name to a list of its values.")
-    read = {str(name): _read_names(f"keys[{quoted(str(name))}]", key) for name, key in keys.items()}
-    return {name: key or () for name, key in read.items()} or None
-
-
-def _read_names(field: str, names: Names) -> tuple[str, ...] | None:
-    if names is None:
-        return None
-    check_list(field, names, "of names")
-    listed = tuple(names)
-    if set(map(type, listed)) == {str}:
-        return cast(tuple[str, ...], listed)
-    texts = []
-    for place, name in enumerate(listed):
-        fractional = isinstance(name, float | np.floating)
-        if isinstance(name, _NOT_NAMES) or (fractional and not math.isfinite(cast(float, name))):
-            raise invalid_data(f"{field}[{place}]", "is not a name. Give text or a finite number.")
-        texts.append(str(name).removesuffix(".0") if fractional else str(name))  # 1.0 is 1
-    return tuple(texts)
-
-
-def _show(names: Sequence[str] | None, index: int) -> str:
-    return quoted(names[index]) if names and index < len(names) else str(index)

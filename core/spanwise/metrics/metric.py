@@ -1,8 +1,8 @@
 """A caller's choice of metric, checked and with its defaults filled in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Annotated, Any, Self
 
 from spanwise._engine.arrays import Floats
 from spanwise._engine.blocks import Term
@@ -17,34 +17,57 @@ from spanwise.errors import (
 )
 from spanwise.metrics.definitions import METRICS, TERMS_BY_SHAPE, Centre, Definition
 from spanwise.metrics.scaling import SCALES
-from spanwise.metrics.shapes.shape import SHAPES, Shape, estimate, read_shapes
+from spanwise.metrics.shapes.shape import SHAPES, Pdf, Shape, estimate, read_shapes
+from spanwise.options import REQUIRED, Choices, option, options_of
+
+MetricName = Annotated[str, Choices("MetricName", METRICS)]
+Scale = Annotated[str, Choices("Scale", SCALES)]
 
 
 @dataclass(frozen=True)
 class Metric:
     """D = (Σ weight · d^order)^(1/order) over the features, where `name` chooses the term d.
 
-    `alpha`, `pdf` and `feature_pdfs` belong to `p_distance`, and `gamma` to `ichino_yaguchi`.
-    `feature_pdfs` takes the place of `pdf`. A named metric is unscaled unless `scale` is given.
+    Args:
+        name: `p_distance`, `mu_sigma`, `hausdorff`, `l1`, `l2`, `wasserstein`, `ichino_yaguchi`,
+            `gowda_diday` or `mutual`.
+        alpha: For `p_distance`, the weight of span against position, 0 to 1. Default 0.2.
+        pdf: For `p_distance`, the name of a density `Shape`. Default `uniform`.
+        feature_pdfs: In place of `pdf`, a `Shape` or its name for each feature.
+        order: For `mu_sigma`, `hausdorff` and `ichino_yaguchi`, 2 (default) or 1.
+        gamma: For `ichino_yaguchi`, 0 to 0.5. Default 0.5.
+        scale: What divides each feature: `none` (default), `range`, `centers` or `bounds`.
+        weights: One for each feature, 0 or more. Default 1.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1]], [[2], [5]])
+        >>> sw.pdist(data, sw.Metric("hausdorff")).tolist()
+        [3.0]
+        >>> sw.pdist(data, sw.Metric("hausdorff", scale="range")).round(9).tolist()
+        [0.6]
     """
 
-    name: str
+    name: MetricName = option("Chooses the term d.", REQUIRED)
     _: KW_ONLY
-    alpha: float | None = None
-    pdf: str | None = None
-    feature_pdfs: Sequence[Shape] | None = None
-    order: int | None = None
-    gamma: float | None = None
-    scale: str | None = None
-    weights: Sequence[float] | None = None
+    alpha: float | None = option(
+        "`p_distance`: the weight of span against position, 0 to 1. Default 0.2."
+    )
+    pdf: Pdf | None = option("`p_distance`: the density shape. Default uniform.")
+    feature_pdfs: Sequence[Shape] | None = option(
+        "`p_distance`: a shape for each feature, in place of `pdf`."
+    )
+    order: int | None = option("`mu_sigma`, `hausdorff`, `ichino_yaguchi`: 2 (default) or 1.")
+    gamma: float | None = option("`ichino_yaguchi`: 0 to 0.5. Default 0.5.")
+    scale: Scale | None = option("What divides each feature. Default none.")
+    weights: Sequence[float] | None = option("One for each feature, 0 or more. Default 1.")
 
     def __post_init__(self) -> None:
         check_choice("name", self.name, METRICS)
         self._refuse_foreign_options()
         defaults = {"order": next(iter(self.definition.orders)), "scale": "none"}
-        for option, default in {**defaults, **self.definition.options}.items():
-            if getattr(self, option) is None:
-                object.__setattr__(self, option, default)
+        for name, default in {**defaults, **self.definition.options}.items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, default)
         check_choice("scale", self.scale, SCALES)
         self._check_order()
         if self.alpha is not None:
@@ -60,6 +83,7 @@ class Metric:
 
     @property
     def definition(self) -> Definition:
+        """Its row in the table of metrics."""
         return METRICS[self.name]
 
     @property
@@ -80,31 +104,45 @@ class Metric:
 
     @property
     def reads_histograms(self) -> bool:
+        """Whether a feature has the shape `estimated`, which reads the data's histograms."""
         return "estimated" in self._shape_names()
 
     def to_dict(self) -> dict[str, Any]:
-        """The service's `metric` object."""
+        """Its fields as JSON: the service's `metric` object."""
         shapes = [dict(vars(shape)) for shape in self.feature_pdfs or ()]
         return vars(self) | {"feature_pdfs": shapes or None}
 
+    @classmethod
+    def from_dict(cls, parts: Mapping[str, Any]) -> Self:
+        """Reads a metric from the `parts` that `to_dict` gives. Only `name` is required."""
+        names = {each.name for each in options_of(cls)}
+        if not isinstance(parts, Mapping) or "name" not in parts or not parts.keys() <= names:
+            raise invalid_parameter("metric", "is not a metric. Give its name, and its options.")
+        with within("metric"):
+            return cls(**parts)
+
     def reads_moments(self, data: Intervals) -> bool:
+        """Whether it measures `data` by their mean and std, in place of their bounds."""
         return data.moments is not None and self.definition.term_on_moments is not None
 
     def pairs(self, data: Intervals) -> Floats:
-        """The two numbers of each cell that it reads: the moments, or else the bounds."""
+        """The two numbers of each cell of `data` that it reads: the moments, or the bounds."""
         moments = data.moments if self.reads_moments(data) else None
         return data.bounds if moments is None else moments
 
     def shapes(self, data: Intervals) -> list[Shape]:
-        """Each feature's density shape, if it has them."""
+        """The density shape of each feature of `data`, if it has shapes."""
         alike = [Shape(self.pdf)] * data.n_features if self.pdf else []
         return estimate(self.feature_pdfs or alike, data.histograms)
 
     def term(self, data: Intervals) -> Term:
+        """The per-feature term with which it measures `data`."""
         if self.reads_moments(data) and self.definition.term_on_moments:
             return self.definition.term_on_moments
         first, *others = self._shape_names()
-        return TERMS_BY_SHAPE.get("" if others else first, self.definition.term)
+        if others:
+            return self.definition.term
+        return TERMS_BY_SHAPE.get(first, self.definition.term)
 
     def _shape_names(self) -> set[str]:
         return {shape.name for shape in self.feature_pdfs or ()} or {str(self.pdf)}
@@ -122,11 +160,11 @@ class Metric:
             )
 
     def _refuse_foreign_options(self) -> None:
-        for name, definition in METRICS.items():
-            for option in definition.options:
-                if option not in self.definition.options and getattr(self, option) is not None:
+        for owner, definition in METRICS.items():
+            for name in definition.options:
+                if name not in self.definition.options and getattr(self, name) is not None:
                     raise invalid_parameter(
-                        option, f"{self.name} has no {option}. Leave it out, or use {name}."
+                        name, f"{self.name} has no {name}. Leave it out, or use {owner}."
                     )
 
     def _check_order(self) -> None:

@@ -10,8 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from spanwise.choices import PLOT_KINDS
-from spanwise.clustering.hierarchical import Tree
+from spanwise.clustering.hierarchical.tree import Tree
 from spanwise.clustering.tuning.choosing import Trial
 from spanwise.data.intervals import Intervals
 from spanwise.errors import check_choice, invalid_parameter
@@ -23,7 +22,15 @@ from spanwise.plots.profiles import profiles
 from spanwise.plots.subject import Subject
 from spanwise.plots.tuning_curves import tuning
 
-_DRAW = dict(zip(PLOT_KINDS, (dendrogram, boxes, profiles, heatmap, tuning), strict=True))
+__all__ = ["draw", "render"]
+
+PLOT_KINDS = {
+    "dendrogram": dendrogram,
+    "boxes": boxes,
+    "profiles": profiles,
+    "heatmap": heatmap,
+    "tuning": tuning,
+}
 FORMATS = ("svg", "png")
 
 _STYLE: dict[Any, Any] = {
@@ -56,16 +63,31 @@ def draw(
     table: Sequence[Trial] = (),
     by: str | None = None,
 ) -> Figure:
-    """A `dendrogram` (which needs `merges`), `boxes`, `profiles`, a `heatmap`, or the `tuning`
-    of a `table` that was judged `by` an index.
+    """Draws objects, and what was found in them. A result's `plot()` calls this.
 
-    By default it shows the table or the tree, or else boxes for clusters, or else the heat map.
-    `labels` give the colours. `features` names two for `boxes`; `other` is a heat map's columns.
+    Args:
+        data: The objects.
+        kind: `dendrogram`, `boxes`, `profiles`, `heatmap` or `tuning`. By default it shows the
+            table or the tree; or else boxes, if there are labels; or else the heat map.
+        labels: Each object's cluster, which gives its colour.
+        merges: A tree's linkage matrix.
+        metric: A `Metric` or its name, for the heat map.
+        other: A second data set, as the heat map's columns.
+        features: The two to draw as `boxes`. Default: two principal components.
+        table: The rows of a `Tuning`.
+        by: The index that chose among them.
+
+    Returns:
+        A Matplotlib figure.
+
+    Examples:
+        >>> from spanwise import plots
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> plots.draw(data, "profiles", labels=[0, 0, 1]).axes[0].get_title("left")
+        'Profiles of 3 objects'
     """
     if kind is None:
-        kind = "boxes" if features or (merges is None and labels is not None) else "heatmap"
-        kind = "dendrogram" if merges is not None and not features else kind
-        kind = "tuning" if table and not features else kind
+        kind = _default_kind(labels, merges, features, table)
     check_choice("kind", kind, PLOT_KINDS)
     if features and kind != "boxes":
         raise invalid_parameter("x", "and y choose the features of a boxes plot. Leave them out.")
@@ -76,11 +98,38 @@ def draw(
     tree = None if merges is None else Tree.from_merges(data, metric, merges)
     with mpl.rc_context(_STYLE):
         figure = _Figure(layout="constrained")
-        _DRAW[kind](figure, Subject(data, metric, codes, tree, other, features, table, by))
+        PLOT_KINDS[kind](figure, Subject(data, metric, codes, tree, other, features, table, by))
     return figure
 
 
+def _default_kind(
+    labels: object, merges: object, features: Sequence[str], table: Sequence[Trial]
+) -> str:
+    if features:
+        return "boxes"
+    if table:
+        return "tuning"
+    if merges is not None:
+        return "dendrogram"
+    return "heatmap" if labels is None else "boxes"
+
+
 def render(figure: Figure, format: str) -> bytes:
+    """Saves a figure as the service does: the same bytes each time, and in SVG with text as text.
+
+    Args:
+        figure: What `draw` or a result's `plot()` gave.
+        format: `svg` or `png`.
+
+    Returns:
+        The file's content.
+
+    Examples:
+        >>> from spanwise import plots
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> plots.render(plots.draw(data), "png")[1:4]
+        b'PNG'
+    """
     check_choice("format", format, FORMATS)
     buffer = io.BytesIO()
     with mpl.rc_context(_STYLE), warnings.catch_warnings():

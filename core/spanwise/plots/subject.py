@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise.clustering.hierarchical import Tree
+from spanwise.clustering.hierarchical.tree import Tree
 from spanwise.clustering.tuning.choosing import Trial
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric

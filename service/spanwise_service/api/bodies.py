@@ -10,11 +10,11 @@ from fastapi.openapi.models import Example
 from fastapi.routing import APIRoute
 
 from spanwise_service.api.calls import Call
-from spanwise_service.operations.base import Operation
+from spanwise_service.operations.operation import MethodType
 from spanwise_service.operations.parsing import Parsed, parse
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
-from spanwise_service.schemas.requests import SOME_OILS
+from spanwise_service.schemas.method_schemas import EXAMPLE_DATA, request_schema
 
 # Parsing holds the GIL, for about 10 ms a megabyte: past a few, only another process helps.
 _READ_IN_PLACE = 1_000_000
@@ -37,10 +37,10 @@ class OwnBodyRoute(APIRoute):
         return handle
 
 
-def documented_body(kind: type[Operation[Any]]) -> Any:
+def documented_body(kind: MethodType) -> Any:
     """The annotation that shows an operation's request, with an example that runs."""
-    example = Example(summary="Four oils and fats", value={"data": SOME_OILS, **kind.example})
-    return Annotated[kind.request_type, Body(openapi_examples={"oils": example})]
+    example = Example(summary="Four oils and fats", value={"data": EXAMPLE_DATA, **kind.example})
+    return Annotated[request_schema(kind), Body(openapi_examples={"oils": example})]
 
 
 async def limited(request: Request, settings: Settings, setting: str) -> AsyncIterator[bytes]:
@@ -79,7 +79,7 @@ async def _without_stalls(chunks: AsyncIterator[bytes], seconds: float) -> Async
         deadline = min(clock() + seconds, deadline + len(chunk) / _SLOWEST_BYTES_PER_SECOND)
 
 
-async def read_request(kind: type[Operation[Any]], call: Call) -> Parsed:
+async def read_request(kind: MethodType, call: Call) -> Parsed:
     """The call's body, checked as far as that takes no real work."""
     settings = call.settings
     body = b"".join([chunk async for chunk in limited(call.request, settings, "max_body_bytes")])

@@ -8,13 +8,13 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from contextvars import copy_context
-from typing import Any, TypeVar, TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 from starlette.requests import ClientDisconnect, Request
 
-from spanwise._engine.threads import Progress
+from spanwise.methods import Document, Progress
 from spanwise_service.operations.admission import OVERRUN, admit, check_reply, too_slow
-from spanwise_service.operations.base import Document, Operation
+from spanwise_service.operations.operation import Operation
 from spanwise_service.runtime.process_pool import in_process_pool
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
@@ -121,7 +121,7 @@ class Call:
         ):
             return await in_process_pool(self.settings.helper_seconds, function, *arguments)
 
-    async def compute_here_if_short(self, operation: Operation[Any]) -> Document:
+    async def compute_here_if_short(self, operation: Operation) -> Document:
         """The reply, computed on the event loop for as long as that delays nobody."""
         longest = _ALONE_SECONDS if self.capacity.slots.taken == 1 else _IN_PLACE_SECONDS
         if admit(operation, self.settings) <= longest:
@@ -133,18 +133,18 @@ class Call:
 
             with suppress(_OutgrownError):  # then it starts again, on a thread
                 return self._run(operation, watch)
-        return (await self.compute(operation.path, lambda _: operation))[1]
+        return (await self.compute(operation.method.path, lambda _: operation))[1]
 
     async def compute(
-        self, path: str, prepare: Callable[[Progress], Operation[Any]]
-    ) -> tuple[Operation[Any], Document]:
+        self, path: str, prepare: Callable[[Progress], Operation]
+    ) -> tuple[Operation, Document]:
         """The operation that `prepare` loads for the route `path`, and its reply.
 
         Both are made in one turn, so that calls which wait hold no stored data.
         """
         settings = self.settings
 
-        def work() -> tuple[Operation[Any], Document]:
+        def work() -> tuple[Operation, Document]:
             # This thread's own processor time, so that a busy server does not count against it.
             deadline = time.thread_time() + OVERRUN * settings.sync_seconds
 
@@ -160,7 +160,7 @@ class Call:
 
         return await self.on_thread(self.capacity.computing, work)
 
-    def _run(self, operation: Operation[Any], watch: Progress) -> Document:
+    def _run(self, operation: Operation, watch: Progress) -> Document:
         reply = operation.run_in_full(self.settings.sync_memory, watch)
         check_reply(operation, self.settings)  # the work may have shown it to be larger
         return reply

@@ -1,22 +1,22 @@
-"""For each operation, a route that computes it at once and one that makes it a job."""
+"""For each method, a route that computes it at once and one that makes it a job."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Request, Response
 
+from spanwise.methods import METHODS, Blocks, Document
 from spanwise_service.api.bodies import OwnBodyRoute, documented_body, read_request
 from spanwise_service.api.calls import Call
 from spanwise_service.api.context import Service, begin_call, service_of
 from spanwise_service.api.responses import JSON, json_response, problems
 from spanwise_service.jobs.worker import wake
-from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.admission import admit
-from spanwise_service.operations.base import Document, Operation
-from spanwise_service.operations.pictures import picture_field
+from spanwise_service.operations.operation import MethodType
 from spanwise_service.runtime.encoding import json_pieces
 from spanwise_service.schemas.job_schemas import Job
+from spanwise_service.schemas.method_schemas import reply_schema
 
 router = APIRouter(route_class=OwnBodyRoute)
 
@@ -30,7 +30,7 @@ _IdempotencyKey = Annotated[
 ]
 
 
-def _add_routes(kind: type[Operation[Any]]) -> None:
+def _add_routes(kind: MethodType) -> None:
     documented = documented_body(kind)
 
     @router.post(
@@ -38,7 +38,7 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         operation_id=kind.name,
         summary=kind.summary,
         tags=["compute"],
-        response_model=kind.reply_type,
+        response_model=reply_schema(kind),
         responses=problems(404, 408, 413, 422, 429, 503),
     )
     async def compute(request: Request, body: documented) -> Response:  # type: ignore[valid-type]
@@ -71,7 +71,7 @@ def _add_routes(kind: type[Operation[Any]]) -> None:
         return Response(job.model_dump_json(), 202, {"Location": location}, JSON)
 
 
-async def _compute(kind: type[Operation[Any]], service: Service, call: Call) -> Document:
+async def _compute(kind: MethodType, service: Service, call: Call) -> Document:
     parsed = await read_request(kind, call)
     prepare = partial(parsed.complete, kind, service.datasets.load)
     if parsed.is_at_hand and len(parsed.sets["data"]) <= _CHECKED_IN_PLACE:
@@ -90,11 +90,10 @@ async def _compute(kind: type[Operation[Any]], service: Service, call: Call) -> 
             await call.on_thread(call.capacity.parsing, check)
         operation, reply = await call.compute(kind.path, prepare)
     if operation.plot_kind:
-        reply |= await call.in_process_pool(
-            picture_field, operation.sets, reply, operation.plot_kind
-        )
+        light = {name: value for name, value in reply.items() if not isinstance(value, Blocks)}
+        reply |= await call.in_process_pool(operation.picture_field, light)
     return reply
 
 
-for each in OPERATIONS.values():
+for each in METHODS.values():
     _add_routes(each)

@@ -12,7 +12,6 @@ from spanwise_service.api.paging import Cursor, Limit, next_cursor
 from spanwise_service.api.responses import JSON, a_file, attachment, problems, streamed
 from spanwise_service.api.uploads import received
 from spanwise_service.operations.ingest import ingest
-from spanwise_service.schemas.common import Data
 from spanwise_service.schemas.dataset_schemas import (
     AggregateUpload,
     Dataset,
@@ -21,6 +20,7 @@ from spanwise_service.schemas.dataset_schemas import (
     IntervalUpload,
     RecordOptions,
 )
+from spanwise_service.schemas.object_schemas import Data
 from spanwise_service.storage.as_json import data_json
 from spanwise_service.storage.ids import new_id
 

@@ -11,13 +11,17 @@ from spanwise_service.api.context import TheService
 from spanwise_service.api.responses import problems
 from spanwise_service.runtime.monitoring import QUEUE_DEPTH, RUNNING_JOBS
 from spanwise_service.runtime.refusals import UnavailableError
+from spanwise_service.schemas.common import Strict
 from spanwise_service.schemas.job_schemas import JobStatus
-from spanwise_service.schemas.replies import Status
 
 router, monitoring = APIRouter(tags=["probes"]), APIRouter(tags=["probes"])
 
 _PATIENCE_SECONDS = 4
 _JOBS = {JobStatus.QUEUED: QUEUE_DEPTH, JobStatus.RUNNING: RUNNING_JOBS}
+
+
+class Status(Strict):
+    status: str
 
 
 @router.get("/health", operation_id="health", summary="Whether the process is alive")

@@ -15,10 +15,10 @@ from spanwise_service.schemas.problem import Problem
 
 JSON = "application/json"
 PROBLEM_JSON = "application/problem+json"
+_BYTES = "application/octet-stream"
 MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
-    "npy": "application/octet-stream",
     "newick": "text/plain",
     "svg": "image/svg+xml",
     "png": "image/png",
@@ -50,7 +50,7 @@ def streamed(pieces: Iterator[bytes], media_type: str = JSON) -> Response:
 
 def attachment(pieces: Iterator[bytes], name: str, format: str) -> Response:
     """A file to save. Its `name`, without the suffix, must be ours and not a caller's."""
-    response = streamed(pieces, MEDIA_TYPES[format])
+    response = streamed(pieces, MEDIA_TYPES.get(format, _BYTES))
     response.headers["Content-Disposition"] = f'attachment; filename="{name}.{format}"'
     return response
 
@@ -79,6 +79,6 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 def a_file(*formats: str) -> dict[int | str, dict[str, Any]]:
     """A route's `responses`. Plain bytes come first, since a generated client keeps one type."""
-    types = ["application/octet-stream", *(MEDIA_TYPES[name] for name in formats)]
+    types = [_BYTES, *(MEDIA_TYPES[name] for name in formats)]
     binary = {"schema": {"type": "string", "format": "binary"}}
     return {200: {"content": dict.fromkeys(types, binary)}}

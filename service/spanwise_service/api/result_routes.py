@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from anyio import to_thread
 from fastapi import APIRouter, Query, Response
 
-from spanwise._engine.threads import Progress
 from spanwise.errors import invalid_parameter
+from spanwise.methods import METHODS, Progress, Recut
 from spanwise_service.api.context import TheCall, TheService
 from spanwise_service.api.responses import (
     MEDIA_TYPES,
@@ -16,15 +16,14 @@ from spanwise_service.api.responses import (
     problems,
     streamed,
 )
+from spanwise_service.jobs.downloads import StoredPieces
 from spanwise_service.jobs.finished import Finished, plot, result_attempt
-from spanwise_service.operations import OPERATIONS
 from spanwise_service.operations.admission import check_sync_memory
-from spanwise_service.operations.base import Operation
-from spanwise_service.operations.hierarchical import Hierarchical, Recut
+from spanwise_service.operations.operation import MethodType, Operation, download
 from spanwise_service.runtime.encoding import json_pieces
 from spanwise_service.runtime.refusals import RefusalError
-from spanwise_service.schemas.common import Double, PlotKind
-from spanwise_service.schemas.replies import TreeReply
+from spanwise_service.schemas.common import Double
+from spanwise_service.schemas.method_schemas import plot_kinds, reply_schema
 
 router = APIRouter(
     prefix="/jobs", tags=["results"], responses=problems(404, 409, 413, 422, 429, 503)
@@ -36,12 +35,12 @@ _K = Annotated[int | None, Query(description="Exactly this many clusters.")]
 _Height = Annotated[Double | None, Query(description="Or the merges up to this height.")]
 
 
-def _add_result_route(kind: type[Operation[Any]]) -> None:
+def _add_result_route(kind: MethodType) -> None:
     @router.get(
         f"/{{job_id}}/result/{kind.name}",
         operation_id=f"get_{kind.name}_result",
         summary=f"{kind.summary}: a job's result",
-        response_model=kind.reply_type,
+        response_model=reply_schema(kind),
     )
     def get_result(job_id: str, service: TheService, call: TheCall) -> Response:
         """The same body as the synchronous reply."""
@@ -57,10 +56,10 @@ def _add_result_route(kind: type[Operation[Any]]) -> None:
                 f"As JSON the result is about {size:,} bytes, over the limit of {limit:,}. "
                 f"Download it from /jobs/{job_id}/download?format=npy.",
             )
-        return streamed(job.result.json_pieces())
+        return streamed(job.json_pieces())
 
 
-for each in OPERATIONS.values():
+for each in METHODS.values():
     _add_result_route(each)
 
 
@@ -68,7 +67,7 @@ for each in OPERATIONS.values():
     "/{job_id}/cut",
     operation_id="cut_tree",
     summary="Another cut of a finished tree",
-    response_model=TreeReply,
+    response_model=reply_schema(Recut),
 )
 async def cut_tree(
     job_id: str,
@@ -83,19 +82,21 @@ async def cut_tree(
 
     record = await to_thread.run_sync(service.records.get, call.owner, job_id)
     job = await to_thread.run_sync(Finished, record, service.stores.files)
-    if job.kind != Hierarchical.name:
-        raise RefusalError(
-            "no_result", f"Only a tree can be cut. Submit one to /jobs{Hierarchical.path}."
-        )
-    check_sync_memory(_COPIES_TO_CUT * (job.estimate.input_bytes or 0), Recut.path, call.settings)
+    if job.kind != Recut.name:
+        raise RefusalError("no_result", f"Only a tree can be cut. Submit one to /jobs{Recut.path}.")
+    check_sync_memory(_COPIES_TO_CUT * job.estimate.input_bytes, Recut.path, call.settings)
 
-    def load(progress: Progress) -> Recut:
-        return Recut(job.files.read_sets()["data"], job.result.document(), k, height)
+    def load(progress: Progress) -> Operation:
+        sets = job.files.read_sets()
+        return Operation(Recut(sets["data"], job.reply(), k, height), sets)
 
     _, reply = await call.compute(Recut.path, load)
     return json_response(json_pieces(reply))
 
 
+_FORMATS = dict.fromkeys(format for method in METHODS.values() for format in method.formats)
+_Format: Any = Literal[*_FORMATS]
+_PlotKind: Any = plot_kinds()
 _Feature = Annotated[str | None, Query(description="`boxes`: a feature. Default: interval PCA.")]
 
 
@@ -110,13 +111,12 @@ def download_result(
     job_id: str,
     service: TheService,
     call: TheCall,
-    format: Literal["csv", "parquet", "npy", "newick"] = "csv",
+    format: _Format = "csv",
 ) -> Response:
     """`npy` is for distances, and `newick` for trees."""
-    from spanwise_service.jobs.downloads import download  # Polars is loaded only if it is wanted
-
     job = Finished(service.records.get(call.owner, job_id), service.stores.files)
-    return attachment(download(job, format), f"{job.kind}-{job_id}", format)
+    pieces = download(METHODS[job.kind], StoredPieces(job), "format", format)
+    return attachment(pieces, f"{job.kind}-{job_id}", format)
 
 
 @router.get(
@@ -130,7 +130,7 @@ async def plot_result(
     job_id: str,
     service: TheService,
     call: TheCall,
-    kind: PlotKind | None = None,
+    kind: _PlotKind | None = None,
     format: Literal["svg", "png"] = "svg",
     x: _Feature = None,
     y: _Feature = None,
@@ -139,6 +139,6 @@ async def plot_result(
     attempt = result_attempt(await to_thread.run_sync(service.records.get, call.owner, job_id))
     features = [name for name in (x, y) if name is not None]
     image = await call.in_process_pool(
-        plot, service.settings, job_id, attempt, kind, format, features
+        plot, service.settings, job_id, attempt, kind and kind.value, format, features
     )
     return Response(image, media_type=MEDIA_TYPES[format])

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from spanwise_service.cli.commands import aggregate, cluster
+from spanwise_service.cli.commands import add_commands
 from spanwise_service.runtime.logs import configure_logs
 from spanwise_service.runtime.refusals import StartupError
 from spanwise_service.runtime.settings import Settings
@@ -23,8 +23,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-app.command()(cluster)
-app.command()(aggregate)
+add_commands(app)
 
 
 @app.command()

@@ -1,93 +1,136 @@
-"""The options of `spanwise cluster` and `spanwise aggregate`."""
+"""The commands that need no server, with their options, made from the table of methods."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from spanwise.file_options import FileOptions, IntervalOptions, RecordOptions, options_of
-from spanwise_service.cli.file_work import aggregate_files, cluster_files
-from spanwise_service.schemas import common as choices
-from spanwise_service.schemas.dataset_schemas import type_of
+import spanwise as sw
+from spanwise.file_options import FileOptions, IntervalOptions, RecordOptions
+from spanwise.methods import CLUSTERING_METHODS, METHODS, joint_options
+from spanwise.options import Choices, Option, options_of
+from spanwise_service.cli.file_work import aggregate_files, cluster_files, run_on_files
+from spanwise_service.operations.operation import MethodType
+from spanwise_service.schemas.common import enum_of
 
-_CLUSTERING, _OUTPUT = "Clustering", "Output"
 _PANELS = {FileOptions: "Reading", IntervalOptions: "Intervals", RecordOptions: "Raw records"}
-_Command = Callable[..., None]
+_ANY_FILES = "Intervals, or raw records: files or archives."
+
+Given = dict[str, Any]
 
 
-def _option(panel: str, help: str) -> Any:
-    return typer.Option(help=help, rich_help_panel=panel)
+def add_commands(app: typer.Typer) -> None:
+    """Adds `cluster`, a command for each method that is not a clustering, and `aggregate`."""
+    names = Choices("Method", CLUSTERING_METHODS)
+    chosen = f"The clustering method. Default {next(iter(CLUSTERING_METHODS))}."
+    options = [Option("method", names, False, None, chosen), *joint_options()]
+    parameters = _parameters_for(options, list(CLUSTERING_METHODS.values()))
+    summary = "Cluster files, and write each object's label."
+    _add_command(app, "cluster", summary, _ANY_FILES, parameters, cluster_files)
+
+    for name, method in METHODS.items():
+        if name not in CLUSTERING_METHODS:
+            parameters = _parameters_for(method.options_type.offered(), [method])
+            _add_command(app, name, f"{method.summary}.", _ANY_FILES, parameters, _runner(method))
+
+    parameters = [_output(["csv", "parquet"]), *_reading(FileOptions, RecordOptions)]
+    summary, files = (
+        "Turn raw records into a table of intervals.",
+        "Raw records: files or archives.",
+    )
+    _add_command(app, "aggregate", summary, files, parameters, aggregate_files)
 
 
-def _files(help: str) -> Any:
-    return typer.Argument(exists=True, dir_okay=False, help=help)
+def _runner(method: MethodType) -> Callable[[Given], None]:
+    return lambda given: run_on_files(method, given)
 
 
-def _with_options_of(*kinds: type[FileOptions]) -> Callable[[_Command], _Command]:
-    """Shows Typer the options for files in place of a command's `**reading`."""
-    added: dict[str, inspect.Parameter] = {}
+def _add_command(
+    app: typer.Typer,
+    name: str,
+    summary: str,
+    files_help: str,
+    parameters: list[inspect.Parameter],
+    work: Callable[[Given], None],
+) -> None:
+    """`work` gets the options that were given, by name, and the files as `file`."""
+
+    def command(**options: Any) -> None:
+        given = {name: value for name, value in options.items() if value not in (None, [])}
+        work({name: str(at) if isinstance(at, StrEnum) else at for name, at in given.items()})
+
+    argument = typer.Argument(exists=True, dir_okay=False, help=files_help)
+    files = inspect.Parameter(
+        "file", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[list[Path], argument]
+    )
+    vars(command)["__signature__"] = inspect.Signature([files, *parameters])
+    app.command(name, help=summary)(command)
+
+
+def _parameter(name: str, kind: Any, panel: str, help: str, **more: Any) -> inspect.Parameter:
+    flag = typer.Option(help=help, rich_help_panel=panel, **more)
+    annotation = Annotated[kind | None, flag]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _parameters_for(options: list[Option], methods: list[MethodType]) -> list[inspect.Parameter]:
+    """The parameters of a command that has these `options`, and runs one of these `methods`."""
+    parameters = []
+    for each in options:
+        if each.kind is sw.Metric:
+            parameters += _metric_parameters()
+        else:
+            parameters.append(_for_option(each, "Method"))
+    formats = dict.fromkeys(format for method in methods for format in method.formats)
+    parameters.append(_output([*formats, "json"]))
+    if any(method.gives_model for method in methods):
+        saving = "A .json to hold the model, for `spanwise assign`."
+        parameters.append(_parameter("save_model", Path, "Output", saving))
+    kinds = dict.fromkeys(kind for method in methods for kind in method.plot_kinds)
+    parameters += [
+        _parameter("plot", Path, "Output", "An .svg or .png to draw."),
+        _parameter("plot_kind", enum_of(Choices("Kind", kinds)), "Output", "Default: by method."),
+        _parameter("x", str, "Output", "A feature, for boxes."),
+        _parameter("y", str, "Output", "The other one."),
+    ]
+    return parameters + _reading(FileOptions, IntervalOptions, RecordOptions)
+
+
+def _metric_parameters() -> list[inspect.Parameter]:
+    name, *others = options_of(sw.Metric)
+    default = f"Default: {sw.DEFAULT_METRIC.name} with --scale {sw.DEFAULT_METRIC.scale}."
+    options = [name._replace(name="metric", help=default), *others]
+    return [_for_option(each, "Metric") for each in options]
+
+
+def _for_option(option: Option, panel: str) -> inspect.Parameter:
+    name, kind, help = option.name, option.kind, option.help
+    if kind is sw.Intervals:
+        return _parameter(name, list[Path], panel, f"{help} Files.", exists=True, dir_okay=False)
+    if kind is sw.Model:
+        return _parameter(name, Path, panel, f"{help} A .json.", exists=True, dir_okay=False)
+    if kind is sw.Shape:
+        help += " Such as normal,beta:2:8."
+    elif option.is_list and kind is not str:
+        help += " With commas between."
+    if option.is_list:
+        return _parameter(name, list[str], panel, help)
+    return _parameter(name, enum_of(kind) if isinstance(kind, Choices) else kind, panel, help)
+
+
+def _output(formats: Iterable[str]) -> inspect.Parameter:
+    endings = ", ".join(f".{format}" for format in formats)
+    return _parameter("output", Path, "Output", f"A file: {endings}. Default: print CSV.")
+
+
+def _reading(*kinds: type[FileOptions]) -> list[inspect.Parameter]:
+    parameters: dict[str, inspect.Parameter] = {}
     for kind in kinds:
-        for option in options_of(kind):
-            plain = float | None if option.kind is float else type_of(option)
-            annotation = Annotated[plain, _option(_PANELS[kind], option.help)]  # type: ignore[valid-type]
-            parameter = inspect.Parameter(
-                option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-            )
-            added.setdefault(option.name, parameter)
-
-    def decorate(command: _Command) -> _Command:
-        *own, _ = inspect.signature(command).parameters.values()
-        vars(command)["__signature__"] = inspect.Signature([*own, *added.values()])
-        return command
-
-    return decorate
-
-
-@_with_options_of(FileOptions, RecordOptions)
-def aggregate(
-    file: Annotated[list[Path], _files("Raw records: files or archives.")],
-    output: Annotated[Path | None, _option(_OUTPUT, "A .csv or .parquet. Default: print.")] = None,
-    **reading: Any,
-) -> None:
-    """Turn raw records into a table of intervals."""
-    aggregate_files(_given({"file": file, "output": output, **reading}))
-
-
-@_with_options_of(FileOptions, IntervalOptions, RecordOptions)
-def cluster(
-    file: Annotated[list[Path], _files("Intervals, or raw records: files or archives.")],
-    k: Annotated[int | None, _option(_CLUSTERING, "The number of clusters.")] = None,
-    height: Annotated[float | None, _option(_CLUSTERING, "Or where to cut the tree.")] = None,
-    method: Annotated[choices.Method, _option(_CLUSTERING, "A tree, or k-means.")] = "hierarchical",
-    linkage: Annotated[choices.Linkage | None, _option(_CLUSTERING, "Default complete.")] = None,
-    strategy: Annotated[choices.Strategy | None, _option(_CLUSTERING, "Default exact.")] = None,
-    prototype: Annotated[choices.Prototype | None, _option(_CLUSTERING, "For k-means.")] = None,
-    adaptive: Annotated[choices.Adaptive | None, _option(_CLUSTERING, "For k-means.")] = None,
-    seed: Annotated[int | None, _option(_CLUSTERING, "For k-means.")] = None,
-    metric: Annotated[choices.MetricName | None, _option(_CLUSTERING, "Default mu_sigma.")] = None,
-    alpha: Annotated[float | None, _option(_CLUSTERING, "For p_distance.")] = None,
-    pdf: Annotated[choices.Pdf | None, _option(_CLUSTERING, "For p_distance.")] = None,
-    gamma: Annotated[float | None, _option(_CLUSTERING, "For ichino_yaguchi.")] = None,
-    order: Annotated[int | None, _option(_CLUSTERING, "2 or 1.")] = None,
-    scale: Annotated[choices.Scale | None, _option(_CLUSTERING, "With no metric, range.")] = None,
-    output: Annotated[Path | None, _option(_OUTPUT, "A .csv or .parquet. Default: print.")] = None,
-    plot: Annotated[Path | None, _option(_OUTPUT, "An .svg or .png to draw.")] = None,
-    plot_kind: Annotated[choices.PlotKind | None, _option(_OUTPUT, "Default: by method.")] = None,
-    x: Annotated[str | None, _option(_OUTPUT, "A feature, for boxes.")] = None,
-    y: Annotated[str | None, _option(_OUTPUT, "The other one.")] = None,
-    **reading: Any,
-) -> None:
-    """Cluster files, and write each object's label."""
-    own = {name: value for name, value in locals().items() if name != "reading"}
-    cluster_files(_given(own | reading))
-
-
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: value.value if isinstance(value, StrEnum) else value
-        for name, value in options.items()
-        if value is not None
-    }
+        for option in kind.offered():
+            parameters.setdefault(option.name, _for_option(option, _PANELS[kind]))
+    return list(parameters.values())

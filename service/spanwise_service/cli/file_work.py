@@ -1,8 +1,8 @@
-"""The commands that need no server: from files to intervals, or to labels and a picture."""
+"""What the commands that need no server do: from files to intervals, or to a result's files."""
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,46 +11,63 @@ from rich.console import Console
 from rich.progress import Progress as ProgressBar
 
 import spanwise as sw
-from spanwise._engine.threads import Progress
 from spanwise.errors import check_choice, invalid_parameter, listed, quoted
-from spanwise.file_options import FileOptions, IntervalOptions, RecordOptions, options_of
-from spanwise.metrics.metric import DEFAULT_METRIC
-from spanwise_service.operations.base import ids_of
+from spanwise.file_options import FileOptions, IntervalOptions, RecordOptions
+from spanwise.methods import CLUSTERING_METHODS, Document, Progress, refuse_options_of_others
+from spanwise_service.cli.arguments import options_as_json
+from spanwise_service.operations.operation import MethodType, Operation, check_plot_kind, download
+from spanwise_service.runtime.encoding import json_pieces
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from spanwise.tables import Reading
 
+Given = dict[str, Any]
+"""A command's options that were given, by name. `file` holds its files."""
+
 _PATIENCE_SECONDS = 0.5
+_FOR_ANY_FILE = [option.name for option in FileOptions.offered()]
+_FOR_INTERVALS = [each.name for each in IntervalOptions.offered() if each.name not in _FOR_ANY_FILE]
+_FOR_RECORDS = [each.name for each in RecordOptions.offered() if each.name not in _FOR_ANY_FILE]
 
 
-_FOR_ANY_FILE = [option.name for option in options_of(FileOptions)]
-_FOR_INTERVALS, _FOR_RECORDS = (
-    [option.name for option in options_of(kind) if option.name not in _FOR_ANY_FILE]
-    for kind in (IntervalOptions, RecordOptions)
-)
-_FOR_METHOD = {
-    "hierarchical": ("height", "linkage", "strategy"),
-    "kmeans": ("prototype", "adaptive", "seed"),
-}
-
-
-def cluster_files(given: dict[str, Any]) -> None:
-    """`given` holds the command's options that are not None."""
+def cluster_files(given: Given) -> None:
+    """Runs the clustering method that was `given`."""
+    name = given.get("method", next(iter(CLUSTERING_METHODS)))
+    method = CLUSTERING_METHODS[name]
     with _plain_errors():
-        _check(given)
-        reading = _read(given, are_records=bool(_pick(given, *_FOR_RECORDS)))
-        _write(reading.data, _cluster(reading.data, given), given)
+        refuse_options_of_others(name, given)
+        if not any(option in given for option in method.untuned_options if option != "metric"):
+            raise invalid_parameter("k", "is missing. Give the number of clusters, as in --k 4.")
+    run_on_files(method, given)
 
 
-def aggregate_files(given: dict[str, Any]) -> None:
-    """`given` holds the command's options that are not None."""
-    from spanwise import tables
+def run_on_files(method: MethodType, given: Given) -> None:
+    """Reads the files that were `given`, runs the `method`, and writes what was asked for."""
+    with _plain_errors():
+        _check_before_reading(method, given)
+        options = options_as_json(method, given)
+        operation = Operation.from_json(method, options, _read_sets(method, given))
+        needs_model = "save_model" in given or _format_of(given.get("output")) == "json"
+        with _progress_bar(method.summary) as progress:
+            reply = operation.method.compute_reply(progress, () if needs_model else ["model"])
+            _write_results(operation, reply, given)
+        # The data's own warnings were said as they were read.
+        said = {warning for data in operation.sets.values() for warning in data.warnings}
+        _say(*method.findings(reply), *(each for each in reply["warnings"] if each not in said))
+        if "plot" in given:
+            features = list(_pick(given, "x", "y").values())
+            kind, format = given.get("plot_kind"), _format_of(given["plot"])
+            given["plot"].write_bytes(operation.draw(reply, kind, format, features))
+
+
+def aggregate_files(given: Given) -> None:
+    """Reads the records that were `given`, and writes their intervals."""
+    from spanwise import export, tables
 
     with _plain_errors():
-        _check_outputs(given)
-        _write_table(tables.dataset_table(_read(given, are_records=True).data), given.get("output"))
+        _check_outputs(given, export.WRITERS)
+        table = tables.dataset_table(_read(given["file"], given, are_records=True))
+        _write(export.WRITERS[_format_of(given.get("output"))](table), given.get("output"))
 
 
 @contextmanager
@@ -65,75 +82,87 @@ def _plain_errors() -> Iterator[None]:
         sys.exit(f"spanwise: {error}")
 
 
-def _pick(given: dict[str, Any], *names: str) -> dict[str, Any]:
-    return {name: given[name] for name in names if given.get(name) not in (None, [])}
-
-
 def _flag(field: str) -> str:
-    name = field.removeprefix("metric.").replace("name", "metric") if "metric." in field else field
-    return f"--{name.replace('_', '-')}" if name.isidentifier() and name != "file" else name
+    """The place of a fault, as the flag that was typed if it was one."""
+    path = "metric" if field == "metric.name" else field.removeprefix("metric.")
+    name, bracket, rest = path.partition("[")
+    if name.isidentifier() and name not in ("file", "data", "intervals"):
+        return f"--{name.replace('_', '-')}{bracket}{rest}"
+    return field
 
 
-def _check(given: dict[str, Any]) -> None:
-    """Before any long work."""
-    if not _pick(given, "k", "height"):
-        raise invalid_parameter("k", "is missing. Give the number of clusters, as in --k 4.")
-    for method, names in _FOR_METHOD.items():
-        for name in _pick(given, *names) if method != given["method"] else ():
-            raise invalid_parameter(name, f"is for --method {method}. Leave it out.")
-    for name in _pick(given, *_FOR_INTERVALS) if _pick(given, *_FOR_RECORDS) else ():
-        raise invalid_parameter(name, "is for a table of intervals, not for raw records.")
-    for name in () if "plot" in given else _pick(given, "plot_kind", "x", "y"):
-        raise invalid_parameter(name, "needs --plot, with the file to draw.")
-    if given.get("plot_kind") == "dendrogram" and given["method"] == "kmeans":
-        raise invalid_parameter("plot_kind", "k-means has no tree. Use boxes, profiles or heatmap.")
-    if given.get("plot_kind") == "tuning":
-        raise invalid_parameter("plot_kind", "this command does not tune. Use another kind.")
-    _check_outputs(given)
+def _pick(given: Given, *names: str) -> Given:
+    return {name: given[name] for name in names if name in given}
 
 
-def _check_outputs(given: dict[str, Any]) -> None:
-    for name, endings in (("output", (".csv", ".parquet")), ("plot", (".svg", ".png"))):
-        if path := given.get(name):
-            check_choice(name, path.suffix.lower(), endings)
-            if not path.parent.is_dir() or path.resolve() in map(Path.resolve, given["file"]):
-                raise invalid_parameter(name, "must be in a folder that exists, and not the input.")
+def _format_of(path: Path | None) -> str:
+    return "csv" if path is None else path.suffix.lower().removeprefix(".")
 
 
-def _read(given: dict[str, Any], are_records: bool) -> "Reading":
+def _check_before_reading(method: MethodType, given: Given) -> None:
+    if _pick(given, *_FOR_RECORDS):
+        for name in _pick(given, *_FOR_INTERVALS):
+            raise invalid_parameter(name, "is for a table of intervals, not for raw records.")
+    if "plot" not in given:
+        for name in _pick(given, "plot_kind", "x", "y"):
+            raise invalid_parameter(name, "needs --plot, with the file to draw.")
+    if "plot_kind" in given:
+        check_plot_kind(method, "plot_kind", given["plot_kind"])
+    _check_outputs(given, [*method.formats, "json"])
+
+
+def _check_outputs(given: Given, formats: Iterable[str]) -> None:
+    """No output may take the place of an input, or of another output."""
+    allowed = {"output": formats, "save_model": ["json"], "plot": ["svg", "png"]}
+    inputs = [value for name, value in given.items() if name not in allowed]
+    values = [each for value in inputs for each in (value if isinstance(value, list) else [value])]
+    taken = {each.resolve() for each in values if isinstance(each, Path)}
+    for name, path in _pick(given, *allowed).items():
+        check_choice(name, path.suffix.lower(), [f".{format}" for format in allowed[name]])
+        if not path.parent.is_dir() or path.resolve() in taken:
+            raise invalid_parameter(
+                name, "must be in a folder that exists, and not the input or another output."
+            )
+        taken.add(path.resolve())
+
+
+def _read_sets(method: MethodType, given: Given) -> dict[str, sw.Intervals]:
+    """The data, and any other data set among the options. All are read in the same way."""
+    if method.takes_gaps:
+        given = {"missing": "keep"} | given
+    others = [each.name for each in method.options_type.offered() if each.kind is sw.Intervals]
+    files = {"data": given["file"]} | _pick(given, *others)
+    are_records = bool(_pick(given, *_FOR_RECORDS))
+    return {role: _read(paths, given, are_records) for role, paths in files.items()}
+
+
+def _read(files: list[Path], given: Given, are_records: bool) -> sw.Intervals:
     from spanwise import tables
 
     read = tables.aggregate if are_records else tables.read_intervals
-    reading = read(given["file"], **_pick(given, *_FOR_ANY_FILE, *_FOR_INTERVALS, *_FOR_RECORDS))
+    reading = read(files, **_pick(given, *_FOR_ANY_FILE, *_FOR_INTERVALS, *_FOR_RECORDS))
     _say(_how_it_was_read(reading), *reading.warnings)
-    return reading
+    return reading.data
 
 
 def _how_it_was_read(reading: "Reading") -> str:
     data = reading.data
-    parts = [f"Read {len(data):,} objects with {data.n_features} features"]
-    parts += [listed(data.features or ())] * bool(data.features)
-    roles = {"ids": reading.id_column, "classes": reading.class_column}
-    notes = [f"{role} from {quoted(column)}" for role, column in roles.items() if column]
-    notes += [f"ignored {listed(reading.ignored_columns)}"] * bool(reading.ignored_columns)
-    return "; ".join([": ".join(parts), *notes]) + "."
-
-
-def _cluster(data: sw.Intervals, given: dict[str, Any]) -> sw.Tree | sw.KMeans:
-    default: dict[str, Any] = {} if "metric" in given else {"scale": DEFAULT_METRIC.scale}
-    chosen = default | _pick(given, "alpha", "pdf", "gamma", "order", "scale")
-    metric = sw.Metric(given.get("metric", DEFAULT_METRIC.name), **chosen)
-    run = sw.kmeans if given["method"] == "kmeans" else sw.hierarchical
-    with _progress_bar() as progress:
-        options = _pick(given, "k", *_FOR_METHOD[given["method"]])
-        return run(data, metric=metric, progress=progress, **options)
+    said = f"Read {len(data):,} objects with {data.n_features} features"
+    if data.features:
+        said += f": {listed(data.features)}"
+    for role, column in (("ids", reading.id_column), ("classes", reading.class_column)):
+        if column:
+            said += f"; {role} from {quoted(column)}"
+    if reading.ignored_columns:
+        said += f"; ignored {listed(reading.ignored_columns)}"
+    return f"{said}."
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Progress]:
+def _progress_bar(title: str) -> Iterator[Progress]:
     """It appears only once the work has proved to be long."""
-    bar, start = ProgressBar(console=Console(stderr=True)), time.monotonic()
-    task = bar.add_task("Clustering", total=1)
+    bar = ProgressBar(console=Console(stderr=True), redirect_stdout=False)
+    task, start = bar.add_task(title, total=1), time.monotonic()
 
     def report(share: float) -> None:
         bar.update(task, completed=share)
@@ -142,43 +171,54 @@ def _progress_bar() -> Iterator[Progress]:
 
     try:
         yield report
+        bar.update(task, completed=1)
     finally:
         if bar.live.is_started:
             bar.stop()
 
 
-def _write(data: sw.Intervals, result: sw.Tree | sw.KMeans, given: dict[str, Any]) -> None:
-    from spanwise import export
+class _HeldPieces:
+    """The `ReplyPieces` of a `reply` that is in memory, about objects that have those `keys`."""
 
-    assert result.labels is not None
-    assert result.quality is not None
-    table = export.label_table(ids_of(data), result.labels, keys=data.keys)
-    _write_table(table, given.get("output"))
-    indices = (pair for pair in result.quality._asdict().items() if isinstance(pair[1], float))
-    scores = "".join(f"; {name} {value:.3f}" for name, value in indices)
-    _say(f"Found {result.labels.max() + 1:,} clusters{scores}.", *result.warnings)
-    if path := given.get("plot"):
-        from spanwise import plots
+    def __init__(self, reply: Document, keys: Mapping[str, Sequence[str]]) -> None:
+        self.key_lists = {name: f"key {name}" for name in keys}
+        self.fields: Document = {self.key_lists[name]: values for name, values in keys.items()}
+        self._add_fields(reply)
 
-        figure = plots.draw(
-            data,
-            given.get("plot_kind"),
-            labels=result.labels,
-            merges=getattr(result, "merges", None),
-            metric=result.metric,
-            features=list(_pick(given, "x", "y").values()),
-        )
-        path.write_bytes(plots.render(figure, path.suffix.lower()[1:]))
+    def _add_fields(self, document: Document) -> None:
+        for name, value in document.items():
+            if value is not None:
+                self.fields.setdefault(name, value)
+            if isinstance(value, dict):
+                self._add_fields(value)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.fields
+
+    def pieces(self, *names: str) -> Iterator[Sequence[Any]]:
+        yield [self.fields[name] for name in names]
+
+    def blocks(self, name: str) -> Iterator[Any]:
+        yield from self.fields[name].arrays
 
 
-def _write_table(table: "Iterator[pl.DataFrame]", output: Path | None) -> None:
-    from spanwise import export
+def _write_results(operation: Operation, reply: Document, given: Given) -> None:
+    pieces = _HeldPieces(reply, operation.sets["data"].keys or {})
+    output, format = given.get("output"), _format_of(given.get("output"))
+    if "save_model" in given:
+        _write(json_pieces(pieces.fields["model"]), given["save_model"])
+    if format == "json":
+        _write(json_pieces(reply), output)
+    else:
+        _write(download(type(operation.method), pieces, "output", format), output)
 
-    pieces = export.WRITERS[output.suffix.lower()[1:] if output else "csv"](table)
+
+def _write(pieces: Iterable[bytes], output: Path | None) -> None:
     with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
         file.writelines(pieces)
         file.flush()
 
 
 def _say(*lines: str) -> None:
-    print(*lines, sep="\n", file=sys.stderr)
+    for line in lines:
+        print(line, file=sys.stderr)

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import spanwise
 from spanwise_service.jobs.job_files import JobFiles
 from spanwise_service.operations.admission import check_memory
-from spanwise_service.operations.pictures import picture_field
 from spanwise_service.runtime.logs import configure_logs
 from spanwise_service.runtime.refusals import EXPECTED, to_problem
 from spanwise_service.runtime.settings import Settings
@@ -74,10 +73,10 @@ def compute(task: Task, parent: Connection) -> None:
         files = JobFiles(store, task.job_id)
         operation = files.read_operation()
         check_memory(operation, task.settings.job_memory)
-        store.check(room=operation.stored_bytes())
+        store.check(room=operation.method.stored_bytes())
         reply = operation.run(task.settings.job_memory, reporter.report)
         if operation.plot_kind:
-            reply |= picture_field(operation.sets, reply, operation.plot_kind)
+            reply |= operation.picture_field(reply)
         files.write_result(task.attempt, task.owner, reply)
         store.check()  # a shared folder that was unmounted meanwhile would still have taken it
     except Exception as error:

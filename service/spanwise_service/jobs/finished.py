@@ -1,8 +1,12 @@
 """A job that has succeeded, and so has a result and pictures to give."""
 
+from collections.abc import Iterator
+
+from spanwise.methods import Document
 from spanwise_service.jobs.job_files import JobFiles
 from spanwise_service.jobs.job_records import Record, is_finished
-from spanwise_service.operations.pictures import draw
+from spanwise_service.jobs.upgrading import FIELD_SINCE, KINDS_TO_UPGRADE, upgraded
+from spanwise_service.runtime.encoding import json_pieces
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.schemas.job_schemas import Job, JobStatus
@@ -10,11 +14,27 @@ from spanwise_service.storage.file_store import FileStore
 
 
 class Finished:
+    """The job that has this `record`. One that has not succeeded is refused."""
+
     def __init__(self, record: Record, store: FileStore) -> None:
         job, attempt = Job.of(record), result_attempt(record)
         self.kind, self.estimate = job.kind, job.estimate
         self.files = JobFiles(store, job.id)
         self.result = self.files.read_result(attempt)
+
+    def reply(self) -> Document:
+        """Its whole reply, as today's release would give it."""
+        reply = self.result.document()
+        if self.kind in KINDS_TO_UPGRADE and FIELD_SINCE not in reply:
+            return upgraded(reply, self.files.read_sets()["data"])
+        return reply
+
+    def json_pieces(self) -> Iterator[bytes]:
+        """That reply as JSON. Only one that must be upgraded is held whole."""
+        may_be_old = self.kind in KINDS_TO_UPGRADE and self.result.format == 1
+        if may_be_old and not self.result.has_field(FIELD_SINCE):
+            return json_pieces(self.reply())
+        return self.result.json_pieces()
 
 
 def result_attempt(record: Record) -> str:
@@ -41,7 +61,7 @@ def plot(
     format: str,
     features: list[str],
 ) -> bytes:
-    """This runs in a helper process, since Matplotlib holds the GIL and is not safe in threads."""
+    """Draws the result of a job's `attempt`, as `Operation.draw` does. It runs in the pool."""
     files = JobFiles(FileStore(settings), job_id)
     reply, operation = files.read_result(attempt).document(), files.read_operation()
-    return draw(operation.sets_to_draw(reply), reply, kind, format, features)
+    return operation.draw(reply, kind, format, features)

@@ -12,7 +12,7 @@ from spanwise_service.jobs.job_files import JobFiles, input_archive
 from spanwise_service.jobs.job_records import Record, count_jobs, find_by_key
 from spanwise_service.jobs.queue import Queue
 from spanwise_service.operations.admission import check_memory, too_much
-from spanwise_service.operations.base import Operation
+from spanwise_service.operations.operation import MethodType, Operation
 from spanwise_service.operations.parsing import Parsed
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
@@ -41,9 +41,7 @@ class Intake:
         self._settings, self._queue, self._datasets = settings, queue, datasets
         self._database, self._files, self._quota, self._drafts = stores
 
-    def submit(
-        self, owner: str, kind: type[Operation[Any]], request: Parsed, key: str | None
-    ) -> Record:
+    def submit(self, owner: str, kind: MethodType, request: Parsed, key: str | None) -> Record:
         """The new job, or the one that `key` made earlier."""
         job: dict[str, Any] = {
             "id": new_id(),
@@ -113,9 +111,9 @@ class Intake:
             )
         return None
 
-    def _estimate(self, operation: Operation[Any]) -> Estimate:
+    def _estimate(self, operation: Operation) -> Estimate:
         """Refuses what no worker could finish."""
-        settings, cost, size = self._settings, operation.cost(), operation.stored_bytes()
+        settings, cost, size = self._settings, operation.cost, operation.method.stored_bytes()
         with self._database.transaction() as connection:
             # Any worker may take the job, and theirs may not be this machine's memory.
             memory = connection.scalar(sa.select(sa.func.min(WORKERS.c.memory)))
@@ -130,6 +128,7 @@ class Intake:
         return Estimate(
             seconds=cost.seconds,
             memory_bytes=cost.memory,
+            input_bytes=0,  # it is known once the input has been packed
             result_bytes=size,
-            reply_bytes=operation.reply_bytes(),
+            reply_bytes=operation.method.reply_bytes(),
         )

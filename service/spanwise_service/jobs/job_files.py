@@ -8,15 +8,14 @@ from typing import IO, Any
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from spanwise import Intervals
-from spanwise._engine.arrays import Floats
-from spanwise_service.operations import OPERATIONS
-from spanwise_service.operations.base import Document, Operation
+from spanwise.methods import METHODS, Blocks, Document
+from spanwise_service.operations.operation import Operation
 from spanwise_service.operations.parsing import Parsed
 from spanwise_service.runtime.encoding import (
     BYTES_PER_PIECE,
-    Blocks,
     json_pieces,
     list_fragments,
     to_json,
@@ -28,8 +27,7 @@ from spanwise_service.storage.pieces import JsonLists, Rows
 
 
 def input_archive(owner: str, kind: str, request: Parsed) -> Archive:
-    options = request.options.model_dump(mode="json", exclude_none=True)
-    header = {"owner": owner, "kind": kind, "options": options, **request.stored}
+    header = {"owner": owner, "kind": kind, "options": request.options, **request.stored}
     return Archive(header | dict.fromkeys(request.unfilled, "neighbors"), request.sets)
 
 
@@ -40,10 +38,9 @@ class JobFiles:
     def write_input(self, archive: Archive) -> None:
         archive.store(self._files, f"{self.folder}/input.npz")
 
-    def read_operation(self) -> Operation[Any]:
+    def read_operation(self) -> Operation:
         header, sets = self._read_input()
-        kind = OPERATIONS[header["kind"]]
-        return kind(kind.options_type.model_validate(header["options"]), sets)
+        return Operation.from_json(METHODS[header["kind"]], header["options"], sets)
 
     def read_sets(self) -> dict[str, Intervals]:
         return self._read_input()[1]
@@ -92,7 +89,19 @@ class StoredResult:
     def __init__(self, files: FileStore, folder: str) -> None:
         self._files, self._folder = files, folder
         with self._open() as file:
-            self.block_counts: dict[str, int] = read_header(file.readline())["blocks"]
+            header = read_header(file.readline())
+        self.format: int = header["format"]
+        self.block_counts: dict[str, int] = header["blocks"]
+
+    def has_field(self, name: str) -> bool:
+        """Whether the reply has a field of that `name`, at any depth. It is not parsed."""
+        sought, tail = b'"%s":' % name.encode(), b""
+        with self._open() as file:
+            while piece := file.read(BYTES_PER_PIECE):
+                if sought in tail + piece:
+                    return True
+                tail = piece[-len(sought) :]
+        return False
 
     def document(self) -> Document:
         """The reply. Its `Blocks` are fetched only as they are read."""
@@ -118,7 +127,7 @@ class StoredResult:
             yield from list_fragments(self.blocks(name))
         yield b"}"
 
-    def blocks(self, name: str) -> Iterator[Floats]:
+    def blocks(self, name: str) -> Iterator[NDArray[np.float64]]:
         """The field `matrix` or `condensed`, a few rows at a time."""
         for index in range(self.block_counts[name]):
             with self._files.open(f"{self._folder}/{name}-{index}.npy") as file:

@@ -1,10 +1,8 @@
 """Refuses a request that holds too much, and work that is too much for a call or for a job."""
 
-from typing import Any
-
 from spanwise import Intervals
-from spanwise.costs import filling_cost
-from spanwise_service.operations.base import Operation
+from spanwise.methods import filling_cost
+from spanwise_service.operations.operation import Operation
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
 
@@ -53,22 +51,22 @@ OVERRUN = 3
 """Work is stopped at this many times its limit. An estimate can be wrong, above all for k-means."""
 
 
-def admit(operation: Operation[Any], settings: Settings) -> float:
+def admit(operation: Operation, settings: Settings) -> float:
     """The estimated seconds, if the work may go ahead."""
     check_reply(operation, settings)
-    seconds, memory = operation.cost()
+    seconds, memory = operation.cost
     if seconds > settings.sync_seconds:
-        raise too_slow(operation.path, f"would take about {seconds:,.3g} s", settings)
-    check_sync_memory(memory, operation.path, settings)
+        raise too_slow(operation.method.path, f"would take about {seconds:,.3g} s", settings)
+    check_sync_memory(memory, operation.method.path, settings)
     return seconds
 
 
-def check_reply(operation: Operation[Any], settings: Settings) -> None:
-    if (size := operation.reply_bytes()) > settings.max_reply_bytes:
+def check_reply(operation: Operation, settings: Settings) -> None:
+    if (size := operation.method.reply_bytes()) > settings.max_reply_bytes:
         raise RefusalError(
             "reply_too_large",
             f"The reply would be about {size:,} bytes, over the limit of "
-            f"{settings.max_reply_bytes:,}. {_remedy(operation.path)}",
+            f"{settings.max_reply_bytes:,}. {_remedy(operation.method.path)}",
         )
 
 
@@ -102,8 +100,8 @@ def too_much(code: str, needed: float, limit: float, unit: str, remedy: str) -> 
     )
 
 
-def check_memory(operation: Operation[Any], limit: int) -> None:
+def check_memory(operation: Operation, limit: int) -> None:
     """On submission, and again by the worker, which may have joined since."""
-    if (needed := operation.cost().memory) > limit:
+    if (needed := operation.cost.memory) > limit:
         remedy = "raise the workers' SPANWISE_MAX_MEMORY_BYTES"
         raise too_much("memory_limit", needed, limit, "bytes of memory", remedy)

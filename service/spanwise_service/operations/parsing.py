@@ -10,24 +10,23 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from spanwise import Intervals
-from spanwise._engine.threads import Progress, no_progress
-from spanwise.data.intervals import outline
 from spanwise.errors import Fault, InputError, within
+from spanwise.methods import Progress, no_progress
 from spanwise_service.operations.admission import (
     check_filling,
     check_memory_to_read,
     check_size,
 )
-from spanwise_service.operations.base import Operation
+from spanwise_service.operations.operation import MethodType, Operation
 from spanwise_service.runtime.refusals import RefusalError, schema_error
 from spanwise_service.runtime.settings import Settings
-from spanwise_service.schemas.requests import Options
-
-REFERENCES = {"data": "dataset_id", "other": "other_dataset_id"}
+from spanwise_service.schemas.common import Strict
+from spanwise_service.schemas.method_schemas import data_references, request_schema
 
 
 class Parsed(NamedTuple):
-    options: Options
+    options: dict[str, Any]
+    """Those that were given, as JSON."""
     sets: dict[str, Intervals]
     stored: dict[str, str]
     """The ids of the sets that are still to be loaded."""
@@ -41,9 +40,9 @@ class Parsed(NamedTuple):
 
     def check_outline(
         self,
-        kind: type[Operation[Any]],
+        kind: MethodType,
         outline_of: Callable[[str], Intervals],
-        admit: Callable[[Operation[Any]], object],
+        admit: Callable[[Operation], object],
     ) -> None:
         """Lets `admit` refuse the same work on data of this size, before any are loaded or filled.
 
@@ -51,29 +50,32 @@ class Parsed(NamedTuple):
         """
         outlines = {role: outline_of(at) for role, at in self.stored.items()}
         for role, data in self.sets.items():
-            outlines[role] = outline(len(data), data.n_features, data.moments is not None)
+            outlines[role] = Intervals.placeholder(
+                len(data), data.n_features, data.moments is not None
+            )
         with suppress(InputError):  # the real data will show that better
-            admit(kind(self.options, outlines))
+            admit(Operation.from_json(kind, self.options, outlines))
 
     def complete(
         self,
-        kind: type[Operation[Any]],
+        kind: MethodType,
         load: Callable[[str], Intervals],
         progress: Progress = no_progress,
-    ) -> Operation[Any]:
+    ) -> Operation:
         """The operation, checked in full. `load` fetches a set whose outline has been checked."""
         sets = dict(self.sets)
         for role in self.unfilled:
             with within(role):
                 sets[role] = sets[role].without_gaps("neighbors", progress=progress)
-        return kind(self.options, sets | {role: load(at) for role, at in self.stored.items()})
+        sets |= {role: load(at) for role, at in self.stored.items()}
+        return Operation.from_json(kind, self.options, sets)
 
 
-def parse(kind: type[Operation[Any]], body: bytes, settings: Settings) -> Parsed:
+def parse(kind: MethodType, body: bytes, settings: Settings) -> Parsed:
     check_memory_to_read(body, settings)
     gc.disable()  # it would walk the millions of new lists again and again
     try:
-        parsed = _part(kind, dict(kind.request_type.model_validate(_read_json(body))))
+        parsed = _part(kind, request_schema(kind).model_validate(_read_json(body)))
     except ValidationError as error:
         raise schema_error(error) from None
     finally:
@@ -85,10 +87,11 @@ def parse(kind: type[Operation[Any]], body: bytes, settings: Settings) -> Parsed
     return parsed
 
 
-def _part(kind: type[Operation[Any]], fields: dict[str, Any]) -> Parsed:
+def _part(kind: MethodType, request: Strict) -> Parsed:
     sets, stored, unfilled = {}, {}, []
-    for role, reference in REFERENCES.items():
-        data, dataset_id = fields.pop(role, None), fields.pop(reference, None)
+    references = data_references(kind)
+    for role, reference in references.items():
+        data, dataset_id = getattr(request, role), getattr(request, reference)
         if data is not None and dataset_id is not None:
             raise _wrong(reference, f"cannot be given together with {role}. Give one of them.")
         if data is not None:
@@ -100,7 +103,9 @@ def _part(kind: type[Operation[Any]], fields: dict[str, Any]) -> Parsed:
             stored[role] = dataset_id
         elif role == "data":
             raise _wrong(role, "is missing. Give data, or a dataset_id.")
-    return Parsed(kind.options_type.model_validate(fields), sets, stored, tuple(unfilled))
+    of_data = {*references, *references.values()}
+    options = request.model_dump(mode="json", exclude=of_data, exclude_none=True)
+    return Parsed(options, sets, stored, tuple(unfilled))
 
 
 def _wrong(field: str, message: str) -> InputError:

@@ -1,22 +1,16 @@
 """Writes a reply as JSON, in pieces, so that a large one is never held whole."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import orjson
 
+from spanwise.methods import Blocks
+
 _NUMBERS_PER_PIECE = 2**14
 _ITEMS_PER_PIECE = 1024
 BYTES_PER_PIECE = 2**18
-
-
-@dataclass(frozen=True)
-class Blocks:
-    """One long list, as arrays or lists that follow each other, perhaps made as they are read."""
-
-    arrays: Iterable[Any]
 
 
 def json_pieces(document: Mapping[str, Any]) -> Iterator[bytes]:

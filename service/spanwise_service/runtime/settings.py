@@ -8,8 +8,7 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from spanwise.clustering.hierarchical.builder import default_memory
-from spanwise.resources import available_memory
+from spanwise.methods import available_memory, default_memory
 
 
 class Settings(BaseSettings):

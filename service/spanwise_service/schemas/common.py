@@ -1,75 +1,23 @@
-"""The parts that requests and replies share."""
+"""The schemas' basic types, and those of options."""
 
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
-    SkipValidation,
     WithJsonSchema,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
 
-from spanwise import Intervals, Metric, choices
-from spanwise.clustering.hierarchical import LINKAGES, STRATEGIES
-from spanwise.clustering.kmeans.adaptive import ADAPTIVE
-from spanwise.clustering.kmeans.restarts import PROTOTYPES
-from spanwise.clustering.kmeans.runs import STOP_REASONS
-from spanwise.clustering.tuning import METHODS
-from spanwise.clustering.tuning.choosing import INDICES
 from spanwise.errors import MAX_FAULTS
-from spanwise.metrics.definitions import METRICS
-from spanwise.metrics.scaling import SCALES
-from spanwise.metrics.shapes.shape import SHAPES
-
-if TYPE_CHECKING:
-    MetricName = str
-    Pdf = str
-    Scale = str
-    Linkage = str
-    Prototype = str
-    StopReason = str
-    Strategy = str
-    Adaptive = str
-    Method = str
-    Index = str
-    Missing = str
-    PlotKind = str
-else:
-    MetricName = StrEnum("MetricName", list(METRICS))
-    Pdf = StrEnum("Pdf", list(SHAPES))
-    Scale = StrEnum("Scale", SCALES)
-    Linkage = StrEnum("Linkage", list(LINKAGES))
-    Prototype = StrEnum("Prototype", PROTOTYPES)
-    StopReason = StrEnum("StopReason", STOP_REASONS)
-    Strategy = StrEnum("Strategy", STRATEGIES)
-    Adaptive = StrEnum("Adaptive", ADAPTIVE)
-    Method = StrEnum("Method", METHODS)
-    Index = StrEnum("Index", INDICES)
-    Missing = StrEnum("Missing", list(choices.MISSING))
-    PlotKind = StrEnum("PlotKind", list(choices.PLOT_KINDS))
-
-ENUMS: dict[tuple[str, ...], Any] = {
-    choices.MISSING: Missing,
-    **{
-        values: StrEnum(name, values)
-        for name, values in (
-            ("Layout", choices.LAYOUTS),
-            ("Inverted", choices.INVERTED),
-            ("Decimal", choices.DECIMALS),
-            ("DateOrder", choices.DATE_ORDERS),
-            ("Period", choices.PERIODS),
-            ("Bounds", choices.BOUNDS),
-            ("KeyCase", choices.KEY_CASES),
-        )
-    },
-}
-"""The named types of the options for files, by their values."""
+from spanwise.options import REQUIRED, Choices, Option
 
 
 def _whole(value: Any) -> Any:
@@ -122,70 +70,31 @@ class TwoWay(Strict):
         return {name: value for name, value in fields.items() if name not in copies}
 
 
-class Data(TwoWay):
-    """n objects by p features, each cell an interval. Only `intervals` is required."""
-
-    # The core checks the numbers and names: many times faster, and it can name the cell.
-    intervals: SkipValidation[list[list[Pair | None]]] = Field(
-        description="n x p x [lower, upper]. A cell may be null, as `missing` allows."
-    )
-    ids: Names | None = Field(None, description="A name for each object. Default: its index.")
-    features: Names | None = Field(None, description="A name for each feature.")
-    classes: Names | None = Field(None, description="Known groups, to score a clustering against.")
-    mean: SkipValidation[list[list[Number | None]] | None] = Field(
-        None, description="n x p: the mean of the points behind each cell, for `mu_sigma`."
-    )
-    std: SkipValidation[list[list[Number | None]] | None] = Field(
-        None, description="n x p: their sample standard deviation. Goes with `mean`."
-    )
-    histograms: SkipValidation[list[list[Number]] | None] = Field(
-        None, description="For each feature, where points fall within their intervals: bin weights."
-    )
-    keys: dict[str, Names] | None = Field(
-        None, description="Each object's station, year or the like, which downloads repeat."
-    )
-    missing: Missing | None = Field(
-        None,
-        description="For null cells: `neighbors` fills them from the nearest objects. Default "
-        "`error`; for assigning, `keep`, which measures the features that are there.",
-    )
-
-    def to_core(self, takes_gaps: bool) -> Intervals:
-        """`takes_gaps` says that the operation can measure objects that lack cells.
-
-        Gaps that are to be filled from neighbors are kept for now, as that is real work.
-        """
-        missing = self.missing or ("keep" if takes_gaps else "error")
-        fields: dict[str, Any] = dict(vars(self), missing=missing.replace("neighbors", "keep"))
-        return Intervals.from_pairs(**fields, copy=False)
+def enum_of(choices: Choices) -> Any:
+    """The named type of an option's `choices`."""
+    return _enum(choices.name, tuple(choices.values))
 
 
-class FeaturePdf(TwoWay):
-    name: Pdf
-    params: Many[Number] | None = Field(
-        None, description="`beta`: [a, b], by default [2, 5]. `histogram`: weights of equal bins."
-    )
+@cache
+def _enum(name: str, values: tuple[str, ...]) -> Any:
+    return StrEnum(name, {value: value for value in values})
 
 
-class MetricSpec(TwoWay):
-    """D = (Σ weight · d^order)^(1/order) over the features, where `name` chooses the term d."""
+def fields_of(options: Iterable[Option], schemas: Mapping[type, Any]) -> dict[str, Any]:
+    """The fields of a JSON object that holds `options`. `schemas` gives those of core classes.
 
-    name: MetricName
-    alpha: Number | None = Field(
-        None, description="`p_distance`: the weight of span against position, 0 to 1. Default 0.2."
-    )
-    pdf: Pdf | None = Field(None, description="`p_distance`: the density shape. Default uniform.")
-    feature_pdfs: Many[FeaturePdf] | None = Field(
-        None, description="`p_distance`: a shape for each feature, in place of `pdf`."
-    )
-    order: Whole | None = Field(
-        None, description="`mu_sigma`, `hausdorff`, `ichino_yaguchi`: 2 (default) or 1."
-    )
-    gamma: Number | None = Field(None, description="`ichino_yaguchi`: 0 to 0.5. Default 0.5.")
-    scale: Scale | None = Field(None, description="What divides each feature. Default none.")
-    weights: Many[Number] | None = Field(
-        None, description="One for each feature, 0 or more. Default 1."
-    )
-
-    def to_core(self) -> Metric:
-        return Metric(**self.model_dump())
+    A field that is null counts as not given, so the defaults stay in the core.
+    """
+    fields = {}
+    for each in options:
+        if isinstance(each.kind, Choices):
+            kind = enum_of(each.kind)
+        else:
+            kind = {int: Whole, float: Number, **schemas}.get(each.kind, each.kind)
+        if each.is_list:
+            kind = Many[kind]  # type: ignore[valid-type]
+        if each.default is REQUIRED:
+            fields[each.name] = (kind, Field(description=each.help))
+        else:
+            fields[each.name] = (kind | None, Field(None, description=each.help))
+    return fields

@@ -6,21 +6,23 @@ from typing import Annotated, Any, Self
 from pydantic import ConfigDict, Field, WithJsonSchema, create_model
 
 from spanwise import file_options
-from spanwise.file_options import Option, options_of
-from spanwise_service.schemas.common import ENUMS, Double, Size, Strict
-
-_TYPES: dict[type, Any] = {str: str, int: int, float: Double, list: list[str]}
+from spanwise.options import Choices, Option
+from spanwise_service.schemas.common import Double, Size, Strict, enum_of
 
 
-def type_of(option: Option) -> Any:
-    """The annotation of an option for files, which may be left out."""
-    return (ENUMS[option.choices] if option.choices else _TYPES[option.kind]) | None
+def _type_in_a_form(option: Option) -> Any:
+    """A form holds only text, so its numbers are not strict, as those of JSON are."""
+    if option.is_list:
+        return list[str]
+    if isinstance(option.kind, Choices):
+        return enum_of(option.kind)
+    return Double if option.kind is float else option.kind
 
 
 def _form(kind: type[file_options.FileOptions]) -> Any:
     fields: dict[str, Any] = {
-        option.name: (type_of(option), Field(None, description=option.help))
-        for option in options_of(kind)
+        option.name: (_type_in_a_form(option) | None, Field(None, description=option.help))
+        for option in kind.offered()
     }
     return create_model(kind.__name__, __base__=Strict, __module__=__name__, **fields)
 
@@ -83,7 +85,7 @@ class Dataset(Strict):
     class_column: str | None
     ignored_columns: list[str]
     has_moments: bool = Field(description="Whether it has `mean` and `std`.")
-    stored_bytes: Size | None = None
+    stored_bytes: Size
     changes: Changes
     dropped: list[str] = Field([], description="The objects that `missing` left out, up to 5,000.")
     filled: list[Filled] = Field([], description="The cells that it filled, up to 5,000.")
@@ -92,7 +94,8 @@ class Dataset(Strict):
     @classmethod
     def of(cls, record: Any) -> Self:
         created_at = datetime.fromtimestamp(record.created_at, UTC)
-        return cls(id=record.id, created_at=created_at, **record.summary)
+        summary = record.summary | {"stored_bytes": record.stored_bytes}
+        return cls(id=record.id, created_at=created_at, **summary)
 
 
 class DatasetPage(Strict):

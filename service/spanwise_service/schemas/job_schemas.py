@@ -23,9 +23,7 @@ class Estimate(Strict):
 
     seconds: Number
     memory_bytes: Size = Field(description="The least that it needs.")
-    input_bytes: Size | None = Field(
-        None, description="In the store.", exclude_if=lambda size: size is None
-    )
+    input_bytes: Size = Field(description="In the store.")
     result_bytes: Size = Field(description="In the store.")
     reply_bytes: Size = Field(description="As JSON.")
 

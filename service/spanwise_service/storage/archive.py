@@ -16,20 +16,19 @@ from spanwise_service.storage import FORMAT
 from spanwise_service.storage.file_store import FileStore
 from spanwise_service.storage.pieces import JsonLists, Rows, in_step
 
-_LISTS = ("ids", "features", "classes", "histograms")
-_ARRAYS = ("mean", "std")
 _ENOUGH_OBJECTS, _MOST_CELLS = 512, 2**20
 
 
 class Archive:
     def __init__(self, header: Mapping[str, Any], sets: Mapping[str, Intervals]) -> None:
-        self._header = {**header, "sets": {role: _names(data) for role, data in sets.items()}}
-        self._arrays: dict[str, Any] = {"header": self._stamped_header(FORMAT)}
+        lists, arrays = {}, {}
         for role, data in sets.items():
-            self._arrays[f"{role}.intervals"] = data.bounds
-            for field in _ARRAYS:
-                if (values := getattr(data, field)) is not None:
-                    self._arrays[f"{role}.{field}"] = np.ascontiguousarray(values)
+            contents = data.to_arrays()
+            for field in [field for field in contents if isinstance(contents[field], np.ndarray)]:
+                arrays[f"{role}.{field}"] = np.ascontiguousarray(contents.pop(field))
+            lists[role] = _with_flat_keys(contents)
+        self._header = {**header, "sets": lists}
+        self._arrays: dict[str, Any] = {"header": self._stamped_header(FORMAT), **arrays}
 
     @property
     def size(self) -> int:
@@ -52,15 +51,16 @@ class Archive:
         return np.frombuffer(orjson.dumps({"format": format, **self._header}), np.uint8)
 
 
-def _names(data: Intervals) -> dict[str, Any]:
-    """Keys are lists under names of ours, so that `JsonLists` can find them."""
-    names = {field: getattr(data, field) for field in _LISTS}
-    if data.keys:
-        names["key_names"] = list(data.keys)
-        names |= {f"key_{at}": key for at, key in enumerate(data.keys.values())}
-    if data.warnings:
-        names["warnings"] = data.warnings
-    return names
+def _with_flat_keys(lists: Mapping[str, Any]) -> dict[str, Any]:
+    """Each key becomes a list under a name of ours, so that `JsonLists` can find it."""
+    flat = {}
+    for field, value in lists.items():
+        if field == "keys":
+            flat["key_names"] = list(value)
+            flat |= {at: value[name] for name, at in _key_lists(list(value)).items()}
+        else:
+            flat[field] = value
+    return flat
 
 
 def _key_lists(key_names: Sequence[str] | None) -> dict[str, str]:
@@ -73,14 +73,12 @@ def read_archive(files: FileStore, key: str) -> tuple[dict[str, Any], dict[str, 
     with files.open(key) as stored, np.load(stored, allow_pickle=False) as file:
         header = read_header(file["header"].tobytes())
         sets = {}
-        for role, names in header["sets"].items():
-            fields = {field: file.get(f"{role}.{field}") for field in _ARRAYS}
-            fields |= {field: names[field] for field in _LISTS}
-            keys = {name: names[at] for name, at in _key_lists(names.get("key_names")).items()}
-            sets[role] = Intervals.from_pairs(
-                file[f"{role}.intervals"], **fields, keys=keys, missing="keep", copy=False
-            )
-            sets[role].warnings = tuple(names.get("warnings", ()))
+        for role, lists in header.pop("sets").items():
+            key_lists = _key_lists(lists.pop("key_names", None))
+            keys = {name: lists.pop(at) for name, at in key_lists.items()}
+            own = [name for name in file if name.startswith(f"{role}.")]
+            arrays = {name.removeprefix(f"{role}."): file[name] for name in own}
+            sets[role] = Intervals.from_arrays({**arrays, **lists, "keys": keys})
     return header, sets
 
 
@@ -101,7 +99,7 @@ class ArchivePieces:
 
     def objects(self) -> Iterator[Intervals]:
         """The data set, as smaller ones."""
-        arrays = [each for each in map(self.rows, ("intervals", *_ARRAYS)) if each is not None]
+        arrays = [each for each in map(self.rows, ("intervals", "mean", "std")) if each is not None]
         shared: dict[str, Any] = {
             name: self.lists.whole(name) for name in ("features", "histograms")
         }

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from spanwise_service.runtime.encoding import Blocks, json_pieces
+from spanwise.methods import Blocks
+from spanwise_service.runtime.encoding import json_pieces
 from spanwise_service.storage.archive import ArchivePieces
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from spanwise import Intervals
-from spanwise.data.intervals import outline
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.schemas.dataset_schemas import Dataset
 from spanwise_service.storage.archive import ArchivePieces, read_archive
@@ -60,7 +59,7 @@ class Catalogue:
     def outline(self, owner: str, dataset_id: str) -> Intervals:
         """Data of its size, from the summary alone."""
         summary = self.get(owner, dataset_id)
-        return outline(summary.n_objects, len(summary.features), summary.has_moments)
+        return Intervals.placeholder(summary.n_objects, len(summary.features), summary.has_moments)
 
     def reach(self, dataset_id: str) -> None:
         """Fails if its file cannot be read, so that a store that hangs holds up no computing."""

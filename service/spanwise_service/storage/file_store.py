@@ -6,7 +6,7 @@ import math
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -79,6 +79,12 @@ class FileStore:
     def get(self, key: str) -> bytes:
         with self.open(key) as file:
             return file.read()
+
+    def size(self, key: str) -> int:
+        """The bytes of the file at `key`, or 0 if it has been deleted."""
+        with self._failing_as_unavailable(), suppress(FileNotFoundError):
+            return self._size_of(key)
+        return 0
 
     def subfolders(self, folder: str) -> list[str]:
         with self._failing_as_unavailable():

@@ -95,7 +95,7 @@ def _set_up(stores: Stores) -> None:
         if known is None or known.version < FORMAT:
             from spanwise_service.storage import migrations  # most starts have no need of Alembic
 
-            migrations.upgrade(connection, FORMAT)
+            migrations.upgrade(connection, FORMAT, stores.files.size)
             connection.execute(FORMAT_TABLE.delete())
             connection.execute(FORMAT_TABLE.insert().values(version=FORMAT, store_id=store_id))
         if database.embedded:  # we hold the folder's lock, so whoever else is on record is dead

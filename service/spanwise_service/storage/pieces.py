@@ -8,8 +8,7 @@ from typing import IO, Any
 
 import ijson
 import numpy as np
-
-from spanwise._engine.arrays import Floats
+from numpy.typing import NDArray
 
 BYTES_AT_ONCE = 2**20
 
@@ -92,11 +91,11 @@ class Rows:
         self._file, self._row_bytes = file, math.prod(self.shape[1:]) * self._dtype.itemsize
         self.at_once = max(1, BYTES_AT_ONCE // self._row_bytes)
 
-    def take(self, count: int) -> Floats:
+    def take(self, count: int) -> NDArray[np.float64]:
         """The next `count` rows, or as many as are left."""
         content = self._file.read(count * self._row_bytes)
         return np.frombuffer(content, self._dtype).reshape(-1, *self.shape[1:])
 
-    def __iter__(self) -> Iterator[Floats]:
+    def __iter__(self) -> Iterator[NDArray[np.float64]]:
         while len(rows := self.take(self.at_once)):
             yield rows

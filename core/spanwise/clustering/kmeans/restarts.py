@@ -1,7 +1,8 @@
 """The options of k-means, and its restarts, each by the iteration that they call for."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -14,40 +15,57 @@ from spanwise.clustering.kmeans.runs import RunResult, too_few_distinct
 from spanwise.clustering.prototypes.centres import MEDOID, POOLED
 from spanwise.clustering.prototypes.seeding import choose_starts
 from spanwise.data.intervals import Intervals
+from spanwise.declaration import MethodOptions, metric_option
 from spanwise.errors import (
-    check_choice,
     check_k,
-    check_list,
     check_number,
-    check_optional_choice,
-    check_whole,
     invalid_parameter,
 )
 from spanwise.metrics.definitions import METRICS, Centre
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
+from spanwise.options import REQUIRED, Choices, option
 
-PROTOTYPES = ("optimal", "pooled", "medoid")
+Prototype = Annotated[str, Choices("Prototype", ("optimal", "pooled", "medoid"))]
+Adaptive = Annotated[str, Choices("Adaptive", ADAPTIVE)]
 
 _MOST_REPEATS = 1_000_000
 # Restarts that run in step are limited to about this many bytes, and to this many.
 _BATCH_BYTES = 2**28
 _BATCH_RUNS = 32
+# A later restart must win by more than rounding.
+_CLEARLY_LESS = 1 - 1e-12
+_MOST_PASSES = 100  # of FasterPAM, where `max_iter` is for the iterations that follow it
 
 
-class Plan(NamedTuple):
-    k: int
-    prototype: str = "optimal"
-    adaptive: str | None = None
-    fuzziness: float | None = None
-    n_init: int = 10
-    max_iter: int = 300
-    seed: int = 0
-    init: Sequence[int] | None = None
+@dataclass
+class KMeansOptions(MethodOptions):
+    """The options of `kmeans`."""
+
+    k: int = option("The number of clusters.", REQUIRED, least=1)
+    metric: Metric | str | None = metric_option()
+    _: KW_ONLY
+    prototype: Prototype = option(
+        "`optimal` minimises the criterion, `pooled` is Guo et al.'s, and a `medoid` is a member.",
+        "optimal",
+    )
+    adaptive: Adaptive | None = option("Learn a weight for each feature.")
+    fuzziness: float | None = option(
+        "Above 1, for fuzzy c-means with `l2` or `wasserstein`. 2 is usual.",
+        above=1,
+        most=MOST_FUZZINESS,
+    )
+    n_init: int = option("Restarts from k-means++.", 10, least=1, most=_MOST_REPEATS)
+    max_iter: int = option("The most iterations of each restart.", 300, least=1, most=_MOST_REPEATS)
+    seed: int = option("Seeds the random starts.", 0, least=0, most=2**64 - 1)
+    init: Sequence[int] | None = option(
+        "k object indices to start from, for a single run.", least=0
+    )
 
     @property
     def runs(self) -> int:
-        return int(self.n_init) if self.init is None else 1
+        """The number of runs."""
+        return self.n_init if self.init is None else 1
 
     def rule(self, metric: Metric) -> int:
         """How prototypes are placed: a `Centre`, `POOLED` or `MEDOID`."""
@@ -56,41 +74,38 @@ class Plan(NamedTuple):
         return POOLED if self.prototype == "pooled" else int(metric.centre)
 
     def run_bytes(self, data: Intervals) -> int:
-        return 40 * len(data) + (500 if self.fuzziness else 100) * int(self.k) * data.n_features
+        """The memory that one restart on `data` takes."""
+        return 40 * len(data) + (500 if self.fuzziness else 100) * self.k * data.n_features
 
     def batch_size(self, data: Intervals) -> int:
         """How many restarts run in step."""
         return max(1, min(self.runs, _BATCH_RUNS, _BATCH_BYTES // self.run_bytes(data)))
 
 
-def check_kmeans(data: Intervals, metric: Metric, plan: Plan) -> None:
-    """Refuse a plan that does not fit these data, at little cost."""
-    check_choice("prototype", plan.prototype, PROTOTYPES)
-    check_optional_choice("adaptive", plan.adaptive, ADAPTIVE)
-    check_whole("n_init", plan.n_init, 1, _MOST_REPEATS)
-    check_whole("max_iter", plan.max_iter, 1, _MOST_REPEATS)
-    check_whole("seed", plan.seed, 0, 2**64 - 1)
-    if plan.prototype == "pooled" and metric.centre is None:
+def check_kmeans(data: Intervals, metric: Metric, options: KMeansOptions) -> None:
+    """Refuses `options` that do not fit the `data` and the `metric`, at little cost."""
+    if options.prototype == "pooled" and metric.centre is None:
         raise invalid_parameter(
             "prototype",
             f"pooled has no meaning for {metric.name}. Use optimal or medoid, or one of these "
             f"metrics: {_metrics_whose_centre(lambda centre: centre is not None)}.",
         )
-    if plan.fuzziness is not None:
-        check_fuzziness(plan.fuzziness, metric)
-        if plan.prototype != "optimal":
+    if options.fuzziness is not None:
+        check_fuzziness(options.fuzziness, metric)
+        if options.prototype != "optimal":
             raise invalid_parameter(
                 "prototype", "fuzziness has weighted means as prototypes. Use optimal."
             )
-    check_k(plan.k, len(data))
-    distinct = count_distinct(data, metric, int(plan.k))
-    if distinct < plan.k:
+    check_k(options.k, len(data))
+    distinct = count_distinct(data, metric, options.k)
+    if distinct < options.k:
         raise too_few_distinct(distinct)
-    if plan.init is not None:
-        _check_init(plan.init, plan.k, len(data))
+    if options.init is not None:
+        _check_init(options.init, options.k, len(data))
 
 
 def check_fuzziness(fuzziness: float, metric: Metric) -> None:
+    """Refuses a `fuzziness` that is out of range, or has no meaning under `metric`."""
     if metric.centre != Centre.MEANS:
         raise invalid_parameter(
             "fuzziness",
@@ -120,12 +135,10 @@ def count_distinct(data: Intervals, metric: Metric, enough: int) -> int:
 
 
 def _check_init(init: Sequence[int], k: int, count: int) -> None:
-    check_list("init", init, "of object indices")
     if len(init) != k:
         raise invalid_parameter("init", f"must be a list of k = {k} object indices.")
     seen: set[int] = set()
     for place, index in enumerate(init):
-        check_whole(f"init[{place}]", index, 0)
         if index >= count:
             raise invalid_parameter(f"init[{place}]", f"is out of range. Use 0 to {count - 1}.")
         if index in seen:
@@ -133,28 +146,27 @@ def _check_init(init: Sequence[int], k: int, count: int) -> None:
         seen.add(index)
 
 
-# A later restart must win by more than rounding.
-_CLEARLY_LESS = 1 - 1e-12
-_MOST_PASSES = 100  # of FasterPAM, where `max_iter` is for the turns that follow it
-
-
 class Restarts:
-    def __init__(self, prepared: PreparedData, plan: Plan, progress: Progress) -> None:
-        self._prepared, self._plan, self._progress = prepared, plan, progress
-        self._rule, self._random = plan.rule(prepared.metric), np.random.default_rng(plan.seed)
+    """Runs the restarts that the `options` ask for, in batches, and keeps the best."""
+
+    def __init__(self, prepared: PreparedData, options: KMeansOptions, progress: Progress) -> None:
+        self._prepared, self._options, self._progress = prepared, options, progress
+        self._rule, self._random = (
+            options.rule(prepared.metric),
+            np.random.default_rng(options.seed),
+        )
         self._adaptation, self._initial = None, prepared
-        if plan.adaptive:
+        if options.adaptive:
             first = np.ones((1, prepared.data.n_features))
-            if plan.init is None:
+            if options.init is None:
                 first = balanced_factors(prepared, paused_at(progress, 0))
-            self._adaptation, self._initial = (
-                Adaptation(plan.adaptive, first),
-                prepared.weighted(first),
-            )
+            self._adaptation = Adaptation(options.adaptive, first)
+            self._initial = prepared.weighted(first)
 
     def best_run(self) -> RunResult:
+        """The run with the least criterion."""
         count, progress = len(self._prepared), self._progress
-        if self._rule != MEDOID or pam.sample_size(count, self._plan.k) == count:
+        if self._rule != MEDOID or pam.sample_size(count, self._options.k) == count:
             return self._best(self._run, progress)
         medoids = self._best(self._on_samples, stage(progress, 0, 0.5)).prototypes.medoids
         assert medoids is not None
@@ -168,7 +180,7 @@ class Restarts:
         for starts, report in self._batches(progress):
             for result in run(starts, report):
                 # A lone member's cluster adds nothing to J, so such runs would win unfairly.
-                flawed = self._plan.adaptive == "per_cluster" and result.has_a_lone_member()
+                flawed = self._options.adaptive == "per_cluster" and result.has_a_lone_member()
                 rank = flawed, result.criterion
                 if best is None or rank < (best_is_flawed, best.criterion * _CLEARLY_LESS):
                     best, best_is_flawed = result, flawed
@@ -176,25 +188,21 @@ class Restarts:
         return best
 
     def _batches(self, progress: Progress) -> Iterator[tuple[Ints, Progress]]:
-        plan, size = self._plan, self._plan.batch_size(self._prepared.data)
-        if plan.init is not None:
-            yield np.array([plan.init], np.int64), progress
+        options, size = self._options, self._options.batch_size(self._prepared.data)
+        if options.init is not None:
+            yield np.array([options.init], np.int64), progress
             return
-        for done in range(0, plan.runs, size):
-            runs = min(size, plan.runs - done)
-            batch = stage(progress, done / plan.runs, (done + runs) / plan.runs)
+        for done in range(0, options.runs, size):
+            runs = min(size, options.runs - done)
+            batch = stage(progress, done / options.runs, (done + runs) / options.runs)
             seeding = stage(batch, 0, 0.1)
-            starts = choose_starts(self._initial, runs, int(plan.k), self._random, seeding)
+            starts = choose_starts(self._initial, runs, options.k, self._random, seeding)
             yield starts, stage(batch, 0.1, 1)
 
     def _run(self, starts: Ints, progress: Progress) -> list[RunResult]:
-        prepared, fuzziness, max_iter = (
-            self._prepared,
-            self._plan.fuzziness,
-            int(self._plan.max_iter),
-        )
-        if fuzziness is not None:
-            return self._run_fuzzy(starts, float(fuzziness), progress)
+        prepared, max_iter = self._prepared, self._options.max_iter
+        if self._options.fuzziness is not None:
+            return self._run_fuzzy(starts, self._options.fuzziness, progress)
         if self._rule != MEDOID:
             return self._run_lloyd(starts, progress)
         limit = _MOST_PASSES if self._adaptation else max_iter
@@ -208,8 +216,8 @@ class Restarts:
         ]
 
     def _run_fuzzy(self, starts: Ints, fuzziness: float, progress: Progress) -> list[RunResult]:
-        prototypes, limit = self._prepared.cells[starts], int(self._plan.max_iter)
-        if self._plan.init is None:  # an object on a prototype outweighs the rest, and pins it
+        prototypes, limit = self._prepared.cells[starts], self._options.max_iter
+        if self._options.init is None:  # an object on a prototype outweighs the rest, and pins it
             sharp = lloyd.iterate(
                 self._initial, starts, self._rule, None, 1, paused_at(progress, 0)
             )
@@ -219,11 +227,11 @@ class Restarts:
         )
 
     def _run_lloyd(self, starts: Ints, progress: Progress) -> list[RunResult]:
-        limit = self._plan.max_iter
+        limit = self._options.max_iter
         return lloyd.iterate(self._prepared, starts, self._rule, self._adaptation, limit, progress)
 
     def _on_samples(self, starts: Ints, progress: Progress) -> list[RunResult]:
-        """Each run swaps on a sample of its own, and is judged on all objects."""
+        """Each run swaps on a sample of its own, and is scored on all objects."""
         prepared, reports = self._initial, stages(stage(progress, 0, 0.8), len(starts))
         medoids = [
             pam.swap_on_a_sample(prepared, start, _MOST_PASSES, self._random, report)

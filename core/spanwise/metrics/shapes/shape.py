@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Annotated
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from spanwise.data.validation import read_weights
 from spanwise.errors import check_choice, check_list, invalid_data, invalid_parameter, within
 from spanwise.metrics.shapes import areas
 from spanwise.metrics.shapes.curves import fit_curve
+from spanwise.options import REQUIRED, Choices, option
 
 _CLOSED_FORMS = {
     "uniform": areas.uniform,
@@ -20,6 +22,7 @@ _CLOSED_FORMS = {
 }
 SHAPES = (*_CLOSED_FORMS, "beta", "histogram", "estimated")
 
+Pdf = Annotated[str, Choices("Pdf", SHAPES)]
 MOST_BINS = 256
 _DEFAULT_BETA = (2.0, 5.0)
 _LEAST_BETA, _MOST_BETA = 0.01, 10_000
@@ -29,10 +32,22 @@ _NO_CORNERS = np.empty(0)
 
 @dataclass(frozen=True)
 class Shape:
-    """`params` are [a, b] for `beta`, by default [2, 5], and the bin weights for `histogram`."""
+    """How points are spread within the intervals of one feature, for `p_distance`.
 
-    name: str
-    params: Sequence[float] | None = None
+    Args:
+        name: `uniform`, `normal`, `triangular`, `laplace`, `beta`, `histogram` or `estimated`.
+        params: For `beta`, [a, b], by default [2, 5]. For `histogram`, the weights of equal bins.
+
+    Examples:
+        >>> metric = sw.Metric("p_distance", feature_pdfs=["normal", sw.Shape("beta")])
+        >>> metric.feature_pdfs[1]
+        Shape(name='beta', params=(2.0, 5.0))
+    """
+
+    name: Pdf = option("The shape.", REQUIRED)
+    params: Sequence[float] | None = option(
+        "`beta`: [a, b], by default [2, 5]. `histogram`: weights of equal bins."
+    )
 
     def __post_init__(self) -> None:
         check_choice("name", self.name, SHAPES)

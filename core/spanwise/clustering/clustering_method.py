@@ -1,0 +1,212 @@
+"""What the methods that divide objects into k clusters have in common."""
+
+from collections.abc import Collection, Iterable, Sequence
+from copy import copy
+from dataclasses import fields, replace
+from typing import Annotated, Any, ClassVar, Self
+
+from spanwise._engine.arrays import Ints
+from spanwise._engine.blocks import LANES
+from spanwise._engine.threads import Progress, stage
+from spanwise.clustering.model import Model
+from spanwise.clustering.partition import Cluster, Partition
+from spanwise.clustering.prototypes.centres import TERMS_PER_CELL
+from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, terms_cost
+from spanwise.data.intervals import Intervals
+from spanwise.declaration import BYTES_PER_NUMBER, Method, OptionsT, Reply, ResultT
+from spanwise.errors import counted, invalid_parameter
+from spanwise.metrics.metric import Metric
+from spanwise.options import Option
+from spanwise.quality import Quality
+from spanwise.quality.by_prototypes import MOST_CLUSTERS
+from spanwise.quality.pairs import FEWEST_REFERENCES
+from spanwise.quality.sampling import PAIRS, sample_size
+from spanwise.reply_fields import Document
+
+_SECONDS_PER_CLUSTER = 10e-6  # to describe it
+_SECONDS_PER_MATCH = 0.3e-9  # of one cluster with one class
+
+
+class PartitionReply(Reply):
+    """The fields of a reply whose result is a `Partition`.
+
+    Examples:
+        >>> from spanwise.methods import PartitionReply
+        >>> list(PartitionReply.annotations())[-4:]
+        ['labels', 'clusters', 'quality', 'model']
+    """
+
+    labels: Annotated[list[int], "From 0, in order of first appearance."]
+    clusters: list[Cluster]
+    quality: Quality
+    model: Model
+
+
+class PartitionsByK:
+    """A method's partitions at each of `ks`, for tuning. Here each k is a run of its own.
+
+    A method that can share work among them has a subclass, which does that work as it is made.
+    """
+
+    cophenetic: float | None = None
+    """The correlation of their tree, if they are cuts of one."""
+
+    def __init__(
+        self, method: "ClusteringMethod[Any, Any]", ks: Sequence[int], progress: Progress
+    ) -> None:
+        self.method = method
+
+    @staticmethod
+    def costs(method: "ClusteringMethod[Any, Any]", ks: Sequence[int]) -> list[Cost]:
+        """The cost of each step of making and scoring them."""
+        return [method.varied(k=k).cost() for k in ks]
+
+    def partition(self, k: int, progress: Progress) -> Partition:
+        """The partition into `k` clusters."""
+        call = self.method.varied(k=k)
+        call.check()
+        partition: Partition = call.run(progress)
+        return partition
+
+    def labels(self, k: int, progress: Progress) -> Ints:
+        """The labels of that partition."""
+        return self.partition(k, progress).labels
+
+
+class ClusteringMethod(Method[OptionsT, ResultT]):
+    """A `Method` that has the options `k` and `metric`, and whose result is a `Partition`.
+
+    Tuning and `spanwise cluster` offer each one that is registered, with its options.
+
+    Attributes:
+        untuned_options: Those that tuning does not pass on.
+        builds_tree: Whether its partitions are cuts of a tree.
+        partitions_type: How tuning gets its partitions at several k.
+
+    Examples:
+        >>> from spanwise.methods import METHODS, ClusteringMethod
+        >>> [name for name, each in METHODS.items() if issubclass(each, ClusteringMethod)]
+        ['hierarchical', 'kmeans']
+    """
+
+    reply_type: ClassVar[type[Reply]] = PartitionReply
+    gives_model = True
+    untuned_options: ClassVar[tuple[str, ...]] = ("k", "metric")
+    builds_tree: ClassVar[bool] = False
+    partitions_type: ClassVar[type[PartitionsByK]] = PartitionsByK
+
+    def varied(self, **changes: Any) -> Self:
+        """The same call with `changes` to its options, not checked against the data."""
+        varied = copy(self)
+        varied.options = replace(self.options, **changes)
+        varied.metric = changes.get("metric", self.metric)
+        return varied
+
+    def partition_of(self, result: ResultT) -> Partition | None:
+        """The partition that a `result` is, or holds."""
+        assert isinstance(result, Partition)
+        return result
+
+    def reply_bytes(self) -> int:
+        """Estimates the length of a `PartitionReply` as JSON."""
+        return partition_bytes(self.data, self.metric, vars(self.options)["k"])
+
+    def reply(self, result: ResultT, progress: Progress, leave_out: Collection[str]) -> Document:
+        """First computes the quality and the model, so that this work can be stopped too."""
+        partition = self.partition_of(result)
+        model_warnings = []
+        if partition is not None:
+            partition.score(stage(progress, 0, 0.5))
+            if "model" not in leave_out:
+                model_warnings = partition.make_model(stage(progress, 0.5, 1)).warnings
+        reply = super().reply(result, progress, leave_out)
+        reply["warnings"] += model_warnings
+        return reply
+
+    @classmethod
+    def findings(cls, reply: Document) -> list[str]:
+        """The number of clusters in a `reply`, and their indices."""
+        indices = {name: at for name, at in reply["quality"].items() if isinstance(at, float)}
+        scores = "".join(f"; {name} {value:.3f}" for name, value in indices.items())
+        return [f"Found {counted(int(reply['labels'].max()) + 1, 'cluster')}{scores}."]
+
+
+CLUSTERING_METHODS: dict[str, type[ClusteringMethod[Any, Any]]] = {}
+"""The methods that tuning and `spanwise cluster` choose among. The first is their default."""
+
+
+def joint_options() -> list[Option]:
+    """Lists the options of all clustering methods, for an interface that chooses among them.
+
+    Returns:
+        Each option once, with no default. Unless all methods have it, its help names those that do.
+
+    Examples:
+        >>> from spanwise.methods import joint_options
+        >>> [each.help for each in joint_options() if each.name == "n_init"]
+        ['For `kmeans`. Restarts from k-means++. Default 10.']
+    """
+    joint: dict[str, Option] = {}
+    for method in CLUSTERING_METHODS.values():
+        for each in method.options_type.offered():
+            owners, help = _methods_with(each.name), each.help
+            if len(owners) < len(CLUSTERING_METHODS):
+                help = f"For {' and '.join(f'`{name}`' for name in owners)}. {help}"
+            joint.setdefault(each.name, each._replace(default=None, help=help))
+    return list(joint.values())
+
+
+def refuse_options_of_others(method: str, names: Iterable[str]) -> None:
+    """Checks that a clustering method has each of some options.
+
+    Args:
+        method: Its name.
+        names: The options that a caller gave.
+
+    Raises:
+        InputError: If only other methods have one of them.
+
+    Examples:
+        >>> from spanwise.methods import refuse_options_of_others
+        >>> refuse_options_of_others("hierarchical", ["seed"])
+        Traceback (most recent call last):
+        spanwise.errors.InputError: seed: is for method kmeans. Use that, or leave it out.
+    """
+    for name in names:
+        owners = _methods_with(name)
+        if owners and method not in owners:
+            raise invalid_parameter(
+                name, f"is for method {' or '.join(owners)}. Use that, or leave it out."
+            )
+
+
+def _methods_with(option_name: str) -> list[str]:
+    return [
+        name
+        for name, method in CLUSTERING_METHODS.items()
+        if any(each.name == option_name for each in fields(method.options_type))
+    ]
+
+
+def partition_bytes(data: Intervals, metric: Metric, k: int) -> int:
+    """About how long the labels, clusters and model of `k` clusters are as JSON."""
+    numbers_per_cluster = 3 + data.n_features * (12 if metric.reads_moments(data) else 8)
+    return (len(data) + k * numbers_per_cluster) * BYTES_PER_NUMBER
+
+
+def describing_cost(data: Intervals, metric: Metric, k: int) -> Cost:
+    """The cost of the `clusters` and `quality` of a partition into `k`."""
+    count, classes = len(data), len(set(data.classes or ()))
+    references = min(count, PAIRS / sample_size(count) + FEWEST_REFERENCES * k)
+    pairs = 1.5 * sample_size(count) * references + 2 * min(k, MOST_CLUSTERS) ** 2 + 30 * count
+    matching = min(k, classes) * (k + classes) * _SECONDS_PER_MATCH
+    serial = k * (_SECONDS_PER_CLUSTER + data.n_features * SECONDS_PER_CELL) + matching
+    cost = pairs_cost(data, metric, pairs, more_terms=10).then(Cost(serial))
+    return cost.then(prototypes_cost(data, metric, k))
+
+
+def prototypes_cost(data: Intervals, metric: Metric, k: int) -> Cost:
+    """The cost of finding the best prototypes of `k` clusters."""
+    if metric.centre is None:
+        return pairs_cost(data, metric, len(data) * min(LANES + len(data) / k, 1000))
+    return terms_cost(len(data) * data.n_features * TERMS_PER_CELL[metric.centre])

@@ -1,0 +1,262 @@
+"""k-means on intervals: minimises J, the sum of every object's D^order to its prototype."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+import numpy as np
+
+from spanwise._engine.arrays import Floats
+from spanwise._engine.blocks import LANES
+from spanwise._engine.groups import first_appearances
+from spanwise._engine.threads import Progress, get_threads, no_progress
+from spanwise.clustering.clustering_method import ClusteringMethod, PartitionReply, describing_cost
+from spanwise.clustering.kmeans import pam
+from spanwise.clustering.kmeans.fuzzy import distances_per_pair, memberships
+from spanwise.clustering.kmeans.restarts import KMeansOptions, Restarts, check_kmeans
+from spanwise.clustering.kmeans.runs import STOP_REASONS, RunResult
+from spanwise.clustering.partition import Partition
+from spanwise.clustering.presenting import object_frame
+from spanwise.clustering.prototypes import Prototypes
+from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
+from spanwise.clustering.prototypes.medoids import EXACT_UP_TO
+from spanwise.clustering.prototypes.seeding import trials
+from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, preparing_cost, terms_cost
+from spanwise.data.intervals import Intervals
+from spanwise.declaration import BYTES_PER_NUMBER, warm_up_data
+from spanwise.metrics.metric import Metric
+from spanwise.metrics.prepared import PreparedData
+from spanwise.options import Choices, taking
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+StopReason = Annotated[str, Choices("StopReason", STOP_REASONS)]
+
+_SECONDS_PER_ITERATION = 10e-6  # of one run, however small
+_SECONDS_PER_MEDOID = 50e-6  # to search for it, however small
+# Clustered data need ten iterations or so, and pure noise hundreds. Pooled runs rarely settle.
+_LIKELY_ITERATIONS = 60
+_LIKELY_PASSES = 3  # of FasterPAM. The search for better medoids that may follow takes fewer
+_SHARE_MEASURED = 0.4  # of the objects in an iteration, where Hamerly's bounds spare the rest
+
+# Two prototypes have met if no object's memberships of them differ by this share.
+_SAME_MEMBERSHIPS = 1e-2
+
+_WARNINGS = {
+    "cycle": "k-means fell into a cycle, as pooled prototypes can. This is its best state.",
+    "max_iter": "k-means was still moving objects when it reached max_iter. Raise max_iter.",
+}
+
+
+class KMeans(Partition):
+    """The best restart of `kmeans`: a `Partition` whose labels are the nearest prototypes.
+
+    Attributes:
+        criterion: J, the sum of each object's D^order to its prototype.
+        iterations: How often its prototypes were updated.
+        stop_reason: `converged`, `cycle` or `max_iter`.
+        medoids: The objects that are the prototypes, if they are members.
+        feature_weights: k x p, with adaptive distances.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> result = sw.kmeans(data, 2, "l2")
+        >>> result.criterion, result.stop_reason
+        (0.5, 'converged')
+    """
+
+    def __init__(self, prepared: PreparedData, options: KMeansOptions, best: RunResult) -> None:
+        k, count = options.k, len(prepared)
+        # A fuzzy cluster may be nobody's nearest. It then comes after those that are.
+        names = np.concatenate([best.labels, np.arange(k)]) if options.fuzziness else best.labels
+        labels, firsts = first_appearances(names)
+        super().__init__(prepared, labels[:count])
+        self._order, self._fuzziness = names[firsts], options.fuzziness
+        self._found = best.prototypes.take(self._order)
+        if best.stop_reason == "converged" and _finds_the_best(options, prepared.metric):
+            self._best = self._found
+        self._has_lone_member = options.adaptive == "per_cluster" and best.has_a_lone_member()
+        self.criterion = math.ldexp(
+            best.criterion, prepared.metric.power * prepared.normalisation.unit
+        )
+        self.iterations = best.iterations
+        self.stop_reason = best.stop_reason
+        self.medoids = self._found.medoids
+        self.feature_weights = None if best.factors is None else best.factors[self._order]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas frame with each object's `label`, any memberships, and keys, under its id."""
+        return object_frame(self._prepared.data, {"label": self.labels}, self.memberships)
+
+    @cached_property
+    def memberships(self) -> Floats | None:
+        """With `fuzziness`, n x k: each object's share in each cluster."""
+        if self._fuzziness is None:
+            return None
+        weights = self.feature_weights
+        prepared = self._prepared if weights is None else self._prepared.weighted(weights)
+        return memberships(prepared, self._found.cells, self._fuzziness, no_progress)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons to doubt the result, each a sentence."""
+        found = []
+        if self.stop_reason in _WARNINGS:
+            found.append(_WARNINGS[self.stop_reason])
+        if self._has_lone_member:
+            found.append(
+                "Every restart left a cluster with one member, whose weights cannot adapt. "
+                "Raise n_init, lower k, or use global."
+            )
+        if self.memberships is not None and _has_merged_clusters(
+            self.memberships, self.labels.max() + 1
+        ):
+            found.append(
+                "Some fuzzy prototypes have met, or are nearest to no object, so there are fewer "
+                "than k real clusters. Lower fuzziness towards 1, or lower k."
+            )
+        return found + super().warnings
+
+    def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
+        return self._found
+
+    def _learned(self, progress: Progress) -> dict[str, object]:
+        return {
+            "priority": np.argsort(self._order),
+            "feature_weights": self.feature_weights,
+            "fuzziness": self._fuzziness,
+        }
+
+
+def _finds_the_best(options: KMeansOptions, metric: Metric) -> bool:
+    """Whether it converges on the prototypes by which any partition is scored."""
+    if options.rule(metric) == MEDOID:
+        return metric.centre is None and options.adaptive is None
+    return options.prototype == "optimal" and options.fuzziness is None
+
+
+def _has_merged_clusters(shares: Floats, filled: int) -> bool:
+    """Whether a cluster is empty, or even its surest member belongs as much to another."""
+    if not 1 < shares.shape[1] == filled:
+        return bool(filled < shares.shape[1])
+    second, first = np.partition(shares[shares.argmax(axis=0)], -2)[:, -2:].T
+    return bool((second > (1 - _SAME_MEMBERSHIPS) * first).any())
+
+
+class KMeansReply(PartitionReply):
+    """The best restart."""
+
+    criterion: Annotated[float, "J: the sum of each object's D^order to its prototype."]
+    iterations: int
+    stop_reason: StopReason
+    medoids: Annotated[list[int] | None, "The objects that are the prototypes."] = None
+    feature_weights: Annotated[list[list[float]] | None, "k x p, if adaptive."] = None
+    memberships: Annotated[list[list[float]] | None, "n x k, with `fuzziness`."] = None
+
+
+class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
+    """The declaration of `kmeans`."""
+
+    name = "kmeans"
+    path = "/cluster/kmeans"
+    summary = "k-means clustering"
+    example: ClassVar[Mapping[str, Any]] = {"k": 2}
+    options_type = KMeansOptions
+    reply_type = KMeansReply
+    columns: ClassVar[Mapping[str, str]] = {"labels": "label", "memberships": "membership"}
+
+    def check(self) -> None:
+        check_kmeans(self.data, self.metric, self.options)
+
+    def run(self, progress: Progress) -> KMeans:
+        prepared = PreparedData(self.data, self.metric)
+        best = Restarts(prepared, self.options, progress).best_run()
+        progress(1.0)
+        return KMeans(prepared, self.options, best)
+
+    @classmethod
+    def warm_up(cls) -> None:
+        few, many = warm_up_data(64), warm_up_data(EXACT_UP_TO + 1, has_moments=True)
+        cls(many, KMeansOptions(2, n_init=1)).compute_reply()
+        kmeans(many, 2, "l2", n_init=1)
+        kmeans(few, 2, adaptive="global")
+        kmeans(few, 2, prototype="medoid")
+        _ = kmeans(few, 2, "l2", fuzziness=2, n_init=1).memberships
+
+    def reply_bytes(self) -> int:
+        numbers_per_cluster = 0
+        if self.options.fuzziness:
+            numbers_per_cluster += len(self.data)
+        if self.options.adaptive:
+            numbers_per_cluster += 2 * self.data.n_features
+        return super().reply_bytes() + self.options.k * numbers_per_cluster * BYTES_PER_NUMBER
+
+    def cost(self) -> Cost:
+        data, metric, options = self.data, self.metric, self.options
+        count, k = len(data), options.k
+        memory = options.batch_size(data) * options.run_bytes(data)
+        memory += 8 * trials(k) * count * get_threads()
+        cost = preparing_cost(data, metric).then(Cost(0, memory))
+        cost = cost.then(describing_cost(data, metric, k))
+        labelling = pairs_cost(data, metric, count * (k + 4))
+        seeding_passes = trials(k) if options.init is None else 0
+        cost = cost.then(labelling, options.runs * (1 + seeding_passes))
+        if options.fuzziness is not None:
+            passes = options.runs * distances_per_pair(options.fuzziness, bool(options.adaptive))
+            cost = cost.then(labelling, passes * min(options.max_iter, _LIKELY_ITERATIONS))
+            return cost.then(Cost(0, 8 * count * k))
+        if options.rule(metric) == MEDOID:
+            return cost.then(self._swapping_cost())
+        return cost.then(self._iterating_cost(labelling))
+
+    def _iterating_cost(self, labelling: Cost) -> Cost:
+        """The cost of Lloyd's iterations, where `labelling` is that of measuring every object."""
+        options, count, features = self.options, len(self.data), self.data.n_features
+        k, rule = options.k, options.rule(self.metric)
+        likely = count / 4 if rule == POOLED else min(count**0.5, count / k, _LIKELY_ITERATIONS)
+        iterations = 1 if k == 1 else min(options.max_iter, likely)
+        terms_per_cell = TERMS_PER_CELL[rule] + (30 if options.adaptive else 0)
+        updating = terms_cost(count * (features * terms_per_cell + 50))
+        share_measured = 1 if options.adaptive or rule == POOLED else _SHARE_MEASURED
+        placing = Cost(k * features * SECONDS_PER_CELL / get_threads() + _SECONDS_PER_ITERATION)
+        iteration = updating.then(labelling, share_measured).then(placing)
+        return Cost().then(iteration, options.runs * iterations)
+
+    def _swapping_cost(self) -> Cost:
+        """The cost of FasterPAM, and of the search for better medoids that may follow it."""
+        data, metric, options = self.data, self.metric, self.options
+        k, passes = options.k, min(options.max_iter, _LIKELY_PASSES)
+        size = pam.sample_size(len(data), k)
+        if size < len(data):  # each run has a sample of its own, and runs on one thread
+            size += k
+            slowdown, matrices, searches = get_threads(), options.runs, 1
+        else:
+            slowdown, matrices = 1, 1
+            searches = options.runs if options.adaptive else 0
+        swaps = terms_cost(size**2 * pam.TERMS_PER_ENTRY * passes * slowdown)
+        cost = Cost(0, 8 * size * (size + LANES)).then(swaps, options.runs)
+        cost = cost.then(pairs_cost(data, metric, size**2, more_terms=20), matrices)
+        search = pairs_cost(data, metric, len(data) * (min(len(data) / k, 1000) + k))
+        return cost.then(search.then(Cost(_SECONDS_PER_MEDOID), k), searches * passes / 2)
+
+
+@taking(KMeansOptions)
+def kmeans(data: Intervals, options: KMeansOptions) -> KMeans:
+    """Divides objects into k clusters, each around a prototype.
+
+    It minimises J, the sum of every object's D^order to its prototype.
+
+    Args:
+        data: The objects.
+
+    Returns:
+        The best of the restarts.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
+        >>> sw.kmeans(data, 2).labels.tolist()
+        [0, 0, 1]
+    """
+    return KMeansMethod(data, options).run(options.progress)

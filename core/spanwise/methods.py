@@ -1,0 +1,83 @@
+"""The table of methods, and what it takes to declare one.
+
+The service makes its schemas, routes, jobs and commands from `METHODS`. docs/architecture.md shows
+how to add a method.
+"""
+
+from typing import Any
+
+from spanwise._engine.threads import Progress, no_progress, stage
+from spanwise.clustering.assignment import AssignMethod
+from spanwise.clustering.clustering_method import (
+    CLUSTERING_METHODS,
+    ClusteringMethod,
+    PartitionReply,
+    joint_options,
+    refuse_options_of_others,
+)
+from spanwise.clustering.hierarchical.builder import default_memory
+from spanwise.clustering.hierarchical.tree_method import Recut, TreeMethod
+from spanwise.clustering.kmeans.kmeans_method import KMeansMethod
+from spanwise.clustering.tuning.tune_method import TuneMethod
+from spanwise.costs import Cost, filling_cost
+from spanwise.declaration import METHODS, Method, MethodOptions, Reply, metric_option
+from spanwise.distances.distance_method import DistanceMethod
+from spanwise.reply_fields import Blocks, Document, Fields, ReplyPieces
+from spanwise.resources import available_memory
+
+__all__ = [
+    "CLUSTERING_METHODS",
+    "METHODS",
+    "Blocks",
+    "ClusteringMethod",
+    "Cost",
+    "Document",
+    "Fields",
+    "Method",
+    "MethodOptions",
+    "PartitionReply",
+    "Progress",
+    "Recut",
+    "Reply",
+    "ReplyPieces",
+    "available_memory",
+    "default_memory",
+    "filling_cost",
+    "joint_options",
+    "metric_option",
+    "no_progress",
+    "refuse_options_of_others",
+    "register",
+    "stage",
+]
+
+
+def register(method: type[Method[Any, Any]]) -> None:
+    """Adds a method to the table. A server or a command that starts afterwards offers it.
+
+    Args:
+        method: Its declaration. A `ClusteringMethod` also joins tuning and `spanwise cluster`.
+
+    Raises:
+        ValueError: If another method has its name.
+
+    Examples:
+        >>> from spanwise.methods import METHODS, register
+        >>> register(METHODS["kmeans"])
+        Traceback (most recent call last):
+        ValueError: There is a method named kmeans already. Give this one another name.
+    """
+    if method.name in METHODS:
+        raise ValueError(
+            f"There is a method named {method.name} already. Give this one another name."
+        )
+    METHODS[method.name] = method
+    if issubclass(method, ClusteringMethod):
+        CLUSTERING_METHODS[method.name] = method
+
+
+register(DistanceMethod)
+register(TreeMethod)
+register(KMeansMethod)
+register(AssignMethod)
+register(TuneMethod)

@@ -1,0 +1,86 @@
+"""A reply's fields: how they are declared, and how their values are held and read back."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol, get_type_hints
+
+from spanwise._engine.arrays import Floats
+
+Document = dict[str, Any]
+"""A reply on its way to JSON. NumPy arrays stand for lists of numbers."""
+
+
+class Fields:
+    """Declares the fields of a JSON object, by annotations alone.
+
+    `Annotated[type, "text"]` gives a field its description. One that is `= None` is optional. The
+    OpenAPI document names the object after the class, less any ending `Fields`.
+
+    Examples:
+        >>> from spanwise.methods import Fields
+        >>> class BestFields(Fields):
+        ...     k: int
+        >>> BestFields.annotations()
+        {'k': <class 'int'>}
+    """
+
+    @classmethod
+    @cache
+    def annotations(cls) -> Mapping[str, Any]:
+        """Each field's annotation, by its name. Those of base classes come first."""
+        return get_type_hints(cls, include_extras=True)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """One long list in a reply, which need never be held whole.
+
+    Attributes:
+        arrays: Its consecutive parts, which may be computed only as they are read.
+
+    Examples:
+        >>> from spanwise.methods import Blocks
+        >>> np.concatenate(list(Blocks([[1, 2], [3]]).arrays)).tolist()
+        [1, 2, 3]
+    """
+
+    arrays: Iterable[Any]
+
+
+class ReplyPieces(Protocol):
+    """A reply whose lists are read a piece at a time, whether it is stored or in memory.
+
+    A list is found by its name at any depth, and the first of that name counts. `name in reply`
+    says whether there is one.
+
+    Attributes:
+        key_lists: For each of the objects' keys, the name of a list that holds its values.
+
+    Examples:
+        >>> from spanwise.methods import ReplyPieces
+        >>> def count_objects(reply: ReplyPieces) -> int:
+        ...     return sum(len(ids) for (ids,) in reply.pieces("ids"))
+    """
+
+    @property
+    def key_lists(self) -> Mapping[str, str]: ...
+
+    def __contains__(self, name: str) -> bool: ...
+
+    def pieces(self, *names: str) -> Iterator[Sequence[Any]]:
+        """For each run of rows, a piece of each of the equally long lists that have `names`."""
+
+    def blocks(self, name: str) -> Iterator[Floats]:
+        """The arrays of the field with that `name`, which is `Blocks`."""
+
+
+def as_json_value(value: Any) -> Any:
+    """A result's attribute as a reply holds it: named tuples and models become mappings."""
+    if hasattr(value, "_asdict"):
+        return {name: as_json_value(part) for name, part in value._asdict().items()}
+    if hasattr(value, "to_document"):
+        return value.to_document()
+    if isinstance(value, list) and value and hasattr(value[0], "_asdict"):
+        return list(map(as_json_value, value))
+    return value

@@ -1,0 +1,76 @@
+"""A command's options, as the JSON that a request would hold."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+import spanwise as sw
+from spanwise.errors import invalid_parameter, quoted
+from spanwise.options import REQUIRED, Option, options_of
+from spanwise_service.operations.operation import MethodType
+
+
+def options_as_json(method: MethodType, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The `method`'s options among those `given`, but for any that are data sets."""
+    options = {}
+    for each in method.options_type.offered():
+        if each.kind is sw.Metric:
+            options[each.name] = _metric(given)
+        elif each.name not in given:
+            if each.default is REQUIRED:
+                raise invalid_parameter(each.name, f"is missing. {each.help}")
+        elif each.kind is not sw.Intervals:
+            options[each.name] = _value(each, given[each.name])
+    return options
+
+
+def _metric(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Without --metric, its other options change the default one."""
+    metric = {"name": sw.DEFAULT_METRIC.name, "scale": sw.DEFAULT_METRIC.scale}
+    if "metric" in given:
+        metric = {"name": given["metric"]}
+    own = [each for each in options_of(sw.Metric) if each.name in given]
+    return metric | {each.name: _value(each, given[each.name]) for each in own}
+
+
+def _value(option: Option, value: Any) -> Any:
+    if option.kind is sw.Model:
+        return _read_model(option.name, value)
+    if not option.is_list or option.kind is str:
+        return value
+    items = [item.strip() for text in value for item in text.split(",")]
+    if option.kind is sw.Shape:
+        shapes = [item.split(":") for item in items]
+        return [
+            {"name": name, "params": [_number(option.name, float, text) for text in params]}
+            for name, *params in shapes
+        ]
+    if option.kind in (int, float):
+        return [_number(option.name, option.kind, item) for item in items]
+    return items
+
+
+def _number(name: str, kind: type, text: str) -> Any:
+    try:
+        return kind(text)
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise invalid_parameter(
+            name, f"cannot read {quoted(text)}. Give {wanted}, with commas between."
+        ) from None
+
+
+def _read_model(name: str, path: Path) -> Any:
+    """From a file that holds a model, or a whole reply that has one."""
+    try:
+        content = orjson.loads(path.read_text("utf-8-sig", errors="replace"))
+    except orjson.JSONDecodeError as error:
+        raise invalid_parameter(
+            name, f"is not JSON: {error}. Give a file that --save-model wrote."
+        ) from None
+    for field in ("best", "model"):
+        if isinstance(content, dict) and field in content:
+            content = content[field]
+    return content

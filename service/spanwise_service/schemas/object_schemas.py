@@ -1,0 +1,125 @@
+"""The objects that several methods take or give."""
+
+from typing import Any
+
+from pydantic import Field, SkipValidation, create_model
+
+import spanwise as sw
+from spanwise.file_options import FileOptions
+from spanwise.options import options_of
+from spanwise_service.schemas.common import (
+    Many,
+    Names,
+    Number,
+    Pair,
+    Strict,
+    TwoWay,
+    Whole,
+    enum_of,
+    fields_of,
+)
+
+(_missing,) = (each.kind for each in FileOptions.offered() if each.name == "missing")
+Missing: Any = enum_of(_missing)
+
+
+class Data(TwoWay):
+    """n objects by p features, each cell an interval. Only `intervals` is required."""
+
+    # The core checks the numbers and names: many times faster, and it can name the cell.
+    intervals: SkipValidation[list[list[Pair | None]]] = Field(
+        description="n x p x [lower, upper]. A cell may be null, as `missing` allows."
+    )
+    ids: Names | None = Field(None, description="A name for each object. Default: its index.")
+    features: Names | None = Field(None, description="A name for each feature.")
+    classes: Names | None = Field(None, description="Known groups, to score a clustering against.")
+    mean: SkipValidation[list[list[Number | None]] | None] = Field(
+        None, description="n x p: the mean of the points behind each cell, for `mu_sigma`."
+    )
+    std: SkipValidation[list[list[Number | None]] | None] = Field(
+        None, description="n x p: their sample standard deviation. Goes with `mean`."
+    )
+    histograms: SkipValidation[list[list[Number]] | None] = Field(
+        None, description="For each feature, where points fall within their intervals: bin weights."
+    )
+    keys: dict[str, Names] | None = Field(
+        None, description="Each object's station, year or the like, which downloads repeat."
+    )
+    missing: Missing | None = Field(
+        None,
+        description="For null cells: `neighbors` fills them from the nearest objects. Default "
+        "`error`; for assigning, `keep`, which measures the features that are there.",
+    )
+
+    def to_core(self, takes_gaps: bool) -> sw.Intervals:
+        """`takes_gaps` says that the operation can measure objects that lack cells.
+
+        Gaps that are to be filled from neighbors are kept for now, as that is real work.
+        """
+        missing = self.missing or ("keep" if takes_gaps else "error")
+        fields: dict[str, Any] = dict(vars(self), missing=missing.replace("neighbors", "keep"))
+        return sw.Intervals.from_pairs(**fields, copy=False)
+
+
+def _schema_of(name: str, declaring: type, schemas: dict[type, Any]) -> Any:
+    fields, summary = (
+        fields_of(options_of(declaring), schemas),
+        str(declaring.__doc__).split("\n")[0],
+    )
+    return create_model(name, __base__=TwoWay, __module__=__name__, __doc__=summary, **fields)
+
+
+FeaturePdf: Any = _schema_of("FeaturePdf", sw.Shape, {})
+MetricSpec: Any = _schema_of("MetricSpec", sw.Metric, {sw.Shape: FeaturePdf})
+
+
+class Model(TwoWay):
+    """Send it back as it came. Prototype i stands for label i."""
+
+    format: Whole = Field(description="The version of this object's layout.")
+    metric: MetricSpec
+    prototypes: Many[Many[Pair]] = Field(description="k x p intervals, in the data's units.")
+    scaling: Many[Number] | None = Field(None, description="What each feature is divided by.")
+    features: Many[str] | None = None
+    mean: Many[Many[Number]] | None = Field(None, description="k x p, if the metric read them.")
+    std: Many[Many[Number]] | None = None
+    histograms: Many[Many[Number]] | None = Field(None, description="For the shape `estimated`.")
+    ranges: Many[Number] | None = Field(None, description="Each feature's, for `gowda_diday`.")
+    feature_weights: Many[Many[Number]] | None = Field(None, description="k x p, if adaptive.")
+    fuzziness: Number | None = None
+    priority: Many[Whole] | None = Field(None, description="The order in which labels win ties.")
+    origin: Many[Number] | None = Field(None, description="What is subtracted from each feature.")
+    remainders: Many[Many[Pair]] | None = Field(
+        None, description="What rounding took from the prototypes, so that ties fall as before."
+    )
+    exemplars: Many[Many[Pair]] | None = Field(
+        None, description="m x p: members of a tree's clusters, which pass on their labels too."
+    )
+    exemplar_labels: Many[Whole] | None = None
+    exemplar_mean: Many[Many[Number]] | None = None
+    exemplar_std: Many[Many[Number]] | None = None
+    agreement: Number | None = Field(
+        None, description="For a tree: the share of its own objects that this gives their label."
+    )
+
+
+class Cluster(Strict):
+    size: int
+    prototype: list[Pair] = Field(description="An interval for each feature, in the data's units.")
+    hull: list[Pair] = Field(description="The least intervals that hold every member.")
+    mean: list[Number] | None = Field(None, description="The prototype's, if the metric read it.")
+    std: list[Number] | None = Field(None, description="Likewise. Its bounds are the mean bounds.")
+
+
+class Quality(Strict):
+    """An undefined index is null. `entropy`, `adjusted_rand` and `accuracy` need `classes`."""
+
+    silhouette: Number | None
+    sample_size: int = Field(description="The objects whose silhouette was taken.")
+    entropy: Number | None
+    adjusted_rand: Number | None
+    accuracy: Number | None
+    davies_bouldin: Number | None
+    calinski_harabasz: Number | None
+    dunn: Number | None
+    cophenetic: Number | None = Field(description="For the cut of a tree.")

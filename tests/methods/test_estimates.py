@@ -1,0 +1,122 @@
+"""Each estimate, alone, is what refuses some request. None of this work is done."""
+
+import numpy as np
+import pytest
+
+import spanwise as sw
+from spanwise.methods import METHODS, Recut, filling_cost
+from spanwise_service.operations.admission import admit, check_filling
+from spanwise_service.operations.operation import Operation
+from spanwise_service.runtime.refusals import RefusalError
+from spanwise_service.runtime.settings import Settings
+
+L2, P = {"metric": {"name": "l2"}}, {"metric": {"name": "p_distance"}}
+ONE_RUN = {"n_init": 1, "max_iter": 1}
+BETAS = [{"name": "beta", "params": [2, 2 + at]} for at in range(1000)]
+# The default time limit, and no other limit in the way.
+ONLY_TIME = Settings(max_reply_bytes=2**60, max_memory_bytes=2**60)
+ONLY_MEMORY = Settings(max_reply_bytes=2**60, max_memory_bytes=10**9, sync_seconds=1e12)
+
+
+def model(k, **more):
+    prototypes = np.arange(k * 24.0).reshape(k, 12, 2)
+    return {"model": {"format": 1, "prototypes": prototypes, **L2, **more}}
+
+
+def refusal(settings, name, objects, features, options):
+    """The code with which that work is refused, or None."""
+    data = sw.Intervals.placeholder(objects, features, False)
+    try:
+        admit(Operation.from_json(METHODS[name], options, {"data": data}), settings)
+    except RefusalError as error:
+        return error.code
+
+
+@pytest.fixture(autouse=True)
+def two_threads(on_threads):
+    on_threads(2, lambda: None)
+
+
+# A name, a method, its options, and the objects and features that it takes and that it refuses.
+TOO_SLOW = [
+    ("pairs", "distance", {"form": "condensed"}, (30_000, 100), (100_000, 100)),
+    ("search", "distance", {"nearest": 1}, (50_000, 12), (200_000, 12)),
+    ("heaps", "distance", {"nearest": 10_000}, (10_001, 1), (40_000, 1)),
+    ("merging", "hierarchical", {}, (40_000, 1), (100_000, 1)),
+    ("measuring", "hierarchical", {}, (5000, 1000), (25_000, 1000)),
+    ("spanning", "hierarchical", {"linkage": "single"}, (40_000, 12), (150_000, 12)),
+    ("grouping", "hierarchical", {"strategy": "two_stage"}, (100_000, 100), (2_000_000, 100)),
+    ("iterations", "kmeans", {"k": 20}, (20_000, 12), (500_000, 12)),
+    ("seeding", "kmeans", {"k": 9000, **ONE_RUN}, (20_000, 12), (500_000, 12)),
+    ("fuzzy", "kmeans", {"k": 20, "fuzziness": 1.5, **L2}, (10_000, 12), (200_000, 12)),
+    ("swapping", "kmeans", {"k": 2, "n_init": 2000, **P}, (500, 1), (4000, 1)),
+    ("assigning", "assign", model(5000), (200_000, 12), (5_000_000, 12)),
+    ("memberships", "assign", model(1000, fuzziness=2), (100_000, 12), (2_000_000, 12)),
+    ("alphas", "tune", P, (5000, 1), (40_000, 1)),
+    ("tuned runs", "tune", {"method": "kmeans"}, (10_000, 12), (200_000, 12)),
+    ("exact index", "tune", {"method": "kmeans", "by": "dunn", **ONE_RUN}, (9000, 1), (90_000, 1)),
+    (
+        "trials",
+        "tune",
+        {"ks": range(2, 202), "alphas": np.linspace(0, 1, 200), **P},
+        None,
+        (202, 1),
+    ),
+    ("shapes", "distance", {"metric": P["metric"] | {"feature_pdfs": BETAS}}, None, (2, 1000)),
+    ("preparing", "kmeans", {"k": 1, **ONE_RUN, **L2}, (100_000, 1000), (1_500_000, 1000)),
+]
+TOO_LARGE = [
+    ("cells", "distance", {"form": "condensed"}, (10_000, 1000), (30_000, 1000)),
+    ("neighbours", "distance", {"nearest": 1000}, (20_000, 1), (50_000, 1)),
+    ("rows", "hierarchical", {}, (2_000_000, 1), (2_900_000, 1)),
+    ("memberships", "kmeans", {"k": 2000, "fuzziness": 2, **L2}, (20_000, 1), (100_000, 1)),
+    ("assigned shares", "assign", model(1000, fuzziness=2), (20_000, 12), (100_000, 12)),
+]
+
+
+def cases(rows):
+    return pytest.mark.parametrize(
+        ("name", "options", "taken", "refused"), [pytest.param(*row, id=at) for at, *row in rows]
+    )
+
+
+@cases(TOO_SLOW)
+def test_slow_work_is_refused_and_less_of_it_is_not(name, options, taken, refused):
+    if taken:
+        assert refusal(ONLY_TIME, name, *taken, options) is None
+    assert refusal(ONLY_TIME, name, *refused, options) == "too_slow"
+
+
+@cases(TOO_LARGE)
+def test_large_work_is_refused_and_less_of_it_is_not(name, options, taken, refused):
+    assert refusal(ONLY_MEMORY, name, *taken, options) is None
+    assert refusal(ONLY_MEMORY, name, *refused, options) == "memory_limit"
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_has_a_case_and_a_reply_that_can_be_too_long(name):
+    (options, *_) = (row[2] for row in TOO_SLOW if row[1] == name)
+    assert refusal(Settings(), name, 6_000_000, 12, options) == "reply_too_large"
+
+
+@pytest.mark.parametrize(
+    ("objects", "features", "k"),
+    [(2_000_000, 10, 2), (20_000, 1000, 10_000)],
+    ids=["exemplars", "describing"],
+)
+def test_a_new_cut_of_a_stored_tree_has_its_own_estimate(objects, features, k):
+    data = sw.Intervals.placeholder(objects, features, False)
+    tree = {"merges": None, "max_k": objects, "linkage": "ward", "strategy": "exact", **L2}
+    limit = ONLY_TIME.model_copy(update={"sync_seconds": 2})
+    with pytest.raises(RefusalError, match="too_slow"):
+        admit(Operation(Recut(data, tree, k), {"data": data}), limit)
+
+
+def test_filling_many_gaps_is_refused_and_filling_few_is_not():
+    lower = np.zeros((20_000, 400))
+    lower[::20, 0] = np.nan
+    check_filling(few := sw.Intervals(lower, lower, missing="keep"), ONLY_TIME)
+    assert filling_cost(few).seconds > 0
+    lower[:, 0] = np.nan
+    with pytest.raises(RefusalError, match="Filling"):
+        check_filling(sw.Intervals(lower, lower, missing="keep"), ONLY_TIME)
