@@ -20,6 +20,7 @@ _MEMORY_FILES = (
 
 
 def cores(most: int) -> int:
+    """Returns `most`, or the container's CPU quota in whole cores if that is less."""
     for folder in _groups("cpu"):
         quota = _words(folder / "cpu.max")
         quota = quota or _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
@@ -29,10 +30,22 @@ def cores(most: int) -> int:
 
 
 def available_memory() -> int:
+    """Returns the memory that this process may still take.
+
+    Returns:
+        Bytes: what the machine has available, or what a container's limit leaves if that is less.
+        File cache counts as available.
+
+    Examples:
+        >>> from spanwise.resources import available_memory
+        >>> available_memory() > 0
+        True
+    """
     available = psutil.virtual_memory().available
     for folder in _groups("memory"):
         for limit_file, use_file, caches in _MEMORY_FILES:
-            if (limit := "".join(_words(folder / limit_file))).isdigit():
+            limit = "".join(_words(folder / limit_file))
+            if limit.isdigit():
                 words = _words(folder / "memory.stat")
                 counts = dict(zip(words[::2], words[1::2], strict=True))
                 spare = sum(int(counts.get(name, 0)) for name in caches)
@@ -47,7 +60,9 @@ def _groups(controller: str) -> Iterator[Path]:
         controllers, _, group = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
             own = Path(group.lstrip("/"))
-            yield from (_CGROUPS / (controllers and controller) / at for at in (own, *own.parents))
+            # Version 1 has a folder for each controller, and version 2 names none.
+            root = _CGROUPS / controller if controllers else _CGROUPS
+            yield from (root / at for at in (own, *own.parents))
 
 
 def _words(file: Path) -> list[str]:

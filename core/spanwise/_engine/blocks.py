@@ -1,8 +1,12 @@
 """The one loop that evaluates a metric: one object against a block of others.
 
-Each term is compiled into its own sweep, and the algorithms call a sweep by its address. So they
+Each term is compiled into its own block kernel, which the algorithms call by its address. So they
 are compiled once for all metrics, and Numba can cache them, which it cannot do for a kernel that
 takes another as an argument.
+
+Kernels share this notation. There are n objects, p features and k clusters. A cell is one feature
+of one object, and has 2 or 4 fields. A lane is an object's position in its block. d is a metric's
+term for one feature, and the distance is D = (Σ weight · d^order)^(1/order).
 """
 
 import math
@@ -43,7 +47,10 @@ Cell = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Term:
+    """A metric's formula d for one feature, with what is needed to compile it."""
+
     function: Callable[[Cell, Cell, Floats], float]
+    """Computes d^power from two cells and the feature's parameters."""
     power: int = 1
     """The power of d that the function returns: 2 saves a root that would be squared again."""
     derive: Callable[[Floats], list[Floats]] | None = None
@@ -55,31 +62,36 @@ class Term:
 
 
 class CompiledMetric(NamedTuple):
-    """A metric as kernels take it."""
+    """A metric in the form that kernels take."""
 
     address: int
+    """Where its block kernel is in memory."""
     weights: Floats
     """Rows of one weight for each feature. Only adaptive distances have more than the first."""
     parameters: Floats
+    """The numbers that the term takes, for all features end to end."""
     extents: Ints
     """p x 2: where each feature's parameters start and stop."""
     order: int
 
 
 def block_kernel_address(term: Term, order: int) -> int:
-    with _compiling:  # a sweep that lost a race to the cache would be freed while in use
+    """Returns the address of the block kernel for a term and order, compiling it if need be."""
+    with _compiling:  # of two threads' kernels, the uncached one would be freed while in use
         return int(_compile_block_kernel(term, order).address)
 
 
 @inlined
 def _nothing_to_look_up(x: Cell, ys: Floats, parameters: Floats, out: Floats) -> None:
+    """Does nothing, in place of a `Term.look_up`."""
     pass
 
 
 @cache
 def _compile_block_kernel(term: Term, order: int) -> Any:
-    function, look_up, tabulated = term.function, term.look_up, term.look_up is not None
-    look_up = look_up or _nothing_to_look_up
+    function = term.function
+    tabulated = term.look_up is not None
+    look_up = term.look_up or _nothing_to_look_up
     fields = 4 if term.derive else 2
     third, fourth = fields - 2, fields - 1
     square = order > term.power
@@ -87,29 +99,36 @@ def _compile_block_kernel(term: Term, order: int) -> Any:
     def block_kernel(
         query: Any, block: Any, weights: Any, extents: Any, numbers: Any, features: int, out: Any
     ) -> None:
+        """Writes D^order from the object `query` to each object of `block` into `out`.
+
+        The arrays come as pointers. `weights`, `extents` and `numbers` point into those of a
+        `CompiledMetric`, the last into its `parameters`.
+        """
         xs = carray(query, (features, fields))
         ys = carray(block, (features, fields, LANES))
-        totals, found = carray(out, LANES), carray(_on_the_stack(), 2 * LANES)
+        totals = carray(out, LANES)
+        looked_up = carray(_on_the_stack(), 2 * LANES)
         for lane in range(LANES):
             totals[lane] = 0.0
         for j in range(features):
-            x, weight = (xs[j, 0], xs[j, 1], xs[j, third], xs[j, fourth]), weights[j]
+            x = (xs[j, 0], xs[j, 1], xs[j, third], xs[j, fourth])
+            weight = weights[j]
             parameters = carray(numbers, extents[2 * j + 1])[extents[2 * j] :]
-            look_up(x, ys[j], parameters, found)
+            look_up(x, ys[j], parameters, looked_up)
             for lane in range(LANES):
-                size = found[lane] if tabulated else ys[j, third, lane]
+                size = looked_up[lane] if tabulated else ys[j, third, lane]
                 y = (ys[j, 0, lane], ys[j, 1, lane], size, ys[j, fourth, lane])
                 d = function(x, y, parameters)
                 totals[lane] += weight * (d * d if square else d)
 
-    # Numba names cache files and machine symbols after this, so each sweep needs its own.
+    # Numba names cache files and machine symbols after this, so each kernel needs its own.
     block_kernel.__qualname__ = f"block_kernel_{function.__name__}_{order}"
     return callback(block_kernel, _SIGNATURE)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _on_the_stack(typing_context: Any) -> Any:
-    """Room for two numbers in each lane."""
+    """Allocates two numbers for each lane on the stack."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         room = cgutils.alloca_once(builder, ir.DoubleType(), size=2 * LANES)
@@ -121,7 +140,7 @@ def _on_the_stack(typing_context: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _call(typing_context: Any, address: Any, arguments: Any) -> Any:
-    """Call the sweep at `address` with a tuple of machine words."""
+    """Calls the block kernel at `address` with a tuple of machine words."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         word = ir.IntType(64)
@@ -135,6 +154,7 @@ def _call(typing_context: Any, address: Any, arguments: Any) -> Any:
 
 @inlined
 def _row_address(array: Floats | Ints, row: int) -> int:
+    """Returns the memory address of `array[row]`."""
     return int(np.int64(array.ctypes.data) + row * array.strides[0])
 
 
@@ -148,12 +168,15 @@ def measure_part(
     block: int,
     out: Floats,
 ) -> None:
-    """As `measure`. `part` is a row of the weights, the first feature to take, and how many."""
-    weight_rows, first, features = part
+    """Does as `measure`, with a chosen row of the weights and a range of the features.
+
+    `part` is that row, the first feature to take, and how many to take.
+    """
+    weight_row, first, features = part
     arguments = (
         _row_address(cells, row) + first * cells.strides[1],
         _row_address(blocks, block) + first * blocks.strides[1],
-        _row_address(compiled.weights, weight_rows) + first * compiled.weights.strides[1],
+        _row_address(compiled.weights, weight_row) + first * compiled.weights.strides[1],
         _row_address(compiled.extents, first),
         _row_address(compiled.parameters, 0),
         features,
@@ -166,13 +189,19 @@ def measure_part(
 def measure(
     compiled: CompiledMetric, cells: Floats, row: int, blocks: Floats, block: int, out: Floats
 ) -> None:
-    """Write D^order, from `cells[row]` to each object of `blocks[block]`, into `out`."""
+    """Computes D^order from one object, `cells[row]`, to each object of `blocks[block]`.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        blocks: blocks x p x fields x LANES, packed objects.
+        out: LANES, written.
+    """
     measure_part(compiled, (0, 0, len(compiled.extents)), cells, row, blocks, block, out)
 
 
 @inlined
 def take_roots(compiled: CompiledMetric, totals: Floats) -> None:
-    """Turn what `measure` wrote into D."""
+    """Turns the LANES values of D^order in `totals` into D, in place."""
     if compiled.order == 2:
         for lane in range(LANES):
             totals[lane] = math.sqrt(totals[lane])
@@ -180,7 +209,10 @@ def take_roots(compiled: CompiledMetric, totals: Floats) -> None:
 
 @kernel
 def aligned_empty(size: int) -> Floats:
-    """A buffer that starts on a cache line: a vector that straddles two takes twice as long."""
+    """Allocates `size` floats, starting on a cache line.
+
+    A vector that straddles two lines takes twice as long to load.
+    """
     spare = np.empty(size + _LINE)
     start = -_row_address(spare, 0) % _CACHE_LINE // 8
     return spare[start : start + size]
@@ -188,15 +220,22 @@ def aligned_empty(size: int) -> Floats:
 
 @kernel
 def empty_blocks(cells: Floats, count: int) -> Floats:
-    """blocks x features x fields x LANES."""
+    """Allocates `count` blocks for objects like `cells`: count x p x fields x LANES."""
     _, features, fields = cells.shape
     return aligned_empty(count * features * fields * LANES).reshape(count, features, fields, LANES)
 
 
 @no_refcount
 def load_block(cells: Floats, objects: Ints, blocks: Floats, block: int) -> None:
-    """Put 1 to LANES objects in a block. Copies of the last fill the rest of it."""
-    numbers, last = cells.shape[1] * cells.shape[2], len(objects) - 1
+    """Copies 1 to LANES objects into `blocks[block]`, and pads it with copies of the last.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        objects: The rows of `cells` to copy.
+        blocks: blocks x p x fields x LANES, written.
+    """
+    numbers = cells.shape[1] * cells.shape[2]
+    last = len(objects) - 1
     source = flat_view(cells, 0, cells.size)
     target = flat_view(blocks, block * numbers * LANES, numbers * LANES)
     for first in range(0, LANES, _LINE):  # a cache line at a time, or wide blocks would thrash
@@ -210,7 +249,7 @@ def load_block(cells: Floats, objects: Ints, blocks: Floats, block: int) -> None
 
 @kernel
 def pack(cells: Floats, objects: Ints) -> Floats:
-    """The given objects in blocks."""
+    """Copies the rows `objects` of `cells` into new blocks: blocks x p x fields x LANES."""
     blocks = empty_blocks(cells, -(-len(objects) // LANES))
     for block in range(len(blocks)):
         load_block(cells, objects[block * LANES : (block + 1) * LANES], blocks, block)

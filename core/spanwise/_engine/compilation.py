@@ -1,4 +1,9 @@
-"""How this package compiles its kernels: without the GIL, and cached on disk."""
+"""How this package compiles its kernels: without the GIL, and cached on disk.
+
+Hot loops have two habits. They cast an index to `np.uint64`, which spares Numba's test for a
+negative one. And they add or multiply by a comparison in place of an `if`, since a branch stops a
+loop from vectorising, and is slow when it cannot be predicted.
+"""
 
 import atexit
 import hashlib
@@ -49,28 +54,28 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function on its first call."""
+    """Compiles a function on its first call."""
     return _compile(function)
 
 
 def no_refcount(function: Function) -> Function:
-    """A kernel that makes no array, and so is spared counting references to those it is given."""
+    """Compiles a kernel without reference counting, which is quicker. It may allocate no array."""
     return _compile(function, _nrt=False)
 
 
 def reduction(function: Function) -> Function:
-    """A lean kernel whose sums and minima may be regrouped, which lets them vectorise."""
+    """Compiles as `no_refcount`, and lets sums and minima be regrouped so that they vectorise."""
     return _compile(function, _nrt=False, fastmath=_EXACT | {"reassoc", "contract"})
 
 
 def inlined(function: Function) -> Function:
-    """A small function that becomes part of each kernel that calls it."""
+    """Compiles a small function into each kernel that calls it."""
     options = _OPTIONS | {"fastmath": _EXACT | {"contract"}, "forceinline": True, "_nrt": False}
     return cast(Function, register_jitable(**options)(function))
 
 
 def callback(function: Callable[..., None], signature: Any) -> Any:
-    """Compile a function now, to be called through its `address`."""
+    """Compiles a function now, to be called through its `address`."""
     options = _OPTIONS | {"fastmath": _EXACT | {"contract"}}
     compiled = CFunc(function, (signature.args, signature.return_type), {}, options)
     _cache_on_disk(compiled)

@@ -13,35 +13,40 @@ TERMS_PER_NUMBER = 5
 
 
 class ColumnExtrema(NamedTuple):
-    """n x p x 2 numbers, with the least and the greatest of each column: both p x 2."""
+    """An array with the minimum and maximum of each of its columns."""
 
     pairs: Floats
+    """n x p x 2: bounds, or means and standard deviations."""
     least: Floats
+    """p x 2: the minima."""
     greatest: Floats
+    """p x 2: the maxima."""
 
 
 def column_extrema(pairs: Floats) -> ColumnExtrema:
+    """Finds the minimum and maximum of each column of the n x p x 2 array `pairs`."""
     found: list[Floats] = []
 
     def work(start: int, stop: int) -> None:
-        found.append(_extents(pairs[start:stop]))
+        found.append(_min_and_max(pairs[start:stop]))
 
     in_parallel(work, len(pairs), pairs.size * TERMS_PER_NUMBER)
-    extents = found[0] if len(found) == 1 else _extents(read_only(np.concatenate(found)))
-    return ColumnExtrema(pairs, extents[0], extents[1])
+    extrema = found[0] if len(found) == 1 else _min_and_max(read_only(np.concatenate(found)))
+    return ColumnExtrema(pairs, extrema[0], extrema[1])
 
 
 def read_only(array: Floats) -> Floats:
-    """As a data set's arrays are. Numba would compile a second copy of a kernel for another."""
+    """Marks an array as read-only, like a data set's, or Numba would compile a kernel twice."""
     array.flags.writeable = False
     return array
 
 
 @kernel
-def _extents(pairs: Floats) -> Floats:
+def _min_and_max(pairs: Floats) -> Floats:
+    """Returns the column minima and maxima of the n x p x 2 `pairs`, as 2 x p x 2."""
     width = 2 * pairs.shape[1]
-    extents = np.empty((2, pairs.shape[1], 2))
-    least, greatest = flat_view(extents, 0, width), flat_view(extents, width, width)
+    extrema = np.empty((2, pairs.shape[1], 2))
+    least, greatest = flat_view(extrema, 0, width), flat_view(extrema, width, width)
     for column in range(width):
         least[column], greatest[column] = np.inf, -np.inf
     for row in range(len(pairs)):
@@ -49,11 +54,11 @@ def _extents(pairs: Floats) -> Floats:
         for column in range(width):
             least[column] = min(least[column], values[column])
             greatest[column] = max(greatest[column], values[column])
-    return extents
+    return extrema
 
 
 def inexact_shifts(pairs: Floats, shifts: Floats) -> Flags:
-    """The features in which subtracting `shifts`, p x 2, would round some number."""
+    """Flags each feature in which subtracting `shifts`, p x 2, would round one of `pairs`."""
     inexact = np.zeros(len(shifts), np.bool_)
 
     def work(start: int, stop: int) -> None:
@@ -65,6 +70,13 @@ def inexact_shifts(pairs: Floats, shifts: Floats) -> Flags:
 
 @kernel
 def _mark_inexact(pairs: Floats, shifts: Floats, inexact: Flags) -> None:
+    """Flags each feature in which subtracting its shift would round some number.
+
+    Args:
+        pairs: n x p x 2, the numbers.
+        shifts: 2p, one for each column.
+        inexact: p, written. Flags are only ever set, so threads can share it.
+    """
     width = len(shifts)
     errors = np.zeros(width)
     for start in range(0, len(pairs), 256):
@@ -74,10 +86,11 @@ def _mark_inexact(pairs: Floats, shifts: Floats, inexact: Flags) -> None:
                 value, shift = values[column], shifts[column]
                 moved = value - shift
                 errors[column] += abs(moved + shift - value) + abs(value - moved - shift)
-        undecided = 0
+        undecided = False
         for j in range(len(inexact)):
             if errors[2 * j] + errors[2 * j + 1] > 0:
                 inexact[j] = True
-            undecided += not inexact[j]
+            if not inexact[j]:
+                undecided = True
         if not undecided:
             return

@@ -10,23 +10,32 @@ from spanwise._engine.compilation import kernel
 
 
 class Groups(NamedTuple):
-    """Group g is `members[starts[g]:starts[g + 1]]`, in the objects' order."""
+    """Objects sorted by label. Group g is `members[starts[g]:starts[g + 1]]`."""
 
     members: Ints
+    """n: the objects' indices, ascending within each group."""
     starts: Ints
+    """k + 1: where each group starts in `members`, and then n."""
 
 
 def first_appearances(names: NDArray[np.integer]) -> tuple[Ints, Ints]:
-    """Labels that count from 0 in order of first appearance, and where each first appears."""
+    """Relabels non-negative integers as 0, 1, 2 and so on, in order of first appearance.
+
+    Returns the new labels, and the index at which each first appears.
+    """
     # Made here, since NumPy gets large arrays in huge pages, which Numba does not.
-    labels, names = np.empty(len(names), np.int64), np.ascontiguousarray(names).view()
+    labels = np.empty(len(names), np.int64)
+    names = np.ascontiguousarray(names).view()
     names.flags.writeable = False  # as Polars gives them; or Numba would compile a second copy
     return labels, _label(names, int(names.max()) + 1, labels)
 
 
 @kernel
 def _label(names: NDArray[np.integer], size: int, labels: Ints) -> Ints:
-    label_of, firsts, count = np.full(size, -1), np.empty(min(len(names), size), np.int64), 0
+    """Writes new `labels` for the n `names`, all under `size`. Returns where each first appears."""
+    label_of = np.full(size, -1)
+    firsts = np.empty(min(len(names), size), np.int64)
+    count = 0
     for index in range(len(names)):
         name = np.uint64(names[index])
         if label_of[name] < 0:
@@ -38,6 +47,7 @@ def _label(names: NDArray[np.integer], size: int, labels: Ints) -> Ints:
 
 @kernel
 def group(labels: Ints, count: int) -> Groups:
+    """Sorts the objects by their `labels`, which are from 0 to `count` - 1."""
     groups = Groups(np.empty(len(labels), np.int64), np.empty(count + 1, np.int64))
     group_into(labels, groups.members, groups.starts)
     return groups
@@ -45,11 +55,16 @@ def group(labels: Ints, count: int) -> Groups:
 
 @kernel
 def group_into(labels: Ints, members: Ints, starts: Ints) -> None:
-    free, place = np.zeros(len(starts), np.int64), 0
+    """Sorts the objects by their n `labels`, writing the `members` and `starts` of `Groups`."""
+    # A counting sort: `free` holds each group's size, and then its next free place.
+    free = np.zeros(len(starts), np.int64)
+    place = 0
     for label in labels:
         free[np.uint64(label)] += 1
     for label in range(len(starts)):
-        starts[label], free[label], place = place, place, place + free[label]
+        size = free[label]
+        starts[label] = free[label] = place
+        place += size
     for index, label in enumerate(labels):
         members[np.uint64(free[np.uint64(label)])] = index
         free[np.uint64(label)] += 1

@@ -1,4 +1,4 @@
-"""What kernels need of the processor, and Numba has no word for."""
+"""Processor instructions and unchecked array views that Numba does not offer."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -12,22 +12,24 @@ from numba.np.arrayobj import populate_array
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.compilation import inlined
 
-_ROWS_AHEAD, _NUMBERS_AHEAD, _NUMBERS_PER_LINE = 16, 48, 8
+_ROWS_AHEAD = 16
+_NUMBERS_AHEAD = 48
+_NUMBERS_PER_LINE = 8
 
 
 def _instruction(name: str) -> Callable[..., float]:
-    """One of LLVM's operations on doubles."""
+    """Wraps one of LLVM's operations on doubles as a function that kernels can call."""
 
     def instruction(typing_context: Any, *operands: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            double, numbers = ir.DoubleType(), cgutils.unpack_tuple(builder, values[0])
+            double = ir.DoubleType()
+            numbers = cgutils.unpack_tuple(builder, values[0])
             kind = ir.FunctionType(double, [double] * len(numbers))
             function = builder.module.declare_intrinsic(name, [double], kind)
             return builder.call(function, numbers, fastmath=["nnan", "nsz"])
 
-        return types.float64(
-            types.StarArgTuple.from_types([types.float64] * len(operands))
-        ), generate
+        arguments = types.StarArgTuple.from_types([types.float64] * len(operands))
+        return types.float64(arguments), generate
 
     return cast(Callable[..., float], intrinsic(instruction))
 
@@ -42,10 +44,8 @@ def _flat_view(typing_context: Any, array: Any, start: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         whole = context.make_array(array)(context, builder, values[0])
-        view, data = (
-            context.make_array(kind)(context, builder),
-            builder.gep(whole.data, [values[1]]),
-        )
+        view = context.make_array(kind)(context, builder)
+        data = builder.gep(whole.data, [values[1]])
         populate_array(view, data, [values[2]], [whole.itemsize], whole.itemsize, None)
         return view._getvalue()
 
@@ -59,11 +59,13 @@ flat_view = cast(Callable[[Floats, int, int], Floats], intrinsic(_flat_view))
 @intrinsic  # type: ignore[untyped-decorator]
 def _prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data, word = context.make_array(array)(context, builder, values[0]).data, ir.IntType(32)
+        data = context.make_array(array)(context, builder, values[0]).data
+        word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [data.type, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        to_read_and_keep = word(0), word(3), word(1)
-        builder.call(function, [builder.gep(data, [values[1]]), *to_read_and_keep])
+        address = builder.gep(data, [values[1]])
+        for_reading, keep_in_all_caches, is_data = word(0), word(3), word(1)
+        builder.call(function, [address, for_reading, keep_in_all_caches, is_data])
         return context.get_dummy_value()
 
     return types.void(array, types.int64), generate
@@ -71,8 +73,12 @@ def _prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
 
 @inlined
 def prefetch_row(table: Floats, width: int, rows: Ints, index: int) -> None:
-    """In a loop over scattered `rows`, ask for a later one, or it would wait for memory at each."""
-    later, count = rows[min(index + _ROWS_AHEAD, len(rows) - 1)] * width, min(width, _NUMBERS_AHEAD)
+    """Prefetches a row that a loop over scattered `rows` will reach soon after `rows[index]`.
+
+    Without it the loop would wait for memory at each row. A row of `table` has `width` numbers.
+    """
+    later = rows[min(index + _ROWS_AHEAD, len(rows) - 1)] * width
+    count = min(width, _NUMBERS_AHEAD)
     for offset in range(0, count, _NUMBERS_PER_LINE):
         _prefetch(table, later + offset)
     _prefetch(table, later + count - 1)
@@ -80,6 +86,6 @@ def prefetch_row(table: Floats, width: int, rows: Ints, index: int) -> None:
 
 @inlined
 def prefetch_all(values: Floats) -> None:
-    """Bring an array into the cache in order, ahead of many reads in no order."""
+    """Brings `values` into the cache in order, ahead of many reads in no order."""
     for offset in range(0, len(values), _NUMBERS_PER_LINE):
         _prefetch(values, offset)

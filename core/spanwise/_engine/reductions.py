@@ -9,6 +9,7 @@ from spanwise._engine.intrinsics import greater, lesser
 
 @no_refcount
 def is_constant(values: Floats) -> bool:
+    """Returns whether all `values` are equal."""
     index = 1
     while index < len(values) and values[index] == values[0]:
         index += 1
@@ -17,12 +18,13 @@ def is_constant(values: Floats) -> bool:
 
 @no_refcount
 def _deviation(value: float, origin: float) -> float:
-    """A subtraction that a `reduction` may not regroup, which would undo its purpose."""
+    """Subtracts `origin` where a `reduction` cannot regroup it, which would lose the precision."""
     return value - origin
 
 
 @reduction
 def total(values: Floats) -> float:
+    """Returns the sum of `values`."""
     added = 0.0
     for index in range(len(values)):
         added += values[index]
@@ -31,8 +33,9 @@ def total(values: Floats) -> float:
 
 @reduction
 def mean(values: Floats) -> float:
-    """Summed as deviations from the first, so that values far from 0 keep their precision."""
-    origin, added = values[0], 0.0
+    """Returns the mean of `values`, summed as deviations from the first to keep its precision."""
+    origin = values[0]
+    added = 0.0
     for index in range(len(values)):
         added += _deviation(values[index], origin)
     return float(origin + added / len(values))
@@ -40,7 +43,7 @@ def mean(values: Floats) -> float:
 
 @reduction
 def weighted_deviation(weights: Floats, values: Floats, origin: float) -> float:
-    """Σ weight · (value - origin)."""
+    """Returns Σ weight · (value - origin), over as many `values` as there are `weights`."""
     added = 0.0
     for index in range(len(weights)):
         added += weights[index] * _deviation(values[index], origin)
@@ -49,7 +52,7 @@ def weighted_deviation(weights: Floats, values: Floats, origin: float) -> float:
 
 @reduction
 def moment_about(values: Floats, centre: float) -> float:
-    """The mean squared deviation from `centre`."""
+    """Returns the mean squared deviation of `values` from `centre`."""
     added = 0.0
     for index in range(len(values)):
         added += (values[index] - centre) ** 2
@@ -58,8 +61,12 @@ def moment_about(values: Floats, centre: float) -> float:
 
 @no_refcount
 def median(values: Floats) -> float:
-    """Quickselect, in place and without the branches that make Numba's own median slow."""
-    low, high, middle = 0, len(values), len(values) // 2
+    """Returns the median of `values`, which it reorders.
+
+    It is quickselect, without the branches that make Numba's own median slow.
+    """
+    low, high = 0, len(values)
+    middle = len(values) // 2
     state = np.uint64(len(values))
     while True:
         # Pivots from a fixed pseudo-random stream, so that no order of the values is slow.
@@ -79,18 +86,19 @@ def median(values: Floats) -> float:
 
 @no_refcount
 def _move_to_front(values: Floats, limit: float) -> int:
-    """Put the values under `limit` first, and count them."""
+    """Moves the `values` under `limit` to the front, in place, and returns their count."""
     count = 0
     for index in range(len(values)):
         value = values[index]
         values[index] = values[np.uint64(count)]
         values[np.uint64(count)] = value
-        count += value < limit
+        count += value < limit  # a branch here would be mispredicted half the time
     return count
 
 
 @reduction
 def least(values: Floats) -> float:
+    """Returns the minimum of `values`."""
     found = float(values[0])
     for index in range(len(values)):
         found = lesser(found, values[index])
@@ -99,6 +107,7 @@ def least(values: Floats) -> float:
 
 @reduction
 def _greatest(values: Floats) -> float:
+    """Returns the maximum of `values`."""
     greatest = float(values[0])
     for index in range(len(values)):
         greatest = greater(greatest, values[index])

@@ -18,7 +18,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 Progress = Callable[[float], None]
-"""Is told the share of the work done, 0 to 1, many times a second. Raising in it stops the work."""
+"""A callback that gets the share done, 0 to 1, many times a second. Raising stops the work."""
 
 # Work is counted in terms: one feature of one pair of objects, a fraction of a nanosecond.
 _WORTH_A_THREAD = 400_000
@@ -31,31 +31,73 @@ if "NUMBA_NUM_THREADS" not in os.environ:
 
 
 def no_progress(share: float) -> None:
-    """The `Progress` of a caller who does not watch."""
+    """Ignores a report of progress. It is the default of every `progress` parameter.
+
+    Args:
+        share: The share of the work done, from 0 to 1.
+
+    Examples:
+        >>> from spanwise._engine.threads import no_progress
+        >>> no_progress(0.5)
+    """
 
 
 def stage(progress: Progress, start: float, stop: float) -> Progress:
-    """The `Progress` of a step that takes the whole from `start` to `stop`."""
+    """Makes the progress callback for one step of a longer computation.
+
+    Args:
+        progress: The callback of the whole computation.
+        start: The share of the whole that is done when the step begins.
+        stop: The share that is done when it ends.
+
+    Returns:
+        A callback that takes the step's own share, from 0 to 1.
+
+    Examples:
+        >>> from spanwise._engine.threads import stage
+        >>> second_half = stage(print, 0.5, 1.0)
+        >>> second_half(0.5)
+        0.75
+    """
     return lambda share: progress(start + (stop - start) * share)
 
 
 def stages(progress: Progress, count: int) -> list[Progress]:
-    """The `Progress` of each of `count` equal steps."""
+    """Splits `progress` into a callback for each of `count` equal steps."""
     return [stage(progress, step / count, (step + 1) / count) for step in range(count)]
 
 
 def paused_at(progress: Progress, share: float) -> Progress:
-    """The `Progress` of a step too small to show, which can still be stopped."""
+    """Makes a callback that always reports `share`, so that a small step can still be stopped."""
     return stage(progress, share, share)
 
 
 def get_threads() -> int:
-    """The number of threads that one computation may use: by default, one for each core."""
+    """Returns the number of threads that one computation may use.
+
+    Returns:
+        The count from `set_threads`, or by default one for each core.
+
+    Examples:
+        >>> sw.get_threads() >= 1
+        True
+    """
     return _threads
 
 
 def set_threads(count: int) -> None:
-    """Limit each computation to `count` threads. Results do not depend on it."""
+    """Limits the threads of each computation. Results do not depend on their number.
+
+    Args:
+        count: The most threads, at least 1.
+
+    Examples:
+        >>> before = sw.get_threads()
+        >>> sw.set_threads(1)
+        >>> sw.get_threads()
+        1
+        >>> sw.set_threads(before)
+    """
     global _threads
     check_whole("threads", count, 1)
     _threads = count
@@ -73,7 +115,7 @@ if hasattr(os, "register_at_fork"):
 def in_parallel(
     work: Callable[[int, int], object], count: int, terms: float, progress: Progress = no_progress
 ) -> None:
-    """Call `work(start, stop)` on pieces of `range(count)`; `terms` is the cost of them all.
+    """Calls `work(start, stop)` on pieces of `range(count)`; `terms` is the cost of them all.
 
     The caller works too, and waits only for pieces that have begun, so a busy pool delays nobody.
     """
@@ -93,7 +135,7 @@ def in_parallel(
     try:
         take_pieces(progress)
     finally:
-        for _ in waiting:  # leaves the helpers nothing more to begin
+        for _ in waiting:  # leaves the other threads nothing more to begin
             pass
         for future in futures:
             if not future.cancel():
@@ -104,7 +146,7 @@ def in_parallel(
 def map_in_parallel(
     function: Callable[[_Item], _Result], items: Sequence[_Item], terms: float
 ) -> list[_Result]:
-    """`function` of each of `items`, in order. `terms` is the cost of them all."""
+    """Applies `function` to each of `items`, and keeps their order. `terms` is the total cost."""
     results: dict[int, _Result] = {}
 
     def work(start: int, stop: int) -> None:

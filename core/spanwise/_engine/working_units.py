@@ -31,13 +31,16 @@ _ROOT_3 = math.sqrt(3)
 
 
 class Normalisation(NamedTuple):
+    """The map from the caller's units to working units."""
+
     origin: Floats
     """p x 2, subtracted from each cell's two numbers."""
     exponents: Ints
     """Each feature is then multiplied by 2^exponent."""
     stretch: float
-    """And its second number by this, which turns σ into √3 σ."""
+    """Each cell's second number is also multiplied by this: √3 for σ, and 1 for a bound."""
     weights: Floats
+    """p: the features' weights in working units, with their scaling folded in."""
     unit: int
     """A working distance times 2^unit is the caller's distance."""
 
@@ -50,27 +53,38 @@ def fit_normalisation(
     order: int,
     origin: Floats | None,
 ) -> Normalisation:
-    """The frame for data sets of bounds, or with `moments` of (μ, σ), that are to be compared.
+    """Fits one normalisation to data sets that are to be compared.
 
-    Each feature's `origin` is its least value, unless a model gives one for its prototypes, which
-    are then the first set. `divisors` is None for a metric that ignores units.
+    Args:
+        sets: Their bounds, or with `moments` their (μ, σ).
+        weights: p, the metric's weights.
+        divisors: p, the scaling. None for a metric that ignores units.
+        order: The power to which the metric raises each term.
+        origin: p, a model's origin for its prototypes, which are then the first set. By default it
+            is each feature's least value.
     """
     least = reduce(np.minimum, [each.least for each in sets])
     greatest = reduce(np.maximum, [each.greatest for each in sets])
-    shifts = (least[:, 0] if origin is None else origin)[:, None] * [1.0, not moments]
-    for each in sets if origin is None else sets[1:]:
+    if origin is None:
+        origin, unchecked = least[:, 0], sets
+    else:
+        unchecked = sets[1:]
+    shifts = origin[:, None] * [1.0, 0.0 if moments else 1.0]  # a σ is never shifted
+    for each in unchecked:
         shifts[inexact_shifts(each.pairs, shifts)] = 0
     reach = np.maximum(greatest - shifts, shifts - least).max(axis=1)
     magnitudes = np.frexp(reach)[1].astype(np.int64)
     if divisors is not None:
         exponents = _MAGNITUDE - magnitudes
-        weights, unit = _balance(weights * (reach > 0), divisors, magnitudes, order)
+        weights, unit = _working_weights(
+            np.where(reach > 0, weights, 0.0), divisors, magnitudes, order
+        )
         unit -= _MAGNITUDE
     else:
-        # A multiple of 4, so that a fourth root is as exact in one frame as in another.
+        # A multiple of 4, so that a fourth root is as exact in any working units.
         exponents = (_UNITLESS_MAGNITUDE - magnitudes) // 4 * 4
         ones = np.ones_like(weights)
-        weights, unit = _balance(weights, ones, np.zeros_like(magnitudes), order)
+        weights, unit = _working_weights(weights, ones, np.zeros_like(magnitudes), order)
     if order * (unit + _MAGNITUDE + _GAIN) > _LARGEST_POWERED_DISTANCE:
         raise invalid_data(
             "metric.scale", "makes some distances too large to represent. Leave the data unscaled."
@@ -79,8 +93,19 @@ def fit_normalisation(
 
 
 @kernel
-def _balance(weights: Floats, divisors: Floats, magnitudes: Ints, order: int) -> tuple[Floats, int]:
-    """weight · (2^magnitude / divisor)^order, over the power 2^(order · unit); and that unit."""
+def _working_weights(
+    weights: Floats, divisors: Floats, magnitudes: Ints, order: int
+) -> tuple[Floats, int]:
+    """Folds the scaling into the weights, and rescales them so that no distance overflows.
+
+    Args:
+        weights: p, the metric's weights.
+        divisors: p, the scaling.
+        magnitudes: p, the binary exponent of each feature's largest shifted value.
+
+    Returns:
+        Each weight · (2^magnitude / divisor)^order over 2^(order · unit), and that unit.
+    """
     balanced, exponents = np.zeros(len(weights)), np.zeros(len(weights), np.int64)
     top, found = 0, False
     for j in range(len(weights)):
@@ -99,12 +124,13 @@ def _balance(weights: Floats, divisors: Floats, magnitudes: Ints, order: int) ->
 
 @inlined
 def two_factors(exponent: int) -> tuple[float, float]:
-    """2^exponent as a product, since alone it may lie beyond the range of floats."""
+    """Returns two floats whose product is 2^exponent, which alone may overflow or vanish."""
     half = exponent // 2
     return math.ldexp(1.0, half), math.ldexp(1.0, exponent - half)
 
 
 def to_working_units(normalisation: Normalisation, pairs: Floats) -> Floats:
+    """Converts n x p x 2 `pairs` from the caller's units to working units."""
     cells = np.empty(pairs.shape)
 
     def work(start: int, stop: int) -> None:
@@ -116,11 +142,14 @@ def to_working_units(normalisation: Normalisation, pairs: Floats) -> Floats:
 
 @kernel
 def _convert(normalisation: Normalisation, pairs: Floats, cells: Floats) -> None:
-    shifts, width = normalisation.origin.ravel(), normalisation.origin.size
+    """Writes `pairs` into `cells`, in working units. Both are n x p x 2."""
+    shifts = normalisation.origin.ravel()
+    width = len(shifts)
     first, second = np.empty(width), np.empty(width)
     for column in range(width):
         first[column], second[column] = two_factors(normalisation.exponents[column // 2])
-        second[column] *= normalisation.stretch if column % 2 else 1.0
+        if column % 2:
+            second[column] *= normalisation.stretch
     for row in range(len(pairs)):
         source, target = flat_view(pairs, row * width, width), flat_view(cells, row * width, width)
         for column in range(width):
@@ -128,7 +157,7 @@ def _convert(normalisation: Normalisation, pairs: Floats, cells: Floats) -> None
 
 
 def to_data_units(normalisation: Normalisation, cells: Floats) -> Floats:
-    """The inverse of `to_working_units`."""
+    """Converts n x p x 2 `cells` from working units back to the caller's units."""
     return (
         np.ldexp(cells / [1, normalisation.stretch], -normalisation.exponents[:, None])
         + normalisation.origin

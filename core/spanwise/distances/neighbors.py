@@ -25,12 +25,23 @@ from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.prepared import PreparedData
 
 _SAFE = 1 - 1e-9  # far more than the rounding in a distance
-_RING = 1.3
+_RING = 1.3  # how much farther each ring of the search reaches than its nearest block
 _FAR = 1e290
 
 
 class Neighbors(NamedTuple):
-    """Both have a row for each object, nearest first. Of equals, the lower index comes first."""
+    """The result of `nearest`: a row for each object, nearest neighbour first.
+
+    Attributes:
+        indices: n x count, the neighbours' indices. Of equals, the lower index comes first.
+        distances: n x count, the distances to them.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [5]], [[2], [3], [7]])
+        >>> indices, distances = sw.nearest(data, 2, "hausdorff")
+        >>> indices[0].tolist(), distances[0].tolist()
+        ([1, 2], [1.0, 5.0])
+    """
 
     indices: Ints
     distances: Floats
@@ -40,10 +51,15 @@ class _Balls(NamedTuple):
     """Objects in blocks. Each block lies within its radius of one of its objects, its centre."""
 
     objects: Ints
+    """The objects' indices, in the order of the blocks."""
     blocks: Floats
+    """Their cells, packed."""
     centres: Floats
+    """blocks x p x fields: each block's centre."""
     centre_blocks: Floats
+    """The centres, packed."""
     radii: Floats
+    """Each block's greatest D from its centre."""
 
 
 def nearest(
@@ -54,7 +70,23 @@ def nearest(
     other: Intervals | None = None,
     progress: Progress = no_progress,
 ) -> Neighbors:
-    """Each object's `count` nearest: among the rest of `data`, or among `other` if it is given."""
+    """Finds each object's nearest neighbours, without holding the distance matrix.
+
+    Args:
+        data: The objects whose neighbours to find.
+        count: How many neighbours each gets.
+        metric: A `Metric`, its name, or None for the default.
+        other: The objects to search among. By default, the rest of `data`.
+        progress: Called with the share of the work done. Raising in it stops the work.
+
+    Returns:
+        The neighbours' indices and distances, nearest first.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [5]], [[2], [3], [7]])
+        >>> sw.nearest(data, 1, "hausdorff").indices.tolist()
+        [[1], [0], [1]]
+    """
     metric = check_metric(data, metric)
     check_count(count, data, other)
     prepared = PreparedData(data, metric, other)
@@ -75,6 +107,7 @@ def nearest(
 
 
 def check_count(count: int, data: Intervals, other: Intervals | None) -> None:
+    """Refuses a `count` of neighbours that `other`, or else the rest of `data`, cannot supply."""
     check_whole("nearest", count, 1)
     most = len(data) - 1 if other is None else len(other)
     if count > most:
@@ -96,7 +129,13 @@ def _balls(prepared: PreparedData, ordering: bool, progress: Progress) -> _Balls
 def _enclose(
     compiled: CompiledMetric, cells: Floats, objects: Ints, blocks: Floats
 ) -> tuple[Ints, Floats]:
-    """For each block, of a few of its objects that with the least radius; and that radius."""
+    """Returns a centre for each block, and its radius: the least among a few of its objects.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        objects: The rows of `cells` that are in the blocks, in order.
+        blocks: blocks x p x fields x LANES, packed objects.
+    """
     centres, radii = np.empty(len(blocks), np.int64), np.full(len(blocks), np.inf)
     distances = aligned_empty(LANES)
     for block in range(len(blocks)):
@@ -119,16 +158,26 @@ def _search(
     within: bool,
     found: Neighbors,
 ) -> None:
-    """Each row of `found` is a heap with the farthest on top, until it is sorted at the end."""
-    distances, gaps = aligned_empty(LANES), aligned_empty(LANES)
-    apart, count = aligned_empty(len(targets.centre_blocks) * LANES), len(targets.blocks)
+    """Finds the neighbours of the objects in blocks `start` to `stop` of `sources`.
+
+    A block of `targets` is skipped if the triangle inequality shows that it is too far away.
+
+    Args:
+        cells: n x p x fields, the objects of `sources`.
+        within: Whether both are one data set, so that an object must not find itself.
+        found: Written. Each row is a heap with the farthest on top, until it is sorted at the end.
+    """
+    distances, to_centre = aligned_empty(LANES), aligned_empty(LANES)
+    apart = aligned_empty(len(targets.centre_blocks) * LANES)  # D between the blocks' centres
+    count = len(targets.blocks)
     for source in range(start, stop):
         rows = sources.objects[source * LANES : (source + 1) * LANES]
         for block in range(len(targets.centre_blocks)):
             out = apart[block * LANES :]
             measure(compiled, sources.centres, source, targets.centre_blocks, block, out)
             take_roots(compiled, out)
-        reach, done = np.inf, -1.0
+        reach = np.inf  # the farthest neighbour that any of the rows holds
+        done = -1.0  # the blocks with centres this near have been searched
         # In ever wider rings, so that the heaps soon hold near objects and the far ones lose.
         limit = least(apart[:count])
         while done < _FAR:
@@ -140,21 +189,26 @@ def _search(
                 if apart[target] > limit:
                     beyond = min(beyond, apart[target])
                     continue
-                measure(compiled, targets.centres, target, sources.blocks, source, gaps)
-                take_roots(compiled, gaps)
-                objects, reach = targets.objects[target * LANES : (target + 1) * LANES], 0.0
+                measure(compiled, targets.centres, target, sources.blocks, source, to_centre)
+                take_roots(compiled, to_centre)
+                objects = targets.objects[target * LANES : (target + 1) * LANES]
+                reach = 0.0
                 for lane, row in enumerate(rows):
-                    if gaps[lane] * _SAFE - targets.radii[target] <= found.distances[row, 0]:
+                    if to_centre[lane] * _SAFE - targets.radii[target] <= found.distances[row, 0]:
                         measure(compiled, cells, row, targets.blocks, target, distances)
-                        _offer(compiled, found, row, distances, objects, row if within else -1)
+                        _push_nearer(
+                            compiled, found, row, distances, objects, row if within else -1
+                        )
                     reach = max(reach, found.distances[row, 0])
-            done, limit = limit if beyond < _FAR else _FAR, beyond * _RING
+            done = limit if beyond < _FAR else _FAR
+            limit = beyond * _RING
         for row in rows:
             _sort_heap(found, row)
 
 
 @no_refcount
 def _sort_heap(found: Neighbors, row: int) -> None:
+    """Sorts one row of `found` in place, from a heap to nearest first."""
     indices, costs = found.indices[row], found.distances[row]
     for size in range(len(costs) - 1, 0, -1):
         index, cost = indices[size], costs[size]
@@ -163,21 +217,30 @@ def _sort_heap(found: Neighbors, row: int) -> None:
 
 
 @inlined
-def _beats(cost: float, index: int, other_cost: float, other_index: int) -> bool:
+def _is_nearer(cost: float, index: int, other_cost: float, other_index: int) -> bool:
+    """Returns whether one neighbour comes before another: by distance, and then by index."""
     return (cost < other_cost) | ((cost == other_cost) & (index < other_index))
 
 
 @no_refcount
-def _offer(
+def _push_nearer(
     compiled: CompiledMetric, found: Neighbors, row: int, costs: Floats, objects: Ints, own: int
 ) -> None:
-    indices, kept, lowest = found.indices[row], found.distances[row], least(costs)
+    """Pushes a block's nearer objects onto the heap in one row of `found`.
+
+    Args:
+        costs: LANES, the D^order to the block. May be overwritten with D.
+        objects: The indices of the block's objects.
+        own: The index to leave out, or -1.
+    """
+    indices, kept = found.indices[row], found.distances[row]
+    lowest = least(costs)
     if (math.sqrt(lowest) if compiled.order == 2 else lowest) <= kept[0]:
         take_roots(compiled, costs)  # before comparing, since a root can make two values equal
         for lane, index in enumerate(objects):
             if (
                 costs[lane] <= kept[0]
-                and _beats(costs[lane], index, kept[0], indices[0])
+                and _is_nearer(costs[lane], index, kept[0], indices[0])
                 and index != own
             ):
                 _replace_top(indices, kept, len(kept), index, costs[lane])
@@ -185,11 +248,16 @@ def _offer(
 
 @no_refcount
 def _replace_top(indices: Ints, costs: Floats, size: int, index: int, cost: float) -> None:
+    """Replaces the farthest neighbour in a heap with `index`, at distance `cost`.
+
+    The heap is the first `size` entries of `indices` and `costs`, which are written.
+    """
     place = 0
     while 2 * place + 1 < size:
         left, right = 2 * place + 1, min(2 * place + 2, size - 1)
-        child = left + _beats(costs[left], indices[left], costs[right], indices[right])
-        if _beats(costs[child], indices[child], cost, index):
+        # The farther child, chosen without a branch, which could not be predicted.
+        child = left + _is_nearer(costs[left], indices[left], costs[right], indices[right])
+        if _is_nearer(costs[child], indices[child], cost, index):
             break
         indices[place], costs[place] = indices[child], costs[child]
         place = child

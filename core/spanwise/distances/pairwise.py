@@ -22,7 +22,21 @@ _TILE = 16
 def pdist(
     data: Intervals, metric: Metric | str | None = None, *, progress: Progress = no_progress
 ) -> Floats:
-    """The distance of every pair of objects, condensed in SciPy's order."""
+    """Computes the distance between every pair of objects.
+
+    Args:
+        data: The objects.
+        metric: A `Metric`, its name, or None for the default.
+        progress: Called with the share of the work done. Raising in it stops the work.
+
+    Returns:
+        The n (n - 1) / 2 distances, condensed in SciPy's order: (0, 1), (0, 2), and so on.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [5]], [[2], [3], [7]])
+        >>> sw.pdist(data, "hausdorff").tolist()
+        [1.0, 5.0, 4.0]
+    """
     return _Matrix(data, None, metric).rows(0, len(data), progress)
 
 
@@ -33,9 +47,22 @@ def cdist(
     *,
     progress: Progress = no_progress,
 ) -> Floats:
-    """The matrix of distances from each object of `data` to each of `other`.
+    """Computes the distance from each object of one data set to each object of another.
 
-    Features are matched by name if both have names. Scaling is that of `data`.
+    Args:
+        data: The objects of the rows. Any scaling is fitted to these.
+        other: The objects of the columns. Features are matched by name if both have names.
+        metric: A `Metric`, its name, or None for the default.
+        progress: Called with the share of the work done. Raising in it stops the work.
+
+    Returns:
+        The len(data) x len(other) matrix.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1]], [[2], [3]])
+        >>> other = sw.Intervals([[5]], [[7]])
+        >>> sw.cdist(data, other, "hausdorff").tolist()
+        [[5.0], [4.0]]
     """
     return _Matrix(data, other, metric).rows(0, len(data), progress)
 
@@ -48,9 +75,27 @@ def distance_blocks(
     size: int = 2**21,
     progress: Progress = no_progress,
 ) -> Iterator[Floats]:
-    """`cdist`, or without `other` `pdist`, in consecutive blocks of about `size` distances."""
+    """Computes `cdist` or `pdist` a few rows at a time, for a matrix too large to hold.
+
+    Args:
+        data: The objects of the rows.
+        other: The objects of the columns, as in `cdist`. Without it, the result is that of `pdist`.
+        metric: A `Metric`, its name, or None for the default.
+        size: About how many distances a block holds. It always holds whole rows.
+        progress: Called with the share of the work done. Raising in it stops the work.
+
+    Returns:
+        An iterator over consecutive blocks, which `np.concatenate` would join into the whole
+        result.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [5]], [[2], [3], [7]])
+        >>> [block.tolist() for block in sw.distance_blocks(data, data, "hausdorff", size=1)]
+        [[[0.0, 1.0, 5.0]], [[1.0, 0.0, 4.0]], [[5.0, 4.0, 0.0]]]
+    """
     matrix = _Matrix(data, other, metric)
-    start, total = 0, max(1, matrix.before(len(data)))
+    total = max(1, matrix.before(len(data)))
+    start = 0
     while start < len(data):
         done = matrix.before(start)
         stop = min(len(data), max(start + 1, matrix.row_at(done + size)))
@@ -65,23 +110,25 @@ class _Matrix:
         self, data: Intervals, other: Intervals | None, metric: Metric | str | None
     ) -> None:
         self._prepared = PreparedData(data, metric, None if other is data else other)
-        self._condensed, self._columns = other is None, len(self._prepared.other_cells)
+        self._condensed = other is None
+        self._columns = len(self._prepared.other_cells)
         self._blocks = pack(self._prepared.other_cells, np.arange(self._columns))
 
     def before(self, row: int) -> int:
-        """The number of distances in the rows above this one."""
-        return row * self._columns - self._condensed * row * (row + 1) // 2
+        """Counts the distances in the rows above this one."""
+        if self._condensed:
+            return row * self._columns - row * (row + 1) // 2
+        return row * self._columns
 
     def row_at(self, place: float) -> int:
-        """The first row that starts after this many distances."""
+        """Finds the first row that starts after this many distances."""
         return bisect_right(range(len(self._prepared)), place, key=self.before)
 
     def rows(self, start: int, stop: int, progress: Progress) -> Floats:
-        prepared, first, unit = (
-            self._prepared,
-            self.before(start),
-            self._prepared.normalisation.unit,
-        )
+        """Computes rows `start` to `stop`: as a matrix, or flat if they are condensed."""
+        prepared = self._prepared
+        unit = prepared.normalisation.unit
+        first = self.before(start)
         out = np.empty(self.before(stop) - first)
 
         def work(low: int, high: int) -> None:  # split by distances, since rows differ in length
@@ -94,19 +141,15 @@ class _Matrix:
 
 
 def distances_between(prepared: PreparedData, sources: Ints, targets: Ints, across: bool) -> Floats:
-    """Of some objects, but under the scaling of all. `across` takes targets from the other set."""
+    """Computes the distances from the objects `sources` to `targets`, under the scaling of all.
+
+    With `across`, `targets` index the other data set.
+    """
     blocks = pack(prepared.other_cells if across else prepared.cells, targets)
-    out, layout = np.empty(len(sources) * len(targets)), (len(targets), False, 0)
-    _fill(
-        prepared.compiled,
-        prepared.cells[sources],
-        0,
-        len(sources),
-        blocks,
-        layout,
-        prepared.normalisation.unit,
-        out,
-    )
+    out = np.empty(len(sources) * len(targets))
+    cells = prepared.cells[sources]
+    layout = (len(targets), False, 0)
+    _fill(prepared.compiled, cells, 0, len(cells), blocks, layout, prepared.normalisation.unit, out)
     return out.reshape(len(sources), -1)
 
 
@@ -121,12 +164,20 @@ def _fill(
     unit: int,
     out: Floats,
 ) -> None:
-    """Rows `start` to `stop` of a flat matrix.
+    """Computes rows `start` to `stop` of a distance matrix, in the caller's units.
 
-    `layout` is its columns, whether it is only the upper triangle, and row `start`'s place in it.
+    Args:
+        cells: n x p x fields, the objects of the rows.
+        blocks: The objects of the columns, packed.
+        layout: The number of columns, whether only the upper triangle is kept, and where row
+            `start` begins in `out`.
+        unit: Each working distance is multiplied by 2^unit.
+        out: The flat matrix, written.
     """
     count, condensed, place = layout
-    place -= start * count - condensed * start * (start + 1) // 2
+    place -= start * count
+    if condensed:
+        place += start * (start + 1) // 2
     totals = aligned_empty(LANES)
     first_factor, second_factor = two_factors(unit)
     for tile in range(start, stop, _TILE):

@@ -19,6 +19,8 @@ class Centre(IntEnum):
 
 @dataclass(frozen=True)
 class Definition:
+    """One row of the table: a metric's term, its options and its properties."""
+
     term: Term
     orders: Mapping[int, Centre | None]
     """The orders that it has, default first, each with its best prototype. None is the medoid."""

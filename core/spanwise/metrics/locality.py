@@ -21,25 +21,34 @@ _TRIES = 8
 
 
 def local_order(prepared: PreparedData, progress: Progress) -> Ints:
-    """Splits the objects between two pivots, and each side again, down to single blocks."""
-    order, stretches = np.arange(len(prepared)), [(0, len(prepared))]
-    while stretches := [(low, high) for low, high in stretches if high - low > LANES]:
+    """Returns the objects' indices in an order where near objects lie together.
+
+    It splits the objects between two pivots, and each side again, down to single blocks.
+    """
+    order = np.arange(len(prepared))
+    stretches = [(0, len(prepared))]
+    while True:
+        stretches = [(low, high) for low, high in stretches if high - low > LANES]
+        if not stretches:
+            return order
         middles = _split_all(prepared, order, stretches, paused_at(progress, 0))
-        ends = zip(stretches, middles, strict=True)
-        stretches = [half for (low, high), at in ends for half in ((low, at), (at, high))]
-    return order
+        halves = []
+        for (low, high), middle in zip(stretches, middles, strict=True):
+            halves += [(low, middle), (middle, high)]
+        stretches = halves
 
 
 def _split_all(
     prepared: PreparedData, order: Ints, stretches: list[tuple[int, int]], progress: Progress
 ) -> list[int]:
+    """Partitions each stretch of `order` in place, and returns where each one's halves meet."""
     middles = [0] * len(stretches)
 
     def work(start: int, stop: int) -> None:
         for place, (low, high) in enumerate(stretches[start:stop], start):
             objects = order[low:high]
             differences = _pivot_differences(prepared.compiled, prepared.cells, objects)
-            # Between whole blocks; and not near an end, or the splits could be as many as those.
+            # Split between whole blocks; and not near an end, or it could take a split for each.
             blocks = -(-len(objects) // LANES)
             nearer = round(np.count_nonzero(differences < 0) / LANES)
             count = LANES * min(max(nearer, -(-blocks // 8)), blocks * 7 // 8)
@@ -53,12 +62,16 @@ def _split_all(
 
 @kernel
 def _pivot_differences(compiled: CompiledMetric, cells: Floats, objects: Ints) -> Floats:
-    """Each object's D^order to one pivot less that to the other. Of several pairs of pivots, these
-    serve a sample best.
+    """Returns each object's D^order to one pivot, minus that to another.
+
+    Of several pairs of pivots, it takes the one that lies nearest to a sample of the objects.
+    `objects` are rows of the n x p x fields `cells`.
     """
-    block, sample = empty_blocks(cells, 1), objects[np.arange(LANES) * len(objects) // LANES]
+    block = empty_blocks(cells, 1)
+    sample = objects[np.arange(LANES) * len(objects) // LANES]
     load_block(cells, sample, block, 0)
-    tried, costs = sample[:: LANES // _TRIES], aligned_empty(_TRIES * LANES).reshape(_TRIES, LANES)
+    tried = sample[:: LANES // _TRIES]
+    costs = aligned_empty(_TRIES * LANES).reshape(_TRIES, LANES)
     for one in range(_TRIES):
         measure(compiled, cells, tried[one], block, 0, costs[one])
     best, pivots = np.inf, (0, 0)

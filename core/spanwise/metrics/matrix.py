@@ -21,7 +21,7 @@ MOST_PRECOMPUTED = 4096
 
 
 def powered_matrix(prepared: PreparedData, progress: Progress) -> Floats:
-    """Its rows are padded to whole blocks."""
+    """Computes D^order for every pair: n rows, each padded to a whole number of blocks."""
     blocks = prepared.blocks
     matrix = aligned_empty(len(prepared) * len(blocks) * LANES).reshape(len(prepared), -1)
 
@@ -34,6 +34,7 @@ def powered_matrix(prepared: PreparedData, progress: Progress) -> Floats:
 
 @kernel
 def _fill(compiled: CompiledMetric, cells: Floats, blocks: Floats, matrix: Floats) -> None:
+    """Writes the D^order from each of `cells` to each object in `blocks` into a row of `matrix`."""
     for block in range(len(blocks)):
         for row in range(len(cells)):
             measure(compiled, cells, row, blocks, block, matrix[row, block * LANES :])
@@ -41,7 +42,7 @@ def _fill(compiled: CompiledMetric, cells: Floats, blocks: Floats, matrix: Float
 
 @inlined
 def precomputed_term(x: Cell, y: Cell, matrix: Floats) -> float:
-    """A cell is where an object's row starts, and its column."""
+    """Looks up a pair in the flat `matrix`. A cell holds its object's row offset and column."""
     return float(matrix[np.uint64(np.int32(x[0]) + np.int32(y[1]))])
 
 
@@ -49,11 +50,19 @@ _PRECOMPUTED = Term(precomputed_term, power=2)
 
 
 def with_precomputed_distances(prepared: PreparedData, progress: Progress) -> PreparedData:
-    """The same distances, looked up. The objects have no bounds, so prototypes must be medoids."""
+    """Returns prepared data that look their distances up in a matrix, which is computed now.
+
+    Their cells are no longer bounds, so prototypes must be medoids.
+    """
     matrix = powered_matrix(prepared, progress)
     places = np.arange(len(prepared), dtype=np.float64)[:, None, None] * [matrix.shape[1], 1]
-    memory, extents = prepared.of(places), np.array([[0, matrix.size]])
-    address, order = block_kernel_address(_PRECOMPUTED, 2), prepared.compiled.order
-    memory.compiled = CompiledMetric(address, np.ones((1, 1)), matrix.ravel(), extents, order)
-    memory.pair_cost = 8
-    return memory
+    precomputed = prepared.of(places)
+    precomputed.compiled = CompiledMetric(
+        address=block_kernel_address(_PRECOMPUTED, 2),
+        weights=np.ones((1, 1)),
+        parameters=matrix.ravel(),
+        extents=np.array([[0, matrix.size]]),
+        order=prepared.compiled.order,
+    )
+    precomputed.pair_cost = 8
+    return precomputed

@@ -28,7 +28,10 @@ def member_costs(
     weight_rows: Ints | None = None,
     progress: Progress = no_progress,
 ) -> Floats:
-    """The D^order of each of `groups.members`. `weight_rows` is each group's row of the weights."""
+    """Computes the D^order from each of `groups.members` to its own group's prototype.
+
+    `weight_rows` is each group's row of the weights, by default the first.
+    """
     rows = np.zeros(len(prototypes), np.int64) if weight_rows is None else weight_rows
     costs = np.empty(len(groups.members))
 
@@ -50,7 +53,16 @@ def _costs(
     stop: int,
     costs: Floats,
 ) -> None:
-    block, distances, own = empty_blocks(cells, 1), aligned_empty(LANES), 0
+    """Computes the D^order from `groups.members[start:stop]` to their own prototypes.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        prototypes: k x p x fields, in working units.
+        weight_rows: k, each prototype's row of `compiled.weights`.
+        costs: One for each of `groups.members`, written.
+    """
+    block, distances = empty_blocks(cells, 1), aligned_empty(LANES)
+    own = 0  # the group of the member at `place`
     for base in range(start, stop, LANES):
         place, end = base, min(base + LANES, stop)
         load_block(cells, groups.members[base:end], block, 0)
@@ -73,7 +85,14 @@ def sum_by_feature(
     own: int,
     sums: Floats,
 ) -> None:
-    """For each feature, the members' sum of weight · d^order to `prototypes[own]`."""
+    """Computes for each feature the members' sum of weight · d^order to `prototypes[own]`.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        members: The rows of `cells` to sum over.
+        prototypes: k x p x fields, in working units.
+        sums: p, written.
+    """
     block, terms = empty_blocks(cells, 1), aligned_empty(LANES)
     for j in range(len(sums)):
         sums[j] = 0.0

@@ -17,7 +17,7 @@ from spanwise.metrics.metric import Metric, check_cells, check_metric
 from spanwise.metrics.scaling import divisors
 from spanwise.metrics.shapes.shape import tabulate
 
-# Of a length to the range or width that it is divided by. Its square then has room in a frame.
+# Of a length to the range or width that it is divided by. Its square then fits in working units.
 _LARGEST_RATIO = 1e80
 _CELLS_IN_CACHE = 2**14
 
@@ -26,11 +26,15 @@ class Calibration(NamedTuple):
     """What a metric takes from the first data set that it meets: one number for each feature."""
 
     divisors: Floats
+    """The scaling."""
     ranges: Floats | None = None
+    """The features' ranges, for a metric that divides by them."""
     origin: Floats | None = None
+    """The origin of the working units, where a model has fixed it."""
 
 
 def calibrate(data: Intervals, metric: Metric) -> Calibration:
+    """Fits a metric's scaling and ranges to `data`."""
     ranges = None
     if metric.definition.over_range:
         _, least, greatest = data.bound_extrema
@@ -41,7 +45,10 @@ def calibrate(data: Intervals, metric: Metric) -> Calibration:
 def check_other(
     data: Intervals, other: Intervals, metric: Metric, field: str = "other"
 ) -> Intervals:
-    """`other` with its features in the order of `data`, if the two can be compared."""
+    """Checks that `other` can be compared with `data`, and gives it the same order of features.
+
+    `field` is what errors call `other`.
+    """
     with within(field):
         if metric.reads_moments(data) != metric.reads_moments(other):
             raise invalid_data(
@@ -54,9 +61,10 @@ def check_other(
 
 
 class PreparedData:
-    """`cells` are the objects of `data` in working units, and `other_cells` those of `other`.
+    """One or two data sets, converted to working units for one metric.
 
-    Both are n x p x fields. The `calibration` is by default that of `data`.
+    `cells` are the objects of `data`, and `other_cells` those of `other`, or the same again. Both
+    are n x p x fields. The `calibration` is by default that of `data`.
     """
 
     def __init__(
@@ -89,30 +97,31 @@ class PreparedData:
         return len(self.cells)
 
     def __getstate__(self) -> dict[str, object]:
-        # The gauge holds an address in this process, and the blocks are easily made again.
+        # `compiled` holds an address in this process, and the blocks are easily made again.
         return {
             name: part for name, part in vars(self).items() if name not in ("compiled", "blocks")
         }
 
     def of(self, cells: Floats) -> Self:
-        """Other objects in the same working units. `data` no longer describes them."""
+        """Returns a copy for other `cells` in the same working units. Its `data` is out of date."""
         prepared = copy(self)
         prepared.cells = prepared.other_cells = cells
         prepared.compiled = self.compiled
         return prepared
 
     def weighted(self, factors: Floats) -> Self:
-        """The same objects, with a row of the gauge's weights for each row of `factors`."""
+        """Returns a copy with one row of weights for each row of `factors`, multiplied by it."""
         prepared = self.of(self.cells)
         prepared.compiled = self.compiled._replace(weights=self.normalisation.weights * factors)
         return prepared
 
     @cached_property
     def compiled(self) -> CompiledMetric:
+        """The metric in the form that kernels take."""
         address = block_kernel_address(self._term, self.metric.power)
-        return CompiledMetric(
-            address, self.normalisation.weights[None], *self._parameters(), self.metric.power
-        )
+        weights = self.normalisation.weights[None]
+        parameters, extents = self._parameters()
+        return CompiledMetric(address, weights, parameters, extents, self.metric.power)
 
     @cached_property
     def blocks(self) -> Floats:
@@ -128,7 +137,8 @@ class PreparedData:
         derive = self._term.derive
         if derive is None:
             return to_working_units(self.normalisation, pairs)
-        cells, step = np.empty((*pairs.shape[:2], 4)), 1 + _CELLS_IN_CACHE // pairs.shape[1]
+        cells = np.empty((*pairs.shape[:2], 4))
+        step = 1 + _CELLS_IN_CACHE // pairs.shape[1]
 
         def work(start: int, stop: int) -> None:
             for first in range(start * step, stop * step, step):
@@ -147,9 +157,8 @@ class PreparedData:
                 inverses = 1 / np.ldexp(ranges, self.normalisation.exponents)
             return inverses, np.add.outer(np.arange(len(ranges)), [0, 1])
         if self._term.look_up is None:
-            return np.array(common, np.float64), np.full(
-                (self.data.n_features, 2), [0, len(common)]
-            )
+            extents = np.full((self.data.n_features, 2), [0, len(common)])
+            return np.array(common, np.float64), extents
         shapes = self.metric.shapes(self.data)
         places = {shape: place for place, shape in enumerate(dict.fromkeys(shapes))}
         parts = [np.concatenate([common, tabulate(shape)]) for shape in places]
@@ -162,7 +171,9 @@ class PreparedData:
             least = np.min([np.diff(each.pairs).min(axis=(0, 2)) for each in sets], axis=0)
         if least is not None:
             ends = [end for each in sets for end in (each.least[:, 0], each.greatest[:, 1])]
-            for feature in np.flatnonzero(np.ptp(ends, axis=0) > _LARGEST_RATIO * least).tolist():
+            too_large = np.flatnonzero(np.ptp(ends, axis=0) > _LARGEST_RATIO * least)
+            if len(too_large):
+                feature = int(too_large[0])
                 raise invalid_data(
                     "data",
                     f"{self.metric.name} makes distances too large to represent, on feature "
@@ -171,5 +182,5 @@ class PreparedData:
 
 
 def pair_cost(data: Intervals, metric: Metric) -> float:
-    """The work in one distance, in terms: its features, and about four more to keep the result."""
+    """Estimates the work in one distance, in terms: its features, and four to store the result."""
     return metric.term(data).cost * data.n_features + 4

@@ -23,7 +23,26 @@ _PLACES = np.random.default_rng(0).random((2, _PAIRS))
 def metric_warnings(
     data: Intervals, metric: Metric | str | None = None, other: Intervals | None = None
 ) -> list[str]:
-    """Reasons to doubt that `metric` suits these data."""
+    """Lists reasons to doubt that a metric suits the data.
+
+    It warns of features on which `p_distance` is saturated, so that near objects look as far apart
+    as distant ones.
+
+    Args:
+        data: The objects.
+        metric: A `Metric`, its name, or None for the default.
+        other: The objects that `data` will be compared with. By default, with each other.
+
+    Returns:
+        The warnings, as sentences. The list is empty if there is no doubt.
+
+    Examples:
+        >>> points = sw.Intervals([[0], [1], [5]], [[0], [1], [5]])
+        >>> sw.metric_warnings(points, "p_distance")[0].split(":")[0]
+        'p_distance is saturated on feature 0'
+        >>> sw.metric_warnings(points, "hausdorff")
+        []
+    """
     metric = check_metric(data, metric)
     if metric.alpha is None or metric.alpha == 1:
         return []
@@ -44,16 +63,22 @@ def metric_warnings(
 
 def _pairs(count: int, partners: int, within_one_set: bool) -> tuple[Ints, Ints]:
     """Every pair if there are few, or else a sample. No object is paired with itself."""
-    choices = partners - within_one_set
+    choices = partners - 1 if within_one_set else partners
     if count * choices <= _PAIRS:
         left, right = np.divmod(np.arange(count * choices), max(choices, 1))
     else:
         left, right = (_PLACES * [[count], [choices]]).astype(np.int64)
-    return left, right + (right >= left) if within_one_set else right
+    if within_one_set:
+        right = np.where(right >= left, right + 1, right)
+    return left, right
 
 
 @kernel
 def _count_saturated(bounds: Floats, partners: Floats, left: Ints, right: Ints) -> Ints:
+    """Counts for each feature the pairs whose position term is over `_SATURATED`.
+
+    Pair i is `bounds[left[i]]` and `partners[right[i]]`, each p x 2.
+    """
     counts = np.zeros(bounds.shape[1], np.int64)
     for pair in range(len(left)):
         for j in range(len(counts)):

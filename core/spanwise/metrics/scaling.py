@@ -30,7 +30,7 @@ SCALES = ("none", "range", *_SHARES)
 
 
 def divisors(data: Intervals, scale: str) -> Floats:
-    """What each feature is divided by: 1 where its spread is nothing, or only rounding."""
+    """Computes each feature's divisor under `scale`: 1 where its spread is 0, or only rounding."""
     if scale == "none":
         return np.ones(data.n_features)
     bounds, least, greatest = data.bound_extrema

@@ -33,10 +33,12 @@ _MONIC = _NORMAL / _NORMAL[0]
 
 
 def widths(bounds: Floats) -> list[Floats]:
+    """Computes the widths of n x p x 2 `bounds`, and their reciprocals."""
     return _with_reciprocal(bounds[..., 1] - bounds[..., 0])
 
 
 def fourth_roots(bounds: Floats) -> list[Floats]:
+    """Computes the fourth roots of the widths of n x p x 2 `bounds`, and their reciprocals."""
     return _with_reciprocal(np.sqrt(np.sqrt(bounds[..., 1] - bounds[..., 0])))
 
 
@@ -46,17 +48,21 @@ def _with_reciprocal(sizes: Floats) -> list[Floats]:
 
 @inlined
 def uniform_span(size: float, inverse: float, other_size: float, other_inverse: float) -> float:
-    """1 minus the ratio of the sizes, written so that equal sizes give exactly 0."""
+    """Computes 1 minus the smaller size over the larger, so that equal sizes give exactly 0."""
     return abs(size - other_size) * min(inverse, other_inverse)
 
 
 @inlined
 def normal_span(size: float, inverse: float, other_size: float, other_inverse: float) -> float:
-    """erf(z) - erf(ρz), where two normal densities with σ = width / 6 cross at z; over
-    `NORMAL_FACTOR`.
+    """Computes the span term of two normal densities with σ = width / 6, over `NORMAL_FACTOR`.
+
+    The term is erf(z) - erf(ρz), where the densities cross at z. Sizes are from `fourth_roots`.
     """
     u = uniform_span(size, inverse, other_size, other_inverse)
-    above, below = u + _MONIC[1, 0], u + _MONIC[1, 1]
+    numerator, denominator = u + _MONIC[1, 0], u + _MONIC[1, 1]
     for power in range(2, len(_NORMAL)):
-        above, below = above * u + _MONIC[power, 0], below * u + _MONIC[power, 1]
-    return float(u * above / below)
+        numerator, denominator = (
+            numerator * u + _MONIC[power, 0],
+            denominator * u + _MONIC[power, 1],
+        )
+    return float(u * numerator / denominator)

@@ -15,27 +15,35 @@ _BISECTIONS = 50
 
 
 def uniform(u: Floats) -> Floats:
+    """Computes 1 - s for the uniform density: 1 - ρ."""
     return u
 
 
 def normal(u: Floats) -> Floats:
+    """Computes 1 - s for the normal density: erf(z) - erf(ρz), with z² = -ln ρ / (1 - ρ²)."""
     crossing = np.sqrt(-np.log1p(-u) / (u * (2 - u)))
     area: Floats = erf(crossing) - erf((1 - u) * crossing)
     return area
 
 
 def triangular(u: Floats) -> Floats:
+    """Computes 1 - s for the symmetric triangular density: (1 - ρ) / (1 + ρ)."""
     return u / (2 - u)
 
 
 def laplace(u: Floats) -> Floats:
+    """Computes 1 - s for the Laplace density: (1 - ρ) ρ^(ρ / (1 - ρ))."""
     area: Floats = u * np.exp(np.log1p(-u) * (1 - u) / u)
     return area
 
 
 def beta(a: float, b: float, u: Floats) -> Floats:
-    """The narrow density's excess mass, stretch by stretch between the places where they cross."""
-    places, u = _beta_crossings(a, b, u), u[:, None]
+    """Computes 1 - s for the beta(a, b) density.
+
+    That is the narrow density's excess mass, summed between the places where the two cross.
+    """
+    places = _beta_crossings(a, b, u)
+    u = u[:, None]
     before = a / (a + b) * u + (1 - u) * places
     after = b / (a + b) * u + (1 - u) * (1 - places)
     # From the nearer end, since a density that is infinite there magnifies any rounding.
@@ -47,9 +55,11 @@ def beta(a: float, b: float, u: Floats) -> Floats:
 
 @kernel
 def _beta_crossings(a: float, b: float, us: Floats) -> Floats:
-    """The narrow density's ends, and between them every place where it meets the wide one.
+    """Finds where the narrow density crosses the wide one, for each of `us`.
 
-    The logarithm of their ratio turns once at most, so there is one on each side of that at most.
+    The logarithm of their ratio turns once at most, so each side of the turn has one crossing at
+    most. Returns len(us) x 5 places in the narrow density: 0, a crossing, the turn, a crossing, and
+    1.
     """
     places = np.empty((len(us), 5))
     for row, u in enumerate(us):
@@ -62,7 +72,7 @@ def _beta_crossings(a: float, b: float, us: Floats) -> Floats:
 
 @no_refcount
 def _bisect(a: float, b: float, u: float, low: float, high: float, slope: bool) -> float:
-    """Where `_log_ratio` changes sign between `low` and `high`; near `high` if it does not."""
+    """Finds where `_log_ratio` changes sign from `low` to `high`; near `high` if it does not."""
     rising = _log_ratio(a, b, u, low, slope) < 0
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
@@ -75,18 +85,21 @@ def _bisect(a: float, b: float, u: float, low: float, high: float, slope: bool) 
 
 @no_refcount
 def _log_ratio(a: float, b: float, u: float, place: float, slope: bool) -> float:
-    """ln(wide / narrow) at a place in the narrow density; or a positive multiple of its slope."""
+    """Computes ln(wide / narrow) at a `place` in the narrow density.
+
+    With `slope`, it computes a positive multiple of that logarithm's slope instead.
+    """
     left, right = max(place, 1e-100), max(1 - place, 1e-100)
     left_gain, right_gain = u * (a / (a + b) / left - 1), u * (b / (a + b) / right - 1)
     if slope:
-        return (b - 1) * b / (right**2 * (1 + right_gain)) - (a - 1) * a / (
-            left**2 * (1 + left_gain)
-        )
+        from_right = (b - 1) * b / (right**2 * (1 + right_gain))
+        from_left = (a - 1) * a / (left**2 * (1 + left_gain))
+        return from_right - from_left
     return (a - 1) * math.log1p(left_gain) + (b - 1) * math.log1p(right_gain) + math.log1p(-u)
 
 
 def histogram_edges(masses: Floats) -> Floats:
-    """The bins' edges, measured from the mean."""
+    """Returns the edges of equal bins with these `masses`, measured from their mean."""
     edges = np.arange(len(masses) + 1) / len(masses)
     centred: Floats = edges - masses @ (edges[:-1] + edges[1:]) / 2
     return centred
@@ -94,21 +107,32 @@ def histogram_edges(masses: Floats) -> Floats:
 
 @kernel
 def histogram(masses: Floats, edges: Floats, us: Floats) -> Floats:
-    """Exact: both densities are flat between one edge of either and the next."""
-    areas, bins = np.empty(len(us)), len(masses)
+    """Computes 1 - s for a histogram, at each of `us`.
+
+    It is exact, as both densities are flat between one edge of either and the next. `masses` are
+    the bins' shares, and `edges` come from `histogram_edges`.
+    """
+    areas = np.empty(len(us))
+    bins = len(masses)
     for row, u in enumerate(us):
-        ratio, shared, wide, narrow = 1 - u, 0.0, 0, 0
+        ratio = 1 - u
+        shared = 0.0
+        wide = narrow = 0  # the current bin of each density
         while wide < bins and narrow < bins:
             wide_end, narrow_end = edges[wide + 1], ratio * edges[narrow + 1]
             length = min(wide_end, narrow_end) - max(edges[wide], ratio * edges[narrow])
             shared += max(length, 0.0) * min(masses[wide], masses[narrow] / ratio)
+            # The bin that ends first gives way to its next, without a branch.
             wide, narrow = wide + (wide_end <= narrow_end), narrow + (wide_end > narrow_end)
         areas[row] = 1 - shared * bins
     return areas
 
 
 def histogram_corners(masses: Floats, edges: Floats) -> Floats:
-    """Each u at which `histogram` has a corner: two edges meet, or two overlapping bins level."""
+    """Finds each u at which `histogram` has a corner.
+
+    That is where two edges meet, or where two overlapping bins are equally high.
+    """
     with np.errstate(all="ignore"):
         meet, level = edges[:, None] / edges, masses / masses[:, None]
         overlap = (level * edges[:-1] < edges[1:, None]) & (level * edges[1:] > edges[:-1, None])

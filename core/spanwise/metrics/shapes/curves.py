@@ -29,7 +29,10 @@ _WELL_CONDITIONED = 1e4
 
 
 def fit_curve(area: Callable[[Floats], Floats], corners: Floats, tolerance: float) -> Floats:
-    """Halve each piece until it is within `tolerance`. `area` is smooth between the `corners`."""
+    """Fits a curve to the function `area`, halving each piece until it is within `tolerance`.
+
+    `area` must be smooth between the values of u in `corners`.
+    """
     corners = np.ldexp(np.ldexp(corners, 36).round(), -36)  # so that no piece is only rounding
     knots = np.unique(np.concatenate([_KNOTS, corners[corners < _KNOTS.max()]]))
     starts, lengths = knots[:-1], np.diff(knots)
@@ -50,6 +53,7 @@ def fit_curve(area: Callable[[Floats], Floats], corners: Floats, tolerance: floa
 
 
 def _with_steps(pieces: Floats) -> Floats:
+    """Lays out a curve: the table of equal steps of u, and then the sorted `pieces`."""
     pieces = pieces[np.argsort(pieces[:, 0])]
     between = np.count_nonzero(pieces[1:-1, 0] * _FEWEST_STEPS % 1) - len(_KNOTS) // 2
     count = min(_MOST_STEPS, max(_FEWEST_STEPS, 2 ** int(_STEPS_PER_KNOT * between).bit_length()))
@@ -75,8 +79,18 @@ def _with_steps(pieces: Floats) -> Floats:
 def look_up_spans(
     size: float, inverse: float, sizes: Floats, inverses: Floats, curve: Floats, out: Floats
 ) -> None:
-    """The span terms of one cell with several. `out` has twice the room that they need."""
-    lanes, count = len(sizes), curve[0]
+    """Looks up the span term between one cell and each of several.
+
+    Args:
+        size: The one cell's width.
+        inverse: Its reciprocal.
+        sizes: The other cells' widths.
+        inverses: Their reciprocals.
+        curve: From `fit_curve`.
+        out: Twice as long as `sizes`. The first half gets the terms, and the second is overwritten.
+    """
+    lanes = len(sizes)
+    count = curve[0]
     places = out[lanes:].view(np.int32)
     for lane in range(lanes):  # this much can vectorise
         out[lane] = u = uniform_span(size, inverse, sizes[lane], inverses[lane])
@@ -94,5 +108,6 @@ def look_up_spans(
 
 @inlined
 def _cubic(curve: Floats, at: int, t: float) -> float:
+    """Evaluates at `t` the cubic whose coefficients, lowest power first, start at `curve[at]`."""
     c = flat_view(curve, at, 4)
     return float(c[0] + t * (c[1] + t * (c[2] + t * c[3])))
