@@ -1,4 +1,4 @@
-"""The indices of Davies & Bouldin and of Calinski & Harabasz, which judge by prototypes."""
+"""The indices of Davies & Bouldin and of Calinski & Harabasz, which are based on prototypes."""
 
 import math
 
@@ -25,10 +25,11 @@ def by_prototypes(
     are_medoids: bool,
     progress: Progress,
 ) -> tuple[float | None, float | None]:
-    """Davies & Bouldin's index, and Calinski & Harabasz's.
+    """Computes Davies & Bouldin's index and Calinski & Harabasz's, from each group's prototype.
 
-    A medoid is off the centre by chance, which would swamp a ratio of variances. With medoids that
-    comes from pairs of objects: estimated here if they are many, and else None, left to `by_pairs`.
+    A medoid is off the centre by chance, which would swamp a ratio of variances. So with
+    `are_medoids` the second index comes from pairs of objects. It is estimated here if they are
+    many, and is otherwise None, left to `by_pairs`.
     """
     count, k = len(prepared), len(prototypes)
     if k in (1, count) or k > MOST_CLUSTERS:
@@ -37,23 +38,24 @@ def by_prototypes(
     distances = np.sqrt(costs) if prepared.metric.power == 2 else costs
     sizes = groups.starts[1:] - groups.starts[:-1]
     scatters = np.add.reduceat(distances, groups.starts[:-1]) / sizes
-    blocks, found = pack(prototypes, np.arange(k)), np.zeros((2, k))
+    blocks = pack(prototypes, np.arange(k))
+    found = np.zeros((2, k))
 
     def work(start: int, stop: int) -> None:
         _compare(prepared.compiled, prototypes, sizes, scatters, blocks, start, stop, found)
 
     in_parallel(work, len(blocks), k * k * prepared.pair_cost, progress)
-    overlap = ratio(found[0].sum(), k)
+    davies_bouldin = ratio(found[0].sum(), k)
     if are_medoids:
         if count <= EXACT_UP_TO:
-            return overlap, None
-        return overlap, sampled_variance_ratio(
+            return davies_bouldin, None
+        return davies_bouldin, sampled_variance_ratio(
             prepared, groups, distances**2, paused_at(progress, 1)
         )
     # Summed over pairs of prototypes, the spread between clusters needs no prototype of them all.
     between = (found[1] * sizes).sum() / count / 2
     within = np.square(distances).sum()
-    return overlap, ratio(between / (k - 1), within / (count - k))
+    return davies_bouldin, ratio(between / (k - 1), within / (count - k))
 
 
 @kernel
@@ -67,7 +69,16 @@ def _compare(
     stop: int,
     found: Floats,
 ) -> None:
-    """For each cluster: its worst ratio of scatter to distance, and its sum of size · D²."""
+    """Compares the prototypes in blocks `start` to `stop` with all the others.
+
+    Args:
+        prototypes: k x p x fields, in working units.
+        sizes: k, the clusters' sizes.
+        scatters: k, the members' mean D to their prototype.
+        blocks: The prototypes, packed.
+        found: 2 x k, zeros that are written: each cluster's worst (scatter + scatter') / D, and its
+            sum of size' · D².
+    """
     distances = aligned_empty(LANES)
     for block in range(start, stop):
         own = range(block * LANES, min((block + 1) * LANES, len(prototypes)))
@@ -92,11 +103,13 @@ MOST_SAMPLED_CLUSTERS = SIZES[-1] // _FEWEST_MEMBERS
 def sampled_variance_ratio(
     prepared: PreparedData, groups: Groups, squares: Floats, progress: Progress
 ) -> float | None:
-    """None unless independent samples agree on it.
+    """Estimates Calinski & Harabasz's index from samples, or returns None if they disagree.
 
     `squares` are the D² of `groups.members` to their prototypes.
     """
-    sizes, count, random = np.diff(groups.starts), len(prepared), np.random.default_rng(0)
+    sizes = np.diff(groups.starts)
+    count = len(prepared)
+    random = np.random.default_rng(0)
     if not squares.any() or len(sizes) > MOST_SAMPLED_CLUSTERS:
         return None
     labels = np.repeat(np.arange(len(sizes)), sizes)
@@ -124,9 +137,10 @@ def sampled_variance_ratio(
 def _sums_of_squares(
     sample: PreparedData, labels: Ints, weights: Floats, sizes: Ints, progress: Progress
 ) -> tuple[float, float] | None:
-    """Between and within the clusters of those `sizes`. None if the sample lacks a cluster.
+    """Estimates the sums of squares between and within clusters of those `sizes`.
 
     The sample is in order of its `labels`, and each object stands for as many as its weight.
+    Returns None if it has too few of some cluster.
     """
     counts = np.bincount(labels, minlength=len(sizes))
     if (counts < np.minimum(sizes, 2)).any():

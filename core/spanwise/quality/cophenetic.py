@@ -22,9 +22,10 @@ _SIZES = (700, 3000)  # of each sample. The larger is for when the smaller leave
 def cophenetic(
     prepared: PreparedData, order: Ints, joins: Floats, progress: Progress
 ) -> float | None:
-    """`order` lists the leaves, and `joins` the height at which each joins the next.
+    """Computes the cophenetic correlation of a tree.
 
-    Of many leaves it is an estimate, or None if independent samples disagree on it.
+    `order` lists the leaves, and `joins` the height at which each joins the next. Of many leaves
+    the result is an estimate, or None if independent samples disagree on it.
     """
     if len(order) < 3:
         return None
@@ -42,8 +43,9 @@ def cophenetic(
         samples = []
         for _ in range(SAMPLES):
             places, weights = draw(size * shares, random)
-            own = order[places], np.maximum.reduceat(joins, places)
-            samples.append(_means(prepared, *own, weights, origin, paused_at(progress, 0)))
+            own_joins = np.maximum.reduceat(joins, places)
+            report = paused_at(progress, 0)
+            samples.append(_means(prepared, order[places], own_joins, weights, origin, report))
         estimate = _correlation(np.mean(samples, axis=0), origin)
         each = [_correlation(means, origin) or 0 for means in samples]
         error = float(np.std(each, ddof=1)) / math.sqrt(SAMPLES)
@@ -67,9 +69,13 @@ def _means(
     origin: tuple[float, float],
     progress: Progress,
 ) -> Floats:
-    """Over the weighted pairs of leaves: x, y, x², y² and xy, for distance x and height y."""
+    """Computes the weighted means of x, y, x², y² and xy over all pairs of leaves.
+
+    x is a pair's distance and y the height at which it joins, each less its `origin`.
+    """
     blocks = pack(prepared.cells, order)
-    sums, padded = np.zeros((len(blocks), 5, LANES)), np.pad(weights, (0, LANES))
+    sums = np.zeros((len(blocks), 5, LANES))
+    padded = np.pad(weights, (0, LANES))
 
     def work(start: int, stop: int) -> None:
         last = len(blocks) - 1  # the later blocks take longest, so they go first
@@ -101,7 +107,7 @@ def _correlation(means: Floats, origin: tuple[float, float]) -> float | None:
 
 @kernel
 def _distance(compiled: CompiledMetric, cells: Floats, row: int, blocks: Floats) -> float:
-    """To the first object of `blocks`."""
+    """Computes D from `cells[row]` to the first object packed in `blocks`."""
     distances = aligned_empty(LANES)
     measure(compiled, cells, row, blocks, 0, distances)
     take_roots(compiled, distances)
@@ -121,11 +127,24 @@ def _add_up(
     origin: tuple[float, float],
     sums: Floats,
 ) -> None:
-    """Each leaf against those to its left: a pair joins at the highest join between the two."""
+    """Sums over the pairs of each leaf with those to its left, in blocks `start` down to `stop`.
+
+    A pair joins at the highest join between the two.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        order: The leaves from left to right, as rows of `cells`.
+        joins: The height at which each leaf joins the next.
+        weights: Each leaf's weight, padded with LANES zeros.
+        blocks: The leaves, packed.
+        origin: Subtracted from each distance and each height.
+        sums: blocks x 5 x LANES, added to: each leaf's sums for `_means`.
+    """
     distances, heights = aligned_empty(LANES), aligned_empty(LANES)
     for block in range(start, stop, -1):
         base = block * LANES
-        lanes, totals = min(LANES, len(order) - base), sums[block]
+        lanes = min(LANES, len(order) - base)
+        totals = sums[block]
         for lane in range(LANES):
             heights[lane] = 0.0
         for left in range(base + lanes - 2, -1, -1):
@@ -133,6 +152,7 @@ def _add_up(
             take_roots(compiled, distances)
             join, own, others = joins[left], weights[left], weights[base:]
             for lane in range(LANES):
+                # 0 for a lane that is no pair. Multiplying by it vectorises, and an `if` would not.
                 counts = 1.0 if (left - base < lane) & (lane < lanes) else 0.0
                 heights[lane] = greater(heights[lane], join * counts)
                 x, y = (distances[lane] - origin[0]) * counts, (heights[lane] - origin[1]) * counts

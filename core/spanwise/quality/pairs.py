@@ -25,19 +25,23 @@ from spanwise.quality.sampling import (
 )
 
 FEWEST_REFERENCES = 256
-"""Of each cluster."""
+"""How many of each cluster a reference sample has, at least."""
 MOST_SCORED = 32_000
 
 _FAR = 1e290
 
 
 class _ObjectScores(NamedTuple):
-    """One number of each for every object that is judged."""
+    """Each array has one number for every object that is scored."""
 
     width: Floats
+    """Its silhouette width."""
     mean_within: Floats
+    """Its mean D to the rest of its cluster."""
     farthest_within: Floats
+    """Its greatest D within its cluster."""
     nearest_outside: Floats
+    """Its least D to another cluster's member."""
     within: Floats
     """Its mean D² in its cluster."""
     overall: Floats
@@ -45,15 +49,19 @@ class _ObjectScores(NamedTuple):
 
 
 class _ReferenceSample(NamedTuple):
-    """Those that the judged are compared with, by cluster. Each stands for its weight."""
+    """The objects that the scored ones are compared with, by cluster as in `Groups`."""
 
     members: Ints
     starts: Ints
     weights: Floats
+    """How many objects each of `members` stands for."""
 
 
 class PairIndices(NamedTuple):
-    """`sample_size` objects had their silhouette taken. The other two need every pair."""
+    """The result of `by_pairs`.
+
+    `sample_size` objects had their silhouette taken. The other two indices need every pair.
+    """
 
     sample_size: int
     silhouette: float | None = None
@@ -65,20 +73,18 @@ class PairIndices(NamedTuple):
 def by_pairs(
     prepared: PreparedData, labels: Ints, groups: Groups, progress: Progress, exact: bool = False
 ) -> PairIndices:
-    """From all pairs if they are few, or if `exact` asks; and else only a sampled silhouette."""
+    """Computes the silhouette, Dunn's index and Calinski & Harabasz's from pairs of objects.
+
+    Above `EXACT_UP_TO` objects it only estimates the silhouette, unless `exact` asks for all pairs.
+    `groups` are those of `labels`.
+    """
     count, k = len(prepared), len(groups.starts) - 1
     if k in (1, count):
         return PairIndices(sample_size(count))
     if count > EXACT_UP_TO and not exact:
         return _sampled(prepared, labels, groups, progress)
-    found = _find(
-        prepared,
-        labels,
-        groups,
-        np.arange(count),
-        _ReferenceSample(*groups, np.ones(count)),
-        progress,
-    )
+    everyone = _ReferenceSample(groups.members, groups.starts, np.ones(count))
+    found = _score_objects(prepared, labels, groups, np.arange(count), everyone, progress)
     within = found.within.sum()
     between = max(0, found.overall.sum() / count - within)
     return PairIndices(
@@ -92,10 +98,12 @@ def by_pairs(
 def _sampled(
     prepared: PreparedData, labels: Ints, groups: Groups, progress: Progress
 ) -> PairIndices:
-    """The sample grows for as long as the silhouette is in doubt."""
-    count, random = len(prepared), np.random.default_rng(0)
+    """Estimates the silhouette from a sample, which grows for as long as the result is in doubt."""
+    count = len(prepared)
+    random = np.random.default_rng(0)
     drawn = random.choice(count, min(count, MOST_SCORED), replace=False)
-    widths, size = np.empty(0), sample_size(count)
+    widths = np.empty(0)
+    size = sample_size(count)
     chances = _reference_chances(prepared, groups, paused_at(progress, 0))
     while True:
         scored = np.sort(drawn[len(widths) : size])
@@ -105,7 +113,7 @@ def _sampled(
         )
         report = paused_at(progress, 1) if len(widths) else progress
         widths = np.append(
-            widths, _find(prepared, labels, groups, scored, references, report).width
+            widths, _score_objects(prepared, labels, groups, scored, references, report).width
         )
         mean = float(widths.mean())
         error = widths.std() * math.sqrt(1 / len(widths) - 1 / count)
@@ -116,7 +124,7 @@ def _sampled(
         size *= 2
 
 
-def _find(
+def _score_objects(
     prepared: PreparedData,
     labels: Ints,
     groups: Groups,
@@ -124,7 +132,9 @@ def _find(
     references: _ReferenceSample,
     progress: Progress,
 ) -> _ObjectScores:
-    blocks, own, sizes = pack(prepared.cells, scored), labels[scored], np.diff(groups.starts)
+    blocks = pack(prepared.cells, scored)
+    own = labels[scored]
+    sizes = np.diff(groups.starts)
     found = _ObjectScores(*np.zeros((len(_ObjectScores._fields), len(scored))))
 
     def work(start: int, stop: int) -> None:
@@ -138,9 +148,11 @@ def _find(
 
 
 def _reference_chances(prepared: PreparedData, groups: Groups, progress: Progress) -> Floats:
-    """For each of `groups.members`. All are sure to be witnesses unless they are many."""
-    count, sizes, firsts = len(prepared), np.diff(groups.starts), groups.starts[:-1]
-    if (wanted := PAIRS / sample_size(count)) >= count:
+    """Returns each of `groups.members`' chance to be in the reference sample: 1 if they are few."""
+    count = len(prepared)
+    sizes, firsts = np.diff(groups.starts), groups.starts[:-1]
+    wanted = PAIRS / sample_size(count)
+    if wanted >= count:
         return np.ones(count)
     costs = member_costs(
         prepared, groups, prepared.cells[groups.members[firsts]], progress=progress
@@ -163,6 +175,15 @@ def _compare(
     stop: int,
     found: _ObjectScores,
 ) -> None:
+    """Scores the objects in blocks `start` to `stop` against the reference sample.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        sizes: k, the whole clusters' sizes.
+        blocks: The objects to score, packed.
+        own: Their labels.
+        found: Zeros, which are written.
+    """
     distances, sums, squares = aligned_empty(LANES), aligned_empty(LANES), aligned_empty(LANES)
     least, greatest, outside = aligned_empty(LANES), aligned_empty(LANES), np.empty(LANES)
     members, starts, weights = references
@@ -189,10 +210,10 @@ def _compare(
                     least[lane] = lesser(least[lane], distances[lane])
                     greatest[lane] = greater(greatest[lane], distances[lane])
             for lane in range(len(labels)):
-                itself = labels[lane] == cluster
-                others = max(size - itself, 1)
+                is_own = labels[lane] == cluster
+                others = max(size - 1 if is_own else size, 1)
                 overall[lane] += squares[lane]
-                if itself:
+                if is_own:
                     inside[lane], farthest[lane] = sums[lane] / others, greatest[lane]
                     within[lane] = squares[lane] / size
                 else:

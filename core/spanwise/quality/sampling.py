@@ -18,31 +18,33 @@ _TOLERANCE, _STANDARD_ERRORS = 0.1, 4
 
 
 def sample_size(count: int) -> int:
+    """Returns how many of `count` objects have their silhouette taken at first."""
     return min(count, max(_SMALLEST_SAMPLE, PAIRS // count))
 
 
 def importance(remoteness: Floats) -> Floats:
-    """Each object's share of a sample: half of it evenly, and half by how remote the object is.
+    """Computes each object's share of a sample: half evenly, and half by its `remoteness`.
 
     A far object counts for much in a sum of distances. So it is drawn more often, and then weighed
     by 1 over its chance (Horvitz & Thompson 1952).
     """
-    even, total = np.full(len(remoteness), 1 / len(remoteness)), remoteness.sum()
+    even = np.full(len(remoteness), 1 / len(remoteness))
+    total = remoteness.sum()
     return (even + remoteness / total) / 2 if total else even
 
 
 def draw(chances: Floats, random: np.random.Generator) -> tuple[Ints, Floats]:
-    """The places that come up, each by its own chance, and their weights."""
+    """Draws each index with its own chance. Returns those drawn, and 1 over their chances."""
     drawn = np.flatnonzero(random.random(len(chances), np.float32) < chances)
     return drawn, 1 / np.minimum(chances[drawn], 1)
 
 
 def is_sure(estimate: float, error: float) -> bool:
-    """Whether an estimate with this standard `error` is right to a tenth, beyond fair doubt."""
+    """Returns whether an estimate with this standard `error` is surely right to a tenth."""
     return bool(_STANDARD_ERRORS * error <= _TOLERANCE * estimate)
 
 
 def ratio(above: float, below: float) -> float | None:
-    """None if it is undefined, or beyond the range of floats."""
+    """Divides `above` by `below`, or returns None if that is undefined or overflows."""
     value = float(above) / float(below) if below else math.inf
     return value if math.isfinite(value) else None

@@ -1,6 +1,7 @@
 """The loop that builds a tree: compute the rows that the chains wait for, then let them run.
 
-To stay within its memory it cuts out dead columns, and drops small clusters' rows.
+To stay within its memory it cuts out the columns of absorbed clusters, and drops small clusters'
+rows. `linkage_state` explains rows and columns.
 """
 
 import numpy as np
@@ -25,26 +26,37 @@ from spanwise.resources import available_memory
 
 _MOST_MEMORY = 3 * 10**9
 _FEWEST_ROWS = 16
-# Rows get a sixth of the square matrix at most, which pure noise just fills, and this if more.
+# Rows get a sixth of the square matrix, which pure noise just fills; or this many entries if more.
 _SMALL_BUFFER = 2**19
 _ENTRIES_PER_ROUND = 2**26
-# Columns and loose objects are cleared out once they are this many, and this share is stale.
+# Columns and uncached members are cleared out once they are this many, and this share is stale.
 _WORTH_CLEARING = 512
 _DEAD_COLUMNS = 0.35
 _STALE_UNCACHED = 0.1
 _MERGED_BEFORE_RESEEDING = 0.2
-# In rows computed for each merge.
-_THRIFTY, _WASTEFUL = 3, 6
-_GRACE = 0.5  # rows for each object that may be wasted first, since a short slope ends by itself
+# Rows computed for each merge: under the first, chains are added; over the second, removed.
+_FEW_ROWS_PER_MERGE, _MANY_ROWS_PER_MERGE = 3, 6
+# Rows for each object that may be wasted before that, since a short slope ends by itself.
+_WASTE_ALLOWED = 0.5
+_TERMS_PER_ENTRY = 6
 
 
 def default_memory() -> int:
-    """The bytes that a tree's rows may take unless told: 3 GB, or half of what is available."""
+    """Returns the memory that a tree's rows of distances may take, unless a limit is given.
+
+    Returns:
+        Bytes: 3 GB, or half of the available memory if that is less.
+
+    Examples:
+        >>> from spanwise.clustering.hierarchical.builder import default_memory
+        >>> default_memory() <= 3 * 10**9
+        True
+    """
     return min(_MOST_MEMORY, available_memory() // 2)
 
 
 def least_memory(count: int) -> int:
-    """The bytes of rows without which a tree of `count` objects cannot be built."""
+    """Returns the fewest bytes of rows with which a tree of `count` objects can be built."""
     return 8 * count * min(count, _FEWEST_ROWS)
 
 
@@ -55,9 +67,15 @@ def agglomerate(
     memory: int | None,
     progress: Progress,
 ) -> tuple[Ints, Floats]:
-    """A member of each side of every merge, and its height as the rows hold it.
+    """Merges the objects into one cluster, by the nearest-neighbour chain.
 
-    With `sizes`, each object counts as that many copies of itself.
+    Args:
+        sizes: If given, each object counts as that many copies of itself.
+        memory: The most bytes for rows, or None for the default.
+
+    Returns:
+        2 x (n - 1), a member of each side of every merge; and each merge's height, as the rows hold
+        it.
     """
     builder = _Builder(prepared, linkage, sizes, _row_buffer(len(prepared), memory))
     while builder.clusters > 1:
@@ -80,6 +98,8 @@ def _row_buffer(count: int, memory: int | None) -> Floats:
 
 
 class _Builder:
+    """A tree under construction, with its chains and the memory for its rows."""
+
     def __init__(
         self, prepared: PreparedData, linkage: Linkage, sizes: Ints | None, row_buffer: Floats
     ) -> None:
@@ -92,8 +112,11 @@ class _Builder:
         slots = len(self._state.rows)
         chains = min(max(count // 256, 32), 256, slots if slots == count else slots // 4)
         self._chains = Chains(np.full(chains, NONE), np.full(chains, NONE))
-        self._most_chains, self._fetched, self._waste = chains, 0, 0
-        self._owner, self._weight = np.arange(count), np.ones(count)
+        self._most_chains = chains
+        self._fetched = 0  # rows computed since the number of chains was last adjusted
+        self._waste = 0  # rows computed beyond what the merges so far should need
+        self._owner = np.arange(count)  # each object's column, as of the last compaction
+        self._weight = np.ones(count)  # each object's weight within that cluster
         self._member = np.arange(count)  # one object of each column, which stands for it
         self._past: list[tuple[Ints, Floats]] = []
         self._seeded_at = count
@@ -101,13 +124,15 @@ class _Builder:
 
     @property
     def clusters(self) -> int:
+        """The number of clusters that are left."""
         return len(self._state.size) - int(self._state.counters[Counter.LOGGED])
 
     def share_done(self) -> float:
-        """Both the merging and the measuring shrink with the square of what is left."""
+        """Estimates the share done. The work left shrinks with the square of the clusters left."""
         return 1 - (self.clusters / len(self._prepared)) ** 2
 
     def run_round(self, progress: Progress) -> None:
+        """Computes the rows that the chains wait for, and runs the chains until they wait again."""
         self._make_room(progress)
         state, uncached, prepared = self._state, self._uncached, self._prepared
         wanted, held = claim_rows(state, self._chains)
@@ -125,45 +150,50 @@ class _Builder:
         advance(state, self._chains, max(1, _ENTRIES_PER_ROUND // len(state.size)))
 
     def merges(self) -> tuple[Ints, Floats]:
+        """Returns the merges so far, as `agglomerate` does."""
         pairs, heights = zip(*self._past, self._logged(), strict=True)
         return np.concatenate(pairs, axis=1), np.concatenate(heights)
 
     def _logged(self) -> tuple[Ints, Floats]:
-        state, count = self._state, self._state.counters[Counter.LOGGED]
+        state = self._state
+        count = state.counters[Counter.LOGGED]
         pairs = self._member[[state.kept[:count], state.absorbed[:count]]]
         return pairs, state.merge_height[:count].copy()
 
     def _make_room(self, progress: Progress) -> None:
-        state, uncached = self._state, len(self._uncached.objects)
+        state = self._state
+        uncached = len(self._uncached.objects)
         slots, width = state.rows.shape
         full = slots < width and state.counters[Counter.FREE_SLOTS] < len(self._chains.cursor)
         sparse = width > 2 * _WORTH_CLEARING and self.clusters < width * (1 - _DEAD_COLUMNS)
         if full or sparse:
-            self._fit_chains(full)
+            self._adjust_chain_count(full)
             self._compact(progress)
-        if (
-            full
-            or sparse
-            or (uncached > _WORTH_CLEARING and self._stale > uncached * _STALE_UNCACHED)
-        ):
+        stale = uncached > _WORTH_CLEARING and self._stale > uncached * _STALE_UNCACHED
+        if full or sparse or stale:
             self._pack_uncached()
 
-    def _fit_chains(self, full: bool) -> None:
-        """Fewer chains while most rows are dropped unused, as when all follow one long slope."""
-        state, (cursor, awaited) = self._state, self._chains
-        merges, count = state.counters[Counter.LOGGED], len(cursor)
-        self._waste += self._fetched - _THRIFTY * merges
+    def _adjust_chain_count(self, full: bool) -> None:
+        """Halves the chains while most rows are dropped unused, and doubles them when few are.
+
+        Rows are wasted when, for example, all chains follow one long slope of shrinking distances.
+        """
+        state = self._state
+        cursor, awaited = self._chains
+        merges = state.counters[Counter.LOGGED]
+        count = len(cursor)
+        self._waste += self._fetched - _FEW_ROWS_PER_MERGE * merges
         if (
             full
-            and self._fetched > _WASTEFUL * merges
-            and self._waste > _GRACE * len(self._prepared)
+            and self._fetched > _MANY_ROWS_PER_MERGE * merges
+            and self._waste > _WASTE_ALLOWED * len(self._prepared)
         ):
             nearest_the_end = np.argsort(
                 np.where(cursor == NONE, np.inf, state.nearest_distance[cursor]), kind="stable"
             )
             kept = nearest_the_end[: max(1, count // 2)]
             self._chains = Chains(cursor[kept], awaited[kept])
-        elif self._fetched < _THRIFTY * merges:
+        elif self._fetched < _FEW_ROWS_PER_MERGE * merges:
             idle = np.full(min(count, self._most_chains - count), NONE)
             self._chains = Chains(np.concatenate([cursor, idle]), np.concatenate([awaited, idle]))
         self._fetched = 0
@@ -201,15 +231,16 @@ class _Builder:
         self._stale = 0.0
 
 
-_TERMS_PER_ENTRY = 6
-
-
 def new_linkage_state(linkage: int, width: int, row_buffer: Floats, held: int = 0) -> LinkageState:
-    """A forest of `width` single objects, whose first `held` slots are taken."""
+    """Makes a state of `width` single objects, with its rows in `row_buffer`.
+
+    The first `held` slots count as taken.
+    """
     slots = min(width, len(row_buffer) // width)
     size, spread, height, nearest_distance, share, merge_height = np.zeros((6, width))
     slot, nearest, replayed, changed, kept, absorbed = np.zeros((6, width), np.int64)
-    size[:], slot[:], nearest[:] = 1, NONE, NONE
+    size[:] = 1
+    slot[:] = nearest[:] = NONE
     counters = np.zeros(len(Counter), np.int64)
     counters[Counter.FREE_SLOTS] = slots - held
     return LinkageState(
@@ -235,9 +266,10 @@ def new_linkage_state(linkage: int, width: int, row_buffer: Floats, held: int = 
 def compact(
     old: LinkageState, row_buffer: Floats, pinned: Ints, spare_slots: int, progress: Progress
 ) -> tuple[LinkageState, Ints]:
-    """The living clusters, with an empty log and `spare_slots` free; and their old columns.
+    """Cuts out the columns of absorbed clusters, and drops rows until `spare_slots` are free.
 
-    The `pinned` columns keep their rows.
+    The `pinned` columns keep their rows. Returns the new state, whose log is empty, and each of its
+    clusters' columns in `old`.
     """
     alive = np.flatnonzero(old.size)
     room = len(row_buffer) // len(alive)
@@ -251,8 +283,10 @@ def compact(
     held = held[np.argsort(old.slot[held])]
 
     new = new_linkage_state(old.linkage, len(alive), row_buffer, len(held))
-    new.size[:], new.spread[:] = old.size[alive], old.spread[alive]
-    new.height[:], new.nearest_distance[:] = old.height[alive], old.nearest_distance[alive]
+    new.size[:] = old.size[alive]
+    new.spread[:] = old.spread[alive]
+    new.height[:] = old.height[alive]
+    new.nearest_distance[:] = old.nearest_distance[alive]
     column = np.full(len(old.size), NONE)
     column[alive] = np.arange(len(alive))
     new.slot[column[held]] = np.arange(len(held))
@@ -261,14 +295,16 @@ def compact(
     new.nearest[column[held[known]]] = column[nearest[known]]
 
     # In waves, since a row's new place may overlap the old places of those before it.
-    free_until, done = old.slot[held] * len(old.size) // len(alive), 0
-    while done < len(held):
-        wave = slice(done, done := max(done + 1, free_until[done]))
-        _move(old, held[wave], alive, new.rows[wave], progress)
+    free_until = old.slot[held] * len(old.size) // len(alive)
+    start = 0
+    while start < len(held):
+        stop = max(start + 1, free_until[start])
+        _move_rows(old, held[start:stop], alive, new.rows[start:stop], progress)
+        start = stop
     return new, alive
 
 
-def _move(
+def _move_rows(
     state: LinkageState, columns: Ints, alive: Ints, rows: Floats, progress: Progress
 ) -> None:
     def work(start: int, stop: int) -> None:
@@ -279,7 +315,13 @@ def _move(
 
 @no_refcount
 def _copy_live_columns(state: LinkageState, columns: Ints, alive: Ints, rows: Floats) -> None:
-    """Bring rows up to date, and copy their entries for living columns into `rows`."""
+    """Brings some clusters' rows up to date, and copies them without the dead columns.
+
+    Args:
+        columns: The clusters whose rows to copy.
+        alive: The columns to keep.
+        rows: len(columns) x len(alive), written.
+    """
     for place, column in enumerate(columns):
         replay(state, column)
         row, target = state.rows[state.slot[column]], rows[place]
@@ -289,7 +331,7 @@ def _copy_live_columns(state: LinkageState, columns: Ints, alive: Ints, rows: Fl
 
 @kernel
 def resolve_merges(state: LinkageState) -> tuple[Ints, Floats]:
-    """For each column, the living column that it is now part of, and its weight in that."""
+    """Returns for each column the living column that it is now part of, and its weight there."""
     owner, weight = np.arange(len(state.size)), np.ones(len(state.size))
     for entry in range(state.counters[Counter.LOGGED.value] - 1, -1, -1):
         kept, absorbed, share = state.kept[entry], state.absorbed[entry], state.share[entry]

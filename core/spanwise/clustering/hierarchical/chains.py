@@ -24,24 +24,29 @@ from spanwise.clustering.hierarchical.linkage_state import (
 
 
 class Chains(NamedTuple):
-    """For each chain: the column that it goes on from, and the one whose row it waits for."""
+    """Where each chain has paused."""
 
     cursor: Ints
+    """The column that it goes on from, or NONE if it is idle."""
     awaited: Ints
+    """The column whose row it waits for, or NONE."""
 
 
 @kernel
 def claim_rows(state: LinkageState, chains: Chains) -> tuple[Ints, Ints]:
-    """Give a slot to each awaited cluster, and start idle chains on clusters that have no row.
+    """Gives a slot to each awaited cluster, and starts idle chains on clusters that have no row.
 
-    Returns those clusters, and the ones that held a row already.
+    Writes `state` and `chains`. Returns the columns that got a slot, whose rows are yet to be
+    computed, and those that held a row already.
     """
     slot, counters = state.slot, state.counters
-    held, count = np.empty(len(slot) + 1, np.int64), 0
+    held = np.empty(len(slot) + 1, np.int64)
+    count = 0
     for column in range(len(slot)):
         held[count] = column
-        count += slot[column] != NONE
-    wanted, claimed = np.empty(len(chains.cursor), np.int64), 0
+        count += slot[column] != NONE  # without a branch, which could not be predicted
+    wanted = np.empty(len(chains.cursor), np.int64)
+    claimed = 0
     for chain in range(len(chains.cursor)):
         column = chains.awaited[chain]
         if chains.cursor[chain] == NONE or (column != NONE and slot[column] != NONE):
@@ -56,6 +61,7 @@ def claim_rows(state: LinkageState, chains: Chains) -> tuple[Ints, Ints]:
 
 @inlined
 def _next_seed(state: LinkageState) -> int:
+    """Moves on to the next living cluster that has no row, and returns its column or NONE."""
     for column in range(state.counters[Counter.NEXT_SEED.value], len(state.size)):
         state.counters[Counter.NEXT_SEED.value] = column + 1
         if state.size[column] > 0 and state.slot[column] == NONE:
@@ -65,7 +71,10 @@ def _next_seed(state: LinkageState) -> int:
 
 @kernel
 def advance(state: LinkageState, chains: Chains, merges: int) -> None:
-    """Run each chain until it has to wait, or until `merges` have been made in all."""
+    """Runs each chain until it has to wait, or until `merges` have been made in all.
+
+    Logs the merges in `state`, and writes where each chain has paused into `chains`.
+    """
     width = len(state.size)
     path, scratch = np.empty(width + 1, np.int64), np.empty(width)
     enough = min(state.counters[Counter.LOGGED.value] + merges, width - 1)
@@ -87,7 +96,17 @@ def advance(state: LinkageState, chains: Chains, merges: int) -> None:
 def _follow(
     state: LinkageState, start: int, enough: int, path: Ints, scratch: Floats
 ) -> tuple[int, int]:
-    path[0], depth = start, 1
+    """Runs one chain from the column `start`, until it needs a row or `enough` merges are logged.
+
+    Args:
+        path: One more than the columns, overwritten: the chain, as a stack of columns.
+        scratch: One for each column, overwritten.
+
+    Returns:
+        The chain's new `cursor` and `awaited`.
+    """
+    path[0] = start
+    depth = 1
     while True:
         top, below = path[depth - 1], path[max(0, depth - 2)]
         if state.slot[top] == NONE:
@@ -97,7 +116,7 @@ def _follow(
         if not knows_nearest(state, top):
             replay(state, top)
             find_nearest(state, top, scratch)
-        # Comparing gaps, not identities, ends the chain even on ties and uneven rounding.
+        # Comparing distances, not identities, ends the chain even on ties and uneven rounding.
         if depth == 1 or state.nearest_distance[top] < state.nearest_distance[below]:
             path[depth] = state.nearest[top]
             depth += 1
@@ -105,12 +124,16 @@ def _follow(
         merged = _merge(state, below, top)
         depth -= 2
         if depth == 0 or _broken(state, path, depth):
-            path[0], depth = merged, 1
+            path[0] = merged
+            depth = 1
 
 
 @inlined
 def _broken(state: LinkageState, path: Ints, depth: int) -> bool:
-    """Whether the path's last link was part of a merge, as when rounding led it in a circle."""
+    """Returns whether the last link of `path[:depth]` was part of a merge.
+
+    That happens when rounding leads a chain in a circle.
+    """
     top, below = path[depth - 1], path[max(0, depth - 2)]
     if state.size[top] == 0 or state.size[below] == 0:
         return True
@@ -119,8 +142,12 @@ def _broken(state: LinkageState, path: Ints, depth: int) -> bool:
 
 @inlined
 def _merge(state: LinkageState, first: int, second: int) -> int:
-    """Merge a cluster with its nearest, and return the column of the union."""
-    size, nearest_distance, linkage = state.size, state.nearest_distance[first], state.linkage
+    """Merges `first` with its nearest cluster, `second`, and returns the column of the union.
+
+    Updates the union's row, frees the other's slot, and logs the merge in `state`.
+    """
+    size, linkage = state.size, state.linkage
+    nearest_distance = state.nearest_distance[first]
     kept, absorbed = (first, second) if size[first] >= size[second] else (second, first)
     total = size[kept] + size[absorbed]
     share = 0.5 if linkage == Linkage.WEIGHTED else size[absorbed] / total

@@ -22,19 +22,21 @@ _BEYOND_REACH, _MOST_IF_BEYOND_REACH = 2, 2000
 
 
 class Exemplars(NamedTuple):
-    """The objects, in the order in which they win ties; and the share that gets its own label."""
+    """The members that a model keeps beside its prototypes."""
 
     members: Ints
+    """The objects' indices, in the order in which they win ties."""
     agreement: float
+    """The share of all objects to which the model gives their own label."""
 
 
 def exemplar_numbers(data: Intervals, metric: Metric) -> int:
-    """The numbers that a model keeps for each exemplar."""
+    """Returns how many numbers a model stores for each exemplar."""
     return 1 + data.n_features * (4 if metric.reads_moments(data) else 2)
 
 
 def most_exemplars(data: Intervals, metric: Metric, is_two_stage: bool) -> int:
-    """How many a model of `data` may have."""
+    """Returns how many exemplars a model of `data` may have."""
     most = min(len(data), _MOST_NUMBERS // exemplar_numbers(data, metric))
     return min(most, _MOST_PAIRS // len(data)) if is_two_stage else most
 
@@ -42,12 +44,18 @@ def most_exemplars(data: Intervals, metric: Metric, is_two_stage: bool) -> int:
 def find_exemplars(
     prepared: PreparedData, labels: Ints, prototypes: Floats, most: int, progress: Progress
 ) -> Exemplars:
-    """Adds objects that would get another label than their own, until few do or `most` are in."""
+    """Adds mislabelled objects as exemplars, until few are mislabelled or there are `most`.
+
+    An object is mislabelled if its nearest exemplar, or nearest of the k x p x fields `prototypes`,
+    has another label than its own in `labels`.
+    """
     given, costs = closest(prepared, prototypes, paused_at(progress, 0))
     if np.count_nonzero(given != labels) > _BEYOND_REACH * most:
         most = min(most, _MOST_IF_BEYOND_REACH)
-    members, random = np.empty(0, np.int64), np.random.default_rng(0)
-    while (wrong := given != labels).mean() > _MOST_WRONG:
+    members = np.empty(0, np.int64)
+    random = np.random.default_rng(0)
+    while (given != labels).mean() > _MOST_WRONG:
+        wrong = given != labels
         wrong[members] = False  # copies in different clusters cannot all be right
         candidates = np.flatnonzero(wrong)
         wanted = min(len(candidates) // _WRONG_PER_EXEMPLAR, len(prototypes) + len(members))

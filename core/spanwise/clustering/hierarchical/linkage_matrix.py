@@ -8,7 +8,12 @@ from spanwise._engine.compilation import kernel, no_refcount
 
 @kernel
 def to_linkage_matrix(pairs: Ints, heights: Floats) -> Floats:
-    """Number the merges. `pairs` holds one member of each side of each."""
+    """Builds SciPy's (n - 1) x 4 linkage matrix from merges in order of height.
+
+    Args:
+        pairs: 2 x (n - 1), one member of each side of each merge.
+        heights: n - 1, the merges' heights.
+    """
     count = len(heights) + 1
     parent, size = np.arange(2 * count - 1), np.ones(2 * count - 1)
     matrix = np.empty((count - 1, 4))
@@ -23,6 +28,7 @@ def to_linkage_matrix(pairs: Ints, heights: Floats) -> Floats:
 
 @no_refcount
 def _root(parent: Ints, node: int) -> int:
+    """Finds the root of `node` in the union-find array `parent`, and shortens the path to it."""
     while parent[node] != node:
         parent[node] = parent[parent[node]]
         node = parent[node]
@@ -31,7 +37,7 @@ def _root(parent: Ints, node: int) -> int:
 
 @kernel
 def top_nodes(merges: Floats, applied: int) -> Ints:
-    """The node that holds each object once the first `applied` merges are made."""
+    """Returns each object's node after `applied` rows of the linkage matrix `merges`."""
     count = len(merges) + 1
     top = np.arange(count + applied)
     for step in range(applied - 1, -1, -1):
@@ -41,8 +47,9 @@ def top_nodes(merges: Floats, applied: int) -> Ints:
 
 @kernel
 def leaves(merges: Floats) -> tuple[Ints, Floats]:
-    """The objects from left to right, as a dendrogram draws them; and the height at which each
-    joins the next.
+    """Orders the objects of the linkage matrix `merges` from left to right, as a dendrogram does.
+
+    Returns that order, and the height at which each leaf joins the next, which is 0 for the last.
     """
     count = len(merges) + 1
     start, order = np.zeros(2 * count - 1, np.int64), np.empty(count, np.int64)

@@ -21,9 +21,10 @@ FAR = 1e290
 
 
 class Linkage(IntEnum):
-    """Rows hold the greatest or a mean of the distances between members; single has no rows.
+    """How the distance between two clusters follows from those between their members.
 
-    Ward's rows hold the mean squared distance, from which `spread` gives the criterion.
+    Rows hold the greatest or a mean of those distances; single linkage has no rows. Ward's rows
+    hold the mean squared distance, from which `spread` gives the criterion.
     """
 
     COMPLETE = 0
@@ -42,21 +43,27 @@ class Counter(IntEnum):
 
 
 class LinkageState(NamedTuple):
+    """The clusters so far, their cached rows, and the log of merges."""
+
     linkage: int
     counters: Ints
+    """One for each `Counter`: merges logged, slots free, and the next column to start from."""
     rows: Floats
-    """slots x columns."""
+    """slots x columns: the cached rows. A slot is the room for one."""
     free_slots: Ints
+    """A stack of the slots that hold no row."""
 
     # One entry for each column.
     size: Floats
-    """0 once it has been merged into another."""
+    """Its number of objects, or 0 once it has been absorbed into another."""
     spread: Floats
     """Half the mean squared distance between its members."""
     height: Floats
+    """The height of the merge that made it."""
     slot: Ints
     """Where its row is, or NONE."""
     nearest: Ints
+    """The column of its nearest cluster, or NONE. See `knows_nearest`."""
     nearest_distance: Floats
     """Its linkage to `nearest`."""
     replayed: Ints
@@ -66,7 +73,9 @@ class LinkageState(NamedTuple):
 
     # One entry for each logged merge.
     kept: Ints
+    """The column that the union took over."""
     absorbed: Ints
+    """The column that the merge left dead."""
     share: Floats
     """The weight of `absorbed` in the merged cluster."""
     merge_height: Floats
@@ -76,16 +85,23 @@ class UncachedMembers(NamedTuple):
     """The members of the clusters that have no row, sorted by column and packed in blocks."""
 
     objects: Ints
+    """Their indices in the data."""
     columns: Ints
+    """Each one's cluster."""
     weights: Floats
     """Each one's weight within its cluster."""
     blocks: Floats
+    """Their cells, packed."""
     clusters: int
+    """How many clusters they make up."""
 
 
 @inlined
 def lance_williams(linkage: int, kept: float, absorbed: float, share: float) -> float:
-    """A third cluster's linkage to the union of two."""
+    """Computes a third cluster's linkage to a union, from those to its `kept` and `absorbed` part.
+
+    `share` is the weight of the absorbed part.
+    """
     if linkage == Linkage.COMPLETE:
         return greater(kept, absorbed)
     return kept + (absorbed - kept) * share
@@ -93,7 +109,10 @@ def lance_williams(linkage: int, kept: float, absorbed: float, share: float) -> 
 
 @inlined
 def knows_nearest(state: LinkageState, column: int) -> bool:
-    """Other merges bring nothing nearer, so `nearest` holds until that cluster itself changes."""
+    """Returns whether a cluster's `nearest` still holds.
+
+    Other merges bring nothing nearer, so it holds until that neighbour itself changes.
+    """
     nearest = state.nearest[column]
     return bool(nearest != NONE and state.changed[nearest] <= state.replayed[column])
 
@@ -107,14 +126,16 @@ _TILE = 16
 
 @inlined
 def replay(state: LinkageState, column: int) -> None:
-    """Apply to a cluster's row the merges that it has not seen."""
-    row, logged = state.rows[state.slot[column]], state.counters[Counter.LOGGED.value]
-    seen, linkage = state.replayed[column], state.linkage
-    keeps, goes, shares = state.kept[seen:logged], state.absorbed[seen:logged], state.share[seen:]
-    if len(keeps) * _SCATTER > len(row):
+    """Applies to a cluster's row, in place, the logged merges that it has not seen."""
+    row = state.rows[state.slot[column]]
+    linkage = state.linkage
+    seen, logged = state.replayed[column], state.counters[Counter.LOGGED.value]
+    kept_columns, absorbed_columns = state.kept[seen:logged], state.absorbed[seen:logged]
+    shares = state.share[seen:]
+    if len(kept_columns) * _SCATTER > len(row):
         prefetch_all(row)
-    for entry in range(len(keeps)):
-        kept, absorbed = np.uint64(keeps[entry]), np.uint64(goes[entry])
+    for entry in range(len(kept_columns)):
+        kept, absorbed = np.uint64(kept_columns[entry]), np.uint64(absorbed_columns[entry])
         row[kept] = lance_williams(linkage, row[kept], row[absorbed], shares[entry])
         row[absorbed] = FAR
     state.replayed[column] = logged
@@ -122,7 +143,10 @@ def replay(state: LinkageState, column: int) -> None:
 
 @no_refcount
 def place_of_least(values: Floats) -> int:
-    """The first least value. A loop that tracks the place as it goes does not vectorise."""
+    """Returns the index of the first minimum of `values`.
+
+    It takes the minimum of each chunk, since a loop that tracks the index does not vectorise.
+    """
     lowest, place = FAR, 0
     for start in range(0, len(values), _CHUNK):
         candidate = least(values[start : start + _CHUNK])
@@ -135,7 +159,10 @@ def place_of_least(values: Floats) -> int:
 
 @inlined
 def find_nearest(state: LinkageState, column: int, scratch: Floats) -> None:
-    """Set a cluster's `nearest` and `nearest_distance` from its row, which is up to date."""
+    """Sets a cluster's `nearest` and `nearest_distance` from its row, which must be up to date.
+
+    `scratch`, with one entry for each column, is overwritten.
+    """
     values = state.rows[state.slot[column]]
     if state.linkage == Linkage.WARD:
         size, spread = state.size[column], state.spread[column]
@@ -149,8 +176,8 @@ def find_nearest(state: LinkageState, column: int, scratch: Floats) -> None:
 
 
 @inlined
-def _fold(linkage: int, total: float, part: float, weight: float) -> float:
-    """Take the distance to one more member into a linkage."""
+def _accumulate(linkage: int, total: float, part: float, weight: float) -> float:
+    """Adds `part`, the distance to one more member, to the linkage `total`."""
     return max(total, part) if linkage == Linkage.COMPLETE else total + part * weight
 
 
@@ -162,8 +189,14 @@ def _measure_uncached(
     cells: Floats,
     new: Ints,
 ) -> None:
-    """Fill in the new rows' entries for the loose clusters, from their members' distances."""
-    linkage, columns, weights = state.linkage, uncached.columns, uncached.weights
+    """Writes some rows' entries for the clusters that have no row, from their members' distances.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        new: The columns whose rows in `state.rows` are written.
+    """
+    linkage = state.linkage
+    columns, weights = uncached.columns, uncached.weights
     firsts, lasts = np.searchsorted(columns, new), np.searchsorted(columns, new + 1)
     root = linkage != Linkage.COMPLETE and linkage != Linkage.WARD
     square = compiled.order == 1 and linkage == Linkage.WARD
@@ -183,9 +216,9 @@ def _measure_uncached(
                 weight = weights[member]
                 for lane in range(LANES):
                     part = distances[lane] ** 2 if square else distances[lane]
-                    totals[lane] = _fold(linkage, totals[lane], part, weight)
+                    totals[lane] = _accumulate(linkage, totals[lane], part, weight)
             slot = np.uint64(state.slot[new[index]])
-            if len(columns) == uncached.clusters:
+            if len(columns) == uncached.clusters:  # each is a single object
                 for lane in range(lanes):
                     state.rows[slot, np.uint64(columns[np.uint64(base + lane)])] = totals[lane]
                 continue
@@ -194,7 +227,7 @@ def _measure_uncached(
                 at = np.uint64(base + lane)
                 column = np.uint64(columns[at])
                 total = state.rows[slot, column] if columns[at] == previous else 0.0
-                state.rows[slot, column] = _fold(linkage, total, totals[lane], weights[at])
+                state.rows[slot, column] = _accumulate(linkage, total, totals[lane], weights[at])
                 previous = columns[at]
 
 
@@ -207,11 +240,16 @@ def fill_rows(
     wanted: Ints,
     held: Ints,
 ) -> None:
-    """Compute the rows of the clusters `wanted`. The clusters `held` had theirs before.
+    """Computes some clusters' rows in `state`, and finds each one's nearest cluster.
 
-    A held row already has its entry for each of these, so no pair is measured twice.
+    Args:
+        cells: n x p x fields, the objects in working units.
+        wanted: The columns whose rows are written.
+        held: The columns that had a row before. Such a row already has its entry for each of
+            `wanted`, so no pair is measured twice.
     """
-    rows, logged = state.rows, state.counters[Counter.LOGGED.value]
+    rows = state.rows
+    logged = state.counters[Counter.LOGGED.value]
     scratch = np.empty(len(state.size))
     for start in range(0, len(wanted), _TILE):
         new = wanted[start : start + _TILE]

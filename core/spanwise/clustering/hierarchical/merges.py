@@ -26,20 +26,24 @@ from spanwise.metrics.prepared import PreparedData
 def exact_merges(
     prepared: PreparedData, linkage: Linkage, memory: int | None, progress: Progress
 ) -> Floats:
-    return to_linkage_matrix(*_in_order(prepared, linkage, None, memory, progress))
+    """Builds the linkage matrix of all objects, with at most `memory` bytes of rows."""
+    pairs, heights = _sorted_merges(prepared, linkage, None, memory, progress)
+    return to_linkage_matrix(pairs, heights)
 
 
 def two_stage_merges(
     prepared: PreparedData, linkage: Linkage, wanted: int, memory: int | None, progress: Progress
 ) -> tuple[Floats, int]:
-    """Each small group merges at height 0, and then the groups by their prototypes.
+    """Builds a linkage matrix from about `wanted` small groups.
 
-    Also returns the most clusters that the tree can tell apart.
+    Each group merges at height 0, and then the groups merge by their prototypes. Also returns the
+    most clusters that the tree can tell apart.
     """
     labels, exact = small_groups(prepared, wanted, stage(progress, 0, 0.7))
-    members, starts = groups = group(labels, int(labels.max()) + 1)
+    groups = group(labels, int(labels.max()) + 1)
+    members, starts = groups
     prototypes = prepared.of(best_prototypes(prepared, groups, stage(progress, 0.7, 0.8)).cells)
-    pairs, heights = _in_order(
+    pairs, heights = _sorted_merges(
         prototypes, linkage, np.diff(starts), memory, stage(progress, 0.8, 1)
     )
     leaders, followers = members[starts[:-1]], np.delete(members, starts[:-1])
@@ -48,24 +52,23 @@ def two_stage_merges(
     return merges, len(prepared) if exact else len(leaders)
 
 
-def _in_order(
+def _sorted_merges(
     prepared: PreparedData,
     linkage: Linkage,
     sizes: Ints | None,
     memory: int | None,
     progress: Progress,
 ) -> tuple[Ints, Floats]:
-    """A member of each side of every merge, and its height in the caller's units: lowest first."""
+    """Returns a member of each side of each merge, and its height in the caller's units, sorted."""
     if linkage == Linkage.SINGLE:
         pairs, heights = spanning_tree(prepared, progress)
     elif len(prepared) < WORTH_ORDERING:
         pairs, heights = agglomerate(prepared, linkage, sizes, memory, progress)
     else:  # chains then finish one region before the next, and so hold far fewer rows
         objects = local_order(prepared, progress)
-        ordered, sizes = (
-            prepared.of(prepared.cells[objects]),
-            None if sizes is None else sizes[objects],
-        )
+        ordered = prepared.of(prepared.cells[objects])
+        if sizes is not None:
+            sizes = sizes[objects]
         pairs, heights = agglomerate(ordered, linkage, sizes, memory, progress)
         pairs = objects[pairs]
     order = np.argsort(heights, kind="stable")
@@ -84,18 +87,21 @@ SAMPLE_PER_PART = 200
 
 
 def group_count(count: int, k: int | None) -> int:
-    """About how many groups there will be."""
+    """Returns about how many small groups `count` objects get, if they are to be cut at `k`."""
     return min(count, max(_FEWEST_GROUPS, 10 * math.isqrt(count), 4 * int(k or 0)))
 
 
 def small_groups(prepared: PreparedData, wanted: int, progress: Progress) -> tuple[Ints, bool]:
-    """Each object's group, of at least half as many as `wanted`; and whether the tree is exact.
+    """Splits the objects into at least half as many groups as `wanted`.
 
-    It is exact where each group holds only copies of one object, and there may then be fewer.
+    Returns each object's group, and whether the tree will be exact. It is exact where each group
+    holds only copies of one object, and there may then be fewer groups.
     """
     if wanted == len(prepared):
         return np.arange(wanted), True
-    open_groups, closed, done = [np.arange(len(prepared))], list[Ints](), 0.0
+    open_groups = [np.arange(len(prepared))]
+    closed: list[Ints] = []  # those that cannot be split
+    done = 0.0
     while open_groups and len(open_groups) + len(closed) < wanted / 2:
         spare = wanted - len(open_groups) - len(closed)
         splits = _split_all(prepared, open_groups, spare, stage(progress, done, (1 + done) / 2))
@@ -111,8 +117,9 @@ def small_groups(prepared: PreparedData, wanted: int, progress: Progress) -> tup
 def _split_all(
     prepared: PreparedData, groups: list[Ints], spare: int, progress: Progress
 ) -> list[list[Ints]]:
-    """Each group gets a share of the `spare` groups by its size."""
-    objects, splits = sum(map(len, groups)), {}
+    """Splits each group into parts. Each gets a share of the `spare` groups by its size."""
+    objects = sum(map(len, groups))
+    splits = {}
 
     def work(start: int, stop: int) -> None:
         report = progress if len(groups) == 1 else no_progress
@@ -127,9 +134,10 @@ def _split_all(
 
 
 def _split(prepared: PreparedData, members: Ints, parts: int, progress: Progress) -> list[Ints]:
-    """One part only if all `members` are copies."""
+    """Splits `members` by a short run of k-means. Gives one part only if they are all copies."""
     whole = prepared if len(members) == len(prepared) else prepared.of(prepared.cells[members])
-    report, random = paused_at(progress, 0), np.random.default_rng(members[0])
+    report = paused_at(progress, 0)
+    random = np.random.default_rng(members[0])
     size = min(len(members), SAMPLE_PER_PART * parts)
     sample = whole
     if size < len(members):
@@ -141,12 +149,14 @@ def _split(prepared: PreparedData, members: Ints, parts: int, progress: Progress
         )
     prototypes = sample.cells[choose_starts(sample, 1, parts, random, report)[0]]
     for _ in range(UPDATES):
-        prototypes = best_prototypes(sample, _nearest(sample, prototypes, report), report).cells
-    places, starts = _nearest(whole, prototypes, report)
+        prototypes = best_prototypes(
+            sample, _group_by_nearest(sample, prototypes, report), report
+        ).cells
+    places, starts = _group_by_nearest(whole, prototypes, report)
     return np.split(members[places], starts[1:-1])
 
 
-def _nearest(prepared: PreparedData, prototypes: Floats, progress: Progress) -> Groups:
-    """The objects by their nearest prototype. One that is nearest to none has no group."""
+def _group_by_nearest(prepared: PreparedData, prototypes: Floats, progress: Progress) -> Groups:
+    """Groups the objects by their nearest prototype. One that is nearest to none has no group."""
     labels, firsts = first_appearances(closest(prepared, prototypes, progress)[0])
     return group(labels, len(firsts))

@@ -22,14 +22,16 @@ _TOLERANCE = 1e-13
 # Objects are summed in this many parts at most, whatever the number of threads.
 _PARTS = 16
 _BLOCKS_PER_PART = 8
-# A cluster's sums: J, all of it under the first; its mass; its pull on each bound; and then, for
-# adaptive distances, each feature's share of J.
-_CRITERION, _MASS, _PULLS = range(3)
+# The places in a cluster's sums. With u = membership^m, they hold: J, all of it under the first
+# cluster; Σ u; Σ u · (bound - prototype's bound) for each bound; and then, for adaptive distances,
+# each feature's share of J.
+_CRITERION, _MASS, _DEVIATIONS = range(3)
 
 
 def distances_per_pair(fuzziness: float, adapts: bool) -> float:
-    """The work for one object and one prototype."""
-    return (3 if fuzziness == 2 else 12) + 2 * adapts
+    """Returns the work for one object and one prototype, as a multiple of one distance."""
+    work = 3 if fuzziness == 2 else 12
+    return work + 2 if adapts else work
 
 
 def iterate(
@@ -40,13 +42,15 @@ def iterate(
     max_iter: int,
     progress: Progress,
 ) -> list[RunResult]:
-    """Run from each set of `prototypes`, runs x k x p x 2, which are moved in place."""
+    """Runs fuzzy c-means from each set of `prototypes`, runs x k x p x 2, moving them in place."""
     runs, k, features, _ = prototypes.shape
-    weights, shares = Weights(prepared, runs, k, adaptive), _PULLS + 2 * features
+    weights = Weights(prepared, runs, k, adaptive)
+    shares = _DEVIATIONS + 2 * features  # where the features' shares of J start
     compiled, blocks = weights.prepared.compiled, prepared.blocks
     parts = min(_PARTS, -(-len(blocks) // _BLOCKS_PER_PART))
-    sums = np.zeros((runs, parts, k, shares + weights.adapts * features))
-    active, before = np.arange(runs), np.full(runs, np.inf)
+    sums = np.zeros((runs, parts, k, shares + features if weights.adapts else shares))
+    active = np.arange(runs)
+    before = np.full(runs, np.inf)
     results: dict[int, RunResult] = {}
 
     def work(start: int, stop: int) -> None:
@@ -65,15 +69,22 @@ def iterate(
             weighted = prepared if factors is None else prepared.weighted(factors)
             labels, _ = closest(weighted, prototypes[run], report)
             reason = "converged" if settled[run] else "max_iter"
-            found = labels, Prototypes(prototypes[run].copy()), iteration, reason, factors
-            results[run] = RunResult(float(criteria[run]), *found)
-        active, before = active[~settled[active]], criteria
+            results[run] = RunResult(
+                criterion=float(criteria[run]),
+                labels=labels,
+                prototypes=Prototypes(prototypes[run].copy()),
+                iterations=iteration,
+                stop_reason=reason,
+                factors=factors,
+            )
+        active = active[~settled[active]]
+        before = criteria
         if not len(active):
             break
         if weights.adapts:  # before the prototypes move; J falls in either order
             weights.adapt(active, totals[..., shares:])
-        pulls = totals[active, :, _PULLS:shares] / totals[active, :, _MASS, None].clip(5e-324)
-        prototypes[active] += pulls.reshape(-1, k, features, 2)
+        moves = totals[active, :, _DEVIATIONS:shares] / totals[active, :, _MASS, None].clip(5e-324)
+        prototypes[active] += moves.reshape(-1, k, features, 2)
         np.maximum(prototypes[..., 0], prototypes[..., 1], out=prototypes[..., 1])
     return [results[run] for run in range(runs)]
 
@@ -81,12 +92,15 @@ def iterate(
 def memberships(
     prepared: PreparedData, prototypes: Floats, fuzziness: float, progress: Progress
 ) -> Floats:
-    """n x k, with rows that add up to 1."""
-    blocks, found = prepared.blocks, np.empty((len(prepared), len(prototypes)))
+    """Computes each object's membership of each cluster: n x k, with rows that add up to 1."""
+    blocks = prepared.blocks
+    found = np.empty((len(prepared), len(prototypes)))
     weight_rows = np.arange(len(prototypes)) % len(prepared.compiled.weights)
 
     def work(start: int, stop: int) -> None:
-        _fill(prepared.compiled, blocks, prototypes, weight_rows, fuzziness, start, stop, found)
+        _fill_memberships(
+            prepared.compiled, blocks, prototypes, weight_rows, fuzziness, start, stop, found
+        )
 
     terms = found.size * prepared.pair_cost * distances_per_pair(fuzziness, False)
     in_parallel(work, len(blocks), terms, progress)
@@ -95,6 +109,7 @@ def memberships(
 
 @kernel
 def _new_scratch(k: int) -> Floats:
+    """Allocates the 2 x (k + 1) x LANES `scratch` of `_block_memberships`."""
     return aligned_empty((2 * k + 2) * LANES).reshape(2, k + 1, LANES)
 
 
@@ -108,12 +123,20 @@ def _block_memberships(
     fuzziness: float,
     scratch: Floats,
 ) -> None:
-    """Leaves in `scratch`, for each prototype: the least D² over its D², and the memberships.
+    """Computes the memberships of the objects in `blocks[block]`.
 
-    One more row of each holds the least D², and 1 over the greatest membership.
+    Args:
+        blocks: blocks x p x fields x LANES, packed objects.
+        prototypes: k x p x fields, in working units.
+        weight_rows: k, each prototype's row of `compiled.weights`.
+        scratch: 2 x (k + 1) x LANES, written. For cluster c, `[0, c]` is the least D² over the D²
+            to c, and `[1, c]` the membership. `[0, k]` is the least D², and `[1, k]` is 1 over the
+            greatest membership.
     """
-    k, exponent = len(prototypes), 1 / (fuzziness - 1)
-    ratios, shares, least, whole = scratch[0], scratch[1], scratch[0, k], scratch[1, k]
+    k = len(prototypes)
+    exponent = 1 / (fuzziness - 1)
+    ratios, least = scratch[0], scratch[0, k]
+    shares, whole = scratch[1], scratch[1, k]
     for lane in range(LANES):
         least[lane], whole[lane] = np.inf, 0.0
     for cluster in range(k):
@@ -127,8 +150,9 @@ def _block_memberships(
             share[lane] = ratio[lane] = (
                 least[lane] / ratio[lane] if ratio[lane] > least[lane] else 1
             )
-        for lane in range(LANES if exponent != 1 else 0):
-            share[lane] = math.exp2(exponent * math.log2(ratio[lane]))
+        if exponent != 1:
+            for lane in range(LANES):
+                share[lane] = math.exp2(exponent * math.log2(ratio[lane]))
         for lane in range(LANES):
             whole[lane] += share[lane]
     for cluster in range(k):
@@ -137,7 +161,7 @@ def _block_memberships(
 
 
 @kernel
-def _fill(
+def _fill_memberships(
     compiled: CompiledMetric,
     blocks: Floats,
     prototypes: Floats,
@@ -147,6 +171,14 @@ def _fill(
     stop: int,
     out: Floats,
 ) -> None:
+    """Computes the memberships of the objects in blocks `start` to `stop`.
+
+    Args:
+        blocks: blocks x p x fields x LANES, packed objects.
+        prototypes: k x p x fields, in working units.
+        weight_rows: k, each prototype's row of `compiled.weights`.
+        out: n x k, written.
+    """
     scratch = _new_scratch(len(prototypes))
     for block in range(start, stop):
         _block_memberships(compiled, blocks, block, prototypes, weight_rows, fuzziness, scratch)
@@ -166,10 +198,21 @@ def _add_up(
     pieces: tuple[Ints, int, int],
     sums: Floats,
 ) -> None:
-    (active, start, stop), (_, parts, k, _) = pieces, sums.shape
-    scratch, powers, terms = _new_scratch(k), aligned_empty(LANES), aligned_empty(LANES)
-    features, damping = blocks.shape[1], aligned_empty(LANES)
-    shares = _PULLS + 2 * features
+    """Adds up the sums that one iteration needs, for some parts of some runs.
+
+    Args:
+        blocks: blocks x p x fields x LANES, the `count` objects.
+        prototypes: runs x k x p x 2.
+        weight_rows: runs x k, each prototype's row of `compiled.weights`.
+        pieces: The active runs, and a start and a stop in the flattened active runs x parts.
+        sums: runs x parts x k x sums, written. `_CRITERION` and its neighbours index the last axis.
+    """
+    active, start, stop = pieces
+    _, parts, k, _ = sums.shape
+    features = blocks.shape[1]
+    scratch = _new_scratch(k)
+    powers, terms, damping = aligned_empty(LANES), aligned_empty(LANES), aligned_empty(LANES)
+    shares = _DEVIATIONS + 2 * features
     for piece in range(start, stop):
         run, part = active[piece // parts], piece % parts
         own, found = prototypes[run], sums[run, part]
@@ -180,7 +223,7 @@ def _add_up(
             for lane in range(LANES):
                 whole = scratch[1, k, lane]
                 damping[lane] = 1 / whole if fuzziness == 2 else whole ** (1 - fuzziness)
-                damping[lane] *= block * LANES + lane < count
+                damping[lane] *= block * LANES + lane < count  # 0 for padding, with no branch
             found[0, _CRITERION] += weighted_deviation(damping, scratch[0, k], 0.0)
             for cluster in range(k):
                 for lane in range(LANES):
@@ -189,10 +232,10 @@ def _add_up(
                 found[cluster, _MASS] += total(powers)
                 for j in range(features):
                     for side in range(2):
-                        pull = weighted_deviation(
+                        deviation = weighted_deviation(
                             powers, blocks[block, j, side], own[cluster, j, side]
                         )
-                        found[cluster, _PULLS + 2 * j + side] += pull
+                        found[cluster, _DEVIATIONS + 2 * j + side] += deviation
                 for j in range(found.shape[1] - shares):
                     measure_part(compiled, (0, j, 1), own, cluster, blocks, block, terms)
                     found[cluster, shares + j] += weighted_deviation(powers, terms, 0.0)

@@ -28,7 +28,7 @@ class _History:
         self._visits: dict[bytes, int] = {}
 
     def is_best_of_a_cycle(self, state: bytes, criterion: float) -> bool:
-        """Record a state. True if the run has been here before, and nowhere better since."""
+        """Records a state. Returns whether the run has had it before, and none better since."""
         self._criteria.append(criterion)
         first = self._visits.setdefault(blake2b(state).digest(), len(self._criteria) - 1)
         return first < len(self._criteria) - 1 and criterion <= min(self._criteria[first:])
@@ -42,8 +42,12 @@ def iterate(
     max_iter: int,
     progress: Progress,
 ) -> list[RunResult]:
-    """Run k-means from each row of `starts`, which names k objects."""
-    state, runs = LloydState(prepared, starts, rule, adaptive), len(starts)
+    """Runs k-means from each row of `starts`, which names k objects.
+
+    `rule` says how prototypes are placed: a `Centre`, `POOLED` or `MEDOID`.
+    """
+    state = LloydState(prepared, starts, rule, adaptive)
+    runs = len(starts)
     histories = {run: _History() for run in range(runs)}
     results: dict[int, RunResult] = {}
     iteration = 0
@@ -76,18 +80,22 @@ _CLEARLY_LESS = 1 - 1e-12
 
 
 class LloydState:
+    """The labels, prototypes and weights of several runs. It takes the arguments of `iterate`."""
+
     def __init__(
         self, prepared: PreparedData, starts: Ints, rule: int, adaptive: Adaptation | None
     ) -> None:
-        (runs, k), count = starts.shape, len(prepared)
+        runs, k = starts.shape
+        count = len(prepared)
         self._prepared, self._rule, self._k = prepared, rule, k
         self._weights = Weights(prepared, runs, k, adaptive)
         self._medoids = starts.copy()
-        self._feature_sums = np.zeros((runs, k, prepared.data.n_features * bool(adaptive)))
+        self._feature_sums = np.zeros((runs, k, prepared.data.n_features if adaptive else 0))
         bounded = (
             prepared.metric.definition.obeys_triangle and not adaptive and count > _WORTH_BOUNDS
         )
-        self._measured = prepared.cells[starts] if bounded else None
+        # The prototypes as of the last labelling, where Hamerly's bounds are used.
+        self._previous = prepared.cells[starts] if bounded else None
         by_running_sums = rule == Centre.MEANS and not adaptive
         self._running_sums = (
             lloyd_kernels.new_running_sums(runs, k, prepared.cells) if by_running_sums else None
@@ -104,36 +112,45 @@ class LloydState:
         )
 
     def moving(self) -> Flags:
-        """For each run, whether a prototype is out of date."""
+        """Returns for each run whether a prototype is out of date."""
         return np.asarray(self._batch.changed.any(axis=1))
 
     def fingerprint(self, run: int) -> bytes:
-        """All that decides the run's next step."""
+        """Returns all that decides a run's next step: its prototypes and adaptive weights."""
         factors = self._weights.factors(run)
-        return bytes(self._batch.prototypes[run].data) + (
-            b"" if factors is None else factors.tobytes()
-        )
+        prototypes = bytes(self._batch.prototypes[run].data)
+        return prototypes if factors is None else prototypes + factors.tobytes()
 
     def criterion(self, run: int, progress: Progress) -> float:
+        """Computes a run's J: the sum of each object's D^order to its prototype."""
         return float(self._costs(run, progress)[1].sum())
 
     def finish(self, run: int, iterations: int, reason: str, progress: Progress) -> RunResult:
-        batch, medoids = self._batch, self._medoids[run] if self._rule == MEDOID else None
+        """Ends a run that stopped for `reason`, and returns its result."""
+        batch = self._batch
         batch.changed[run] = False
-        found = batch.labels[run], Prototypes(batch.prototypes[run], medoids), iterations, reason
-        return RunResult(self.criterion(run, progress), *found, self._weights.factors(run))
+        medoids = self._medoids[run] if self._rule == MEDOID else None
+        return RunResult(
+            criterion=self.criterion(run, progress),
+            labels=batch.labels[run],
+            prototypes=Prototypes(batch.prototypes[run], medoids),
+            iterations=iterations,
+            stop_reason=reason,
+            factors=self._weights.factors(run),
+        )
 
     def assign(self, runs: Ints, progress: Progress) -> None:
-        """Label every object, refilling clusters until none is empty."""
+        """Labels every object in each of `runs`, refilling clusters until none is empty."""
         while len(runs):
             self._label(runs, progress)
             empty = self._sizes(runs, progress) == 0
-            for run, clusters in zip(runs, empty, strict=True) if empty.any() else ():
+            has_empty = empty.any(axis=1)
+            runs = runs[has_empty]
+            for run, clusters in zip(runs, empty[has_empty], strict=True):
                 self._refill(run, np.flatnonzero(clusters), progress)
-            runs = runs[empty.any(axis=1)]
 
     def update(self, runs: Ints, progress: Progress) -> None:
-        """Place the prototypes that are out of date, and then adapt the weights."""
+        """Recomputes the prototypes that are out of date, and then adapts the weights of `runs`."""
         prepared, batch, rule = self._prepared, self._batch, self._rule
         targets = np.flatnonzero(batch.changed)
         batch.changed[:] = False
@@ -162,10 +179,11 @@ class LloydState:
             self._weights.adapt(runs, self._feature_sums)
 
     def _label(self, runs: Ints, progress: Progress) -> None:
-        prepared, batch, compiled = self._prepared, self._batch, self._weights.prepared.compiled
-        if self._measured is not None:
-            lloyd_kernels.measure_centre_shifts(compiled, self._measured, batch, runs)
-            self._measured[:] = batch.prototypes
+        prepared, batch = self._prepared, self._batch
+        compiled = self._weights.prepared.compiled
+        if self._previous is not None:
+            lloyd_kernels.measure_centre_shifts(compiled, self._previous, batch, runs)
+            self._previous[:] = batch.prototypes
 
         def work(start: int, stop: int) -> None:
             lloyd_kernels.assign(compiled, prepared.cells, batch, runs, start, stop)
@@ -174,7 +192,7 @@ class LloydState:
         in_parallel(work, len(prepared), terms, progress)
 
     def _sizes(self, runs: Ints, progress: Progress) -> Ints:
-        """Take note of the new labels, and count each cluster of each of `runs`."""
+        """Updates the groups or running sums to the new labels. Returns the clusters' sizes."""
         cells, batch, running = self._prepared.cells, self._batch, self._running_sums
         terms = len(runs) * len(cells) * 20
         if running is None:
@@ -185,8 +203,8 @@ class LloydState:
         parts = min(self._k, get_threads())  # each reads every label, so they are few
 
         def update_sums(start: int, stop: int) -> None:
-            clusters = self._k * start // parts, self._k * stop // parts
-            lloyd_kernels.update_sums(cells, batch.labels, running, runs, *clusters)
+            first, last = self._k * start // parts, self._k * stop // parts
+            lloyd_kernels.update_sums(cells, batch.labels, running, runs, first, last)
 
         in_parallel(update_sums, parts, terms, progress)
         for run in runs:
@@ -194,19 +212,18 @@ class LloydState:
         return running.sizes[runs]
 
     def _costs(self, run: int, progress: Progress) -> tuple[Ints, Floats]:
-        """The objects, and the D^order of each to its prototype."""
+        """Returns the objects, by cluster, and the D^order of each to its prototype."""
         batch = self._batch
         groups = group(batch.labels[run], self._k) if self._running_sums else self._groups(run)
         prototypes, rows = batch.prototypes[run], batch.weight_rows[run]
-        return groups.members, member_costs(
-            self._weights.prepared, groups, prototypes, rows, progress
-        )
+        costs = member_costs(self._weights.prepared, groups, prototypes, rows, progress)
+        return groups.members, costs
 
     def _groups(self, run: int) -> Groups:
         return Groups(self._batch.members[run], self._batch.starts[run])
 
     def _refill(self, run: int, empty: Ints, progress: Progress) -> None:
-        """Move each empty cluster's prototype onto the object that is worst served, lowering J."""
+        """Lowers J by moving each empty cluster's prototype onto the costliest object."""
         members, costs = self._costs(run, progress)
         if not costs.any():
             raise too_few_distinct(self._k - len(empty))
@@ -217,16 +234,16 @@ class LloydState:
         members, costs = members[chosen], costs[chosen]
         prepared = self._prepared.of(self._prepared.cells[members])
         for cluster in empty:
-            if costs[worst := costs.argmax()] == 0:
+            worst = costs.argmax()
+            if costs[worst] == 0:
                 return  # these were copies, and the next turn finds others
             self._medoids[run, cluster] = members[worst]
             self._batch.prototypes[run, cluster] = prepared.cells[worst]
-            np.minimum(
-                costs, closest(prepared, prepared.cells[worst, None], progress)[1], out=costs
-            )
+            _, to_new = closest(prepared, prepared.cells[worst, None], progress)
+            np.minimum(costs, to_new, out=costs)
 
     def _better_medoid(self, run: int, cluster: int, progress: Progress) -> None:
-        """It changes only if J falls, since a large cluster's search is on samples."""
+        """Replaces a medoid, but only if J falls, since a large cluster's search is on samples."""
         members, starts = self._groups(run)
         members = members[starts[cluster] : starts[cluster + 1]]
         own = Groups(members, np.array([0, len(members)]))
@@ -234,11 +251,15 @@ class LloydState:
         prepared = (
             self._prepared if factors is None else self._prepared.weighted(factors[cluster, None])
         )
-        rivals = self._medoids[run, cluster], find_medoids(prepared, own, progress)[0]
-        if rivals[0] != rivals[1]:
-            old, new = (member_costs(prepared, own, cells[at, None]).sum() for at in rivals)
-            if new < old * _CLEARLY_LESS:
-                self._medoids[run, cluster] = rivals[1]
-                self._batch.prototypes[run, cluster] = cells[rivals[1]]
+        current = self._medoids[run, cluster]
+        candidate = find_medoids(prepared, own, progress)[0]
+        if candidate == current:
+            return
+        old = member_costs(prepared, own, cells[current, None]).sum()
+        new = member_costs(prepared, own, cells[candidate, None]).sum()
+        if new < old * _CLEARLY_LESS:
+            self._medoids[run, cluster] = candidate
+            self._batch.prototypes[run, cluster] = cells[candidate]
+            if factors is not None:
                 # That changes the weights, and unlike other prototypes a medoid depends on them.
-                self._batch.changed[run] |= factors is not None
+                self._batch.changed[run] = True

@@ -18,23 +18,24 @@ from spanwise.clustering.prototypes.closest import find_two_nearest, new_two_nea
 from spanwise.clustering.prototypes.means import SUMS, add_row, add_rows, divide, has_lost_precision
 from spanwise.metrics.members import sum_by_feature
 
-# Far more than the rounding in a distance and in a million subtractions from a lead.
+# Far more than the rounding in a distance and in a million subtractions from a Hamerly bound.
 _SAFE = 1e-9
 _SCAN = 2048
 
 
 class Batch(NamedTuple):
-    """The first axis of each array is the run."""
+    """The state of several runs of k-means. The first axis of each array is the run."""
 
     prototypes: Floats
     """runs x k x p x fields."""
     weight_rows: Ints
-    """runs x k: each cluster's row of the gauge's weights."""
+    """runs x k: each cluster's row of the compiled metric's weights."""
     labels: Ints
+    """runs x n: each object's cluster."""
     hamerly_bounds: Floats
-    """How much nearer, at least, each object is to its prototype than to any other."""
+    """runs x n: how much nearer, at least, each object is to its prototype than to any other."""
     centre_shifts: Floats
-    """runs x k: how much of its members' leads the prototypes' last moves may have used up."""
+    """runs x k: how far the prototypes' last moves may have lowered its members' bounds."""
     changed: Flags
     """runs x k: whether a cluster has gained or lost a member since its prototype was placed."""
     members: Ints
@@ -46,15 +47,23 @@ class Batch(NamedTuple):
 def measure_centre_shifts(
     compiled: CompiledMetric, before: Floats, batch: Batch, runs: Ints
 ) -> None:
-    """Sets `centre_shifts` from the prototypes `before` their last move (Hamerly 2010)."""
-    distances, k = aligned_empty(LANES), batch.centre_shifts.shape[1]
+    """Writes `batch.centre_shifts` for each of `runs` (Hamerly 2010).
+
+    A cluster's shift is its own prototype's move plus the longest move of any other. `before` is
+    runs x k x p x fields: the prototypes before they moved.
+    """
+    distances = aligned_empty(LANES)
+    k = batch.centre_shifts.shape[1]
     for run in runs:
-        blocks, centre_shifts = pack(before[run], np.arange(k)), batch.centre_shifts[run]
+        blocks = pack(before[run], np.arange(k))
+        centre_shifts = batch.centre_shifts[run]
         longest = second = 0.0
         for cluster in range(k):
             measure(compiled, batch.prototypes[run], cluster, blocks, cluster // LANES, distances)
             move = distances[cluster % LANES]
-            centre_shifts[cluster] = move = math.sqrt(move) if compiled.order == 2 else move
+            if compiled.order == 2:
+                move = math.sqrt(move)
+            centre_shifts[cluster] = move
             longest, second = max(longest, move), max(second, min(longest, move))
         for cluster in range(k):
             centre_shifts[cluster] += second if centre_shifts[cluster] == longest else longest
@@ -65,23 +74,28 @@ def measure_centre_shifts(
 def assign(
     compiled: CompiledMetric, cells: Floats, batch: Batch, runs: Ints, start: int, stop: int
 ) -> None:
-    """Give objects `start` to `stop` to their nearest prototypes. One with a lead stays put."""
-    two_nearest, doubtful = new_two_nearest(cells), np.empty(_SCAN + LANES, np.int64)
+    """Labels objects `start` to `stop` with their nearest prototypes, in each of `runs`.
+
+    An object whose Hamerly bound stays above 0 keeps its label, and is not measured.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        batch: Its `labels`, `hamerly_bounds` and `changed` are written.
+    """
+    two_nearest = new_two_nearest(cells)
+    doubtful = np.empty(_SCAN + LANES, np.int64)  # the objects that wait to be measured
     for run in runs:
-        labels, hamerly_bounds, centre_shifts = (
-            batch.labels[run],
-            batch.hamerly_bounds[run],
-            batch.centre_shifts[run],
-        )
+        labels, changed = batch.labels[run], batch.changed[run]
+        hamerly_bounds, centre_shifts = batch.hamerly_bounds[run], batch.centre_shifts[run]
         prototypes, weight_rows = batch.prototypes[run], batch.weight_rows[run]
-        changed, count = batch.changed[run], 0
+        count = 0
         for first in range(start, stop, _SCAN):
             for index in range(np.uint64(first), np.uint64(min(first + _SCAN, stop))):
-                hamerly_bounds[index] = bound = (
-                    hamerly_bounds[index] - centre_shifts[np.uint64(labels[index])]
-                )
+                bound = hamerly_bounds[index] - centre_shifts[np.uint64(labels[index])]
+                hamerly_bounds[index] = bound
                 doubtful[np.uint64(count)] = index
-                count += bound <= 0
+                count += bound <= 0  # without a branch, which could not be predicted
+            # Only whole blocks are measured, until the last scan.
             while count >= (LANES if first + _SCAN < stop else 1):
                 objects = doubtful[max(0, count - LANES) : count]
                 count -= len(objects)
@@ -101,6 +115,7 @@ def assign(
 
 @kernel
 def regroup(batch: Batch, runs: Ints) -> None:
+    """Writes `batch.members` and `batch.starts` from the labels of each of `runs`."""
     for run in runs:
         group_into(batch.labels[run], batch.members[run], batch.starts[run])
 
@@ -109,7 +124,12 @@ def regroup(batch: Batch, runs: Ints) -> None:
 def recompute_prototypes(
     cells: Floats, on_moments: bool, rule: int, batch: Batch, targets: Ints
 ) -> None:
-    """Place the prototypes at `targets`, which index the flattened runs x k, from the `members`."""
+    """Writes some of `batch.prototypes`, each computed from its members by `rule`.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        targets: The prototypes, as indices into the flattened runs x k.
+    """
     for target in targets:
         run, cluster = divmod(target, batch.changed.shape[1])
         members = batch.members[run, batch.starts[run, cluster] : batch.starts[run, cluster + 1]]
@@ -120,6 +140,13 @@ def recompute_prototypes(
 def sum_features(
     compiled: CompiledMetric, cells: Floats, batch: Batch, targets: Ints, sums: Floats
 ) -> None:
+    """Computes some clusters' sums of weight · d^order to their prototypes, for each feature.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        targets: The clusters, as indices into the flattened runs x k.
+        sums: runs x k x p, written.
+    """
     for target in targets:
         run, cluster = divmod(target, batch.changed.shape[1])
         members = batch.members[run, batch.starts[run, cluster] : batch.starts[run, cluster + 1]]
@@ -130,15 +157,18 @@ _LABELS_PER_SCAN = 4096
 
 
 class RunningSums(NamedTuple):
-    """The first axis of each array is the run."""
+    """Each cluster's sum of its members' cells, updated as objects join and leave."""
 
     counted: Ints
-    """The label under which each object is in the sums, or -1."""
+    """runs x n: the label under which each object is in the sums, or -1."""
     sizes: Ints
+    """runs x k: each cluster's number of members."""
     sums: Floats
+    """runs x k x SUMS x 2p: each cluster's compensated sums, as `add_row` keeps them."""
 
 
 def new_running_sums(runs: int, k: int, cells: Floats) -> RunningSums:
+    """Makes empty sums for `runs` runs of `k` clusters of `cells`."""
     sums = np.zeros((runs, k, SUMS, cells[0].size))
     return RunningSums(np.full((runs, len(cells)), -1), np.zeros((runs, k), np.int64), sums)
 
@@ -147,20 +177,27 @@ def new_running_sums(runs: int, k: int, cells: Floats) -> RunningSums:
 def update_sums(
     cells: Floats, labels: Ints, running: RunningSums, runs: Ints, start: int, stop: int
 ) -> None:
-    """Bring the sums of clusters `start` to `stop` up to date, in the objects' order."""
-    moved, width = np.empty(_LABELS_PER_SCAN, np.int64), running.sums.shape[3]
+    """Moves relabelled objects in and out of the sums of clusters `start` to `stop`, in order.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        labels: runs x n, the new labels.
+        running: Its `sums` and `sizes` are written. The caller updates `counted`.
+        runs: The runs to update.
+    """
+    moved = np.empty(_LABELS_PER_SCAN, np.int64)
+    width = running.sums.shape[3]
     for run in runs:
         now, before = labels[run], running.counted[run]
         sums, sizes = running.sums[run], running.sizes[run]
         for first in range(0, len(now), _LABELS_PER_SCAN):
             count = 0
-            for index in range(
-                np.uint64(first), np.uint64(min(first + _LABELS_PER_SCAN, len(now)))
-            ):
+            last = min(first + _LABELS_PER_SCAN, len(now))
+            for index in range(np.uint64(first), np.uint64(last)):
                 new, old = now[index], before[index]
                 moved[np.uint64(count)] = index
                 ours = ((start <= new) & (new < stop)) | ((start <= old) & (old < stop))
-                count += (new != old) & ours
+                count += (new != old) & ours  # without a branch, which could not be predicted
             objects = moved[:count]
             for position, index in enumerate(objects):
                 prefetch_row(cells, width, objects, position)
@@ -173,7 +210,13 @@ def update_sums(
 
 @kernel
 def place_means(cells: Floats, running: RunningSums, targets: Ints, prototypes: Floats) -> None:
-    """Place the prototypes at `targets`, which index the flattened runs x k."""
+    """Computes some prototypes as means, from the running sums.
+
+    Args:
+        cells: n x p x 2, the objects, from which a sum that has lost precision is written anew.
+        targets: The prototypes, as indices into the flattened runs x k.
+        prototypes: runs x k x p x 2, written.
+    """
     for target in targets:
         run, cluster = divmod(target, running.sizes.shape[1])
         sums = running.sums[run, cluster]

@@ -1,4 +1,4 @@
-"""Where a run stopped, whichever iteration it was."""
+"""The result of one run, and what else Lloyd's iteration, FasterPAM and fuzzy c-means share."""
 
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ STOP_REASONS = ("converged", "cycle", "max_iter")
 
 
 class RunResult(NamedTuple):
-    """In working units. `labels` are the nearest `prototypes`."""
+    """Where one run stopped, in working units. `criterion` is its J."""
 
     criterion: float
     labels: Ints
+    """n: each object's nearest prototype."""
     prototypes: Prototypes
     iterations: int
     stop_reason: str
@@ -23,11 +24,15 @@ class RunResult(NamedTuple):
     """k x p: the weights of adaptive distances."""
 
     def has_a_lone_member(self) -> bool:
+        """Returns whether some cluster has exactly one member."""
         return bool((np.bincount(self.labels) == 1).any())
 
 
 def share_done(active: int, runs: int, iteration: int) -> float:
-    """Runs end when they please, so this only nears 1 as the iterations go by."""
+    """Guesses the share of the work done, when `active` of the `runs` are still going.
+
+    Nobody knows when a run will end, so the share only nears 1 as the iterations go by.
+    """
     return 1 - active / runs / (1 + iteration / 10)
 
 
@@ -36,6 +41,7 @@ class TooFewDistinctError(InputError):
 
 
 def too_few_distinct(count: int) -> InputError:
+    """Makes the error for a k above the `count` of distinct objects."""
     objects = "object" if count == 1 else "objects"
     message = (
         f"is too large: the data have only {count} distinct {objects} under this metric. "

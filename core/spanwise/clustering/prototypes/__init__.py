@@ -18,16 +18,20 @@ from spanwise.metrics.prepared import PreparedData
 
 
 class Prototypes(NamedTuple):
+    """One prototype for each cluster."""
+
     cells: Floats
     """k x p x fields, in working units."""
     medoids: Ints | None = None
-    """The objects that they are, if they are members."""
+    """k: their indices in the data, if they are medoids."""
 
     def take(self, order: Ints) -> "Prototypes":
+        """Returns the prototypes at the indices `order`."""
         return Prototypes(self.cells[order], None if self.medoids is None else self.medoids[order])
 
 
 def best_prototypes(prepared: PreparedData, groups: Groups, progress: Progress) -> Prototypes:
+    """Finds each group's prototype: by the metric's own rule, or else its medoid."""
     if prepared.metric.centre is None:
         medoids = find_medoids(prepared, groups, progress)
         return Prototypes(prepared.cells[medoids], medoids)
@@ -35,20 +39,22 @@ def best_prototypes(prepared: PreparedData, groups: Groups, progress: Progress) 
 
 
 def in_data_units(prepared: PreparedData, prototypes: Prototypes, labels: Ints) -> Intervals:
-    """With as much of the data's `mean`, `std` and `histograms` as the metric reads."""
+    """Converts the prototypes of the clusters `labels` to `Intervals` in the data's units.
+
+    They have as much of the data's `mean`, `std` and `histograms` as the metric reads.
+    """
     data, medoids = prepared.data, prototypes.medoids
     if medoids is not None:
         bounds, pairs = data.bounds[medoids], prepared.metric.pairs(data)[medoids]
     else:
-        bounds = pairs = to_data_units(prepared.normalisation, prototypes.cells).clip(
-            -LARGEST, LARGEST
-        )
+        pairs = to_data_units(prepared.normalisation, prototypes.cells).clip(-LARGEST, LARGEST)
+        bounds = pairs
         if prepared.on_moments:
             bounds = _mean_bounds(data.bounds, labels, pairs[..., 0])
-    moments = (pairs[..., 0], pairs[..., 1]) if prepared.on_moments else (None, None)
+    mean, std = (pairs[..., 0], pairs[..., 1]) if prepared.on_moments else (None, None)
     histograms = data.histograms if prepared.metric.reads_histograms else None
     found = Intervals.from_pairs(
-        bounds, *moments, features=data.features, histograms=histograms, copy=False
+        bounds, mean, std, features=data.features, histograms=histograms, copy=False
     )
     found.has_column_labels = data.has_column_labels
     return found
@@ -57,10 +63,9 @@ def in_data_units(prepared: PreparedData, prototypes: Prototypes, labels: Ints) 
 def rounding_remainders(
     prepared: PreparedData, prototypes: Prototypes, rounded: Intervals
 ) -> Floats | None:
-    """What `in_data_units` lost of them, in the caller's units. None if nothing."""
-    lost = prototypes.cells - to_working_units(
-        prepared.normalisation, prepared.metric.pairs(rounded)
-    )
+    """Returns what `in_data_units` lost in giving `rounded`, in the caller's units, or None."""
+    kept = to_working_units(prepared.normalisation, prepared.metric.pairs(rounded))
+    lost = prototypes.cells - kept
     return np.ldexp(lost, -prepared.normalisation.exponents[:, None]) if lost.any() else None
 
 
@@ -69,7 +74,8 @@ def _mean_bounds(bounds: Floats, labels: Ints, means: Floats) -> Floats:
 
     μ ± √3 σ would leave the cluster's hull where points are skewed: rain below 0, say.
     """
-    totals, sizes = np.zeros((*means.shape, 2)), np.bincount(labels, minlength=len(means))
+    totals = np.zeros((*means.shape, 2))
+    sizes = np.bincount(labels, minlength=len(means))
     _add_bounds(bounds, labels, totals)
     found = np.stack([means, means], axis=-1)  # which an empty cluster keeps
     np.divide(totals, sizes[:, None, None], out=found, where=sizes[:, None, None] > 0)
@@ -79,7 +85,7 @@ def _mean_bounds(bounds: Floats, labels: Ints, means: Floats) -> Floats:
 
 @kernel
 def _add_bounds(bounds: Floats, labels: Ints, totals: Floats) -> None:
-    """Adds each object's p x 2 `bounds` to its cluster's `totals`."""
+    """Adds each of the n x p x 2 `bounds` to its label's row of the k x p x 2 `totals`."""
     width = 2 * bounds.shape[1]
     for index, label in enumerate(labels):
         row = flat_view(bounds, index * width, width)

@@ -37,8 +37,9 @@ _FEATURES_AT_ONCE = 8
 def best_centres(
     prepared: PreparedData, groups: Groups, centre: Centre, progress: Progress
 ) -> Floats:
-    """The prototype that minimises each group's criterion: k x p x 2, in working units."""
-    cells, count = prepared.cells, len(groups.starts) - 1
+    """Computes each group's prototype by the rule `centre`: k x p x 2, in working units."""
+    cells = prepared.cells
+    count = len(groups.starts) - 1
     centres = np.zeros((count, cells.shape[1], 2))
 
     def work(start: int, stop: int) -> None:
@@ -55,13 +56,23 @@ def best_centres(
 def _place_each(
     cells: Floats, on_moments: bool, rule: int, members: Ints, starts: Ints, out: Floats
 ) -> None:
+    """Runs `place` for each of the groups that `members` and `starts` give, as in `Groups`.
+
+    `cells` is n x p x 2, and `out`, with a p x 2 row for each group, is written.
+    """
     for index in range(len(starts) - 1):
         place(cells, on_moments, rule, members[starts[index] : starts[index + 1]], out[index])
 
 
 @kernel
 def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: Floats) -> None:
-    """Write the members' prototype, by `rule`, into the p x 2 array `prototype`."""
+    """Computes one cluster's prototype by `rule`, which is a `Centre` or `POOLED`.
+
+    Args:
+        cells: n x p x 2, the objects in working units.
+        members: The cluster's rows of `cells`.
+        prototype: p x 2, written.
+    """
     rows = cells.reshape(len(cells), -1)
     if rule == Centre.MEANS:
         sums = np.zeros((SUMS, rows.shape[1]))
@@ -74,7 +85,7 @@ def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: 
 
 @no_refcount
 def keep_bounds_ordered(prototype: Floats, on_moments: bool) -> None:
-    """Rounding must not turn an interval inside out."""
+    """Mends, in place, any interval of the p x 2 `prototype` that rounding has inverted."""
     for j in range(len(prototype)):
         prototype[j, 1] = max(prototype[j, 1], 0.0 if on_moments else prototype[j, 0])
 
@@ -83,6 +94,10 @@ def keep_bounds_ordered(prototype: Floats, on_moments: bool) -> None:
 def _place_by_feature(
     rows: Floats, on_moments: bool, rule: int, members: Ints, prototype: Floats
 ) -> None:
+    """Does as `place` for the rules that need all of a feature's values at once.
+
+    `rows` is the cells as n x 2p, and the p x 2 `prototype` is written.
+    """
     features = len(prototype)
     columns = np.empty((2 * min(features, _FEATURES_AT_ONCE), len(members)))
     for start in range(0, features, _FEATURES_AT_ONCE):
@@ -98,7 +113,10 @@ def _place_by_feature(
 
 @no_refcount
 def _centre(first: Floats, second: Floats, on_moments: bool, rule: int) -> tuple[float, float]:
-    """The prototype of one feature's cells. Overwrites them."""
+    """Returns the prototype of one feature, from its cells' `first` and `second` numbers.
+
+    Overwrites both arrays.
+    """
     if is_constant(first) and is_constant(second):
         return first[0], second[0]
     if rule == Centre.MEDIANS:

@@ -20,17 +20,23 @@ from spanwise.metrics.prepared import PreparedData
 
 
 class TwoNearest(NamedTuple):
-    """A block of objects, and for each its nearest prototype and the two least D^order."""
+    """The buffers of `find_two_nearest`. All but `block` have one entry for each lane."""
 
     block: Floats
+    """1 x p x fields x LANES: the objects."""
     nearest: Ints
+    """Each one's nearest prototype."""
     least: Floats
+    """Its D^order to that."""
     second: Floats
+    """Its D^order to the second nearest."""
     scratch: Floats
+    """Free for the caller between calls."""
 
 
 @kernel
 def new_two_nearest(cells: Floats) -> TwoNearest:
+    """Allocates the buffers for objects like the n x p x fields `cells`."""
     least, second, scratch = aligned_empty(LANES), aligned_empty(LANES), aligned_empty(LANES)
     return TwoNearest(empty_blocks(cells, 1), np.empty(LANES, np.int64), least, second, scratch)
 
@@ -44,7 +50,15 @@ def find_two_nearest(
     weight_rows: Ints,
     two_nearest: TwoNearest,
 ) -> None:
-    """Of up to LANES objects. The first prototype wins a tie."""
+    """Finds the two nearest prototypes of up to LANES objects. The first prototype wins a tie.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        objects: The rows of `cells` to measure.
+        prototypes: k x p x fields, in working units.
+        weight_rows: k, each prototype's row of `compiled.weights`.
+        two_nearest: Written.
+    """
     block, nearest, least, second, distances = two_nearest
     load_block(cells, objects, block, 0)
     for lane in range(LANES):
@@ -54,23 +68,24 @@ def find_two_nearest(
         measure_part(compiled, part, prototypes, cluster, block, 0, distances)
         for lane in range(LANES):
             distance, before = distances[lane], least[lane]
+            # Clusters come in rising order, so `max` can select, which vectorises.
             nearest[lane] = max(nearest[lane], cluster if distance < before else 0)
             second[lane] = lesser(second[lane], greater(before, distance))
             least[lane] = lesser(before, distance)
 
 
 def closest(prepared: PreparedData, prototypes: Floats, progress: Progress) -> tuple[Ints, Floats]:
-    """Each object's nearest prototype, and its D^order to that."""
+    """Returns each object's nearest prototype, and its D^order to that."""
     labels, costs = np.empty(len(prepared), np.int64), np.empty(len(prepared))
     weight_rows = np.arange(len(prototypes)) % len(prepared.compiled.weights)
 
     def work(start: int, stop: int) -> None:
-        cells, out = prepared.cells[start:stop], (labels[start:stop], costs[start:stop])
-        _closest(prepared.compiled, cells, prototypes, weight_rows, *out)
+        part = slice(start, stop)
+        cells = prepared.cells[part]
+        _closest(prepared.compiled, cells, prototypes, weight_rows, labels[part], costs[part])
 
-    in_parallel(
-        work, len(prepared), len(prepared) * (len(prototypes) + 4) * prepared.pair_cost, progress
-    )
+    terms = len(prepared) * (len(prototypes) + 4) * prepared.pair_cost
+    in_parallel(work, len(prepared), terms, progress)
     return labels, costs
 
 
@@ -83,6 +98,15 @@ def _closest(
     labels: Ints,
     costs: Floats,
 ) -> None:
+    """Finds each object's nearest prototype.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        prototypes: k x p x fields, in working units.
+        weight_rows: k, each prototype's row of `compiled.weights`.
+        labels: n, written: the nearest prototype.
+        costs: n, written: the D^order to it.
+    """
     two_nearest = new_two_nearest(cells)
     for base in range(0, len(cells), LANES):
         objects = np.arange(base, min(base + LANES, len(cells)))

@@ -9,11 +9,15 @@ from spanwise._engine.compilation import inlined, no_refcount
 from spanwise._engine.intrinsics import flat_view, fused_multiply_add, greater, prefetch_row
 
 SUMS = 3
-"""The rows of `sums`: each column's sum, what rounding took from it, and the most that has been."""
+"""The rows of `sums`: each column's sum, its rounding error, and that error's peak so far."""
 
 
 @inlined
 def add_row(row: Floats, sign: float, sums: Floats) -> None:
+    """Adds `sign` times one object's 2p numbers, `row`, to the SUMS x 2p `sums`, in place.
+
+    The rounding error of each addition is found exactly, and summed apart.
+    """
     for column in range(len(row)):
         value, before = sign * row[column], sums[0, column]
         sums[0, column] = after = before + value
@@ -24,6 +28,7 @@ def add_row(row: Floats, sign: float, sums: Floats) -> None:
 
 @no_refcount
 def add_rows(cells: Floats, objects: Ints, sums: Floats) -> None:
+    """Adds the rows `objects` of the n x p x 2 `cells` to the SUMS x 2p `sums`, in place."""
     width = sums.shape[1]
     for index in range(len(objects)):
         prefetch_row(cells, width, objects, index)
@@ -32,15 +37,16 @@ def add_rows(cells: Floats, objects: Ints, sums: Floats) -> None:
 
 @no_refcount
 def has_lost_precision(sums: Floats) -> bool:
-    """Whether members so large have come and gone that the rest may have lost digits."""
-    worn = False
+    """Returns whether members so large have joined and left that `sums` may have lost digits."""
+    lost = False
     for column in range(sums.shape[1]):
-        worn |= sums[2, column] * 2.0**20 > abs(sums[0, column] + sums[1, column])
-    return worn
+        lost |= sums[2, column] * 2.0**20 > abs(sums[0, column] + sums[1, column])
+    return lost
 
 
 @no_refcount
 def divide(sums: Floats, count: int, prototype: Floats) -> None:
+    """Writes the mean of `count` members, from SUMS x 2p `sums`, into the p x 2 `prototype`."""
     out = flat_view(prototype, 0, sums.shape[1])
     for column in range(len(out)):
         rough = (sums[0, column] + sums[1, column]) / count

@@ -16,7 +16,10 @@ _SHRINK_FACTOR = 4
 
 
 def find_medoids(prepared: PreparedData, groups: Groups, progress: Progress) -> Ints:
-    """For each group, the member with the least sum of D^order to the rest."""
+    """Finds in each group the member with the least sum of D^order to the rest.
+
+    In a group of over `EXACT_UP_TO` members, it is the best of a shortlist chosen on samples.
+    """
     sizes = np.diff(groups.starts)
     medoids = np.empty(len(sizes), np.int64)
     small = np.flatnonzero(sizes <= EXACT_UP_TO)
@@ -29,7 +32,7 @@ def find_medoids(prepared: PreparedData, groups: Groups, progress: Progress) -> 
     for index in np.flatnonzero(sizes > EXACT_UP_TO):
         start, stop = groups.starts[index : index + 2]
         report = paused_at(progress, start / len(prepared))
-        medoids[index] = _find_by_halving(prepared, groups.members[start:stop], report)
+        medoids[index] = _find_by_sampling(prepared, groups.members[start:stop], report)
     return medoids
 
 
@@ -37,42 +40,46 @@ def find_medoids(prepared: PreparedData, groups: Groups, progress: Progress) -> 
 def _find_exactly(
     compiled: CompiledMetric, cells: Floats, groups: Groups, which: Ints, medoids: Ints
 ) -> None:
+    """Finds the medoids of some groups, from all their pairs.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        which: The groups to search.
+        medoids: One for each of `groups`, written at `which`.
+    """
     for index in which:
         members = groups.members[groups.starts[index] : groups.starts[index + 1]]
         sums = _sums(compiled, cells, members, pack(cells, members), len(members))
         medoids[index] = members[sums.argmin()]
 
 
-def _find_by_halving(prepared: PreparedData, members: Ints, progress: Progress) -> int:
-    """Ever fewer candidates are judged by ever larger samples, and the last ones by everyone."""
+def _find_by_sampling(prepared: PreparedData, members: Ints, progress: Progress) -> int:
+    """Scores ever fewer candidates against ever larger samples, and the last against all."""
     shuffled = np.random.default_rng(0).permutation(members)
-    candidates, sample_size = members, _FIRST_SAMPLE
+    candidates = members
+    sample_size = _FIRST_SAMPLE
     while True:
         ranked = _rank(prepared, candidates, shuffled[:sample_size], progress)
         if sample_size >= len(members):
             return int(ranked[0])
-        candidates, sample_size = (
-            ranked[: len(ranked) // _SHRINK_FACTOR],
-            sample_size * _SHRINK_FACTOR,
-        )
+        candidates = ranked[: len(ranked) // _SHRINK_FACTOR]
+        sample_size *= _SHRINK_FACTOR
 
 
 def _rank(
     prepared: PreparedData, candidates: Ints, reference_sample: Ints, progress: Progress
 ) -> Ints:
-    blocks, sums = pack(prepared.cells, reference_sample), np.empty(len(candidates))
+    """Sorts `candidates` by their sums of D^order to `reference_sample`."""
+    blocks = pack(prepared.cells, reference_sample)
+    sums = np.empty(len(candidates))
 
     def work(start: int, stop: int) -> None:
         sums[start:stop] = _sums(
             prepared.compiled, prepared.cells, candidates[start:stop], blocks, len(reference_sample)
         )
 
-    in_parallel(
-        work,
-        len(candidates),
-        len(candidates) * len(reference_sample) * prepared.pair_cost,
-        progress,
-    )
+    terms = len(candidates) * len(reference_sample) * prepared.pair_cost
+    in_parallel(work, len(candidates), terms, progress)
     return candidates[np.argsort(sums, kind="stable")]
 
 
@@ -80,7 +87,10 @@ def _rank(
 def _sums(
     compiled: CompiledMetric, cells: Floats, candidates: Ints, blocks: Floats, count: int
 ) -> Floats:
-    """Each candidate's sum of D^order to the `count` objects in `blocks`."""
+    """Returns each candidate's sum of D^order to the `count` objects packed in `blocks`.
+
+    `candidates` are rows of the n x p x fields `cells`.
+    """
     sums, distances = np.zeros(len(candidates)), aligned_empty(LANES)
     for block in range(len(blocks)):
         for index, candidate in enumerate(candidates):

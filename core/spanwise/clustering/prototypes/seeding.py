@@ -17,14 +17,14 @@ _CLEARLY_LESS = 1 - 1e-6
 
 
 def trials(k: int) -> int:
-    """How many candidates are drawn for each prototype."""
+    """Returns how many candidates are drawn for each of `k` prototypes."""
     return 2 + int(math.log(k))
 
 
 def choose_starts(
     prepared: PreparedData, runs: int, k: int, random: np.random.Generator, progress: Progress
 ) -> Ints:
-    """runs x k objects to start from."""
+    """Chooses the objects that each run starts from, and returns their indices: runs x k."""
     compiled, cells, blocks = prepared.compiled, prepared.cells, prepared.blocks
     draws = random.random((runs, k, trials(k)))
     chosen = np.empty((runs, k), np.int64)
@@ -55,7 +55,15 @@ def _extend(
     costs: Floats,
     chosen: Ints,
 ) -> None:
-    """Choose starts `first` to `last`. `costs` is each object's D^order to the nearest so far."""
+    """Chooses starts `first` to `last` of one run, each the best of a few random candidates.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        blocks: The same objects, packed.
+        draws: k x trials, uniform random numbers in [0, 1).
+        costs: Updated: each object's D^order to its nearest start so far, and 0 for padding.
+        chosen: k, written: the starts' indices.
+    """
     count, tries = len(cells), draws.shape[1]
     outcomes, candidates = np.empty((tries, len(costs))), np.empty(tries, np.int64)
     distances, totals = aligned_empty(LANES), np.empty(tries)
@@ -84,13 +92,15 @@ def _extend(
 
 @no_refcount
 def _locate(costs: Floats, target: float) -> int:
-    """The object at which the running sum of `costs` passes `target`."""
+    """Returns the index at which the running sum of `costs` passes `target`."""
     index = 0
     while index + LANES < len(costs):
         part = total(costs[index : index + LANES])
         if part > target:
             break
-        target, index = target - part, index + LANES
+        target -= part
+        index += LANES
     while index < len(costs) - 1 and costs[index] <= target:
-        target, index = target - costs[index], index + 1
+        target -= costs[index]
+        index += 1
     return index

@@ -20,36 +20,58 @@ _FAR_CLEARER = 3
 
 
 class Trial(NamedTuple):
-    """`quality` is under the fixed distance, but for `cophenetic`, which is the tree's own."""
+    """One row of a tuning table: a partition, and its scores.
+
+    Attributes:
+        alpha: The α that it was clustered with, or None if the metric has none.
+        k: Its number of clusters.
+        quality: Its indices, under the one fixed distance that scores all rows. Only `cophenetic`
+            is under the tree's own distance.
+        span_silhouette: Its silhouette under the span term alone. It is given only at α = 1 and
+            under the default rule, if the clusters' widths differ.
+
+    Examples:
+        >>> lower = np.array([[0.0], [1.0], [10.0], [11.0]])
+        >>> tuning = sw.tune(sw.Intervals(lower, lower + 1), "hausdorff", ks=[2, 3])
+        >>> [(trial.k, round(trial.quality.silhouette, 2)) for trial in tuning.table]
+        [(2, 0.9), (3, 0.45)]
+    """
 
     alpha: float | None
     k: int
     quality: Quality
     span_silhouette: float | None = None
-    """Under the span term alone: at α = 1 and the default rule, if the clusters' widths differ."""
 
 
 def fixed_metric(metric: Metric) -> Metric:
+    """Returns the metric that scores every trial: `metric`, at `FIXED_ALPHA` if it has an α."""
     return metric if metric.alpha is None else replace(metric, alpha=FIXED_ALPHA)
 
 
 def choose(table: Sequence[Trial], by: str | None) -> Trial:
-    """Of equals, that with the lowest k, and then with the α nearest to the fixed one."""
+    """Picks the best trial by the index `by`, or by the default rule if that is None.
+
+    Of equals, the lowest k wins, and then the α nearest to the fixed one.
+    """
     table = sorted(table, key=lambda row: (row.k, abs((row.alpha or 0) - FIXED_ALPHA)))
     if by is not None:
-        return max(table, key=lambda row: _merit(row, by))
+        return max(table, key=lambda row: _score(row, by))
     winners: dict[int, Trial] = {}
-    for row in table:  # Calinski-Harabasz is the better judge of α, and the silhouette of k
+    for row in table:  # Calinski-Harabasz is better at choosing α, and the silhouette at k
         rivals = winners.get(row.k, row), row
-        winners[row.k] = max(rivals, key=lambda row: _merit(row, "calinski_harabasz"))
-    best = max(winners.values(), key=lambda row: _merit(row, "silhouette"))
+        winners[row.k] = max(rivals, key=lambda row: _score(row, "calinski_harabasz"))
+    best = max(winners.values(), key=lambda row: _score(row, "silhouette"))
     by_span = [row for row in table if _spans_are_clearer(row, best)]
     return max(by_span, key=lambda row: row.span_silhouette or 0, default=best)
 
 
 def _spans_are_clearer(row: Trial, best: Trial) -> bool:
-    """The fixed distance gives spans little weight, and misses groups that differ only in them."""
-    spans, fixed = row.span_silhouette or 0, max(0, best.quality.silhouette or 0)
+    """Returns whether `row` should beat `best` for its groups of widths.
+
+    The fixed distance gives spans little weight, and misses groups that differ only in them.
+    """
+    spans = row.span_silhouette or 0
+    fixed = max(0, best.quality.silhouette or 0)
     # Clear groups give way only to a finer view that does not cut across them.
     if fixed > _CLEAR_GROUPS and (row.k < best.k or (row.quality.silhouette or 0) < fixed / 2):
         return False
@@ -57,11 +79,12 @@ def _spans_are_clearer(row: Trial, best: Trial) -> bool:
 
 
 def is_passed_over(row: Trial, index: str) -> bool:
-    """Whether `row` ranks last for want of that index."""
-    return _merit(row, index) == -math.inf
+    """Returns whether `row` ranks last because it has no value for `index`."""
+    return _score(row, index) == -math.inf
 
 
-def _merit(row: Trial, index: str) -> float:
+def _score(row: Trial, index: str) -> float:
+    """Returns a row's value of `index`, signed so that higher is better."""
     value: float | None = getattr(row.quality, index)
     if value is None:
         # These two divide by the spread within clusters, and so are null for perfect ones too.
