@@ -22,19 +22,21 @@ _FAR = 1e300
 def nearest_donors(
     bounds: Floats, moments: Floats | None, whole: Flags, progress: Progress
 ) -> Ints:
-    """A row of `DONORS_PER_CELL` objects for each cell that is not `whole`, nearest first.
+    """Finds `DONORS_PER_CELL` objects for each cell that is not `whole`, nearest first.
 
     `bounds` and `moments` are n x p x 2, and `whole` is n x p. Nearness is the mean squared term of
     range-scaled `mu_sigma`, over the features that both objects have. `NO_DONOR` pads a short row.
     """
-    cells, candidates = _scaled_cells(bounds, moments, whole), _candidates(whole)
+    cells = _scaled_cells(bounds, moments, whole)
+    candidates = _candidates(whole)
     padded = np.zeros((math.ceil(len(candidates) / _LANES) * _LANES, *cells.shape[1:]))
     padded[: len(candidates)] = cells[candidates]
     blocks = np.ascontiguousarray(np.moveaxis(padded.reshape(-1, _LANES, *cells.shape[1:]), 1, 3))
 
     objects, features = np.nonzero(~whole)
     recipients, starts = np.unique(objects, return_index=True)
-    starts, features = np.append(starts, len(objects)), np.ascontiguousarray(features)
+    starts = np.append(starts, len(objects))
+    features = np.ascontiguousarray(features)
     places = np.full((len(objects), DONORS_PER_CELL), NO_DONOR)
     costs = np.full(places.shape, _FAR)
 
@@ -80,10 +82,16 @@ def _search(
     places: Ints,
     costs: Floats,
 ) -> None:
-    """Offers every candidate to every gap of the recipients.
+    """Finds the nearest candidates for every missing cell, or gap, of the recipients.
 
-    Recipient i has the gaps from `starts[i]` to `starts[i + 1]`. For each gap, `features` holds its
-    feature, and `places` and `costs` the best candidates so far.
+    Args:
+        cells: n x p x 3, from `_scaled_cells`.
+        blocks: blocks x p x 3 x _LANES, the candidates' cells.
+        recipients: The rows of `cells` that have gaps.
+        starts: Recipient i has the gaps from `starts[i]` to `starts[i + 1]`.
+        features: Each gap's feature.
+        places: gaps x DONORS_PER_CELL, written: the best candidates, nearest first.
+        costs: Of the same shape, written: their distances.
     """
     distances, shared = np.empty(_LANES), np.empty(_LANES)
     for first in range(0, len(recipients), _OBJECTS_PER_TILE):
@@ -94,12 +102,21 @@ def _search(
                 for gap in range(starts[at], starts[at + 1]):
                     if nearest < costs[gap, -1]:
                         has_feature = blocks[block, features[gap], 2]
-                        _offer(distances, has_feature, block * _LANES, places[gap], costs[gap])
+                        _insert_nearer(
+                            distances, has_feature, block * _LANES, places[gap], costs[gap]
+                        )
 
 
 @no_refcount
 def _measure(own: Floats, block: Floats, distances: Floats, shared: Floats) -> None:
-    """Writes the mean squared term from one object to each of a block, over shared features."""
+    """Computes the mean squared term from one object to a block, over the features that they share.
+
+    Args:
+        own: p x 3, the object's cells.
+        block: p x 3 x _LANES, the candidates' cells.
+        distances: _LANES, written. `_FAR` where no feature is shared.
+        shared: _LANES, written: the number of shared features.
+    """
     for lane in range(_LANES):
         distances[lane] = shared[lane] = 0.0
     for feature in range(len(own)):
@@ -114,8 +131,18 @@ def _measure(own: Floats, block: Floats, distances: Floats, shared: Floats) -> N
 
 
 @no_refcount
-def _offer(distances: Floats, has_feature: Floats, base: int, places: Ints, costs: Floats) -> None:
-    """Inserts a block's better candidates into one gap's sorted best. The earlier wins a tie."""
+def _insert_nearer(
+    distances: Floats, has_feature: Floats, base: int, places: Ints, costs: Floats
+) -> None:
+    """Inserts a block's nearer candidates into one gap's sorted donors. The earlier wins a tie.
+
+    Args:
+        distances: _LANES, from `_measure`.
+        has_feature: _LANES, 1 for a candidate that has the gap's feature.
+        base: The place of the block's first candidate.
+        places: DONORS_PER_CELL, updated: the donors.
+        costs: DONORS_PER_CELL, updated: their distances.
+    """
     for lane in range(_LANES):
         if distances[lane] < costs[-1] and has_feature[lane]:
             rank = len(costs) - 1

@@ -6,7 +6,7 @@ import numpy as np
 
 
 class FrameLabels(NamedTuple):
-    """What a frame's index and columns say. Labels that only count from 0 say nothing."""
+    """The names in a frame's index and columns. Labels that only count from 0 give None."""
 
     ids: list[str] | None = None
     features: list[str] | None = None
@@ -14,18 +14,19 @@ class FrameLabels(NamedTuple):
 
 
 def is_frame(value: object) -> bool:
-    """Whether `value` is a pandas or Polars `DataFrame`."""
+    """Returns whether `value` is a pandas or Polars `DataFrame`."""
     return hasattr(value, "columns") and hasattr(value, "to_numpy")
 
 
 def labels_of(table: Any) -> FrameLabels:
-    """The labels of `table`, if it is a frame. The levels of a MultiIndex also become keys."""
+    """Reads the labels of `table`, if it is a frame. A MultiIndex's levels also become keys."""
     if not is_frame(table):
         return FrameLabels()
     features = _as_names(table.columns)
     if features is not None and len(set(features)) < len(features):
         features = None
-    index, keys = getattr(table, "index", None), None
+    index = getattr(table, "index", None)
+    keys = None
     if index is not None and index.nlevels > 1 and None not in index.names:
         keys = {
             str(name): list(map(str, index.get_level_values(at)))
@@ -35,7 +36,7 @@ def labels_of(table: Any) -> FrameLabels:
 
 
 def in_order_of(reference: Any, table: Any) -> Any:
-    """A frame or Series `table`, with its rows and its columns in the order of `reference`'s.
+    """Reorders the rows and columns of a frame or Series, `table`, to match `reference`.
 
     An axis is put in order only if both have the same labels on it, each once.
     """
@@ -53,7 +54,7 @@ def in_order_of(reference: Any, table: Any) -> Any:
 
 
 def cells_of(table: Any) -> Any:
-    """A frame's cells as an array, with None for pandas' `NA`. Anything else stays as it is."""
+    """Converts a frame to an array, with None for pandas' `NA`. Anything else stays as it is."""
     if not is_frame(table):
         return table
     cells = np.asarray(table)

@@ -20,7 +20,19 @@ _IF_EMPTY = "Give both bounds of some cells, or for records lower min_records"
 
 
 class Filled(NamedTuple):
-    """An object, and its features whose cells were filled."""
+    r"""An object in which missing cells were filled.
+
+    Attributes:
+        id: The object's id.
+        features: The names of the features that were filled.
+
+    Examples:
+        >>> import io
+        >>> from spanwise import tables
+        >>> file = io.StringIO("id,x_min,x_max\na,1,2\nb,,\nc,3,4\n")
+        >>> tables.read_intervals(file, missing="median").filled
+        [Filled(id='b', features=['x'])]
+    """
 
     id: str
     features: list[str]
@@ -37,11 +49,14 @@ class GapReport(NamedTuple):
 
 
 class WithoutGaps(NamedTuple):
-    """The objects that are kept, by their places, and their cells."""
+    """The data after `fill_or_drop`."""
 
     kept: Ints
+    """The indices of the objects that are kept."""
     bounds: Floats
+    """kept x p x 2: their bounds."""
     moments: Floats | None
+    """kept x p x 2: their means and standard deviations, if the data have them."""
     report: GapReport
 
 
@@ -75,7 +90,8 @@ def fill_or_drop(
 
     if not whole.all():
         given = ~gaps if missing == "median" else whole[..., None]
-        if lacking := np.flatnonzero(np.count_nonzero(given, axis=0).min(axis=1) == 0).tolist():
+        lacking = np.flatnonzero(np.count_nonzero(given, axis=0).min(axis=1) == 0).tolist()
+        if lacking:
             raise invalid_data(
                 "missing",
                 f"feature {listed(names[at] for at in lacking)} is missing in "
@@ -85,7 +101,9 @@ def fill_or_drop(
         estimate = _medians(whole)
         if missing == "neighbors":
             donors = nearest_donors(bounds, moments, whole, progress)
-            for row, feature in np.argwhere(~whole)[donors[:, 0] == NO_DONOR][:1]:
+            without_donor = np.argwhere(~whole)[donors[:, 0] == NO_DONOR]
+            if len(without_donor):
+                row, feature = without_donor[0]
                 raise invalid_data(
                     "missing",
                     f"object {quoted(ids[kept[row]])} has no neighbors, as none that has feature "
@@ -126,7 +144,7 @@ def _means_of(donors: Ints, whole: Flags) -> _Estimate:
 
 
 def _fill(bounds: Floats, moments: Floats | None, whole: Flags, estimate: _Estimate) -> None:
-    """In place. A bound that is filled in gives way to one that was given."""
+    """Fills the cells that are not `whole`, in place. A filled bound never crosses a given one."""
     given = bounds[~whole]
     lower, upper = np.where(np.isnan(given), estimate(bounds), given).T
     lower = np.where(np.isnan(given[:, 0]), np.minimum(lower, upper), lower)

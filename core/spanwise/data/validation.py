@@ -31,16 +31,24 @@ _IF_MISSING = "or set missing to neighbors to have gaps filled."
 
 
 def path(field: str, index: Sequence[int]) -> str:
+    """Names a field's object or cell for an error message, as in `lower[3][1]`."""
     return field + "".join(f"[{position}]" for position in index[:2])
 
 
 def read_numbers(
     values: Any, field: str, name: Namer, *, pairs: bool = False, width: int = 0, gaps: bool = False
 ) -> Floats:
-    """An n x p table of finite numbers, or with `pairs` an n x p x 2 one. May alias `values`.
+    """Converts `values` to an array of finite floats, or raises an error that names each bad cell.
 
-    p is `width`, or else that of the first row. With `gaps`, null and NaN are let through as NaN,
-    and so is null for a whole pair.
+    Args:
+        field: What messages call `values`.
+        name: Gives the words that open a message about a cell.
+        pairs: Whether to read n x p x 2 numbers, and not n x p.
+        width: p, or 0 to take it from the first row.
+        gaps: Whether null and NaN are let through as NaN, as is null for a whole pair.
+
+    Returns:
+        The array, which may share its memory with `values`.
     """
     depth = 3 if pairs else 2
     if not isinstance(values, list | tuple):
@@ -61,7 +69,10 @@ def read_numbers(
         raise InputError("invalid_data", _faults(values, shape, (), field, name, gaps))
     if numbers.min() >= -LARGEST and numbers.max() <= LARGEST:
         return numbers
-    if (bad := np.abs(numbers) > LARGEST if gaps else ~(np.abs(numbers) <= LARGEST)).any():
+    bad = np.abs(numbers) > LARGEST
+    if not gaps:
+        bad |= np.isnan(numbers)
+    if bad.any():
         places = map(tuple, np.argwhere(bad))
         faults = (fault for at in places for fault in _faults(numbers[at], (), at, field, name))
         raise InputError("invalid_data", faults)
@@ -69,6 +80,10 @@ def read_numbers(
 
 
 def read_weights(field: str, weights: Iterable[float], each: str) -> tuple[float, ...]:
+    """Checks the option `field`, a list of weights, and returns them as floats.
+
+    `each` says in a message what one weight is for, such as "feature".
+    """
     check_list(field, weights, f"with one number for each {each}")
     listed = list(weights)
     for index, weight in enumerate(listed):
@@ -87,7 +102,7 @@ def _is_number(kind: type) -> bool:
 
 
 def _as_floats(values: Any, shape: tuple[int, ...], gaps: bool) -> Floats | None:
-    """None unless all is well. NumPy alone would read `true` and "1" as numbers."""
+    """Converts `values`, or returns None for any fault. NumPy alone would take `true` and "1"."""
     if isinstance(values, np.ndarray) and values.dtype != object:
         fits = values.dtype.kind in "fiu" and values.shape == shape
         return np.asarray(values, np.float64) if fits else None

@@ -16,27 +16,25 @@ _MOST_FITTED_CELLS = 2_000_000
 
 
 def boxes(figure: Figure, subject: Subject) -> None:
+    """Draws each object as a rectangle, or of many objects their centres and a few rectangles."""
     data, groups = subject.data, subject.groups
     # In the order of the clusters, so that each is sampled in proportion; and none is left out.
     sample = evenly(np.argsort(groups, kind="stable"), _MOST_DOTS)
     shown = np.union1d(sample, np.unique(groups, return_index=True)[1][:_MOST_DOTS])
-    sides, titles = _project(
-        data, [_find(data, *each) for each in zip("xyz", subject.features, strict=False)], shown
-    )
+    chosen = [_find(data, axis, name) for axis, name in zip("xyz", subject.features, strict=False)]
+    sides, titles = _project(data, chosen, shown)
     labels, centres = groups[shown], sides.mean(axis=2)
 
     figure.set_size_inches(8, 6)
-    axes, title = figure.subplots(), how_many(len(shown), len(data))
+    axes = figure.subplots()
+    title = how_many(len(shown), len(data))
     axes.scatter(centres[:, 0], centres[:, 1], s=9, c=colours(labels), linewidths=0, zorder=3)
     if len(data) <= _NAMED_UP_TO:
         axes.add_collection(_rectangles(sides, labels, fill=0.15, edge=1, width=0.8))
         _name_points(figure, centres, [name_of(data.ids, at) for at in shown])
     else:  # every box would make one blot
-        few, clusters = (
-            evenly(np.argsort(labels, kind="stable"), _MOST_BOXES),
-            subject.largest_clusters(),
-        )
-        clusters = np.intersect1d(clusters, labels)
+        few = evenly(np.argsort(labels, kind="stable"), _MOST_BOXES)
+        clusters = np.intersect1d(subject.largest_clusters(), labels)
         means = np.array([sides[labels == label].mean(axis=0) for label in clusters])
         axes.add_collection(_rectangles(sides[few], labels[few], fill=0, edge=0.25, width=0.6))
         axes.add_collection(_rectangles(means, clusters, fill=0.04, edge=1, width=2))
@@ -58,13 +56,15 @@ def _rectangles(
 
 
 def _name_points(figure: Figure, points: Floats, names: list[str]) -> None:
-    """Above each point, or as many lines higher as it takes to be clear of the other names."""
+    """Writes each name above its point, and as much higher as it takes to clear the others."""
     (axes,) = figure.axes
     axes.autoscale_view()
     places = axes.transLimits.transform(points) * figure.get_size_inches() * 72 * 0.8
     taken: list[tuple[float, float, int]] = []
     for at in np.argsort(places[:, 1], kind="stable"):
-        (x, y), rise, width = places[at], 4.0, 3 * len(names[at])
+        x, y = places[at]
+        width = 3 * len(names[at])
+        rise = 4.0
         while any(abs(x - u) < width + w and abs(y + rise - v) < 10 for u, v, w in taken):
             rise += 3
         taken.append((x, y + rise, width))
@@ -98,16 +98,16 @@ def _project(data: Intervals, chosen: list[int], shown: Ints) -> tuple[Floats, l
         return data.bounds[shown][:, chosen], [name_of(data.features, at) for at in chosen]
     if data.n_features == 1:
         places = np.stack([shown - 0.3, shown + 0.3], axis=-1)
-        return np.stack([data.bounds[shown, 0], places], axis=1), [
-            name_of(data.features, 0),
-            "Object",
-        ]
+        titles = [name_of(data.features, 0), "Object"]
+        return np.stack([data.bounds[shown, 0], places], axis=1), titles
     return principal_boxes(data, shown)
 
 
 def principal_boxes(data: Intervals, shown: Ints) -> tuple[Floats, list[str]]:
-    """Interval PCA by the centres method: the axes are those of the standardised centres, and an
-    object's interval on one is the shadow of its whole box.
+    """Projects the objects `shown` on two principal components, by the centres method.
+
+    The axes are those of the standardised centres, and an object's interval on one is the
+    projection of its whole box. Returns the shown x 2 x 2 intervals, and the axes' titles.
     """
     scales = divisors(data, "centers")
     centres = data.bounds.mean(axis=2)

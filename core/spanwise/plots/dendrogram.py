@@ -14,11 +14,13 @@ _MIXED = -1
 
 
 def dendrogram(figure: Figure, subject: Subject) -> None:
+    """Draws the subject's tree, or the top branches of a large one, coloured by cluster."""
     if subject.tree is None:
         raise invalid_parameter(
             "kind", "a dendrogram needs a tree. Use boxes, profiles or heatmap."
         )
-    merges, order, count = subject.tree.merges, subject.tree.leaf_order, len(subject.data)
+    merges, order = subject.tree.merges, subject.tree.leaf_order
+    count = len(subject.data)
     clusters = int(subject.groups.max()) + 1
     shown = (
         count if count <= _ALL_LEAVES_UP_TO else np.clip(clusters, _USUAL_BRANCHES, _MOST_BRANCHES)
@@ -37,7 +39,8 @@ def dendrogram(figure: Figure, subject: Subject) -> None:
     lines = []
     shades: list[tuple[float, float, float]] = []
     for step in range(hidden, count - 1):
-        sides, height = [ends[int(node)] for node in merges[step, :2]], merges[step, 2]
+        sides = [ends[int(node)] for node in merges[step, :2]]
+        height = merges[step, 2]
         (_, top, label), (_, bottom, other_label) = sides
         label = label if label == other_label else _MIXED
         ends[count + step] = height, (top + bottom) / 2, label
@@ -49,7 +52,8 @@ def dendrogram(figure: Figure, subject: Subject) -> None:
     axes.add_collection(LineCollection(lines, colors=shades, linewidths=1.6, capstyle="projecting"))
     names = (name_of(subject.data.ids, at) for at in order[firsts])
     ticks = [
-        name + f" + {size - 1:,}" * int(size > 1) for name, size in zip(names, sizes, strict=True)
+        f"{name} + {size - 1:,}" if size > 1 else name
+        for name, size in zip(names, sizes, strict=True)
     ]
     axes.set_yticks(range(len(firsts)), ticks)
     axes.set_ylim(len(firsts) - 0.4, -0.6)

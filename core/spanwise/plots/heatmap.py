@@ -15,6 +15,7 @@ _MOST_NAMES = 40
 
 
 def heatmap(figure: Figure, subject: Subject) -> None:
+    """Draws the distance matrix, or an even sample of its rows and columns."""
     data, other = subject.data, subject.other
     prepared = PreparedData(data, subject.metric, other)
     rows = _order(prepared, subject)
@@ -41,7 +42,7 @@ def heatmap(figure: Figure, subject: Subject) -> None:
 
 
 def _order(prepared: PreparedData, subject: Subject) -> Ints:
-    """Without a tree, that of a tree of the objects shown, with each cluster kept together."""
+    """Chooses and orders the rows: by the subject's tree, or else by cluster and a new tree."""
     if subject.tree is not None:
         return evenly(subject.tree.leaf_order, _MOST_SHOWN)
     shown = evenly(np.argsort(subject.groups, kind="stable"), _MOST_SHOWN)

@@ -24,27 +24,33 @@ _PALETTE = mpl.colormaps["tab20"](_SHADES)[:, :3]
 
 
 class Subject(NamedTuple):
+    """Everything that a plot may show. Each kind of plot reads the fields that it needs."""
+
     data: Intervals
     metric: Metric
     labels: Ints | None
     tree: Tree | None
     other: Intervals | None
+    """A second data set, for the columns of a heatmap."""
     features: Sequence[str]
+    """The features to put on the axes of `boxes`."""
     table: Sequence[Trial]
     by: str | None
+    """The index that chooses among the trials in `table`, or None for the default rule."""
 
     @property
     def groups(self) -> Ints:
-        """`labels`, or one group of everything."""
+        """Each object's label, or 0 for all if there are no `labels`."""
         return np.zeros(len(self.data), np.int64) if self.labels is None else self.labels
 
     def largest_clusters(self) -> Ints:
-        """As many as a legend can hold, in the order of their labels."""
+        """Returns the labels of the largest clusters, as many as a legend holds, in order."""
         sizes = np.bincount(self.groups)
         largest = np.argsort(-sizes, kind="stable")[:MOST_IN_LEGEND]
         return np.sort(largest[sizes[largest] > 0])
 
     def add_legend(self, figure: Figure) -> None:
+        """Adds a legend of the largest clusters and their sizes, if there are labels."""
         if self.labels is None:
             return
         sizes, shown = np.bincount(self.labels), self.largest_clusters()
@@ -54,18 +60,22 @@ class Subject(NamedTuple):
 
 
 def colours(labels: Ints) -> Floats:
+    """Returns a row of red, green and blue for each label."""
     chosen: Floats = _PALETTE[labels % len(_PALETTE)]
     return chosen
 
 
 def colour(label: int) -> tuple[float, float, float]:
-    """Grey for a label under 0."""
+    """Returns one label's colour, which is grey for a label under 0."""
     red, green, blue = GREY if label < 0 else _PALETTE[label % len(_PALETTE)]
     return red, green, blue
 
 
 def name_of(names: Sequence[str] | None, place: int) -> str:
-    """Short, on one line, and without the characters that XML cannot hold."""
+    """Returns `names[place]`, or without names the number, as text for a plot.
+
+    It is short, on one line, and without the characters that XML cannot hold.
+    """
     name = re.sub(
         r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", names[place] if names else str(place)
     )
@@ -73,9 +83,10 @@ def name_of(names: Sequence[str] | None, place: int) -> str:
 
 
 def evenly(order: Ints, most: int) -> Ints:
-    """At most `most` of them, at even steps."""
+    """Takes at most `most` entries of `order`, at even steps."""
     return order[np.unique(np.linspace(0, len(order) - 1, most).round().astype(np.int64))]
 
 
 def how_many(shown: int, count: int) -> str:
+    """Says for a title how many of `count` objects are `shown`."""
     return f"{count:,} objects" if shown == count else f"{shown:,} of {count:,} objects"

@@ -11,28 +11,34 @@ from spanwise.plots.subject import MOST_IN_LEGEND, Subject, colour
 
 
 def tuning(figure: Figure, subject: Subject) -> None:
-    """Against k, with a line for each α; or against α, if there is only one k."""
+    """Draws the index against k, with a line for each α; or against α, if there is only one k."""
     if not subject.table:
         raise invalid_parameter("kind", "tuning is for the result of tuning. Use another kind.")
-    best, index = choose(subject.table, subject.by), subject.by or "silhouette"
+    best = choose(subject.table, subject.by)
+    index = subject.by or "silhouette"
     rows = [(row.k, row.alpha, getattr(row.quality, index)) for row in (best, *subject.table)]
     numbers = np.array(rows, np.float64)
     ks, alphas, scores = numbers[1:].T
     along_alpha = len(set(ks)) == 1 and best.alpha is not None
 
     figure.set_size_inches(8, 4.5)
-    axes, shades = figure.subplots(), mpl.colormaps["viridis"]
+    axes = figure.subplots()
+    shades = mpl.colormaps["viridis"]
     if along_alpha or best.alpha is None:
         axes.plot(alphas if along_alpha else ks, scores, "o-", color=colour(0), markersize=4)
     else:
-        for alpha in (swept := np.unique(alphas)):
-            line, name = alphas == alpha, f"{alpha:g}"
+        tried = np.unique(alphas)
+        for alpha in tried:
+            line = alphas == alpha
+            name = f"{alpha:g}"
             axes.plot(ks[line], scores[line], "o-", c=shades(alpha), ms=3, lw=1.2, label=name)
-        if len(swept) <= MOST_IN_LEGEND:
+        if len(tried) <= MOST_IN_LEGEND:
             figure.legend(title="α", loc="outside right upper")
         else:
             figure.colorbar(mpl.cm.ScalarMappable(cmap=shades), ax=axes, label="α")
-    axes.plot(numbers[0, int(along_alpha)], numbers[0, 2], "o", ms=13, mfc="none", mec="red", mew=2)
+    best_k, best_alpha, best_score = numbers[0]
+    best_x = best_alpha if along_alpha else best_k
+    axes.plot(best_x, best_score, "o", ms=13, mfc="none", mec="red", mew=2)
     if not along_alpha:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_xlabel("α" if along_alpha else "k")

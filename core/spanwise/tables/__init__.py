@@ -7,7 +7,7 @@ from spanwise.data.gaps import Filled
 from spanwise.file_options import RecordOptions
 from spanwise.tables.aggregation import aggregate
 from spanwise.tables.interval_files import read_intervals
-from spanwise.tables.keys import distinct
+from spanwise.tables.keys import factorize
 from spanwise.tables.own_layout import dataset_table, table_of_parts
 from spanwise.tables.report import Changes, Reading
 from spanwise.tables.sources import Source
@@ -27,6 +27,13 @@ __all__ = [
 
 
 def warm_up() -> None:
-    """Compile the kernels that `aggregate` needs beyond those of `spanwise.warm_up`."""
-    distinct(pl.Series([0]))
+    """Compiles the kernels that `aggregate` needs, beyond those of `spanwise.warm_up`.
+
+    Without it they are compiled on first use.
+
+    Examples:
+        >>> from spanwise import tables
+        >>> tables.warm_up()
+    """
+    factorize(pl.Series([0]))
     summarise([Values(np.zeros(1), np.zeros(1, np.int64))], (1, 1), RecordOptions())

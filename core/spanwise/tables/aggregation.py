@@ -11,7 +11,7 @@ from spanwise.errors import invalid_parameter, quoted
 from spanwise.file_options import RecordOptions, taking
 from spanwise.resources import available_memory
 from spanwise.tables.formats import open_tables
-from spanwise.tables.keys import Coded, combine, in_natural_order, join_names
+from spanwise.tables.keys import CodedKeys, combine, in_natural_order, join_names
 from spanwise.tables.periods import check_periods, feature_periods, object_periods
 from spanwise.tables.records import Records
 from spanwise.tables.repairs import repair
@@ -34,16 +34,29 @@ class _Objects(NamedTuple):
 
 @taking(RecordOptions)
 def aggregate(path: Files, options: RecordOptions) -> Reading:
-    """Makes an object of each group of records, and says how they were read.
+    r"""Reads raw records, and makes one interval object of each group of them.
 
     Each cell keeps its bounds, mean and standard deviation, and each feature its histogram.
 
-    path: A file, or a list of them: delimited text, Excel, Parquet or NetCDF, each plain,
-        compressed or in an archive. An open file, or a pandas or Polars frame, may stand for one.
-    max_bytes: The most that they may unpack to.
+    Args:
+        path: A file, or a list of them: delimited text, Excel, Parquet or NetCDF, each plain,
+            compressed or in an archive. An open file, or a pandas or Polars frame, may stand for
+            one.
+
+    Returns:
+        The data, with a report of how they were read.
+
+    Examples:
+        >>> import io
+        >>> from spanwise import tables
+        >>> file = io.StringIO("station,temp\nOslo,1\nOslo,5\nRome,12\nRome,20\n")
+        >>> data = tables.aggregate(file, group_by="station").data
+        >>> list(data.ids), data.bounds.tolist()
+        (['Oslo', 'Rome'], [[[1.0, 5.0]], [[12.0, 20.0]]])
     """
     check_periods(options.objects_per, options.features_per)
-    sources, notes = unpack(path, options.members, options.max_bytes), Notes()
+    sources = unpack(path, options.members, options.max_bytes)
+    notes = Notes()
     records = Records(Stack(open_tables(sources, options, notes)), options, notes)
     objects = _group(records, options)
     records.check_pooling(objects.codes)
@@ -65,7 +78,7 @@ def aggregate(path: Files, options: RecordOptions) -> Reading:
         "ids": objects.ids,
         "keys": objects.keys,
         "features": features,
-        "classes": records.classes(Coded(objects.codes, objects.ids)),
+        "classes": records.classes(CodedKeys(objects.codes, objects.ids)),
         "histograms": np.vstack([each.histograms for each in summaries]),
     }
 
@@ -95,7 +108,8 @@ def _lacks_only_whole_objects(bounds: Floats) -> bool:
 
 def _group(records: Records, options: RecordOptions) -> _Objects:
     keys = records.keys
-    if records.dates is not None and (period := options.objects_per):
+    period = options.objects_per
+    if records.dates is not None and period:
         name = f"{period} of the date" if period in keys else period
         keys[name] = object_periods(records.dates, period, options.features_per)
     if not keys:
@@ -109,8 +123,8 @@ def _group(records: Records, options: RecordOptions) -> _Objects:
 def _divide(records: Records, options: RecordOptions) -> tuple[Ints | None, list[tuple[str, ...]]]:
     """Which of a column's features each record belongs to, and what those add to its name."""
     keys = []
-    if (key := records.features_by) is not None:
-        keys.append(in_natural_order(key))
+    if records.features_by is not None:
+        keys.append(in_natural_order(records.features_by))
     if records.dates is not None and options.features_per:
         keys.append(feature_periods(records.dates, options.features_per, options.objects_per))
     if not keys:
@@ -123,7 +137,8 @@ def _summarise(
     records: Records, cells: Ints, shape: tuple[int, int], options: RecordOptions, notes: Notes
 ) -> list[Summary]:
     """A summary for each column, or pair of columns."""
-    features, values = records.features, records.values(cells)
+    features = records.features
+    values = records.values(cells)
     summaries = map_in_parallel(
         lambda pair: summarise([values[at] for at in dict.fromkeys(pair[1:])], shape, options),
         features,
@@ -139,5 +154,5 @@ def _summarise(
                     f"{finding}. Use swap to exchange them. If they are no pair of bounds, name "
                     "them in columns.",
                 )
-            notes.say(f"Exchanged, as {finding}.")
+            notes.warn(f"Exchanged, as {finding}.")
     return summaries

@@ -27,7 +27,7 @@ _LONGEST_NAME = 300
 
 
 class Pair(NamedTuple):
-    """A feature, and the places of its columns. They are the same if a cell holds both bounds."""
+    """A feature's name, and the places of its columns: the same twice if one gives both bounds."""
 
     name: str
     lower: int
@@ -35,7 +35,7 @@ class Pair(NamedTuple):
 
 
 def pair_by_words(names: Mapping[int, str]) -> list[Pair]:
-    """Columns whose names differ only in words such as min and max."""
+    """Pairs the columns whose `names`, by place, differ only in words such as min and max."""
     sides = _sort_by_stem(names)
     pairs: list[Pair] = []
     taken: set[int] = set()
@@ -50,7 +50,7 @@ def pair_by_words(names: Mapping[int, str]) -> list[Pair]:
 
 
 def count_pairs(names: Iterable[str]) -> int:
-    """About how many `pair_by_words` would find, but never an error."""
+    """Estimates how many pairs `pair_by_words` would find, without ever raising an error."""
     return sum(map(all, _sort_by_stem(dict(enumerate(names))).values()))
 
 
@@ -80,8 +80,10 @@ def _match(
 
 
 def _readings(name: str) -> Iterator[tuple[int, str, str]]:
-    """Each way to read a name as a side, that side's lower word, and the feature's name."""
-    for side, word, spelling in _SPELLINGS if len(name) <= _LONGEST_NAME else ():
+    """Yields each way to split a name: its side, that side's lower word, and the feature's name."""
+    if len(name) > _LONGEST_NAME:
+        return
+    for side, word, spelling in _SPELLINGS:
         for found in spelling.finditer(name):
             before, after = name[: found.start()], name[found.end() :]
             if before.endswith(("(", "[")) and after.startswith((")", "]")):
@@ -91,7 +93,7 @@ def _readings(name: str) -> Iterator[tuple[int, str, str]]:
 
 
 def pair_by_repeats(names: Mapping[int, str]) -> list[Pair]:
-    """What a name given twice becomes: `x` and `x`, `x` and `x.1`, or `x.1` and `x.2`."""
+    """Pairs columns that were given one name: `x` and `x`, `x` and `x.1`, or `x.1` and `x.2`."""
     copies: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for place, name in names.items():
         numbered = re.fullmatch(r"(.+)\.(\d\d?)", name)
@@ -103,5 +105,5 @@ def pair_by_repeats(names: Mapping[int, str]) -> list[Pair]:
         # Apart, a name given twice is more likely the same bound of two features.
         twice = counts == (0, 0) and names[places[0]] == names.get(places[0] + 1)
         if stem and (twice or counts in ((0, 1), (1, 2))):
-            pairs.append(Pair(names[places[0]].removesuffix(".1"), *places))
+            pairs.append(Pair(names[places[0]].removesuffix(".1"), places[0], places[1]))
     return pairs

@@ -11,7 +11,7 @@ from spanwise.tables.bound_names import Pair, pair_by_repeats, pair_by_words
 from spanwise.tables.cells import WHOLE_PAIR, Kind, are_bare_pairs, kind_of
 from spanwise.tables.header import ID_NAMES, RSDA_MARKER, is_rsda_interval
 from spanwise.tables.report import Notes
-from spanwise.tables.table import Head
+from spanwise.tables.table import TableHead
 
 _CLASS_NAMES = ("class", "classes", "label")
 _FLAGS = re.compile(r"flags?|attributes?|quality|(?<![a-z])qc(?![a-z])", re.IGNORECASE)
@@ -29,27 +29,29 @@ class Roles(NamedTuple):
     histograms: Sequence[int] = ()
 
 
-class Chosen(NamedTuple):
-    """The columns that the options name."""
+class ChosenColumns(NamedTuple):
+    """The places of the columns that `id_column`, `class_column` and `ignore_columns` name."""
 
     ids: int | None
     classes: int | None
     unwanted: list[int]
 
 
-def find_chosen(table: Head, options: IntervalOptions) -> Chosen:
-    ids, classes = (
-        None if name is None else table.find(option, name, or_file=True)
-        for option, name in (
-            ("id_column", options.id_column),
-            ("class_column", options.class_column),
-        )
-    )
+def find_chosen(table: TableHead, options: IntervalOptions) -> ChosenColumns:
+    """Looks up the columns that the options name."""
+    ids = classes = None
+    if options.id_column is not None:
+        ids = table.find("id_column", options.id_column, or_file=True)
+    if options.class_column is not None:
+        classes = table.find("class_column", options.class_column, or_file=True)
     unwanted = {table.find("ignore_columns", name) for name in options.ignore_columns}
-    return Chosen(ids, classes, sorted(unwanted))
+    return ChosenColumns(ids, classes, sorted(unwanted))
 
 
-def assign_roles(table: Head, chosen: Chosen, options: IntervalOptions, notes: Notes) -> Roles:
+def assign_roles(
+    table: TableHead, chosen: ChosenColumns, options: IntervalOptions, notes: Notes
+) -> Roles:
+    """Decides each column's role from its name and first cells, beyond those already `chosen`."""
     ids, classes, unwanted = chosen
     if any(is_rsda_interval(_rsda_marker(table, at)) for at in table.places):
         return _rsda_roles(table, chosen, notes)
@@ -84,21 +86,21 @@ def assign_roles(table: Head, chosen: Chosen, options: IntervalOptions, notes: N
     unused = _without(free, features)
     ignored = [at for at, name in unused.items() if name or any(table.samples[at])]
     if lone := [table.title(at) for at in ignored if at in numeric]:
-        notes.say(
+        notes.warn(
             f"Left out, as no column gives their other bound: {listed(lone)}. To use a column of "
             "single values, give it twice, as x_min and x_max."
         )
     unsure = [at for at in ignored if at not in numeric and _is_unclear(table, at)]
     if titles := [table.title(at) for at in unsure if not _FLAGS.search(table.names[at])]:
-        notes.say(f"Left out, as their first rows are not plain intervals: {listed(titles)}.")
+        notes.warn(f"Left out, as their first rows are not plain intervals: {listed(titles)}.")
     features.sort(key=lambda pair: min(pair.lower, pair.upper))
     return Roles(
         _named_apart(features), ids, classes, list(map(table.title, sorted(ignored + unwanted)))
     )
 
 
-def pairs_of_numbers(table: Head, names: Mapping[int, str]) -> list[Pair]:
-    """Among `names`, the columns that words such as min and max pair, if they may hold numbers."""
+def pairs_of_numbers(table: TableHead, names: Mapping[int, str]) -> list[Pair]:
+    """Pairs columns among `names` by words such as min and max, if they may hold numbers."""
     return [pair for pair in pair_by_words(names) if holds_numbers(table, pair)]
 
 
@@ -107,8 +109,11 @@ def _without(names: Mapping[int, str], features: list[Pair]) -> dict[int, str]:
     return {at: name for at, name in names.items() if at not in used}
 
 
-def holds_numbers(table: Head, pair: Pair) -> bool:
-    """`from` and `to` may be towns. `12 kg` counts, so that it is refused and not passed over."""
+def holds_numbers(table: TableHead, pair: Pair) -> bool:
+    """Returns whether a pair of columns may hold numbers; `from` and `to` could be towns.
+
+    `12 kg` counts as a number here, so that it is refused later and not passed over.
+    """
     if Kind.NUMBER in (table.kind(pair.lower), table.kind(pair.upper)):
         return True
     if _FLAGS.search(pair.name):
@@ -116,14 +121,14 @@ def holds_numbers(table: Head, pair: Pair) -> bool:
     return table.might_be_numbers(pair.lower) and table.might_be_numbers(pair.upper)
 
 
-def _holds_intervals(table: Head, place: int) -> bool:
-    """Most of them may have no width, and be written as single values."""
+def _holds_intervals(table: TableHead, place: int) -> bool:
+    """Returns whether a column holds intervals, even if most are written as single values."""
     if table.kind(place) != Kind.NUMBER:
         return table.kind(place) == Kind.INTERVAL
     return Kind.INTERVAL in map(kind_of, table.samples[place])
 
 
-def _is_unclear(table: Head, place: int) -> bool:
+def _is_unclear(table: TableHead, place: int) -> bool:
     return table.might_be_numbers(place) or Kind.INTERVAL in map(kind_of, table.samples[place])
 
 
@@ -131,9 +136,14 @@ def _named(names: Mapping[int, str], usual: tuple[str, ...]) -> int | None:
     return next((at for word in usual for at in names if names[at].casefold() == word), None)
 
 
-def _guess_ids(table: Head, free: Mapping[int, str]) -> int | None:
-    """One named as ids are; or a named index; or text that differs in each row; or row numbers."""
-    if (named := _named(free, ID_NAMES)) is not None and any(table.samples[named]):
+def _guess_ids(table: TableHead, free: Mapping[int, str]) -> int | None:
+    """Guesses the column of ids.
+
+    It prefers a usual name for ids, then a named index, then text that differs in each row, and
+    last an unnamed column.
+    """
+    named = _named(free, ID_NAMES)
+    if named is not None and any(table.samples[named]):
         return named
     if len(table.labels) == 1 and free.get(table.labels[0]):
         return table.labels[0]
@@ -147,7 +157,7 @@ def _guess_ids(table: Head, free: Mapping[int, str]) -> int | None:
     return next(iter(texts or unnamed), None)
 
 
-def _pair_by_layout(table: Head, places: list[int], layout: str) -> list[Pair]:
+def _pair_by_layout(table: TableHead, places: list[int], layout: str) -> list[Pair]:
     if len(places) % 2:
         raise invalid_parameter(
             "layout",
@@ -160,7 +170,7 @@ def _pair_by_layout(table: Head, places: list[int], layout: str) -> list[Pair]:
 
 
 def _whole_pairs(
-    table: Head,
+    table: TableHead,
     numeric: Mapping[int, str],
     features: list[Pair],
     decimal: str | None,
@@ -181,12 +191,15 @@ def _whole_pairs(
                 f"{quoted(cells[0])} could be one number or an interval. For intervals, set "
                 "decimal to point. For numbers, set layout to pairs or blocks.",
             )
-        notes.say(f"Cells such as {quoted(cells[0])} were read as [lower, upper].")
+        notes.warn(f"Cells such as {quoted(cells[0])} were read as [lower, upper].")
     return [Pair(table.title(at), at, at) for at in places]
 
 
 def _could_be_intervals(cells: Sequence[str]) -> bool:
-    """Nearly all in order, and no upper bound written with a 0 before it, as decimals can be."""
+    """Returns whether cells such as `1,2` could be intervals, and not only decimal numbers.
+
+    Nearly all must be in order, and no upper bound may have a leading 0, as decimals can.
+    """
     found = [WHOLE_PAIR.fullmatch(cell) for cell in cells if re.search(r"\d", cell)]
     bounds = [each.groups() for each in found if each and each[1].isascii()]
     if any(len(upper) > 1 and upper.startswith("0") for _, upper in bounds):
@@ -194,7 +207,7 @@ def _could_be_intervals(cells: Sequence[str]) -> bool:
     return 4 * sum(float(lower) <= float(upper) for lower, upper in bounds) > 3 * len(found)
 
 
-def _nothing_found(table: Head, numeric: list[int]) -> Exception:
+def _nothing_found(table: TableHead, numeric: list[int]) -> Exception:
     if len(numeric) > 1:
         return invalid_parameter(
             "layout",
@@ -219,7 +232,7 @@ def _named_apart(features: list[Pair]) -> list[Pair]:
     ]
 
 
-def _rsda_marker(table: Head, place: int) -> str:
+def _rsda_marker(table: TableHead, place: int) -> str:
     """A column's name if that is RSDA's marker; or its cells', since R renames `$I` to `X.I`."""
     name, cells = table.names[place], table.samples[place]
     if RSDA_MARKER.fullmatch(name):
@@ -227,11 +240,13 @@ def _rsda_marker(table: Head, place: int) -> str:
     return cells[0] if cells and all(map(RSDA_MARKER.fullmatch, cells)) else ""
 
 
-def _rsda_roles(table: Head, chosen: Chosen, notes: Notes) -> Roles:
-    """RSDA starts each variable with a column that gives its type: `$I` for an interval."""
-    (ids, classes, unwanted), width = chosen, len(table.names)
+def _rsda_roles(table: TableHead, chosen: ChosenColumns, notes: Notes) -> Roles:
+    """Assigns the roles in an RSDA file, where a marker such as `$I` starts each variable."""
+    ids, classes, unwanted = chosen
+    width = len(table.names)
     markers = {at: marker for at in table.places if (marker := _rsda_marker(table, at))}
-    features, others = [], list(range(min(markers)))
+    features = []
+    others = list(range(min(markers)))
     for start, stop in zip(markers, [*list(markers)[1:], width], strict=True):
         own = range(start + 1, stop)
         if is_rsda_interval(markers[start]) and len(own) > 1 and own[0] not in unwanted:
@@ -246,5 +261,5 @@ def _rsda_roles(table: Head, chosen: Chosen, notes: Notes) -> Roles:
     left = [at for at in others if at not in (ids, classes)]
     ignored = [table.title(at) for at in left if table.names[at] or any(table.samples[at])]
     if ignored:
-        notes.say(f"Left out, as they are not intervals: {listed(ignored)}.")
+        notes.warn(f"Left out, as they are not intervals: {listed(ignored)}.")
     return Roles(_named_apart(features), ids, classes, ignored)

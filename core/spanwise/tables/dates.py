@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from spanwise._engine.arrays import Flags, Ints
 from spanwise.errors import MAX_FAULTS, Fault, InputError, invalid_parameter, quoted
-from spanwise.tables.cells import is_nothing
-from spanwise.tables.keys import Coded, combine, distinct, tidy_texts
+from spanwise.tables.cells import is_missing
+from spanwise.tables.keys import CodedKeys, combine, factorize, tidy_texts
 from spanwise.tables.report import Notes
 
-Moments = NDArray[np.datetime64]
+Timestamps = NDArray[np.datetime64]
 
 _ISO_OR_EMPTY = r"^(?:[0-9]{4}-[0-9]{2}-[0-9]{2})?$"
 _CLOCK = r"(?:t|,?\s+)(\d\d?):(\d\d)?:?(\d\d)?(?:[.,]\d+)?\s*(?:([ap])\.?m)?.*$"
@@ -40,20 +40,23 @@ _SECONDS_PER_DAY = 86_400
 
 
 class Dates(NamedTuple):
-    """A code for each record, and each code's moment in its own time zone, or NaT for none."""
+    """A column of dates, with each distinct date stored once."""
 
     codes: Ints
-    moments: Moments
+    """Each record's index into `timestamps`."""
+    timestamps: Timestamps
+    """The dates and times, each in its own time zone, or NaT for none."""
 
     @property
     def gaps(self) -> Flags:
-        return np.isnat(self.moments)[self.codes]
+        """Whether each record lacks a date."""
+        return np.isnat(self.timestamps)[self.codes]
 
 
 def read_dates(
     column: pl.Series, unit: str, order: str | None, locate: Callable[[int], str], notes: Notes
 ) -> Dates:
-    """The dates in `column`, cut to whole `unit`s: NumPy's Y, M, D, h or s.
+    """Parses the dates in `column`, cut to whole `unit`s: NumPy's Y, M, D, h or s.
 
     `order` is the option `date_order`, and `locate` names a row for a message.
     """
@@ -61,13 +64,13 @@ def read_dates(
         if column.dtype == pl.Datetime:
             column = column.dt.replace_time_zone(None)
             column = column if unit in "hs" else column.dt.date()
-        codes, values = distinct(column.dt.truncate("1h") if unit == "h" else column)
+        codes, values = factorize(column.dt.truncate("1h") if unit == "h" else column)
         return Dates(codes, values.to_numpy().astype(f"M8[{unit}]"))
 
-    codes, values = distinct(column if unit == "s" else _without_minutes(column, unit))
+    codes, values = factorize(column if unit == "s" else _without_minutes(column, unit))
     spellings = tidy_texts(values)
     texts = spellings.str.normalize("NFKC").str.to_lowercase()
-    given = ~is_nothing(spellings).to_numpy()
+    given = ~is_missing(spellings).to_numpy()
 
     def refuse(which: Flags, problem: str) -> None:
         if which.any():
@@ -90,14 +93,14 @@ def read_dates(
 
 
 def join_date_parts(
-    parts: list[Coded], second_name: str, unit: str, locate: Callable[[int], str]
+    parts: list[CodedKeys], second_name: str, unit: str, locate: Callable[[int], str]
 ) -> Dates:
-    """As `read_dates`, from columns of the year and the month, and perhaps the day and the hour.
+    """Does as `read_dates`, from columns of year and month, and perhaps day and hour.
 
     If `second_name` says so, the second is the day of the year, in place of the month and the day.
     """
     counts_days = bool(_DAY_OF_YEAR.search(second_name))
-    size = len(parts) + counts_days
+    size = len(parts) + 1 if counts_days else len(parts)
     if not "YMDh".index(unit) < size <= 4:
         finding = "too many columns" if size > 4 else "too few columns for these periods"
         raise invalid_parameter("date_parts", f"has {finding}. Give year, month, day and hour.")
@@ -108,11 +111,11 @@ def join_date_parts(
         numbers = ([year, *_month_and_day(year, day), *hour] for year, day, *hour in numbers)
     texts = pl.Series([form.format(*each) if all(each) else "" for each in numbers])
     found = read_dates(texts, unit, "ymd", lambda at: locate(int(np.argmax(codes == at))), Notes())
-    return Dates(found.codes[codes], found.moments)
+    return Dates(found.codes[codes], found.timestamps)
 
 
 def _month_and_day(year: str, day: str) -> list[str]:
-    """Or, if there is no such day, parts that make no date."""
+    """Converts a day of the year. If there is no such day, returns parts that make no date."""
     with suppress(ValueError, OverflowError):
         found = date(int(year), 1, 1) + timedelta(int(day) - 1)
         if found.year == int(year):
@@ -120,13 +123,16 @@ def _month_and_day(year: str, day: str) -> list[str]:
     return ["day", day]
 
 
-def _count_gaps(moments: Moments) -> int:
-    return int(np.isnat(moments).sum())
+def _count_gaps(timestamps: Timestamps) -> int:
+    return int(np.isnat(timestamps).sum())
 
 
 def _without_minutes(column: pl.Series, unit: str) -> pl.Series:
-    """Or each record might be a date of its own."""
-    if column.dtype != pl.String or not (first := column.head(1000)).str.contains(":").any():
+    """Cuts each text after its hour, or every record could be a distinct date to parse."""
+    if column.dtype != pl.String:
+        return column
+    first = column.head(1000)
+    if not first.str.contains(":").any():
         return column
     if first.str.contains(r"^\d{8}:").any():  # that colon comes before the hour
         return column
@@ -136,14 +142,14 @@ def _without_minutes(column: pl.Series, unit: str) -> pl.Series:
     return column.str.head((colon + 1).fill_null(column.str.len_bytes()))
 
 
-def _from_serials(texts: pl.Series) -> Moments:
+def _from_serials(texts: pl.Series) -> Timestamps:
     days = texts.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
     seconds = np.where((days > 60) & (days < 1e5), np.round(days * _SECONDS_PER_DAY), np.nan)
-    moments: Moments = _EXCEL_EPOCH + seconds.astype("m8[s]")
-    return moments
+    timestamps: Timestamps = _EXCEL_EPOCH + seconds.astype("m8[s]")
+    return timestamps
 
 
-def _readings(texts: pl.Series, unit: str, order: str | None) -> list[Moments]:
+def _readings(texts: pl.Series, unit: str, order: str | None) -> list[Timestamps]:
     """The moments under each order of day, month and year that the texts may be in."""
     if texts.str.contains(_ISO_OR_EMPTY).all():
         return [_parse(texts)]
@@ -154,26 +160,28 @@ def _readings(texts: pl.Series, unit: str, order: str | None) -> list[Moments]:
     days = texts.str.replace(_CLOCK, "")
     if unit != "Y":  # a year alone does not say which month
         days = days.str.replace(r"^\d+$", "")
-    codes, days = distinct(days)
+    codes, days = factorize(days)
     clock = _times_of_day(texts) if unit in "hs" else np.timedelta64(0, "s")
     orders = [order] if order else _possible_orders(days)
     return [_parse(_with_centuries(_year_first(days, each)))[codes] + clock for each in orders]
 
 
 def _year_first(days: pl.Series, order: str) -> pl.Series:
-    """What cannot be in that order becomes empty, or pandas would try another."""
+    """Rewrites dates from `order` to year first. Others are emptied, or pandas would guess."""
     ordered = days.str.replace(_THREE_NUMBERS, _IN_ORDER[order])
     return ordered.str.replace(r"^\d+-(?:(?:1[3-9]|[2-9]\d)-\d+|\d+-(?:\d{4}|3[2-9]|[4-9]\d))$", "")
 
 
 def _possible_orders(days: pl.Series) -> list[str]:
-    """Nobody writes the month first with points. A short year may be first with dashes, or if the
+    """Lists the orders of day, month and year that the dates may be in.
+
+    Nobody writes the month first with points. A short year may be first with dashes, or if the
     records are then in better order.
     """
-    open_ = days.filter(days.str.contains(_THREE_NUMBERS))
-    if open_.is_empty():
+    ambiguous = days.filter(days.str.contains(_THREE_NUMBERS))
+    if ambiguous.is_empty():
         return ["dmy"]
-    parts = open_.str.extract_groups(_THREE_NUMBERS).struct.unnest()
+    parts = ambiguous.str.extract_groups(_THREE_NUMBERS).struct.unnest()
     numbers = parts.cast(pl.Int64, strict=False).fill_null(0).to_numpy()
 
     def disorder(order: str) -> int:
@@ -182,25 +190,26 @@ def _possible_orders(days: pl.Series) -> list[str]:
         steps = np.diff(numbers @ [100 ** "dmy".index(part) for part in order])
         return int(min((steps < 0).sum(), (steps > 0).sum()))
 
-    orders = ["dmy"] if open_.str.contains(r"^\d\d?\.\d").any() else ["dmy", "mdy"]
-    if open_.str.contains(r"^\d\d-\d").any() or disorder("ymd") < min(map(disorder, orders)):
+    orders = ["dmy"] if ambiguous.str.contains(r"^\d\d?\.\d").any() else ["dmy", "mdy"]
+    if ambiguous.str.contains(r"^\d\d-\d").any() or disorder("ymd") < min(map(disorder, orders)):
         orders.append("ymd")
     return orders
 
 
-def _parse(days: pl.Series) -> Moments:
+def _parse(days: pl.Series) -> Timestamps:
     import pandas as pd  # here, since a table of intervals has no need of it
 
     with warnings.catch_warnings(action="ignore"):
         parsed = pd.to_datetime(days.to_list(), format="mixed", errors="coerce", utc=True)
-    moments: Moments = parsed.tz_localize(None).to_numpy().astype("M8[D]")
-    moments[moments < np.datetime64("0002")] = "NaT"  # pandas' year 1 stands for no year
-    return moments
+    timestamps: Timestamps = parsed.tz_localize(None).to_numpy().astype("M8[D]")
+    timestamps[timestamps < np.datetime64("0002")] = "NaT"  # pandas' year 1 stands for no year
+    return timestamps
 
 
 def _with_centuries(days: pl.Series) -> pl.Series:
-    """Records are of the past, so a two-digit year is. Words, such as `today`, are no dates."""
-    text, this_year = pl.first(), date.today().year
+    """Puts two-digit years in the past, as records are, and empties words such as `today`."""
+    text = pl.first()
+    this_year = date.today().year
     for before, after in ((r"^", r"-\d\d?-\d\d?$"), (r"[a-z].*[\s,./-]", r"$")):
         pattern = rf"({before})(\d\d)({after})"
         short = pl.first().str.extract(pattern, 2).cast(pl.Int32)
@@ -213,7 +222,7 @@ def _with_centuries(days: pl.Series) -> pl.Series:
 
 
 def _times_of_day(texts: pl.Series) -> NDArray[np.timedelta64]:
-    """A date with no time is at midnight, and 24:00 is the next one."""
+    """Parses the time in each text. Without one it is midnight, and 24:00 is the next midnight."""
     *numbers, half = texts.str.extract_groups(_CLOCK).struct.unnest()
     hours, minutes, seconds = (each.cast(pl.Int64).fill_null(0).to_numpy() for each in numbers)
     hours = np.where(half.is_null(), hours, hours % 12 + 12 * half.eq_missing("p").to_numpy())

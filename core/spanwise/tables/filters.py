@@ -12,12 +12,12 @@ import polars as pl
 from spanwise._engine.arrays import Flags
 from spanwise.errors import InputError, invalid_parameter, listed, quoted
 from spanwise.file_options import RecordOptions
-from spanwise.tables.cells import USUAL_NOTHING, Kind, kind_of
+from spanwise.tables.cells import MISSING_WORDS, Kind, kind_of
 from spanwise.tables.dates import read_dates
-from spanwise.tables.keys import Coded, fold_case, settle_case, tidy_texts
+from spanwise.tables.keys import CodedKeys, fold_case, resolve_case, tidy_texts
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows, whole_cells
-from spanwise.tables.table import Head
+from spanwise.tables.table import TableHead
 
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<=": operator.le,
@@ -36,7 +36,7 @@ _UNITS = {
 
 
 class Condition(NamedTuple):
-    """`text` as it was given, and its parts."""
+    """One condition: its `text` as given, its column's place, its comparison and its value."""
 
     text: str
     place: int
@@ -44,8 +44,11 @@ class Condition(NamedTuple):
     value: str
 
 
-def parse_condition(text: str, head: Head) -> Condition:
-    """A column's name may have a sign in it too, so each is tried until the name fits."""
+def parse_condition(text: str, head: TableHead) -> Condition:
+    """Parses a condition such as `year>=1990`, on a column of `head`.
+
+    A column's name may contain a sign too, so each sign is tried until the name before it fits.
+    """
     signs = list(_SIGN.finditer(text))[:20]
     if not signs:
         raise invalid_parameter(
@@ -60,7 +63,7 @@ def parse_condition(text: str, head: Head) -> Condition:
 
 
 class Filter:
-    """Leaves in `rows` those that meet conditions. `keys` and `dates` are places of columns."""
+    """Removes from `rows` those that fail conditions. `keys` and `dates` are columns' places."""
 
     def __init__(
         self, rows: Rows, keys: Collection[int], dates: list[int], options: RecordOptions
@@ -68,6 +71,7 @@ class Filter:
         self._rows, self._keys, self._dates, self._options = rows, keys, dates, options
 
     def apply(self, conditions: list[Condition]) -> None:
+        """Keeps the rows that meet all `conditions`, and refuses one that leaves no row."""
         # Equalities first, since they may take out rows whose cells could not be compared.
         for condition in sorted(conditions, key=lambda each: each.sign in _COMPARISONS):
             met = self._test(condition)
@@ -81,9 +85,13 @@ class Filter:
             self._rows.keep(met)
 
     def _test(self, condition: Condition) -> Flags:
-        """An empty cell meets only `!=`, or `=` with no value."""
+        """Flags the rows that meet a condition.
+
+        An empty cell meets only `!=`, or `=` with no value.
+        """
         _, place, sign, value = condition
-        compare, number = _COMPARISONS.get(sign), _as_number(value)
+        compare = _COMPARISONS.get(sign)
+        number = _as_number(value)
         if value and self._holds_dates(condition):
             met = self._test_dates(condition, compare or operator.eq)
         elif compare is None:
@@ -114,33 +122,36 @@ class Filter:
         )
         order, rows, place = self._options.date_order, self._rows, condition.place
         try:
-            limit = read_dates(pl.Series([condition.value]), unit, order, str, Notes()).moments[0]
+            limit = read_dates(pl.Series([condition.value]), unit, order, str, Notes()).timestamps[
+                0
+            ]
         except InputError:
             raise _not_a("date, written as 2024-01-31", condition) from None
-        codes, moments = read_dates(
+        codes, timestamps = read_dates(
             rows.column(place), unit, order, lambda row: rows.locate(row, [place]), Notes()
         )
-        met: Flags = compare(moments, limit)[codes]
+        met: Flags = compare(timestamps, limit)[codes]
         return met
 
     def _test_equality(self, condition: Condition) -> Flags:
-        """Numbers are equal by size. But among keys, 007 and 7 are two."""
+        """Flags the equal cells. Numbers are equal by value, but among keys 007 is not 7."""
         _, place, _, value = condition
         codes, names = self._rows.coded(place)
         alike = [name for name in names if fold_case(name) == fold_case(value)]
         key_case = self._options.key_case
-        settle_case(Coded(codes[:0], alike), self._rows.head.title(place), key_case, Notes())
+        resolve_case(CodedKeys(codes[:0], alike), self._rows.head.title(place), key_case, Notes())
         equal = {value} if key_case == "keep" else set(alike)
         is_key = place in self._keys or re.fullmatch(r"0\d+", value)
-        if (number := _as_number(value)) is not None and not (alike and is_key):
+        number = _as_number(value)
+        if number is not None and not (alike and is_key):
             equal |= {name for name in names if _as_number(name) == number}
         if not value:
-            equal |= {name for name in names if name.lower() in USUAL_NOTHING and not is_key}
+            equal |= {name for name in names if name.lower() in MISSING_WORDS and not is_key}
         return np.array([name in equal for name in names])[codes]
 
 
 def _as_number(text: str) -> Decimal | None:
-    """Exactly, since long ids differ beyond the digits of a float."""
+    """Parses a number exactly, since long ids differ beyond the digits of a float."""
     try:
         number = Decimal(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except InvalidOperation:

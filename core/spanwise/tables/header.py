@@ -26,6 +26,8 @@ _IF_NOT = "If that is wrong, set header_row."
 
 
 class Header(NamedTuple):
+    """A table's column names, and where they and the data lie."""
+
     names: list[str]
     above: int
     """How many rows come before the names."""
@@ -40,7 +42,7 @@ class Header(NamedTuple):
     warnings: list[str]
 
 
-class _Likeness(NamedTuple):
+class _HeaderScore(NamedTuple):
     """How much a row looks like the header, with the weightiest sign first."""
 
     is_rsda: bool
@@ -53,11 +55,13 @@ class _Likeness(NamedTuple):
 
 
 def find_header(rows: Sequence[Row], number: int | None, spaced: bool = False) -> Header:
-    """`number` is the header's row if the caller has said, counting from 1; 0 if there is none.
+    """Finds the header among a table's first `rows`.
 
-    `spaced` says that spaces part the cells, so that a comment's words look like names.
+    Args:
+        number: The header's row if the caller has said, counting from 1; 0 if there is none.
+        spaced: Whether spaces part the cells, so that a comment's words look like names.
     """
-    top = _Top(rows, ("#", "%") if spaced else ("#",))
+    top = _FirstRows(rows, ("#", "%") if spaced else ("#",))
     if number is not None and number != 0 and number - 1 not in top.rows:
         raise invalid_parameter(
             "header_row", f"must be a filled row among the first {len(rows)}, or 0 for no header."
@@ -67,7 +71,9 @@ def find_header(rows: Sequence[Row], number: int | None, spaced: bool = False) -
         place = next((at for at in top.rows if at >= place and not top.is_comment(at)), place)
         width = max(len(row) for at, row in top.rows.items() if at >= place)
         names = [f"column {at + 1}" for at in range(width)]
-        said = [f"No header was found, so row {place + 1} is data. {_IF_NOT}"] * (number is None)
+        said = []
+        if number is None:
+            said.append(f"No header was found, so row {place + 1} is data. {_IF_NOT}")
         return Header(names, place, place, [], [], top.values, said)
     header = top.read(place)
     if number is None and sum(top.is_data(at) for at in top.rows if at < place) > 1:
@@ -76,10 +82,12 @@ def find_header(rows: Sequence[Row], number: int | None, spaced: bool = False) -
 
 
 def is_rsda_interval(name: str) -> bool:
-    return bool((marker := RSDA_MARKER.fullmatch(name)) and marker[1] in "Ii")
+    """Returns whether a column's name is RSDA's marker for an interval."""
+    marker = RSDA_MARKER.fullmatch(name)
+    return marker is not None and marker[1] in "Ii"
 
 
-class _Top:
+class _FirstRows:
     """The filled ones among a table's first rows, by their places."""
 
     def __init__(self, rows: Sequence[Row], comment_marks: tuple[str, ...]) -> None:
@@ -95,45 +103,50 @@ class _Top:
         # The later rows give the width, since a long title may have numbers of its own.
         widths = [len(row) for row in data[len(data) // 2 :]]
         self.width = Counter(widths).most_common(1)[0][0]
-        columns = islice(zip_longest(*data, fillvalue=Kind.NOTHING), max(widths))
+        columns = islice(zip_longest(*data, fillvalue=Kind.MISSING), max(widths))
         self.usual = [usual_kind(list(column)) for column in columns]
         self.values = [at for at, kind in enumerate(self.usual) if kind in _VALUES]
 
     def guess(self) -> tuple[int, bool]:
-        """The table's first row, and whether it is a header."""
-        scores: dict[int, _Likeness] = {}
-        places, names_bounds = list(self.rows), False
+        """Guesses the table's first row, and whether that is a header."""
+        scores: dict[int, _HeaderScore] = {}
+        places = list(self.rows)
+        names_bounds = False
         for order, place in enumerate(places[:MOST_TITLE_ROWS]):
             if self.is_data(place) and names_bounds:
                 break  # so that a second table below cannot win
-            scores[place] = score = self._likeness(place, places[order + 1 : order + 3])
+            scores[place] = score = self._score(place, places[order + 1 : order + 3])
             names_bounds |= score.is_rsda or score.pairs > 0
         place = max(scores, key=scores.__getitem__)
         best = scores[place]
         if best.is_rsda or best.pairs or 2 * best.words_over_values > len(self.values):
             return place, True
         # No names where the values are, so the table starts at its first full row.
-        widths = {at: len(row) - row.count(Kind.NOTHING) for at, row in self.kinds.items()}
+        widths = {at: len(row) - row.count(Kind.MISSING) for at, row in self.kinds.items()}
         place = next(at for at, width in widths.items() if 2 * width >= max(widths.values()))
         return place, not self.is_data(place) or self._has_numbers_for_names(place)
 
     def is_comment(self, place: int) -> bool:
+        """Returns whether a row starts with a comment mark, and is no data."""
         return self.rows[place][0].startswith(self._marks) and not self.is_data(place)
 
     def is_remark(self, place: int) -> bool:
-        """A comment whose words are not one for each column, after a mark that stands alone."""
+        """Returns whether a row is a lone comment mark, and then not one word for each column."""
         row = self.rows[place]
         return row[0] in self._marks and len(row) not in (self.width, self.width + 1)
 
     def is_data(self, place: int) -> bool:
-        found = [kind for kind in self._over_values(self.kinds[place]) if kind != Kind.NOTHING]
-        return 2 * len(found) >= len(self.values) > 0 and not self._odd(place)
+        """Returns whether a row fills at least half the columns of values, each as is usual."""
+        found = [kind for kind in self._over_values(self.kinds[place]) if kind != Kind.MISSING]
+        return 2 * len(found) >= len(self.values) > 0 and not self._count_unusual(place)
 
     def read(self, place: int) -> Header:
-        names, warnings, last = self.rows[place], [], place
-        if (
-            names[0] in self._marks and len(names) == self.width + 1
-        ):  # a header written as a comment
+        """Reads the header at `place`, with any second row of names and any rows of units."""
+        names = self.rows[place]
+        warnings = []
+        last = place  # the header's last row
+        is_commented_out = names[0] in self._marks and len(names) == self.width + 1
+        if is_commented_out:
             names = names[1:]
         if merged := self._under_merged_cells(place):
             names = merged
@@ -172,34 +185,35 @@ class _Top:
 
     @staticmethod
     def _has_row_names(rows: list[list[str]], width: int) -> bool:
-        """Each has a cell more than the header, and that is not a remark at its end."""
+        """Returns whether each row has one cell more than the header, and not as a remark."""
         if {len(row) for row in rows} != {width + 1} or not any(row[-1] for row in rows):
             return False
         return len({row[0] for row in rows}) == len(rows) or any(is_value(row[-1]) for row in rows)
 
     def _index_names(self, place: int) -> list[str]:
-        """Under two rows of names, pandas gives its index's names a row of their own."""
+        """Returns the index's names, if this is the row that pandas gives them in a header."""
         row, first = self.rows.get(place, []), self.values[0]
         return row[:first] if any(row[:first]) and not any(row[first:]) else []
 
     def _over_values(self, cells: Sequence[Kind]) -> list[Kind]:
         return [cells[at] for at in self.values if at < len(cells)]
 
-    def _odd(self, place: int) -> int:
-        """Its cells that are not what their column of values usually holds."""
+    def _count_unusual(self, place: int) -> int:
+        """Counts a row's cells that are not what their column of values usually holds."""
         pairs = zip(
             self._over_values(self.kinds[place]), self._over_values(self.usual), strict=False
         )
-        return sum(own not in (usual, Kind.NOTHING) for own, usual in pairs)
+        return sum(own not in (usual, Kind.MISSING) for own, usual in pairs)
 
-    def _likeness(self, place: int, following: list[int]) -> _Likeness:
-        """A header names bounds, and has text where the rows below have values."""
+    def _score(self, place: int, following: list[int]) -> _HeaderScore:
+        """Scores a row as a header, which names bounds and has text above the values."""
         row, kinds = self.rows[place], self.kinds[place]
         over = self.values or range(len(row))
         pairs = count_pairs(row[at] for at in over if at < len(row) and kinds[at] == Kind.TEXT)
-        odd = self._odd(place)
-        fits = self.width - 1 <= len(row) <= self.width + (row[0] in self._marks)
-        return _Likeness(
+        odd = self._count_unusual(place)
+        widest = self.width + 1 if row[0] in self._marks else self.width
+        fits = self.width - 1 <= len(row) <= widest
+        return _HeaderScore(
             any(map(is_rsda_interval, row)) and not self.is_data(place),
             fits and (pairs > 0 or 2 * odd > len(self.values) > 0),
             pairs,
@@ -210,7 +224,7 @@ class _Top:
         )
 
     def _has_numbers_for_names(self, place: int) -> bool:
-        """Such as years, or the 0, 1, 2, 3 of columns that were never named."""
+        """Returns whether a row's numbers are names: years, or the 0, 1, 2 of unnamed columns."""
 
         def numbers(at: int) -> list[str]:
             return [
@@ -260,7 +274,7 @@ class _Top:
         return [whole.get(at) or name or spread[at] for at, name in enumerate(features)]
 
     def _is_units(self, place: int) -> bool:
-        """Words where the values should be, and no object's name beside them."""
+        """Returns whether a row has words where the values should be, and no object's name."""
         row = self.rows.get(place, [])
         units = [row[at] for at in self.values if at < len(row) and row[at]]
         names = [at for at in range(len(row)) if at not in self.values]
@@ -274,7 +288,7 @@ class _Top:
         )
 
     def _names_no_object(self, cell: str, column: int) -> bool:
-        """Such as `units`, or `UTC` above dates."""
+        """Returns whether a cell is a word such as `units`, or `UTC` above dates."""
         last = list(self.rows.values())[-1]
         is_over_dates = column < len(last) and re.match(r"\d+[-./]\d+[-./]\d", last[column])
         return cell.casefold() in ("", "-", "unit", "units") or bool(

@@ -8,14 +8,14 @@ import polars as pl
 
 
 def is_table(value: object) -> bool:
-    """Whether `value` is a pandas or Polars frame or Series, or a Polars query."""
+    """Returns whether `value` is a pandas or Polars frame or Series, or a Polars query."""
     return isinstance(value, pl.LazyFrame) or (
         hasattr(value, "to_numpy") and hasattr(value, "head")
     )
 
 
 def as_parquet(table: Any) -> bytes:
-    """Parquet keeps a frame's types, its index and pandas' intervals."""
+    """Writes a frame as Parquet, which keeps its types, its index and pandas' intervals."""
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if len(table.shape) == 1:
@@ -29,16 +29,19 @@ def as_parquet(table: Any) -> bytes:
 
 
 def read_open_file(file: IO[bytes] | IO[str]) -> tuple[str, bytes]:
-    """Its name, and the rest of its content."""
+    """Returns an open file's name, and the rest of its content as bytes."""
     name, content = getattr(file, "name", None), file.read()
-    return name if isinstance(name, str) else "file", content.encode() if isinstance(
-        content, str
-    ) else content
+    if not isinstance(name, str):
+        name = "file"
+    if isinstance(content, str):
+        content = content.encode()
+    return name, content
 
 
 def _with_plain_columns(frame: Any) -> Any:
-    """Parquet takes no column of mixed values, and no name twice or that is not text."""
-    frame, uses = frame.copy(deep=False), Counter[str]()
+    """Gives each column one type and a distinct text for a name, as Parquet needs."""
+    frame = frame.copy(deep=False)
+    uses: Counter[str] = Counter()
     names = []
     for place, label in enumerate(frame.columns):
         name = " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)

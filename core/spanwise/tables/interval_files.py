@@ -28,14 +28,24 @@ _CELLS_AT_ONCE = 2**19
 
 @taking(IntervalOptions)
 def read_intervals(path: Files, options: IntervalOptions) -> Reading:
-    """Reads tables in which each row is an object, and says how they were read.
+    """Reads tables in which each row is an object, and the cells are intervals or their bounds.
 
-    path: A file, or a list of them: delimited text, Excel, Parquet, NetCDF, our JSON, RSDA's CSV
-        or SODAS XML, each plain, compressed or in an archive. An open file, or a pandas or Polars
-        frame, may stand for one.
-    max_bytes: The most that they may unpack to.
+    Args:
+        path: A file, or a list of them: delimited text, Excel, Parquet, NetCDF, our JSON, RSDA's
+            CSV or SODAS XML, each plain, compressed or in an archive. An open file, or a pandas or
+            Polars frame, may stand for one.
+
+    Returns:
+        The data, with a report of how they were read.
+
+    Examples:
+        >>> from spanwise import tables
+        >>> data = tables.read_intervals("examples/oils.csv").data
+        >>> len(data), list(data.features)
+        (8, ['GRA', 'FRE', 'IOD', 'SAP'])
     """
-    sources, notes = unpack(path, options.members, options.max_bytes), Notes()
+    sources = unpack(path, options.members, options.max_bytes)
+    notes = Notes()
     if len(sources) == 1 and format_of(sources[0]) == "json":
         return read_json(sources[0], options)
     stack = Stack(open_tables(sources, options, notes))
@@ -43,11 +53,13 @@ def read_intervals(path: Files, options: IntervalOptions) -> Reading:
     own = None if options.layout else own_roles(stack.head, chosen)
     roles = own or assign_roles(stack.head, chosen, options, notes)
     if roles.ids is None and any(name.casefold() in DATE_NAMES for name in roles.ignored):
-        notes.say("Each row became an object. If they are records, aggregate them with group_by.")
-    return _Objects(stack, roles, options, notes).read(is_own=own is not None)
+        notes.warn("Each row became an object. If they are records, aggregate them with group_by.")
+    return _ObjectReader(stack, roles, options, notes).read(is_own=own is not None)
 
 
-class _Objects:
+class _ObjectReader:
+    """Reads the objects from tables whose columns have their `roles`."""
+
     def __init__(self, stack: Stack, roles: Roles, options: IntervalOptions, notes: Notes) -> None:
         self._head, self._roles, self._options, self._notes = stack.head, roles, options, notes
         self._joined = [pair.lower for pair in roles.features if pair.lower == pair.upper]
@@ -58,7 +70,7 @@ class _Objects:
         self._rows = Rows(stack, self._apart, texts, options, notes)
 
     def read(self, is_own: bool) -> Reading:
-        """`is_own` says that the table is laid out as our downloads are."""
+        """Reads the data. `is_own` says that the table is laid out as our downloads are."""
         head, roles, rows = self._head, self._roles, self._rows
         if not roles.histograms:
             rows.drop_totals(self._cells)
@@ -76,12 +88,10 @@ class _Objects:
         if roles.histograms and fields["features"] == list(map(str, range(len(roles.features)))):
             fields["features"] = None  # these stand in for names that the data never had
         fields["histograms"] = read_histograms(list(map(rows.column, roles.histograms)))
-        sides = [
-            key
-            for _, lower, upper in roles.features
-            for key in ((lower, 0), (upper, int(lower == upper)))
-        ]
-        bounds = _side_by_side([numbers[key] for key in sides])
+        sides = []
+        for _, lower, upper in roles.features:
+            sides += [numbers[lower, 0], numbers[upper, 1 if lower == upper else 0]]
+        bounds = _side_by_side(sides)
         return Reading(
             feature_columns=[
                 list(map(head.title, dict.fromkeys(pair[1:]))) for pair in roles.features
@@ -93,7 +103,10 @@ class _Objects:
         )
 
     def _names(self, is_guarded: bool) -> dict[str, Any]:
-        """With `is_guarded`, they lose the apostrophes that our CSV puts before formulas."""
+        """Reads the ids, classes, features and keys.
+
+        With `is_guarded`, they lose the apostrophes that our CSV puts before formulas.
+        """
 
         def plain(texts: pl.Series) -> list[str]:
             return (without_guard(texts) if is_guarded else texts).to_list()
@@ -141,7 +154,8 @@ class _Objects:
 def _side_by_side(columns: list[pl.Series]) -> Floats:
     """n x p x 2, with NaN for null. A few rows at a time, so that no column is copied whole."""
     frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
-    rows, step = np.empty(frame.shape), max(1, _CELLS_AT_ONCE // frame.width)
+    rows = np.empty(frame.shape)
+    step = max(1, _CELLS_AT_ONCE // frame.width)
 
     def work(start: int, stop: int) -> None:
         for first in range(start, stop, step):

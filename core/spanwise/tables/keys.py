@@ -26,21 +26,22 @@ _CALENDARS = [
 ]
 
 
-class Coded(NamedTuple):
-    """A code for each record, and each code's name."""
+class CodedKeys(NamedTuple):
+    """A column of keys, with each distinct key stored once."""
 
     codes: Ints
+    """Each record's index into `names`."""
     names: list[str]
 
 
-def distinct(column: pl.Series) -> tuple[Ints, pl.Series]:
-    """A code for each cell, and each code's value, in order of first appearance."""
+def factorize(column: pl.Series) -> tuple[Ints, pl.Series]:
+    """Returns a code for each cell, and each code's value, in order of first appearance."""
     if column.is_empty():
         return np.empty(0, np.int64), column.cast(pl.String)
     if column.dtype == pl.String:
         categories = pl.first().cast(pl.Categorical(pl.Categories.random()))
         typed = column.to_frame().lazy().select(categories).collect(engine="streaming").to_series()
-        return distinct(typed)
+        return factorize(typed)
     numbers = column.to_physical()
     low, high = numbers.min(), numbers.max()
     if isinstance(low, int) and isinstance(high, int) and high - low < 4 * len(column) + 2**16:
@@ -48,7 +49,8 @@ def distinct(column: pl.Series) -> tuple[Ints, pl.Series]:
             low = 0
         elif numbers.dtype != pl.UInt64:
             numbers = numbers.cast(pl.Int64)  # or the difference might not fit
-        places, size = (numbers - low if low else numbers).cast(pl.UInt32), high - low + 2
+        places = (numbers - low if low else numbers).cast(pl.UInt32)
+        size = high - low + 2
     else:
         values = column.unique()
         size = len(values) + 1
@@ -61,13 +63,13 @@ def distinct(column: pl.Series) -> tuple[Ints, pl.Series]:
 
 
 def renumbered(codes: Ints) -> tuple[Ints, Ints]:
-    """Codes that count from 0 by first appearance; and each one's old code."""
+    """Renumbers codes from 0 by first appearance. Also returns each new code's old one."""
     new_codes, firsts = first_appearances(codes)
     return new_codes, codes[firsts]
 
 
 def tidy_texts(column: pl.Series) -> pl.Series:
-    """Without stray spaces, with accents in one form, and with 7 for a Parquet column's 7.0."""
+    """Converts a column to text: without stray spaces, with accents in one form, and 7 for 7.0."""
     if column.dtype.is_float():
         column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     column = column.cast(pl.String).fill_null("").str.strip_chars()
@@ -75,37 +77,40 @@ def tidy_texts(column: pl.Series) -> pl.Series:
     return column if is_ascii else column.str.normalize("NFC")
 
 
-def encode(column: pl.Series) -> Coded:
-    """The cells as tidied text, in order of first appearance."""
-    codes, values = distinct(column)
+def encode(column: pl.Series) -> CodedKeys:
+    """Codes a column's cells by their tidied text, in order of first appearance."""
+    codes, values = factorize(column)
     return merged(codes, tidy_texts(values).to_list())
 
 
-def merged(codes: Ints, names: Sequence[str]) -> Coded:
-    """With one code for each name that is there more than once."""
+def merged(codes: Ints, names: Sequence[str]) -> CodedKeys:
+    """Merges the codes that have the same name."""
     places = {name: code for code, name in enumerate(dict.fromkeys(names))}
     if len(places) < len(names):
         codes = np.array([places[name] for name in names])[codes]
-    return Coded(codes, list(places))
+    return CodedKeys(codes, list(places))
 
 
 def fold_case(name: str) -> str:
-    """The same for names that differ in letter case, in their letters' width or in spacing."""
+    """Normalises a name, so that letter case, letters' width and spacing make no difference."""
     return " ".join(unicodedata.normalize("NFKC", name.casefold()).split())
 
 
-def as_whole_numbers(key: Coded, title: str, notes: Notes) -> Coded:
-    """With 1974 for the 1974.0 that pandas writes, if every key is a whole number."""
+def as_whole_numbers(key: CodedKeys, title: str, notes: Notes) -> CodedKeys:
+    """Turns the 1974.0 that pandas writes into 1974, if every key in column `title` is whole."""
     if not all(_WHOLE_NUMBER.fullmatch(name) for name in key.names if name):
         return key
     whole = merged(key.codes, [name.removesuffix(".0") for name in key.names])
     if len(whole.names) < len(key.names):
-        notes.say(f"In column {quoted(title)}, keys such as 7 and 7.0 were joined.")
+        notes.warn(f"In column {quoted(title)}, keys such as 7 and 7.0 were joined.")
     return whole
 
 
-def settle_case(key: Coded, title: str, key_case: str | None, notes: Notes) -> Coded:
-    """Keys that differ only in letter case are refused, or kept apart, or spelled as the first."""
+def resolve_case(key: CodedKeys, title: str, key_case: str | None, notes: Notes) -> CodedKeys:
+    """Refuses, keeps apart or joins keys that differ only in letter case, as `key_case` says.
+
+    Joined keys are spelled as the first. `title` names their column in messages.
+    """
     if key_case == "keep":
         return key
     spellings = defaultdict(list)
@@ -124,12 +129,12 @@ def settle_case(key: Coded, title: str, key_case: str | None, notes: Notes) -> C
             f"is needed, as column {quoted(title)} has keys that differ only in {way}: "
             f"{alike}. Use ignore to join them, or keep to tell them apart.",
         )
-    notes.say(f"Joined in column {quoted(title)}, as they differ only in {way}: {alike}.")
+    notes.warn(f"Joined in column {quoted(title)}, as they differ only in {way}: {alike}.")
     return merged(key.codes, [spellings[fold_case(name)][0] for name in key.names])
 
 
-def in_natural_order(key: Coded) -> Coded:
-    """Numbers by size, months and weekdays as in the calendar, and `a2` before `a10`."""
+def in_natural_order(key: CodedKeys) -> CodedKeys:
+    """Sorts keys: numbers by size, months and weekdays by the calendar, and `a2` before `a10`."""
     names = [name.casefold().rstrip(".") for name in key.names]
     ranks: list[object] = [re.sub(r"\d+", lambda n: n[0].zfill(30), name) for name in names]
     numbers = pl.Series(names).str.replace(",", ".").cast(pl.Float64, strict=False)
@@ -140,11 +145,11 @@ def in_natural_order(key: Coded) -> Coded:
         if places.keys() >= set(names):
             ranks = [places[name] for name in names]
     order = np.argsort(np.array(ranks, object), kind="stable")
-    return Coded(np.argsort(order)[key.codes], [key.names[at] for at in order])
+    return CodedKeys(np.argsort(order)[key.codes], [key.names[at] for at in order])
 
 
-def combine(keys: Sequence[Coded], in_order: bool = False) -> tuple[Ints, list[list[str]]]:
-    """A code for each combination that occurs, and for each key its name in each combination.
+def combine(keys: Sequence[CodedKeys], in_order: bool = False) -> tuple[Ints, list[list[str]]]:
+    """Codes each combination of `keys` that occurs, and lists each key's name in each.
 
     They come in order of first appearance, or else `in_order` of the keys' own codes.
     """
@@ -164,8 +169,10 @@ def combine(keys: Sequence[Coded], in_order: bool = False) -> tuple[Ints, list[l
 
 
 def join_names(combinations: Sequence[Sequence[str]]) -> list[str]:
-    r"""Each as `a_b`. Where two would be the same, as from `a_b`, `c` and `a`, `b_c`, a backslash
-    marks the underscores that are their own: `a\_b_c` and `a_b\_c`.
+    r"""Joins each combination of names as `a_b`, so that no two are the same.
+
+    Where two would be, as from `a_b`, `c` and `a`, `b_c`, a backslash marks the underscores that
+    are their own: `a\_b_c` and `a_b\_c`.
     """
     names = ["_".join(parts) for parts in combinations]
     uses = Counter(names)

@@ -45,12 +45,15 @@ class CodeList:
                 self.words.append(word)
                 continue
             self.numbers.append(number)
-            if _as_written(_single(number)) == _as_written(number):
-                self.numbers.append(_single(number))  # as a file of 32-bit floats holds it
+            if _as_written(_as_float32(number)) == _as_written(number):
+                self.numbers.append(_as_float32(number))  # as a file of 32-bit floats holds it
 
     def blank(self, column: pl.Series, notes: Notes) -> pl.Series:
-        """With null in place of these numbers."""
-        if not self.numbers or not (found := column.is_in(self.numbers).fill_null(False)).any():
+        """Replaces these numbers in `column` with null."""
+        if not self.numbers:
+            return column
+        found = column.is_in(self.numbers).fill_null(False)
+        if not found.any():
             return column
         example = _as_written(column.filter(found)[0])
         notes.count("Read as missing", "cell", int(found.sum()), example)
@@ -77,32 +80,40 @@ def refuse_codes(columns: Mapping[str, Floats | pl.Series], options: FileOptions
 
 
 def find_codes(column: pl.Series, real: Iterable[float] = ()) -> Iterator[tuple[str, int]]:
-    """Each far code in `column` that is not `real`, and its count."""
+    """Yields each code that lies far from the rest of `column` and is not `real`, and its count."""
     # A far code is at an end of its column, so those are taken off for as long as they are codes.
     # One that lies just behind a stray value is at an end of a sample.
     sample = np.unique(column.gather_every(1 + len(column) // _SAMPLE).drop_nulls().to_numpy())
     sample = sample[~np.isnan(sample)]
-    rest, ends = column, {*sample[:_ENDS].tolist(), *sample[-_ENDS:].tolist()}
+    rest = column
+    ends = {*sample[:_ENDS].tolist(), *sample[-_ENDS:].tolist()}
     suspects: list[float] = []
     while len(suspects) < _MOST_CODES:
         ends |= {end for end in (rest.min(), rest.max()) if isinstance(end, float)}
-        if not (codes := list(filter(looks_like_a_code, ends))):
+        codes = list(filter(looks_like_a_code, ends))
+        if not codes:
             break
-        suspects, ends = suspects + codes, set()
+        suspects += codes
+        ends = set()
         rest = rest.filter(~rest.is_in(codes) & rest.is_not_nan())
     for code in sorted(set(suspects) - set(real)):
-        if _is_far(code, count := int((column == code).sum()), rest):
+        count = int((column == code).sum())
+        if _is_far(code, count, rest):
             yield _as_written(code), count
 
 
 def looks_like_a_code(number: float) -> bool:
-    """Whether publishers write it for a missing value, wherever it may lie."""
+    """Returns whether publishers write this number for a missing value."""
     return bool(_CODE.fullmatch(_as_written(number)))
 
 
 def _is_far(code: float, count: int, rest: pl.Series) -> bool:
-    """A few faulty readings near a code that is much more common do not make it a value."""
-    strays = min(count // _CODES_PER_STRAY, max(len(rest) >= _FEW, len(rest) // _VALUES_PER_STRAY))
+    """Returns whether a code, which occurs `count` times, lies far from the `rest` of its column.
+
+    A few faulty readings near a code that is much more common do not make it a value.
+    """
+    most_strays = 0 if len(rest) < _FEW else max(1, len(rest) // _VALUES_PER_STRAY)
+    strays = min(count // _CODES_PER_STRAY, most_strays)
     if code > 0 and (rest > code).any():  # such as a dearer price
         strays = 0
     least, greatest = rest.bottom_k(strays + 1).max(), rest.top_k(strays + 1).min()
@@ -117,10 +128,10 @@ def _is_far(code: float, count: int, rest: pl.Series) -> bool:
 
 def _as_written(number: float) -> str:
     """Its shortest spelling, as a 32-bit float if it is one: -99.99 and not -99.98999786."""
-    is_single = _single(number) == number and not (number.is_integer() and abs(number) < 1e16)
-    return str(np.float32(number) if is_single else number).removesuffix(".0")
+    is_float32 = _as_float32(number) == number and not (number.is_integer() and abs(number) < 1e16)
+    return str(np.float32(number) if is_float32 else number).removesuffix(".0")
 
 
-def _single(number: float) -> float:
+def _as_float32(number: float) -> float:
     with np.errstate(over="ignore"):
         return float(np.float32(number))

@@ -11,8 +11,8 @@ from spanwise.choices import DECIMALS
 from spanwise.data.validation import LARGEST
 from spanwise.errors import MAX_FAULTS, Fault, InputError, quoted
 from spanwise.file_options import FileOptions
-from spanwise.tables.cells import FOOTNOTED, GROUP_MARK, NEGATED, USUAL_NOTHING, WRITTEN, is_nothing
-from spanwise.tables.keys import distinct
+from spanwise.tables.cells import FOOTNOTED, GROUP_MARK, MISSING_WORDS, NEGATED, WRITTEN, is_missing
+from spanwise.tables.keys import factorize
 from spanwise.tables.missing_codes import CodeList
 from spanwise.tables.report import Notes
 
@@ -22,11 +22,13 @@ _WRITTEN = {mark: rf"^[-+]?{pattern}$" for mark, pattern in WRITTEN.items()}
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
-class _Doubtful(NamedTuple):
-    """Some cells of a column: their rows, and a code for each that leads to its cleaned text."""
+class _Unparsed(NamedTuple):
+    """The cells of a column that a plain cast may misread."""
 
     rows: Ints
+    """Their rows."""
     codes: Ints
+    """Each one's index into `texts`, which are cleaned and distinct."""
     texts: pl.Series
 
 
@@ -38,11 +40,12 @@ def parse_numbers(
     notes: Notes,
     unsigned: Collection[Key] = (),
 ) -> dict[Key, pl.Series]:
-    """Each column's floats, null or NaN if missing. `locate` names a cell, for a message.
+    """Parses each column as floats, null or NaN if missing. `locate` names a cell in a message.
 
     In the `unsigned` columns, which hold intervals, `(5)` and `5-` are no negative numbers.
     """
-    absent, decimal = CodeList(options.na_values), options.decimal
+    absent = CodeList(options.na_values)
+    decimal = options.decimal
     floats = {key: column.cast(pl.Float64, strict=False) for key, column in columns.items()}
     texts = {key: column for key, column in columns.items() if column.dtype == pl.String}
     unread = {key: floats[key].is_null() & column.is_not_null() for key, column in texts.items()}
@@ -52,13 +55,13 @@ def parse_numbers(
     if not plain or any(_has_commas(texts[key].filter(which)) for key, which in unread.items()):
         unread = {key: column.is_not_null() for key, column in texts.items()}
 
-    doubtful = {
+    unparsed = {
         key: _clean(texts[key], which, absent, key not in unsigned, notes)
         for key, which in unread.items()
     }
-    mark = decimal or _infer_mark(doubtful, separator, locate)
+    mark = decimal or _infer_mark(unparsed, separator, locate)
     no_numbers: dict[Key, Ints] = {}
-    for key, (rows, codes, cleaned) in doubtful.items():
+    for key, (rows, codes, cleaned) in unparsed.items():
         numbers = _convert(cleaned, mark, strict=bool(decimal))
         floats[key] = floats[key].scatter(rows, numbers.gather(codes))
         no_numbers[key] = rows[(numbers.is_null() & cleaned.is_not_null()).to_numpy()[codes]]
@@ -74,10 +77,10 @@ def _has_commas(column: pl.Series) -> bool:
 
 def _clean(
     column: pl.Series, which: pl.Series, absent: CodeList, signed: bool, notes: Notes
-) -> _Doubtful:
+) -> _Unparsed:
     """With plain digits and signs, no spaces between thousands, and null for what is missing."""
-    codes, spellings = distinct(column.filter(which))
-    found = _Doubtful(which.arg_true().to_numpy(), codes, spellings)
+    codes, spellings = factorize(column.filter(which))
+    found = _Unparsed(which.arg_true().to_numpy(), codes, spellings)
     if not spellings.str.contains(r"[^-+.,\deE]|^[-.]*$|-$|[^\x00-\x7f]").any():
         return found
     texts = spellings.str.normalize("NFKC").str.strip_chars()
@@ -89,8 +92,8 @@ def _clean(
             notes.count(action, "cell", int(chosen.to_numpy()[codes].sum()), example)
 
     lower_case = texts.str.to_lowercase()
-    nothing = is_nothing(texts) | lower_case.is_in(absent.words)
-    count("Read as missing", nothing & ~lower_case.is_in(USUAL_NOTHING))
+    nothing = is_missing(texts) | lower_case.is_in(absent.words)
+    count("Read as missing", nothing & ~lower_case.is_in(MISSING_WORDS))
     count("Read without their marks", texts.str.contains(FOOTNOTED) & ~nothing)
     texts = texts.str.replace(FOOTNOTED, "$1")
     if signed:
@@ -102,11 +105,12 @@ def _clean(
 
 
 def _infer_mark(
-    cells: Mapping[Key, _Doubtful], separator: str | None, locate: Callable[[Key, int], str]
+    cells: Mapping[Key, _Unparsed], separator: str | None, locate: Callable[[Key, int], str]
 ) -> str:
-    """The mark that settles cells like 1,250. Any other cell shows its own."""
+    """Infers the decimal mark for cells like 1,250. Any other cell shows its own."""
     columns = {key: each.texts for key, each in cells.items()}
-    unsure = {key: found for key in columns if (found := columns[key].str.contains(_EITHER)).any()}
+    either = {key: column.str.contains(_EITHER) for key, column in columns.items()}
+    unsure = {key: found for key, found in either.items() if found.any()}
     if not unsure:
         return "point"
     shown = [
@@ -121,12 +125,15 @@ def _infer_mark(
         return shown[0]
     if not shown and separator != ";":
         commas = {key: found & columns[key].str.contains(",") for key, found in unsure.items()}
-        if not (unsure := {key: found for key, found in commas.items() if found.any()}):
+        unsure = {key: found for key, found in commas.items() if found.any()}
+        if not unsure:
             return "point"
     key, code = next((key, found.arg_true()[0]) for key, found in unsure.items())
-    text, row = columns[key][code], cells[key].rows[np.argmax(cells[key].codes == code)]
+    text = columns[key][code]
+    row = cells[key].rows[np.argmax(cells[key].codes == code)]
+    whole = text.replace(",", "").replace(".", "")
     message = (
-        f"{quoted(text)} could be {text.replace(',', '.')} or {text.translate({44: '', 46: ''})}, "
+        f"{quoted(text)} could be {text.replace(',', '.')} or {whole}, "
         "and the other cells do not show which. Set decimal to point or comma."
     )
     raise InputError("invalid_data", [Fault(locate(key, row), message)])
@@ -154,12 +161,13 @@ def _faults(
     locate: Callable[[Key, int], str],
 ) -> Iterator[Fault]:
     for key, numbers in floats.items():
-        for row in no_numbers[key][:MAX_FAULTS].tolist() if key in no_numbers else []:
-            yield Fault(
-                locate(key, row),
-                f"{quoted(columns[key][row])} is not a number. Write the number alone, as in "
-                "-12.5, or list it in na_values if it means missing.",
-            )
+        if key in no_numbers:
+            for row in no_numbers[key][:MAX_FAULTS].tolist():
+                yield Fault(
+                    locate(key, row),
+                    f"{quoted(columns[key][row])} is not a number. Write the number alone, as in "
+                    "-12.5, or list it in na_values if it means missing.",
+                )
         if (np.abs(np.array([numbers.min(), numbers.max()], float)) > LARGEST).any():
             for row in ((numbers.abs() > LARGEST) & numbers.is_not_nan()).arg_true()[:MAX_FAULTS]:
                 yield Fault(

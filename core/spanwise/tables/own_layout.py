@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 
 import numpy as np
 import polars as pl
@@ -17,11 +17,11 @@ import polars as pl
 from spanwise.data.intervals import Intervals
 from spanwise.export import key_columns
 from spanwise.tables.bound_names import Pair
-from spanwise.tables.columns import Chosen, Roles, holds_numbers
+from spanwise.tables.columns import ChosenColumns, Roles, holds_numbers
 from spanwise.tables.keys import tidy_texts
 from spanwise.tables.missing_codes import find_codes, looks_like_a_code
 from spanwise.tables.rows import TOTAL
-from spanwise.tables.table import Head
+from spanwise.tables.table import TableHead
 
 ID, CLASS = "id", "class"
 _SUFFIXES = ("_min", "_max", "_mean", "_std")
@@ -30,13 +30,43 @@ _CELLS_PER_PIECE, _FEWEST_ROWS = 2**19, 512
 
 
 def dataset_table(data: Intervals) -> Iterator[pl.DataFrame]:
-    """`data` in pieces, for `export.to_csv` or `export.to_parquet`."""
+    """Lays a data set out as one table, which `read_intervals` reads back as the same data.
+
+    Args:
+        data: The data set.
+
+    Returns:
+        The table in pieces, as Polars frames, for `export.to_csv` or `export.to_parquet`.
+
+    Examples:
+        >>> from spanwise import tables
+        >>> data = sw.Intervals([[1], [3]], [[2], [4]], ids=["a", "b"], features=["x"])
+        >>> next(tables.dataset_table(data)).to_dicts()[0]
+        {'id': 'a', 'x_min': 1.0, 'x_max': 2.0}
+    """
     return table_of_parts(lambda: iter([data]))
 
 
 def table_of_parts(parts: Callable[[], Iterator[Intervals]]) -> Iterator[pl.DataFrame]:
-    """As `dataset_table`, for data too large to hold. Each call of `parts` goes through them."""
-    is_marked, is_first = any(map(_needs_marks, parts())), True
+    """Does as `dataset_table`, for a data set that is too large to hold at once.
+
+    Args:
+        parts: A function that returns an iterator over the data set's consecutive parts. It is
+            called twice, and must start from the first part each time.
+
+    Returns:
+        The table in pieces, as Polars frames.
+
+    Examples:
+        >>> from spanwise import tables
+        >>> def parts():
+        ...     yield sw.Intervals([[1]], [[2]], features=["x"])
+        ...     yield sw.Intervals([[3]], [[4]], features=["x"])
+        >>> [piece.rows() for piece in tables.table_of_parts(parts)]
+        [[(1.0, 2.0)], [(3.0, 4.0)]]
+    """
+    is_marked = any(map(_needs_marks, parts()))
+    is_first = True
     for data in parts():
         features = data.features or list(map(str, range(data.n_features)))
         suffixes = _SUFFIXES[: 2 if data.moments is None else 4]
@@ -53,7 +83,9 @@ def table_of_parts(parts: Callable[[], Iterator[Intervals]]) -> Iterator[pl.Data
             numbers = np.concatenate(cells, axis=-1).reshape(len(cells[0]), -1)
             columns = [pl.Series(name, each[rows], pl.String) for name, each in texts.items()]
             columns += pl.DataFrame(numbers, names, orient="row").fill_nan(None).get_columns()
-            weights = map(json.dumps, data.histograms if is_first and data.histograms else ())
+            weights = []
+            if is_first and data.histograms:
+                weights = [json.dumps(histogram) for histogram in data.histograms]
             for name, text in zip_longest(marks, weights):
                 first = pl.Series(name, [text], pl.String)
                 columns.append(first.extend_constant(None, len(numbers) - 1))
@@ -61,8 +93,8 @@ def table_of_parts(parts: Callable[[], Iterator[Intervals]]) -> Iterator[pl.Data
             is_first = False
 
 
-def own_roles(table: Head, chosen: Chosen) -> Roles | None:
-    """The roles of the columns, if they are laid out as `dataset_table` does it."""
+def own_roles(table: TableHead, chosen: ChosenColumns) -> Roles | None:
+    """Returns the columns' roles if they are laid out as by `dataset_table`, and else None."""
     if (found := _find_features(table.names)) is None:
         return None
     features, start, size, marks = found
@@ -95,7 +127,7 @@ def own_roles(table: Head, chosen: Chosen) -> Roles | None:
 
 
 def read_histograms(columns: Sequence[pl.Series]) -> list[list[float]] | None:
-    """Each column's weights: their mean, if tables were stacked. None if any are gone or unfit."""
+    """Reads each column's weights, averaged over stacked tables. None if any are gone or unfit."""
     with suppress(ValueError, TypeError, RecursionError):
         texts = (each.filter(each != "") for each in map(tidy_texts, columns))
         found = [np.array(list(map(json.loads, each)), float) for each in texts]
@@ -105,16 +137,21 @@ def read_histograms(columns: Sequence[pl.Series]) -> list[list[float]] | None:
 
 
 def _find_features(names: list[str]) -> tuple[list[str], int, int, list[int]] | None:
-    """Their names, the first one's place, the columns of each, and those of their histograms."""
-    marks = list(takewhile(lambda at: names[at].endswith(_HISTOGRAM), reversed(range(len(names)))))[
-        ::-1
-    ]
+    """Finds the features of our own layout, or returns None if `names` do not follow it.
+
+    Returns their names, the first one's place, the number of columns of each, and the places of
+    their histograms.
+    """
+    stop = len(names)
+    while stop and names[stop - 1].endswith(_HISTOGRAM):
+        stop -= 1
+    marks = list(range(stop, len(names)))
     features = [names[at].removesuffix(_HISTOGRAM) for at in marks]
     if not marks:
         start = sum(name in (ID, CLASS) for name in names[:2])
         features = [name.removesuffix(_SUFFIXES[0]) for name in names[start::2]]
-    stop = len(names) - len(marks)
-    for size in (4, 2) if marks else (2,):
+    sizes = (4, 2) if marks else (2,)
+    for size in sizes:
         expected = [feature + suffix for feature in features for suffix in _SUFFIXES[:size]]
         if (
             features
@@ -125,12 +162,16 @@ def _find_features(names: list[str]) -> tuple[list[str], int, int, list[int]] | 
     return None
 
 
-def _hold_numbers(table: Head, pairs: Mapping[int, Pair]) -> bool:
+def _hold_numbers(table: TableHead, pairs: Mapping[int, Pair]) -> bool:
     return all(pair.name and holds_numbers(table, pair) for pair in pairs.values())
 
 
 def _needs_marks(data: Intervals) -> bool:
-    """Whether a reader would else lose some of it, name its features, or see totals or a code."""
+    """Returns whether the table needs the histogram columns that mark it as ours.
+
+    Without them a reader might lose some of the data, name unnamed features, or see totals or a
+    code for a missing value.
+    """
     if data.keys or data.moments is not None or data.histograms:
         return True
     lasts = [names[-1] for names in (data.ids, data.classes) if names]

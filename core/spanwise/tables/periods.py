@@ -9,7 +9,7 @@ from spanwise._engine.arrays import Ints
 from spanwise.choices import PERIODS
 from spanwise.errors import invalid_parameter
 from spanwise.tables.dates import Dates
-from spanwise.tables.keys import Coded
+from spanwise.tables.keys import CodedKeys
 
 UNITS = dict(zip(PERIODS, "YMMMDDh", strict=True))
 """For each period, NumPy's unit to which a date must be known."""
@@ -31,7 +31,7 @@ _PARTS = {
 }
 
 _Numbered = tuple[Ints, Callable[[int], str]]
-"""A number for each moment, which puts the periods in order; and what names such a number."""
+"""A number for each date, which puts the periods in order; and what names such a number."""
 
 
 def check_periods(objects_per: str | None, features_per: str | None) -> None:
@@ -44,28 +44,34 @@ def check_periods(objects_per: str | None, features_per: str | None) -> None:
         )
 
 
-def object_periods(dates: Dates, period: str, divided_by: str | None) -> Coded:
-    """Such as 1974, 1974-DJF or 1974-01. A year of seasons or weeks ends where they do."""
+def object_periods(dates: Dates, period: str, divided_by: str | None) -> CodedKeys:
+    """Gives each record its object's period, such as 1974, 1974-DJF or 1974-01.
+
+    A year that is `divided_by` seasons or weeks ends where they do.
+    """
     return _coded(dates, _Calendar(dates).absolute(period, divided_by))
 
 
-def feature_periods(dates: Dates, period: str, within: str | None) -> Coded:
-    """Such as Jan, W05 or 01-31 in any year; or M1 within a quarter, and Mon within a week."""
+def feature_periods(dates: Dates, period: str, within: str | None) -> CodedKeys:
+    """Gives each record its feature's period, `within` that of the objects.
+
+    That is such as Jan, W05 or 01-31 in a year; M1 in a quarter; or Mon in a week.
+    """
     return _coded(dates, _Calendar(dates).relative(period, within))
 
 
-def _coded(dates: Dates, numbered: _Numbered) -> Coded:
+def _coded(dates: Dates, numbered: _Numbered) -> CodedKeys:
     numbers, name = numbered
     periods, places = np.unique(numbers, return_inverse=True)
-    return Coded(places[dates.codes], list(map(name, periods.tolist())))
+    return CodedKeys(places[dates.codes], list(map(name, periods.tolist())))
 
 
 class _Calendar:
-    """The distinct moments, as months since year 0, and as days and hours since 1970."""
+    """The distinct dates, as months since year 0, and as days and hours since 1970."""
 
     def __init__(self, dates: Dates) -> None:
-        self.months = _count(dates.moments, "M") + 12 * _EPOCH.year
-        self.days, self.hours = _count(dates.moments, "D"), _count(dates.moments, "h")
+        self.months = _count(dates.timestamps, "M") + 12 * _EPOCH.year
+        self.days, self.hours = _count(dates.timestamps, "D"), _count(dates.timestamps, "h")
         self.weekdays = (self.days + _EPOCH_WEEKDAY) % 7
         # An ISO week belongs to the year of its Thursday.
         thursdays = (self.days - self.weekdays + 3).astype("M8[D]")
@@ -73,11 +79,14 @@ class _Calendar:
         self.weeks = (thursdays - thursdays.astype("M8[Y]")).astype(np.int64) // 7 + 1
 
     def absolute(self, period: str, divided_by: str | None) -> _Numbered:
+        """Numbers and names the periods for `object_periods`."""
         match period:
             case "year" if divided_by == "week":
                 return self.week_years, str
+            case "year" if divided_by == "season":  # December counts towards the next year
+                return (self.months + 1) // 12, str
             case "year":
-                return (self.months + (divided_by == "season")) // 12, str
+                return self.months // 12, str
             case "season":
                 return (self.months + 1) // 3, lambda n: f"{n // 4}-{_SEASONS[n % 4]}"
             case "quarter":
@@ -91,6 +100,7 @@ class _Calendar:
         return self.hours, lambda n: str(np.datetime64(n, "h"))
 
     def relative(self, period: str, within: str | None) -> _Numbered:
+        """Numbers and names the periods for `feature_periods`."""
         # The months that have passed in the object's period.
         passed = {
             "season": (self.months + 1) % 3,
@@ -123,6 +133,6 @@ class _Calendar:
         return self.days - _count((months - 12 * _EPOCH.year).astype("M8[M]"), "D")
 
 
-def _count(moments: np.ndarray, unit: str) -> Ints:
+def _count(timestamps: np.ndarray, unit: str) -> Ints:
     """Whole units since 1970."""
-    return moments.astype(f"M8[{unit}]").astype(np.int64)
+    return timestamps.astype(f"M8[{unit}]").astype(np.int64)

@@ -9,11 +9,11 @@ from spanwise._engine.arrays import Ints
 from spanwise.errors import InputError, invalid_parameter, listed, quoted
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
-from spanwise.tables.keys import Coded, combine, encode
+from spanwise.tables.keys import CodedKeys, combine, encode
 from spanwise.tables.record_columns import RecordRoles
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows
-from spanwise.tables.table import Head
+from spanwise.tables.table import TableHead
 
 
 def _any_of(words: str) -> re.Pattern[str]:
@@ -49,16 +49,20 @@ _MANY_REPEATS, _EXPLAINED = 0.3, 0.5
 
 
 class PoolingCheck:
-    """`places` are the columns that it needs as text. `features` are empty in long form."""
+    """A check for columns that tell apart records which the options would pool.
 
-    def __init__(self, head: Head, roles: RecordRoles, features: Sequence[Pair]) -> None:
+    `places` are the columns that it needs as text. `features` are empty in long form.
+    """
+
+    def __init__(self, head: TableHead, roles: RecordRoles, features: Sequence[Pair]) -> None:
         self._names = {
             at: _spaced(head.names[at])
             for at in head.places
             if at not in (*roles.texts, *roles.unwanted)
         }
         self._stations = [at for at, name in self._names.items() if _STATION.fullmatch(name)]
-        self._has_keys, self._features = bool(roles.keys), features
+        self._has_keys = bool(roles.keys)
+        self._features = features
         if roles.keys:
             self._stations = []
         self._values = [pair.lower for pair in features if _VALUE.search(_spaced(pair.name))]
@@ -98,14 +102,15 @@ class PoolingCheck:
         if self._has_keys:
             return
         for place in (*self._stations, len(rows.head.names)):  # the last is the files' names
-            if len(names := list(filter(None, rows.names_in(place)))) > 1:
-                notes.say(
+            names = list(filter(None, rows.names_in(place)))
+            if len(names) > 1:
+                notes.warn(
                     f"With no group_by, the records of {listed(names, most=3)} were pooled. To "
                     f"tell them apart, set group_by to {quoted(title(place))}."
                 )
                 return
 
-    def _refusal(self, head: Head, place: int, variables: list[str]) -> InputError:
+    def _refusal(self, head: TableHead, place: int, variables: list[str]) -> InputError:
         def unlikeness(pair: Pair) -> tuple[bool, bool]:
             return pair.lower not in self._values, pair.lower <= place
 
@@ -137,21 +142,25 @@ class PoolingCheck:
             return []
         variables = rows.coded(place)
         if not is_sure:
-            if not len(own := _rows_of_a_mixed_object(objects, variables)):
+            own = _rows_of_a_mixed_object(objects, variables)
+            if not len(own):
                 return []
             shares = [
                 _share_of_repeats(rows, times, own, variables)
                 for times in self._times
                 if place not in times
             ]
-            # With no dates to show it, only the name can.
-            if max(shares, default=int(is_likely)) <= (0 if is_likely else _MANY_REPEATS):
+            if shares:
+                repeats_times = max(shares) > (0 if is_likely else _MANY_REPEATS)
+                if not repeats_times:
+                    return []
+            elif not is_likely:  # with no dates to show it, only the name can
                 return []
         names = list(filter(None, variables.names))
         return names if len(names) > 1 else []
 
 
-def _share_of_repeats(rows: Rows, times: list[int], own: Ints, variables: Coded) -> float:
+def _share_of_repeats(rows: Rows, times: list[int], own: Ints, variables: CodedKeys) -> float:
     """The share of the rows `own` that repeat a time. 0 unless `variables` tell those apart."""
     codes, _ = combine([encode(rows.column(at).gather(own)) for at in times])
     distinct_times = int(codes.max()) + 1
@@ -159,8 +168,8 @@ def _share_of_repeats(rows: Rows, times: list[int], own: Ints, variables: Coded)
     return explained / len(own) if explained >= _EXPLAINED * (len(own) - distinct_times) else 0
 
 
-def _rows_of_a_mixed_object(objects: Ints, variables: Coded) -> Ints:
-    """Those of the first object that has several variables. Empty if none has."""
+def _rows_of_a_mixed_object(objects: Ints, variables: CodedKeys) -> Ints:
+    """Returns the rows of the first object that has several variables, if there is one."""
     given = np.array(list(map(bool, variables.names)))[variables.codes]
     owners, codes = objects[given], variables.codes[given]
     last = np.empty(objects.max() + 1, np.int64)

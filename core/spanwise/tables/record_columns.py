@@ -12,7 +12,7 @@ from spanwise.tables.cells import Kind
 from spanwise.tables.columns import pairs_of_numbers
 from spanwise.tables.filters import Condition, parse_condition
 from spanwise.tables.report import Notes
-from spanwise.tables.table import Head
+from spanwise.tables.table import TableHead
 
 DATE_NAMES = ("date", "datetime", "timestamp", "time")
 
@@ -32,12 +32,12 @@ class RecordRoles(NamedTuple):
 
     @property
     def texts(self) -> list[int]:
-        """Those that say where a value belongs."""
+        """The columns that say where a value belongs, and so are read as text."""
         places = (*self.keys, *self.dates, self.features_by, self.variable, self.classes)
         return [place for place in places if place is not None]
 
 
-def find_roles(head: Head, options: RecordOptions, notes: Notes) -> RecordRoles:
+def find_roles(head: TableHead, options: RecordOptions, notes: Notes) -> RecordRoles:
     """Looks up each column that `options` name, and takes a column of dates if periods need one."""
 
     def find(option: str, or_file: bool = True) -> int | None:
@@ -51,14 +51,14 @@ def find_roles(head: Head, options: RecordOptions, notes: Notes) -> RecordRoles:
     date = find("date_column")
     dates = find_all("date_parts") if date is None else [date]
     if not dates and (options.objects_per or options.features_per):
-        dates = [at for name in DATE_NAMES if (at := head.search(name)) is not None][:1]
+        dates = [at for at in map(head.search, DATE_NAMES) if at is not None][:1]
         if not dates:
             raise invalid_parameter(
                 "date_column",
                 f"is missing, and periods need it. Use one of: {listed(head.names)}. If the year "
                 "and the month have their own columns, name those in date_parts.",
             )
-        notes.say(f"Dates were taken from column {listed([head.title(dates[0])])}.")
+        notes.warn(f"Dates were taken from column {listed([head.title(dates[0])])}.")
     return RecordRoles(
         find_all("group_by"),
         dates,
@@ -72,9 +72,9 @@ def find_roles(head: Head, options: RecordOptions, notes: Notes) -> RecordRoles:
 
 
 def choose_features(
-    head: Head, taken: Collection[int], options: RecordOptions, notes: Notes
+    head: TableHead, taken: Collection[int], options: RecordOptions, notes: Notes
 ) -> list[Pair]:
-    """Those that the options name; or else each pair and each other numeric column not `taken`.
+    """Picks the features that the options name, or else all numeric columns not `taken`.
 
     In long form, `head` has a column for each variable.
     """
@@ -93,7 +93,7 @@ def choose_features(
     return features
 
 
-def _named_features(head: Head, options: RecordOptions) -> list[Pair]:
+def _named_features(head: TableHead, options: RecordOptions) -> list[Pair]:
     features = []
     for names in zip(options.lower_columns, options.upper_columns, strict=True):
         lower, upper = map(head.find, ("lower_columns", "upper_columns"), names)
@@ -102,7 +102,7 @@ def _named_features(head: Head, options: RecordOptions) -> list[Pair]:
     return list(dict.fromkeys([*features, *(Pair(head.title(at), at, at) for at in places)]))
 
 
-def _default_features(head: Head, free: list[int], notes: Notes) -> list[Pair]:
+def _default_features(head: TableHead, free: list[int], notes: Notes) -> list[Pair]:
     pairs = pairs_of_numbers(head, {at: head.names[at] for at in free})
     paired = {at for pair in pairs for at in pair[1:]}
     rest = [at for at in free if at not in paired]
@@ -112,7 +112,7 @@ def _default_features(head: Head, free: list[int], notes: Notes) -> list[Pair]:
     paired = {at for pair in pairs for at in pair[1:]}
     features = pairs + [Pair(name, at, at) for at, name in numeric.items() if at not in paired]
     if unsure := [head.title(at) for at in rest if head.might_be_numbers(at)]:
-        notes.say(
+        notes.warn(
             f"Left out, as their first rows are not plain numbers: {listed(unsure)}. "
             "Name them in columns to use them."
         )
@@ -125,16 +125,16 @@ def _default_features(head: Head, free: list[int], notes: Notes) -> list[Pair]:
     return sorted(features, key=lambda pair: min(pair[1:]))
 
 
-def _name_of_pair(head: Head, lower: int, upper: int) -> str:
+def _name_of_pair(head: TableHead, lower: int, upper: int) -> str:
     """`Temp` for MinTemp and MaxTemp, `T` for TN and TX, or else both names."""
     titles = {lower: head.title(lower), upper: head.title(upper)}
-    for pair in pair_by_words(titles):
-        return pair.name
+    if pairs := pair_by_words(titles):
+        return pairs[0].name
     letters = zip(titles[lower], titles[upper], strict=False)
     start = "".join(own for own, _ in takewhile(lambda pair: pair[0] == pair[1], letters))
     start = start.rstrip(" _.:/-([")
     return start or _both_titles(head, Pair("", lower, upper))
 
 
-def _both_titles(head: Head, pair: Pair) -> str:
+def _both_titles(head: TableHead, pair: Pair) -> str:
     return "-".join(map(head.title, dict.fromkeys(pair[1:])))

@@ -15,7 +15,7 @@ from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
 from spanwise.tables.dates import Dates, join_date_parts, read_dates
 from spanwise.tables.filters import Filter
-from spanwise.tables.keys import Coded, as_whole_numbers, encode, renumbered, settle_case
+from spanwise.tables.keys import CodedKeys, as_whole_numbers, encode, renumbered, resolve_case
 from spanwise.tables.missing_codes import refuse_codes
 from spanwise.tables.periods import UNITS
 from spanwise.tables.pooling import PoolingCheck
@@ -24,7 +24,7 @@ from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows, whole_cells
 from spanwise.tables.stack import Stack
 from spanwise.tables.summaries import TERMS_PER_VALUE, Values
-from spanwise.tables.table import Head
+from spanwise.tables.table import TableHead
 
 
 class Records:
@@ -57,7 +57,7 @@ class Records:
         self._rows.drop_totals(whole_cells(self._measured))
         Filter(self._rows, roles.keys, roles.dates, options).apply(roles.conditions)
 
-        self._keys: dict[int, Coded] = {}
+        self._keys: dict[int, CodedKeys] = {}
         self._numbers: dict[int, Floats] = {}
         self.dates: Dates | None = None
         if roles.variable is not None:
@@ -72,21 +72,23 @@ class Records:
         return len(self._rows)
 
     @property
-    def keys(self) -> dict[str, Coded]:
-        """Those of `group_by`, under their columns' names."""
+    def keys(self) -> dict[str, CodedKeys]:
+        """The keys of `group_by`, under their columns' names."""
         return {self._head.title(at): self._keys[at] for at in self._roles.keys}
 
     @property
-    def features_by(self) -> Coded | None:
+    def features_by(self) -> CodedKeys | None:
+        """The key whose values become features, if the options name one."""
         return None if self._roles.features_by is None else self._keys[self._roles.features_by]
 
     @property
     def class_column(self) -> str | None:
+        """The name of the column of classes, if there is one."""
         return None if self._roles.classes is None else self._head.title(self._roles.classes)
 
     @property
     def ignored_columns(self) -> list[str]:
-        """With the variables that were not used, in long form."""
+        """The names of the unused columns, and in long form of the unused variables."""
         head, roles = self._head, self._roles
         used = {*roles.texts, *self._measured, *(each.place for each in roles.conditions)}
         unused = [at for at in head.places if at not in used]
@@ -101,8 +103,10 @@ class Records:
         self._pooling.run(self._rows, objects, self._notes)
 
     def values(self, cells: Ints) -> dict[int, Values]:
-        """For each place in `features`, its numbers with their `cells`, which are by record."""
-        roles, places, title = self._roles, _places(self.features), self.variables.title
+        """Returns the numbers of each column in `features`, with `cells`: each record's cell."""
+        roles = self._roles
+        places = _places(self.features)
+        title = self.variables.title
         if roles.variable is None or roles.value is None:
             found = {at: Values(self._numbers[at], cells) for at in places}
             # Where minima and maxima are in different files, neither has gaps in the other's.
@@ -121,19 +125,22 @@ class Records:
             elsewhere = dict.fromkeys(places, 0)
         refuse_codes({title(at): each.numbers for at, each in found.items()}, self._options)
         for at, each in found.items():
-            if count := int(np.count_nonzero(np.isnan(each.numbers))) - elsewhere[at]:
+            count = int(np.count_nonzero(np.isnan(each.numbers))) - elsewhere[at]
+            if count:
                 gaps = counted(count, "missing value")
-                self._notes.say(f"{quoted(title(at))}: {gaps} passed over.")
+                self._notes.warn(f"{quoted(title(at))}: {gaps} passed over.")
         return found
 
-    def classes(self, objects: Coded) -> list[str] | None:
-        """Each object's class, which all its records must agree on."""
+    def classes(self, objects: CodedKeys) -> list[str] | None:
+        """Returns each object's class, which all its records must agree on."""
         if (place := self._roles.classes) is None:
             return None
         codes, names = self._key(place, self._options.key_case or "keep")
         own = np.empty(len(objects.names), np.int64)
         own[objects.codes] = codes
-        for at in np.flatnonzero(own[objects.codes] != codes)[:1]:
+        disagreeing = np.flatnonzero(own[objects.codes] != codes)
+        if len(disagreeing):
+            at = disagreeing[0]
             owner = objects.codes[at]
             raise invalid_parameter(
                 "class_column",
@@ -142,23 +149,23 @@ class Records:
             )
         return [names[code] for code in own.tolist()]
 
-    def _key(self, place: int, key_case: str | None) -> Coded:
+    def _key(self, place: int, key_case: str | None) -> CodedKeys:
         title = self._head.title(place)
         key = as_whole_numbers(self._rows.coded(place), title, self._notes)
-        return settle_case(key, title, key_case, self._notes)
+        return resolve_case(key, title, key_case, self._notes)
 
     def _choose_variables(self, place: int) -> None:
-        """And leaves only their records, since another's values need not even be numbers."""
+        """Picks the variables of long form, and drops others' records, which may be text."""
         codes, names = self._keys[place] = self._key(place, self._options.key_case)
         given = list(filter(None, names))
         kinds = dict.fromkeys(range(len(given)), Kind.NUMBER)
-        self.variables = Head(given, [()] * len(given), known_kinds=kinds, noun="variable")
+        self.variables = TableHead(given, [()] * len(given), known_kinds=kinds, noun="variable")
         self.features = choose_features(self.variables, (), self._options, self._notes)
         wanted = {"", *(given[at] for at in _places(self.features))}
         self._keep(np.array([name in wanted for name in names])[codes])
 
     def _drop_remarks(self) -> None:
-        """Rows with no value, and no key or date either, such as `Site closed` or a source."""
+        """Drops rows with no value, and no key or date either, such as `Site closed`."""
         head, roles = self._head, self._roles
         first, *others = self._numbers.values()
         empty = np.flatnonzero(np.isnan(first))
@@ -172,9 +179,10 @@ class Records:
             has_digits = head.kind(place) == Kind.NUMBER or place in roles.dates[:1]
             a_key = re.compile(r".{0,20}\d" if has_digits else ".")
             remarks |= np.array([not a_key.match(name) for name in names])[codes]
-        if len(rows := empty[remarks]):
+        rows = empty[remarks]
+        if len(rows):
             where = self._rows.locate(rows[0], ())
-            self._notes.say(
+            self._notes.warn(
                 f"{counted(len(rows), 'row')} with no value and no group passed over, from {where}."
             )
             self._keep(~np.isin(np.arange(len(self)), rows))
@@ -186,7 +194,7 @@ class Records:
                 self._keys[place] = self._key(place, options.key_case)
                 if "NA" in self._keys[place].names:
                     title = quoted(self._head.title(place))
-                    self._notes.say(f"'NA' in column {title} was taken as the name of a group.")
+                    self._notes.warn(f"'NA' in column {title} was taken as the name of a group.")
         if not roles.dates:
             return
         unit = UNITS[options.features_per or options.objects_per or "year"]
@@ -201,14 +209,14 @@ class Records:
     def _drop_records_with_no_group(self) -> None:
         keys = self._keys.items()
         gaps = {at: codes == names.index("") for at, (codes, names) in keys if "" in names}
-        if self.dates is not None and np.isnat(self.dates.moments).any():
+        if self.dates is not None and np.isnat(self.dates.timestamps).any():
             gaps[self._roles.dates[0]] = self.dates.gaps
         if not gaps:
             return
         kept: Flags = ~np.any(list(gaps.values()), axis=0)
         if self._options.missing != "drop" or not kept.any():
             raise InputError("invalid_data", self._gap_faults(gaps))
-        self._notes.say(f"{counted(int((~kept).sum()), 'record')} with no group left out.")
+        self._notes.warn(f"{counted(int((~kept).sum()), 'record')} with no group left out.")
         self._keep(kept)
 
     def _gap_faults(self, gaps: dict[int, Flags]) -> Iterator[Fault]:
@@ -229,10 +237,10 @@ class Records:
         self._numbers = {at: numbers[kept] for at, numbers in self._numbers.items()}
         for place, (codes, names) in self._keys.items():
             new_codes, left = renumbered(codes[kept])
-            self._keys[place] = Coded(new_codes, [names[code] for code in left.tolist()])
+            self._keys[place] = CodedKeys(new_codes, [names[code] for code in left.tolist()])
         if self.dates is not None:
             new_codes, left = renumbered(self.dates.codes[kept])
-            self.dates = Dates(new_codes, self.dates.moments[left])
+            self.dates = Dates(new_codes, self.dates.timestamps[left])
 
 
 def _places(features: list[Pair]) -> list[int]:

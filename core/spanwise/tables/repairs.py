@@ -29,9 +29,12 @@ class Repaired(NamedTuple):
 def repair(
     bounds: Floats, fields: Mapping[str, Any], options: FileOptions, locate: Locate, notes: Notes
 ) -> Repaired:
-    """The data set of `bounds`, with the other `fields` of `Intervals.from_pairs`.
+    """Builds the data set, after refusing or repairing its missing and inverted cells.
 
-    `bounds` is n x p x 2, with NaN for what is missing, and is taken over.
+    Args:
+        bounds: n x p x 2, with NaN for what is missing. It is changed, and the data set keeps it.
+        fields: The other arguments of `Intervals.from_pairs`.
+        locate: Names a cell in a message.
     """
     if (bounds[..., 0] <= bounds[..., 1]).all():
         data = Intervals.from_pairs(bounds, **fields, copy=False)
@@ -42,9 +45,11 @@ def repair(
     inverted = bounds[..., 0] > bounds[..., 1]
     kept = (np.count_nonzero(gaps, axis=(1, 2)) == 0) | (options.missing != "drop")
     swapped = inverted & kept[:, None]
-    refused = gaps & (options.missing == "error"), swapped & (options.inverted == "error")
-    if refused[0].any() or refused[1].any():
-        raise InputError("invalid_data", _faults(bounds, *refused, locate, of_records))
+    refused_gaps = gaps & (options.missing == "error")
+    refused_swaps = swapped & (options.inverted == "error")
+    if refused_gaps.any() or refused_swaps.any():
+        faults = _faults(bounds, refused_gaps, refused_swaps, locate, of_records)
+        raise InputError("invalid_data", faults)
     bounds[inverted] = bounds[inverted][:, ::-1]
     data = Intervals.from_pairs(bounds, **fields, missing="keep", copy=False)
     changes = Changes(intervals_swapped=int(swapped.sum()))
@@ -53,12 +58,12 @@ def repair(
     if data.has_gaps:
         data, (objects, values, dropped, filled, warnings) = with_gap_report(data, options.missing)
         changes = Changes(objects, values // 2 if of_records else values, changes.intervals_swapped)
-        notes.say(*warnings)
+        notes.warn(*warnings)
     if data.has_gaps:
         count = counted(int(data.gaps.sum()), "missing cell")
-        notes.say(f"{count} kept, so these data can be assigned with a model, but not clustered.")
+        notes.warn(f"{count} kept, so these data can be assigned with a model, but not clustered.")
     if swapped.any():
-        notes.say(f"{counted(changes.intervals_swapped, 'inverted interval')} swapped.")
+        notes.warn(f"{counted(changes.intervals_swapped, 'inverted interval')} swapped.")
     return Repaired(data, changes, notes.warnings, dropped, filled)
 
 
@@ -66,10 +71,11 @@ def _faults(
     bounds: Floats, gaps: Flags, inverted: Flags, locate: Locate, of_records: bool
 ) -> Iterator[Fault]:
     """The totals, and then as many of each kind as there is room for."""
-    kinds = int(gaps.any()) + int(inverted.any())
+    kinds = 2 if gaps.any() and inverted.any() else 1
     room = MAX_FAULTS // kinds - 1
     if gaps.any():
-        count, objects = counted(int(gaps.sum()), "missing value"), gaps.any(axis=(1, 2))
+        count = counted(int(gaps.sum()), "missing value")
+        objects = gaps.any(axis=(1, 2))
         advice = "Use neighbors to fill them from the most similar objects, or else drop or median."
         if of_records:
             advice += " With min_records, cells that have few records count as missing too."

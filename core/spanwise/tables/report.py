@@ -10,7 +10,20 @@ from spanwise.errors import counted, quoted
 
 
 class Changes(NamedTuple):
-    """What `missing` and `inverted` did."""
+    r"""Counts of what the options `missing` and `inverted` did.
+
+    Attributes:
+        objects_dropped: The objects that were left out for their missing cells.
+        values_filled: The bounds that were filled in, or for records the cells.
+        intervals_swapped: The intervals whose bounds were exchanged.
+
+    Examples:
+        >>> import io
+        >>> from spanwise import tables
+        >>> file = io.StringIO("id,x_min,x_max\na,1,2\nb,4,3\n")
+        >>> tables.read_intervals(file, inverted="swap").changes
+        Changes(objects_dropped=0, values_filled=0, intervals_swapped=1)
+    """
 
     objects_dropped: int = 0
     values_filled: int = 0
@@ -19,20 +32,35 @@ class Changes(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """The `data` that files gave, and what was found, left out and changed on the way."""
+    """A data set that was read from files, with what was found, left out and changed.
+
+    Attributes:
+        data: The data set.
+        feature_columns: For each feature, the columns that it came from.
+        id_column: The column that gave the ids, if any.
+        class_column: The column that gave the known classes, if any.
+        ignored_columns: The columns that were not used.
+        changes: Counts of what was dropped, filled and swapped.
+        warnings: What was guessed or passed over, as sentences.
+        dropped: The ids of the objects that `missing` left out, up to 5,000.
+        filled: The cells that it filled, up to 5,000.
+
+    Examples:
+        >>> from spanwise import tables
+        >>> reading = tables.read_intervals("examples/oils.csv")
+        >>> reading.id_column, reading.feature_columns[0], reading.ignored_columns
+        ('name', ['GRA_min', 'GRA_max'], ['use'])
+    """
 
     data: Intervals
     feature_columns: list[list[str]]
-    """For each feature, the columns that it came from."""
     id_column: str | None = None
     class_column: str | None = None
     ignored_columns: list[str] = field(default_factory=list)
     changes: Changes = field(default_factory=Changes)
     warnings: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
-    """The ids of the objects that `missing` left out, up to 5,000."""
     filled: list[Filled] = field(default_factory=list)
-    """The cells that it filled, up to 5,000."""
 
 
 class Notes:
@@ -43,17 +71,19 @@ class Notes:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._examples: dict[tuple[str, str], str] = {}
 
-    def say(self, *warnings: str) -> None:
+    def warn(self, *warnings: str) -> None:
+        """Adds warnings, but none that is there already."""
         self._said |= dict.fromkeys(warnings)
 
     def count(self, action: str, noun: str, count: int, example: str) -> None:
-        """Gives a warning such as "Read as missing: 3 cells, such as '---'."."""
+        """Adds `count` to a warning such as "Read as missing: 3 cells, such as '---'."."""
         if count:
             self._counts[action, noun] += count
             self._examples.setdefault((action, noun), example)
 
     @property
     def warnings(self) -> list[str]:
+        """All the warnings, with the counted ones last."""
         totals = (
             f"{action}: {counted(count, noun)}, such as {quoted(self._examples[action, noun])}."
             for (action, noun), count in self._counts.items()

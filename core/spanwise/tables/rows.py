@@ -10,12 +10,12 @@ from spanwise._engine.arrays import Flags
 from spanwise.errors import invalid_data, listed, quoted
 from spanwise.file_options import FileOptions
 from spanwise.tables.cells import Kind
-from spanwise.tables.keys import Coded, distinct, encode, merged, tidy_texts
+from spanwise.tables.keys import CodedKeys, encode, factorize, merged, tidy_texts
 from spanwise.tables.numbers import parse_numbers
 from spanwise.tables.report import Notes
-from spanwise.tables.sources import check_size, naming
+from spanwise.tables.sources import check_size, naming_errors
 from spanwise.tables.stack import Stack
-from spanwise.tables.table import BYTES_PER_CELL, FILE, ROW, Table, Wanted, no_rows
+from spanwise.tables.table import BYTES_PER_CELL, FILE, ROW, Table, WantedColumns, no_rows
 
 Cells = Callable[[pl.DataFrame], Mapping[tuple[int, int], pl.Series]]
 """Takes the cells of numbers from some rows. Each is under its column's place, and under 1 if it
@@ -32,7 +32,7 @@ class _Part(NamedTuple):
 
 
 def whole_cells(places: Collection[int]) -> Cells:
-    """For columns that hold one number in each cell."""
+    """Makes the `Cells` function for columns that hold one number in each cell."""
 
     def cells(frame: pl.DataFrame) -> dict[tuple[int, int], pl.Series]:
         columns = {(place, 0): frame[str(place)] for place in places}
@@ -67,29 +67,30 @@ class Rows:
         categories = {
             at: pl.Categorical(pl.Categories.random()) for at in keys if at not in numbers
         }
-        wanted = Wanted(numbers, set(self._places) - set(numbers) | set(texts), categories)
+        wanted = WantedColumns(numbers, set(self._places) - set(numbers) | set(texts), categories)
         files = rows = 0
         for table in stack.tables:
             self._parts.append(_Part(self._load(table, wanted, files), table.head.separator))
-            files, rows = files + len(table.sources), rows + len(self._parts[-1].frame)
+            files += len(table.sources)
+            rows += len(self._parts[-1].frame)
             check_size(rows * len(self._places) * BYTES_PER_CELL, options.max_bytes)
         if not len(self):
             raise no_rows()
         if late := [at for at in blank if at not in texts and any(encode(self.column(at)).names)]:
-            notes.say(f"Left out, as they have no name: {listed(map(head.title, late))}.")
+            notes.warn(f"Left out, as they have no name: {listed(map(head.title, late))}.")
 
     def __len__(self) -> int:
         return sum(len(part.frame) for part in self._parts)
 
     def count_lacking(self, place: int) -> int:
-        """The rows whose table has no such column."""
+        """Counts the rows whose table has no column at `place`."""
         parts = zip(self._stack.tables, self._parts, strict=True)
         return sum(
             len(part.frame) for table, part in parts if place not in self._stack.places_in(table)
         )
 
     def column(self, place: int) -> pl.Series:
-        """A column as it was loaded, or as text if its tables differ in its type."""
+        """Returns a column as it was loaded, or as text if its tables differ in its type."""
         if place == len(self.head.names):
             codes, stems = self.coded(place)
             return pl.Series(stems, dtype=pl.String).gather(codes)
@@ -100,11 +101,11 @@ class Rows:
         dtype = types.pop() if types else pl.String()
         return pl.concat(piece.cast(dtype) for piece in pieces)
 
-    def coded(self, place: int) -> Coded:
-        """A column as keys. The place after the last is that of the files' names."""
+    def coded(self, place: int) -> CodedKeys:
+        """Returns a column as keys. The place after the last stands for the files' names."""
         if place < len(self.head.names):
             return encode(self.column(place))
-        codes, files = distinct(pl.concat(part.frame[FILE] for part in self._parts))
+        codes, files = factorize(pl.concat(part.frame[FILE] for part in self._parts))
         stems = pl.Series([self._stack.sources[at].stem for at in files], dtype=pl.String)
         names = tidy_texts(stems)
         if len(names) > 1 and names.n_unique() == 1:
@@ -115,11 +116,11 @@ class Rows:
                 "if of one, leave file out of the options.",
             )
         if shared := names.filter(names.is_duplicated()).unique(maintain_order=True).to_list():
-            self._notes.say(f"Files that share a name count as one: {listed(shared)}.")
+            self._notes.warn(f"Files that share a name count as one: {listed(shared)}.")
         return merged(codes, names.to_list())
 
     def names_in(self, place: int) -> list[str]:
-        """The names of `coded`. Those of files cost no pass over the rows."""
+        """Returns the names of `coded`, and for the files' names without a pass over the rows."""
         if place < len(self.head.names):
             return self.coded(place).names
         return list(dict.fromkeys(source.stem for source in self._stack.sources))
@@ -131,7 +132,7 @@ class Rows:
         unsigned: Collection[int] = (),
         quietly: bool = False,
     ) -> dict[tuple[int, int], pl.Series]:
-        """The floats in `cells`. The column `label` names a row in messages.
+        """Parses the floats that `cells` takes. The column `label` names a row in messages.
 
         In the `unsigned` columns, which hold intervals, `(5)` and `5-` are no negative numbers.
         Cells that are read `quietly` are not counted in the warnings.
@@ -149,7 +150,7 @@ class Rows:
             ]
 
     def drop_totals(self, cells: Cells) -> None:
-        """A file's last row may be the sum of the others. It has to say so, and to add up."""
+        """Drops a file's last row if it is labelled as a total, and its `cells` do add up."""
         totals = []
         for start, part in self._starts():
             frame = part.frame
@@ -157,7 +158,7 @@ class Rows:
                 own = part._replace(frame=frame.filter(pl.col(FILE) == file))
                 if _adds_up(self._parse(own, cells, None, (), Notes()).values()):
                     where = self._locate_in(frame, end - 1)
-                    self._notes.say(
+                    self._notes.warn(
                         f"{where[0].upper()}{where[1:]} holds totals, and was left out."
                     )
                     totals.append(start + end - 1)
@@ -169,15 +170,17 @@ class Rows:
         start, part = next(each for each in self._starts() if row < each[0] + len(each[1].frame))
         return self._locate_in(part.frame, row - start, places, label)
 
-    def _load(self, table: Table, wanted: Wanted, first_file: int) -> pl.DataFrame:
+    def _load(self, table: Table, wanted: WantedColumns, first_file: int) -> pl.DataFrame:
         own = self._stack.places_in(table)
-        there = Wanted(
+        there = WantedColumns(
             [own[at] for at in wanted.numbers if at in own],
             [own[at] for at in wanted.texts if at in own],
             {own[at]: dtype for at, dtype in wanted.categories.items() if at in own},
         )
         # Text names its own file, since one table of it may have many.
-        with naming(table.sources[0], len(self._stack.sources) > 1 and not table.head.separator):
+        with naming_errors(
+            table.sources[0], len(self._stack.sources) > 1 and not table.head.separator
+        ):
             frame = table.load(there)
         file = pl.lit(first_file, pl.UInt32)
         if len(table.sources) > 1:

@@ -40,15 +40,27 @@ _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^/]+$|Thumbs\.db$|desktop\.ini$)")
 
 
 class Source(NamedTuple):
-    """A file, under the name that its owner knows it by. The name is never used as a path."""
+    r"""A file to read, on disk or in memory, under the name that its owner knows it by.
+
+    Attributes:
+        name: What messages call it, and what gives the `file` key. It is never used as a path.
+        content: Where the file is, or its bytes.
+        siblings: The members of its archive, largest first, where no pattern has chosen among them.
+
+    Examples:
+        >>> from spanwise import tables
+        >>> source = tables.Source("upload.csv", b"id,x_min,x_max\na,1,2\nb,3,4\n")
+        >>> tables.read_intervals(source).data.bounds.tolist()
+        [[[1.0, 2.0]], [[3.0, 4.0]]]
+    """
 
     name: str
     content: Path | bytes
     siblings: Sequence[str] = ()
-    """The members of its archive, largest first, where no pattern has chosen among them."""
 
     @property
     def size(self) -> int:
+        """Its length in bytes."""
         return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
 
     @property
@@ -58,31 +70,34 @@ class Source(NamedTuple):
 
     @property
     def title(self) -> str:
-        """As messages name it."""
+        """What messages call it, such as `file 'a.csv'`."""
         return f"file {quoted(_without_folder(self.name))}"
 
     def open(self) -> IO[bytes]:
+        """Opens it to read bytes."""
         if isinstance(self.content, bytes):
             return io.BytesIO(self.content)
         return self.content.open("rb")
 
     def read(self, size: int = -1) -> bytes:
+        """Reads its first `size` bytes, or by default all."""
         with self.open() as file:
             return file.read(size)
 
 
-class Frame(Protocol):
+class DataFrame(Protocol):
     """A pandas or Polars frame."""
 
-    def head(self) -> object: ...
+    def head(self) -> object:
+        """Returns its first rows."""
 
 
-File = str | PathLike[str] | Source | IO[bytes] | IO[str] | Frame
+File = str | PathLike[str] | Source | IO[bytes] | IO[str] | DataFrame
 Files = File | Iterable[File]
 
 
 def unpack(files: Files, members: str | None, limit: int | None) -> list[Source]:
-    """`files` in their order, with each archive's `members` in its place, in order of name.
+    """Lists `files` in their order, each archive replaced by its `members` in order of name.
 
     `limit` is the most bytes that they may unpack to together; by default, a quarter of the free
     memory.
@@ -107,8 +122,8 @@ def unpack(files: Files, members: str | None, limit: int | None) -> list[Source]
 
 
 @contextmanager
-def naming(source: Source, among_others: bool = True) -> Iterator[None]:
-    """Says of the faults found in the block that they lie in `source`, if it is `among_others`."""
+def naming_errors(source: Source, among_others: bool = True) -> Iterator[None]:
+    """Adds the name of `source` to errors raised in the block, if it is read `among_others`."""
     try:
         yield
     except InputError as error:
@@ -151,7 +166,8 @@ def _as_source(file: Any) -> Source:
     if is_table(file):
         return Source("frame", as_parquet(file))
     if hasattr(file, "read") and not isinstance(file, Source):
-        return Source(*read_open_file(file))
+        name, content = read_open_file(file)
+        return Source(name, content)
     if isinstance(file, Source):
         return file
     path = Path(file)
@@ -166,27 +182,31 @@ class _Unpacker:
     """Counts what is unpacked as it comes, since an archive's own figures may be false."""
 
     def __init__(self, pattern: str | None, limit: int | None) -> None:
-        self._pattern, self._lock = pattern, Lock()
+        self._pattern = pattern
+        self._lock = Lock()
         self._limit = available_memory() // 4 if limit is None else limit
         self._files = self._bytes = 0
         self.entries: list[str] = []
 
     def count_files(self, count: int) -> None:
+        """Adds `count` files to the total, and refuses one over the limit."""
         with self._lock:
             self._files += count
-        if self._files > MOST_FILES + bool(self.entries):  # and the archive itself
+        most = MOST_FILES + 1 if self.entries else MOST_FILES  # the one is the archive itself
+        if self._files > most:
             raise _too_large(
                 f"brings the files over the limit of {MOST_FILES:,}. Join them, or send fewer."
             )
 
     def unpack_all(self, sources: list[Source], named: bool, depth: int = 0) -> list[Source]:
+        """Unpacks `sources`, which lie `depth` archives deep. With `named`, errors name them."""
         cost = _TERMS_PER_BYTE * sum(each.size for each in sources)
         found = map_in_parallel(lambda source: self._unpack(source, named, depth), sources, cost)
         return [source for each in found for source in each]
 
     def _unpack(self, source: Source, named: bool, depth: int) -> list[Source]:
         start = source.read(512)
-        with naming(source._replace(siblings=()), named):
+        with naming_errors(source._replace(siblings=()), named):
             try:
                 inside = self._contents(source, start, depth)
             except InputError:
@@ -200,7 +220,7 @@ class _Unpacker:
         return self.unpack_all(inside, named or len(inside) > 1, depth + 1)
 
     def _contents(self, source: Source, start: bytes, depth: int) -> list[Source] | None:
-        """None if it is not packed."""
+        """Unpacks one layer of a file that begins with `start`, or returns None if it has none."""
         if depth > _DEEPEST:
             raise invalid_data("file", f"is packed over {_DEEPEST} times. Unpack it first.")
         for signature, decompressing in _STREAMS.items():
@@ -217,7 +237,8 @@ class _Unpacker:
         with source.open() as file:
             # zipfile would first build a record of each entry, however many millions there are.
             chunks = iter(partial(file.read, _CHUNK_BYTES), b"")
-            if (entries := sum(chunk.count(b"PK\x01\x02") for chunk in chunks)) > 2 * MOST_FILES:
+            entries = sum(chunk.count(b"PK\x01\x02") for chunk in chunks)
+            if entries > 2 * MOST_FILES:
                 self.count_files(entries)
             archive = zipfile.ZipFile(file)
             names = archive.namelist()

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 from spanwise.errors import invalid_data, listed, quoted
 from spanwise.tables.cells import Kind
-from spanwise.tables.sources import naming
-from spanwise.tables.table import Head, Table, check_width
+from spanwise.tables.sources import naming_errors
+from spanwise.tables.table import Table, TableHead, check_width
 
 
 class Stack:
-    """`head` has every column of `tables`, in order of first appearance."""
+    """Several `tables`, one below the other. `head` has all their columns, in order."""
 
     def __init__(self, tables: Sequence[Table]) -> None:
         self.tables = tables
         self.sources = [source for table in tables for source in table.sources]
         first = tables[0].head
-        self.head = Head(
+        self.head = TableHead(
             [*first.names],
             [*first.samples],
             first.separator,
@@ -30,11 +30,14 @@ class Stack:
         self._check_that_they_belong_together()
 
     def places_in(self, table: Table) -> dict[int, int]:
-        """For each of the stack's columns that `table` has, its place there."""
+        """Maps the place of each of the stack's columns that `table` has to its place there."""
         return self._places[table.head]
 
-    def _add(self, head: Head) -> dict[int, int]:
-        """Names match exactly, or else in any letter case. A second `x` matches the second `x`."""
+    def _add(self, head: TableHead) -> dict[int, int]:
+        """Matches a table's columns to the stack's, and appends those that are new.
+
+        Names match exactly, or else in any letter case. A second `x` matches the second `x`.
+        """
         places: dict[int, int] = {}
         for fold in (str, str.casefold):
             matched = set(places.values())
@@ -49,7 +52,7 @@ class Stack:
             self.head.samples.append(())
         check_width(len(self.head.names))
         for place, own in places.items():
-            if self.head.kind(place) == Kind.NOTHING:
+            if self.head.kind(place) == Kind.MISSING:
                 self.head.samples[place] = head.samples[own]
                 self.head.known_kinds[place] = head.kind(own)
             if own in head.labels and place not in self.head.labels:
@@ -60,7 +63,7 @@ class Stack:
         largest = max(self.tables, key=lambda table: table.sources[0].size)
         for table in self.tables:
             if self.places_in(table).keys().isdisjoint(self.places_in(largest)):
-                with naming(table.sources[0]):
+                with naming_errors(table.sources[0]):
                     raise invalid_data(
                         "file",
                         f"has none of the columns of {quoted(largest.sources[0].name)}, but "

@@ -24,17 +24,28 @@ class Values(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """objects x features x 2 of each, NaN where a cell is missing; and features x `BINS` shares."""
+    """What one column, or pair of columns, gives for each object and each of its features."""
 
     bounds: Floats
+    """objects x features x 2: lower and upper bound, or NaN where a cell is missing."""
     moments: Floats
+    """Likewise, the mean and the standard deviation."""
     histograms: Floats
+    """features x BINS: the share of the values in each equal part of their cell's interval."""
     is_reversed: bool
     """Whether, in most cells, the lower column's mean is above the upper's."""
 
 
+class _Counted(NamedTuple):
+    """The fields of `Values`, and whether each number counts."""
+
+    numbers: Floats
+    cells: Ints
+    counted: Flags
+
+
 class _Totals(NamedTuple):
-    """One number for each cell."""
+    """The count, minimum, maximum and mean of each cell's values."""
 
     records: Floats
     least: Floats
@@ -43,11 +54,21 @@ class _Totals(NamedTuple):
 
 
 def summarise(columns: Sequence[Values], shape: tuple[int, int], options: RecordOptions) -> Summary:
-    """Of one column, or of a lower and an upper. Cells are places in the flattened `shape`."""
+    """Summarises one column, or a lower and an upper one, for objects x features of `shape`.
+
+    The columns' `cells` are indices into that shape, flattened.
+    """
     size = math.prod(shape)
     prepared = [_prepared(column, size, options.trim, options.min_records) for column in columns]
     cost = TERMS_PER_VALUE * sum(len(column.cells) for column in columns)
-    totals = map_in_parallel(lambda column: _Totals(*_add_up(*column, size).T), prepared, cost)
+
+    def add_up(column: _Counted) -> _Totals:
+        records, least, greatest, mean = _add_up(
+            column.numbers, column.cells, column.counted, size
+        ).T
+        return _Totals(records, least, greatest, mean)
+
+    totals = map_in_parallel(add_up, prepared, cost)
     low, high = totals[0], totals[-1]
     whole = (low.records > 0) & (high.records > 0)
     is_reversed = 2 * np.count_nonzero(whole & (low.mean > high.mean)) > np.count_nonzero(whole)
@@ -56,13 +77,19 @@ def summarise(columns: Sequence[Values], shape: tuple[int, int], options: Record
     by_means = options.bounds == "means" and len(columns) > 1
     bounds = np.column_stack([low.mean, high.mean] if by_means else [low.least, high.greatest])
 
-    ends, count = np.sort(bounds), sum(each.records for each in totals)
+    ends = np.sort(bounds)
+    count = sum(each.records for each in totals)
     share = high.records / np.maximum(low.records + high.records, 1)
-    mean = (low.mean + share * (high.mean - low.mean)).clip(*ends.T)
+    mean = (low.mean + share * (high.mean - low.mean)).clip(ends[:, 0], ends[:, 1])
     # Deviations are taken in shares of this, so that no square overflows or vanishes.
-    reach = whole * (np.maximum(low.greatest, high.greatest) - np.minimum(low.least, high.least))
+    reach = np.maximum(low.greatest, high.greatest) - np.minimum(low.least, high.least)
+    reach[~whole] = 0
     table = np.column_stack([ends, mean, reach])
-    spreads = map_in_parallel(lambda column: _spread(*column, table, shape[1]), prepared, cost)
+    spreads = map_in_parallel(
+        lambda column: _spread(column.numbers, column.cells, column.counted, table, shape[1]),
+        prepared,
+        cost,
+    )
     squares, bins = (np.sum(parts, axis=0) for parts in zip(*spreads, strict=True))
     moments = np.column_stack([mean, reach * np.sqrt(squares / np.maximum(1, count - 1))])
     bounds[~whole] = moments[~whole] = np.nan
@@ -72,10 +99,8 @@ def summarise(columns: Sequence[Values], shape: tuple[int, int], options: Record
     return Summary(bounds.reshape(*shape, 2), moments.reshape(*shape, 2), shares, bool(is_reversed))
 
 
-def _prepared(
-    column: Values, size: int, trim: float, least_count: int
-) -> tuple[Floats, Ints, Flags]:
-    """The numbers and their cells, and which count: no NaN, and none of a cell with too few."""
+def _prepared(column: Values, size: int, trim: float, least_count: int) -> _Counted:
+    """Trims a column, and marks what counts: no NaN, and nothing in a cell with too few values."""
     numbers, cells = column
     counted = ~np.isnan(numbers)
     if least_count > 1:
@@ -86,11 +111,11 @@ def _prepared(
         counted = np.ones(len(cells), np.bool_)
     numbers = np.require(numbers, requirements="C").view()
     numbers.flags.writeable = False  # as Polars gives them; or Numba would compile a second copy
-    return numbers, cells, counted
+    return _Counted(numbers, cells, counted)
 
 
 def _trim(values: Floats, cells: Ints, size: int, share: float) -> tuple[Floats, Ints]:
-    """Without each cell's ⌊share · count⌋ lowest and highest values, so one always stays."""
+    """Drops each cell's ⌊share · count⌋ lowest and highest values, but always leaves one."""
     members, starts = group(cells, size)
     values, counts = values[members], np.diff(starts)
     cuts = np.minimum(np.floor(share * counts + 1e-9).astype(np.int64), (counts - 1) // 2)
@@ -104,7 +129,10 @@ def _trim(values: Floats, cells: Ints, size: int, share: float) -> tuple[Floats,
 
 @kernel
 def _add_up(values: Floats, cells: Ints, counted: Flags, size: int) -> Floats:
-    """size x 4: the fields of `_Totals`, which are all 0 for a cell with no value."""
+    """Computes the fields of `_Totals` for `size` cells: size x 4, with 0 for an empty cell.
+
+    `values`, their `cells` and whether each is `counted` have one entry for each record.
+    """
     totals, first = np.zeros((size, 4)), np.empty(size)
     count, least, greatest, mean = totals[:, 0], totals[:, 1], totals[:, 2], totals[:, 3]
     for index in range(len(values)):
@@ -126,10 +154,15 @@ def _add_up(values: Floats, cells: Ints, counted: Flags, size: int) -> Floats:
 def _spread(
     values: Floats, cells: Ints, counted: Flags, table: Floats, features: int
 ) -> tuple[Floats, Floats]:
-    """Each cell's sum of squared deviations, and each feature's count in each of `BINS`.
+    """Computes each cell's sum of squared deviations, and each feature's count in each of `BINS`.
 
-    A row of `table` has a cell's lower and upper bound, its mean, and the unit of its deviations.
     A value outside the bounds counts in the nearer end's bin.
+
+    Args:
+        values: One for each record.
+        cells: Each record's row of `table`.
+        counted: Whether each record counts.
+        table: cells x 4: the lower and upper bound, the mean, and the unit of the deviations.
     """
     lower, upper, mean, reach = table[:, 0], table[:, 1], table[:, 2], table[:, 3]
     squares, bins = np.zeros(len(table)), np.zeros((features, BINS))

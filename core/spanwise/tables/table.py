@@ -23,8 +23,8 @@ _WITH_A_UNIT = re.compile(
 
 
 @dataclass(eq=False)
-class Head:
-    """What is known of a table before it is loaded. Columns go by their places."""
+class TableHead:
+    """What is known of a table before it is loaded. A column's place is its index."""
 
     names: list[str]
     samples: list[Sequence[str]]
@@ -33,45 +33,51 @@ class Head:
     labels: Sequence[int] = ()
     """The columns that the format says are no measurements: an index, or coordinates."""
     known_kinds: dict[int, Kind] = field(default_factory=dict)
+    """The kinds that the format gives, or that `kind` has found, by place."""
     noun: str = "column"
     """What messages call a column."""
 
     @property
     def places(self) -> range:
+        """The indices of all columns."""
         return range(len(self.names))
 
     def kind(self, place: int) -> Kind:
-        """What most of a column's first cells are."""
+        """Returns the kind of most of a column's first cells."""
         if place not in self.known_kinds:
             cells = self.samples[place]
             kind = usual_kind(list(map(kind_of, cells)))
-            only_letters = kind == Kind.NOTHING and MISSING_LETTER in cells
+            only_letters = kind == Kind.MISSING and MISSING_LETTER in cells
             self.known_kinds[place] = Kind.TEXT if only_letters else kind
         return self.known_kinds[place]
 
     def might_be_numbers(self, place: int) -> bool:
-        """Whether it looks like no numbers only for being empty at first, or for having units."""
+        """Returns whether a column may be numbers that start empty, or that have units."""
         if self.kind(place) != Kind.TEXT:
-            return self.kind(place) == Kind.NOTHING and bool(self.names[place])
+            return self.kind(place) == Kind.MISSING and bool(self.names[place])
         cells = self.samples[place]
         return 2 * sum(bool(_WITH_A_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
 
     def title(self, place: int) -> str:
-        """A column's name in messages. The place after the last is that of the files' names."""
+        """Returns a column's name for messages. The place after the last is the files' names."""
         if place == len(self.names):
             return FILE
         return self.names[place] or f"column {place + 1}"
 
     def search(self, name: str) -> int | None:
-        """The place of the column of that name, in any letter case."""
+        """Returns the place of the column of that name, in any letter case, or None."""
         titles = list(map(self.title, self.places))
         for fold in (str, str.casefold, _without_comment_mark):
-            if fold(tidy(name)) in (folded := list(map(fold, titles))):
+            folded = list(map(fold, titles))
+            if fold(tidy(name)) in folded:
                 return folded.index(fold(tidy(name)))
         return None
 
     def find(self, option: str, name: str, or_file: bool = False) -> int:
-        """As `search`, for a column that an option names. `or_file` admits the files' names."""
+        """Does as `search` for a name that `option` gives, and refuses an unknown one.
+
+        With `or_file`, the name `file` gives the place after the last.
+        """
         place = self.search(name)
         if place is None and or_file and tidy(name).casefold() == FILE:
             return len(self.names)
@@ -89,7 +95,7 @@ def _without_comment_mark(name: str) -> str:
     return name.casefold().lstrip("# ") or name
 
 
-class Wanted(NamedTuple):
+class WantedColumns(NamedTuple):
     """The places of the columns to load."""
 
     numbers: Collection[int]
@@ -99,9 +105,11 @@ class Wanted(NamedTuple):
 
     @property
     def places(self) -> list[int]:
+        """All of them, in order."""
         return sorted({*self.numbers, *self.texts})
 
     def with_categories(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        """Casts the text columns among `categories` to their categorical types."""
         schema = frame.collect_schema()
         chosen = (at for at in self.categories if schema.get(str(at)) == pl.String)
         return frame.with_columns(pl.col(str(at)).cast(self.categories[at]) for at in chosen)
@@ -110,8 +118,8 @@ class Wanted(NamedTuple):
 class Table(NamedTuple):
     """The rows of one file, or of several that have the same header."""
 
-    head: Head
-    load: Callable[[Wanted], pl.DataFrame]
+    head: TableHead
+    load: Callable[[WantedColumns], pl.DataFrame]
     """Gives the columns under their places, for each row that is not empty, with the file's row
     number under `ROW`, and if there are several `sources`, the place among them under `FILE`.
 
@@ -123,7 +131,7 @@ class Table(NamedTuple):
 
 
 def numbered(frame: pl.DataFrame, skipped: Sequence[int], counts: Sequence[int]) -> pl.DataFrame:
-    """With `ROW` and `FILE`, for files that each gave `counts` rows after some were `skipped`."""
+    """Adds `ROW` and `FILE` to the rows of files that each gave `counts` after some `skipped`."""
     if len(skipped) == 1:
         return frame.with_row_index(ROW, skipped[0] + 1).with_columns(
             pl.lit(0, pl.UInt32).alias(FILE)
@@ -136,10 +144,12 @@ def numbered(frame: pl.DataFrame, skipped: Sequence[int], counts: Sequence[int])
 
 
 def no_rows() -> InputError:
+    """Makes the error for a table that has only a header."""
     return invalid_data("file", "has no rows below its header. Give at least one.")
 
 
 def check_width(count: int) -> None:
+    """Refuses a table with too many columns."""
     if count > MOST_COLUMNS:
         raise invalid_data(
             "file", f"has {count:,} columns, over the limit of {MOST_COLUMNS:,}. Leave some out."

@@ -13,7 +13,7 @@ from spanwise.tables.formats.netcdf import open_netcdf
 from spanwise.tables.formats.parquet import open_parquet
 from spanwise.tables.formats.sodas import open_sodas
 from spanwise.tables.report import Notes
-from spanwise.tables.sources import Source, check_size, naming
+from spanwise.tables.sources import Source, check_size, naming_errors
 from spanwise.tables.table import Table
 
 _SIGNATURES = {
@@ -33,6 +33,7 @@ _REMEMBERED_LAYOUTS = 8
 
 
 def format_of(source: Source) -> str:
+    """Tells a file's format from its first bytes: excel, parquet, netcdf, xml, json or text."""
     start = source.read(4096)
     for name, signatures in _SIGNATURES.items():
         if start.startswith(signatures):
@@ -48,10 +49,11 @@ def format_of(source: Source) -> str:
 
 
 def open_tables(sources: list[Source], options: FileOptions, notes: Notes) -> list[Table]:
-    """The tables in `sources`, in order. `options.max_bytes` limits their sizes together."""
-    named, kinds = len(sources) > 1, []
+    """Opens the tables in `sources`, in order. `options.max_bytes` limits their total size."""
+    named = len(sources) > 1
+    kinds = []
     for source in sources:
-        with naming(source, named):
+        with naming_errors(source, named):
             kinds.append(format_of(source))
             if kinds[-1] == "json":
                 raise invalid_data(
@@ -63,7 +65,8 @@ def open_tables(sources: list[Source], options: FileOptions, notes: Notes) -> li
         raise invalid_parameter("header_row", "is for text and Excel. Leave it out.")
     tables, size = [], 0
     for table in _tables(sources, kinds, options, notes):
-        check_size(size := size + table.size, options.max_bytes)
+        size += table.size
+        check_size(size, options.max_bytes)
         tables.append(table)
     return tables
 
@@ -78,7 +81,7 @@ def _tables(
         for layout in reversed(layouts[-_REMEMBERED_LAYOUTS:]):
             if body := layout.find_body(source):
                 return layout, body
-        with naming(source, named):
+        with naming_errors(source, named):
             layouts.append(Delimited(source, options, notes))
         return layouts[-1], layouts[-1].first
 
@@ -92,6 +95,6 @@ def _tables(
             yield from open_parquet(alike, options.max_bytes, named)
         else:
             for source in alike:
-                with naming(source, named):
+                with naming_errors(source, named):
                     table = _OPENERS[kind](source, options, notes)
                 yield table

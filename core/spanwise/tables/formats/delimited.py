@@ -20,8 +20,8 @@ from spanwise.tables.formats.separators import find_separator, split_rows
 from spanwise.tables.formats.text import decode
 from spanwise.tables.header import Row
 from spanwise.tables.report import Notes
-from spanwise.tables.sources import Source, naming
-from spanwise.tables.table import BYTES_PER_CELL, FILE, ROW, Table, Wanted, numbered
+from spanwise.tables.sources import Source, naming_errors
+from spanwise.tables.table import BYTES_PER_CELL, FILE, ROW, Table, WantedColumns, numbered
 
 HEAD_BYTES = 2**20
 WORTH_POLARS = 2**14
@@ -32,7 +32,7 @@ _EXTRA_TITLE_LINES = 10
 
 
 class Body(NamedTuple):
-    """A file, and where its data begin: after how many rows, and if it is known, bytes."""
+    """Where a file's data begin: after `skipped` rows, and if it is known `offset` bytes."""
 
     source: Source
     skipped: int
@@ -40,14 +40,15 @@ class Body(NamedTuple):
 
 
 class Delimited:
-    """Files with the layout of the first, `source`. They are read as one, which is much quicker."""
+    """A reader for files with the layout of `source`. It reads them as one, which is quicker."""
 
     def __init__(self, source: Source, options: FileOptions, notes: Notes) -> None:
         start = _start_of(source)
         text = decode(start, notes, whole=False)
         if text.count("\0") * 100 > len(text) + 1000:
             raise invalid_data("file", "is not text, Excel, Parquet or NetCDF. Save it as CSV.")
-        self._separator, self._notes = find_separator(text), notes
+        self._separator = find_separator(text)
+        self._notes = notes
         first = _first_rows(text, self._separator, whole=len(start) == source.size)
         self._grid = Grid(first, self._separator, options, notes)
         header = self._grid.header
@@ -65,15 +66,16 @@ class Delimited:
         self.first = Body(source, header.rows, len(above) if is_plain else None)
 
     def find_body(self, source: Source) -> Body | None:
-        """Where the data begin in another file, if it has this layout."""
-        header, start = self._grid.header, source.read(2**12 + 2 * (self.first.offset or 0))
+        """Finds where the data begin in another file, or returns None if its layout differs."""
+        header = self._grid.header
+        start = source.read(2**12 + 2 * (self.first.offset or 0))
         if not self._is_plain:
             return None
         if not header.lines:
             return Body(source, 0, 0) if not header.rows and self._is_data(start) else None
         place = (b"\n" + start).find(b"\n" + self._header_bytes)
         title = start[:place]
-        most = header.rows + _EXTRA_TITLE_LINES * bool(header.title)
+        most = header.rows + _EXTRA_TITLE_LINES if header.title else header.rows
         skipped = len(title.splitlines()) + header.rows - header.above
         if place < 0 or skipped > most or any(line.count(b'"') % 2 for line in title.split(b"\n")):
             return None
@@ -81,11 +83,15 @@ class Delimited:
         return Body(source, skipped, offset) if start[offset:].strip() else None
 
     def tables(self, bodies: list[Body], named: bool, measured: bool) -> list[Table]:
-        """With errors that are `named` after their file, and a size only if it is `measured`."""
+        """Joins the files into a few tables of limited size.
+
+        With `named`, errors name their file. A table's `size` is 0 unless it is to be `measured`.
+        """
         batches: list[list[Body]] = []
         room = 0
         for body in bodies:
-            if (room := room - body.source.size) < 0:
+            room -= body.source.size
+            if room < 0:
                 batches.append([])
                 room = _JOINED_BYTES - body.source.size
             batches[-1].append(body)
@@ -101,30 +107,32 @@ class Delimited:
         ]
 
     def _is_data(self, start: bytes) -> bool:
-        head, line = self._grid.head, start.partition(b"\n")[0].decode("ascii", "replace")
+        head = self._grid.head
+        line = start.partition(b"\n")[0].decode("ascii", "replace")
         row = line.strip().split(self._separator)
         values = self._grid.header.values
         return len(row) == len(head.names) and all(kind_of(row[at]) != Kind.TEXT for at in values)
 
-    def _load(self, bodies: list[Body], named: bool, wanted: Wanted) -> pl.DataFrame:
-        """What Polars cannot read goes to the plain reader, which takes it or names the row."""
+    def _load(self, bodies: list[Body], named: bool, wanted: WantedColumns) -> pl.DataFrame:
+        """Loads with Polars, or else with the plain reader, which succeeds or names the bad row."""
         if self._is_plain and sum(body.source.size for body in bodies) >= WORTH_POLARS:
             frame = self._load_quickly(bodies, wanted)
             if frame is not None:
                 return frame
         if len(bodies) > 1:  # in halves, so that one odd file does not slow them all
-            half, as_text = len(bodies) // 2, Wanted((), wanted.places, {})
+            half = len(bodies) // 2
+            as_text = WantedColumns((), wanted.places, {})
             first, second = (
                 self._load(part, named, as_text) for part in (bodies[:half], bodies[half:])
             )
             return pl.concat([first, second.with_columns(pl.col(FILE) + half)], how="diagonal")
         source, skipped, _ = bodies[0]
-        with naming(source, named):
+        with naming_errors(source, named):
             rows = split_rows(decode(source.read(), self._notes), self._separator)
             frame = self._grid.load(rows, skipped, wanted.places)
         return frame.with_columns(pl.lit(0, pl.UInt32).alias(FILE))
 
-    def _load_quickly(self, bodies: list[Body], wanted: Wanted) -> pl.DataFrame | None:
+    def _load_quickly(self, bodies: list[Body], wanted: WantedColumns) -> pl.DataFrame | None:
         head = self._grid.head
         as_text: dict[str, pl.DataType] = {str(place): pl.String() for place in head.places}
         floats = [at for at in wanted.numbers if at not in wanted.texts]
@@ -151,7 +159,7 @@ class Delimited:
                 )
         return None
 
-    def _checked(self, frame: pl.DataFrame, wanted: Wanted) -> pl.DataFrame | None:
+    def _checked(self, frame: pl.DataFrame, wanted: WantedColumns) -> pl.DataFrame | None:
         """The wanted columns of the rows of data. None if Polars may have misread them."""
         # It takes a second space for an empty cell.
         if self._separator == " " and any(column.has_nulls() for column in frame):
@@ -168,18 +176,15 @@ class Delimited:
         return None if data is None else _without_empty_rows(data).select(ROW, FILE, *columns)
 
     def _without_headers(self, frame: pl.DataFrame) -> pl.DataFrame | None:
-        """None if the header is repeated in a way that only the plain reader can follow."""
+        """Drops repeated headers, or returns None if only the plain reader can follow them."""
         header = self._grid.header
         names = enumerate(header.lines[0] if header.lines else ())
         words = {str(at): name for at, name in names if kind_of(name) == Kind.TEXT}
         if not words or any(frame.schema.get(at, pl.Float64) == pl.Float64 for at in words):
             return frame  # a header among the numbers would have stopped Polars
         place = min(words, key=lambda at: frame.schema[at] == pl.String)
-        if (
-            not _texts(frame[place])
-            .str.contains_any([words[place]], ascii_case_insensitive=True)
-            .any()
-        ):
+        texts = _texts(frame[place])
+        if not texts.str.contains_any([words[place]], ascii_case_insensitive=True).any():
             return frame
         is_header = pl.all_horizontal(
             pl.col(at).cast(pl.String).str.strip_chars(" \t\ufeff").str.to_lowercase()
@@ -245,7 +250,8 @@ def _joined(bodies: list[Body]) -> tuple[Path | bytes, int, list[int]]:
     for source, _, offset in bodies:
         part = memoryview(source.read())[offset:]
         parts.append(part if bytes(part[-1:]) == b"\n" else bytes(part) + b"\n")
-    return b"".join(parts), 0, list(map(_count_line_ends, parts)) if len(parts) > 1 else []
+    counts = list(map(_count_line_ends, parts)) if len(parts) > 1 else []
+    return b"".join(parts), 0, counts
 
 
 def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
@@ -258,6 +264,7 @@ def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
         blank = pl.col(column.name).is_null()
         if column.dtype != pl.Float64:
             blank |= pl.col(column.name).cast(pl.String).str.strip_chars() == ""
-        if (empty := empty.filter(blank)).is_empty():
+        empty = empty.filter(blank)
+        if empty.is_empty():
             return frame
     return frame.filter(~pl.int_range(len(frame), dtype=pl.UInt32).is_in(empty["place"].implode()))

@@ -17,7 +17,7 @@ from spanwise.tables.formats.grid import FIRST_ROWS, Grid
 from spanwise.tables.header import Row
 from spanwise.tables.report import Notes
 from spanwise.tables.sources import Source, check_size
-from spanwise.tables.table import SAMPLE_ROWS, Table, Wanted
+from spanwise.tables.table import SAMPLE_ROWS, Table, WantedColumns
 
 # A sheet is held as the whole rectangle around its cells, at about this much for each.
 _BYTES_PER_CELL = 64
@@ -25,6 +25,7 @@ _FILLED_CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]{
 
 
 def open_excel(source: Source, options: FileOptions, notes: Notes) -> Table:
+    """Opens the sheet that the options name, or else the first visible one that holds a table."""
     try:
         with source.open() as file:
             if source.read(2) == b"PK":
@@ -46,11 +47,11 @@ def open_excel(source: Source, options: FileOptions, notes: Notes) -> Table:
         yield from [[]] * above
         yield from (list(map(_as_text, row, are_texts)) for row in cells)
 
-    def load(wanted: Wanted) -> pl.DataFrame:
+    def load(wanted: WantedColumns) -> pl.DataFrame:
         return grid.load(rows({*wanted.texts} - {*wanted.numbers}), grid.header.rows, wanted.places)
 
     grid = Grid(list(islice(rows(), above + FIRST_ROWS)), None, options, notes)
-    notes.say(*warnings)
+    notes.warn(*warnings)
     return Table(grid.head, load, [source], chosen.height * chosen.width * _BYTES_PER_CELL)
 
 
@@ -67,7 +68,7 @@ def _check_package(file: IO[bytes], limit: int | None) -> None:
 
 
 def _rectangle(content: IO[bytes]) -> int:
-    """The cells between A1 and the furthest that has a value: one far cell makes them billions."""
+    """Counts the cells from A1 to the furthest with a value. One far cell makes them billions."""
     rows = columns = 0
     chunk = b""
     while more := content.read(2**22):
@@ -84,7 +85,8 @@ def _column_number(letters: bytes) -> int:
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[CalamineSheet, list[str]]:
-    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
+    names = book.sheet_names
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         by_number = {str(place): name for place, name in enumerate(names, start=1)}
         name = (by_number | {name.casefold(): name for name in names}).get(
@@ -105,7 +107,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> tuple[CalamineS
 
 
 def _holds_a_table(sheet: CalamineSheet) -> bool:
-    """And is no cover page: it has more than a value or two."""
+    """Returns whether a sheet has more than a value or two, and so is no cover page."""
     cells = (_as_text(cell) for row in sheet.to_python(nrows=SAMPLE_ROWS) for cell in row)
     return len(list(islice(filter(is_value, cells), 3))) == 3
 

@@ -14,7 +14,7 @@ from spanwise.tables.cells import Kind, is_value, kind_of, tidy
 from spanwise.tables.header import MOST_TITLE_ROWS, Header, Row, find_header
 from spanwise.tables.missing_codes import CodeList
 from spanwise.tables.report import Notes
-from spanwise.tables.table import ROW, SAMPLE_ROWS, Head, check_width, no_rows
+from spanwise.tables.table import ROW, SAMPLE_ROWS, TableHead, check_width, no_rows
 
 FIRST_ROWS = SAMPLE_ROWS + MOST_TITLE_ROWS
 """Enough filled rows to know a table by."""
@@ -25,7 +25,10 @@ _Numbered = tuple[int, Row]
 
 
 class Grid:
-    """The layout that a table's `first` rows show. `separator` is None for a sheet."""
+    """The layout of a table of text cells, found from its `first` rows.
+
+    `separator` is None for a sheet.
+    """
 
     def __init__(
         self, first: Sequence[Row], separator: str | None, options: FileOptions, notes: Notes
@@ -34,8 +37,9 @@ class Grid:
         if absent := set(CodeList(options.na_values).words):
             first = [[_blank_if(cell, absent) for cell in row] for row in first]
         self.header: Header = find_header(first, options.header_row, separator == " ")
-        self._notes, self._separator, self._width = notes, separator, len(self.header.names)
-        notes.say(*self.header.warnings)
+        self._notes, self._separator = notes, separator
+        self._width = len(self.header.names)
+        notes.warn(*self.header.warnings)
         rows = self._without_headers(_filled(first, self.header.rows), Notes())
         sample = [row for _, row in islice(rows, SAMPLE_ROWS)]
         if not sample:
@@ -44,14 +48,15 @@ class Grid:
             [row[place].strip() if place < len(row) else "" for row in sample]
             for place in range(self._width)
         ]
-        self.head = Head(self.header.names, samples, separator)
+        self.head = TableHead(self.header.names, samples, separator)
 
     def load(self, rows: Iterable[Row], skipped: int, places: Collection[int]) -> pl.DataFrame:
-        """The columns at `places`, as text, from all of a file's `rows` but the first `skipped`."""
+        """Loads the columns at `places` as text, from a file's `rows` after the first `skipped`."""
         places = sorted(places)
         schema = {ROW: pl.UInt32} | {str(place): pl.String for place in places}
         data = self._without_headers(_filled(rows, skipped), self._notes)
-        frames, blanks = [pl.DataFrame(schema=schema)], [""] * self._width
+        frames = [pl.DataFrame(schema=schema)]
+        blanks = [""] * self._width
         while batch := list(islice(data, _CELLS_PER_BATCH // self._width)):
             self._check_long_rows(batch)
             if self._separator == " ":
@@ -62,14 +67,15 @@ class Grid:
         return pl.concat(frames)
 
     def _without_headers(self, rows: Iterator[_Numbered], notes: Notes) -> Iterator[_Numbered]:
-        """Files that were joined end to end repeat their header, with the title above it."""
+        """Skips the headers, and their titles, that repeat where files were joined end to end."""
         names, *below = [_folded(row) for row in self.header.lines] or [[]]
         words = [at for at, name in enumerate(names) if kind_of(name) == Kind.TEXT]
         if not words:  # it could not be told from data
             yield from rows
             return
         held: deque[_Numbered] = deque()
-        last, expected = words[-1], below[:0]
+        last = words[-1]
+        expected: list[list[str]] = []  # the rest of a header that has just begun
         for numbered in rows:
             row = numbered[1]
             if len(row) > last and _fold(row[last]) == names[last] and _folded(row) == names:
@@ -84,15 +90,16 @@ class Grid:
         yield from held
 
     def _drop_title(self, held: deque[_Numbered], notes: Notes) -> None:
-        title, dropped = [_folded(row) for row in self.header.title], 0
+        title = [_folded(row) for row in self.header.title]
+        dropped = 0
         while title and held:
             row = held[-1][1]
             kinds = {kind_of(row[at]) for at in self.header.values if at < len(row)}
-            is_blank = kinds <= {Kind.NOTHING} and dropped < len(title)
+            is_blank = kinds <= {Kind.MISSING} and dropped < len(title)
             if _folded(row) not in title:
                 if Kind.TEXT not in kinds and not is_blank:
                     return
-                notes.say(
+                notes.warn(
                     "The joined files have different titles, which were passed over. If only "
                     "those name the stations, give the files apart, with group_by=file."
                 )
@@ -100,7 +107,10 @@ class Grid:
             dropped += 1
 
     def _check_long_rows(self, rows: list[_Numbered]) -> None:
-        """A word after a row's last number is a remark. Anything else may have shifted cells."""
+        """Refuses rows with extra cells, which may have shifted the others.
+
+        Words after a row's last number are a remark, and are passed over.
+        """
         width = self._width
         faults: list[Fault] = []
         for number, row in rows:
@@ -114,16 +124,20 @@ class Grid:
             raise InputError("invalid_data", faults)
 
     def _check_short_rows(self, rows: list[_Numbered]) -> None:
-        """Between spaces an empty cell leaves no trace, and those after it would move left."""
+        """Refuses short rows, since between spaces an empty cell shifts those after it."""
         # A last column of words is for remarks, which a row may lack.
-        needed = self._width - (self.head.kind(self._width - 1) == Kind.TEXT)
+        needed = self._width
+        if self.head.kind(self._width - 1) == Kind.TEXT:
+            needed -= 1
         remarks = {
             row[needed] for _, row in rows if len(row) > needed and not is_value(row[needed])
         }
 
         def is_short(row: Row) -> bool:
             ends_in_remark = row[-1] in remarks or _LONG_WORD.fullmatch(row[-1])
-            cells = len(row) - (len(row) == needed and bool(ends_in_remark))
+            cells = len(row)
+            if cells == needed and ends_in_remark:
+                cells -= 1
             if not 1 < cells < needed or kind_of(row[cells - 1]) == Kind.TEXT:
                 return False
             return 2 * sum(map(is_value, row)) >= cells
@@ -162,7 +176,7 @@ def _filled(rows: Iterable[Row], skipped: int) -> Iterator[_Numbered]:
 
 
 def _blank_if(cell: str, absent: set[str]) -> str:
-    """A word that means missing must not make its column look like text."""
+    """Replaces a word that means missing with NA, or its column would look like text."""
     return "NA" if cell.strip().lower() in absent and kind_of(cell) == Kind.TEXT else cell
 
 

@@ -17,14 +17,25 @@ from spanwise.tables.bound_names import pair_by_words
 from spanwise.tables.cells import Kind, text_of_bytes, tidy
 from spanwise.tables.report import Notes
 from spanwise.tables.sources import Source, check_size
-from spanwise.tables.table import BYTES_PER_CELL, ROW, SAMPLE_ROWS, Head, Table, Wanted, check_width
+from spanwise.tables.table import (
+    BYTES_PER_CELL,
+    ROW,
+    SAMPLE_ROWS,
+    Table,
+    TableHead,
+    WantedColumns,
+    check_width,
+)
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
 def open_netcdf(source: Source, options: FileOptions, notes: Notes) -> Table:
-    """A row for each point of the largest variable that is wanted. The others are repeated."""
+    """Opens a table with a row for each point of the largest variable that is wanted.
+
+    Variables with fewer dimensions are repeated along the others.
+    """
     with _opened(source, options.max_bytes, notes) as dataset:
         variables = _variables(dataset)
         check_width(len(variables))
@@ -41,9 +52,9 @@ def open_netcdf(source: Source, options: FileOptions, notes: Notes) -> Table:
     # A grid may well begin with gaps, such as the sea, so the types say which are numbers.
     kinds = {at: Kind.NUMBER for at, cells in enumerate(firsts) if cells.dtype.is_numeric()}
     samples: list[Sequence[str]] = [each.cast(pl.String).fill_null("").to_list() for each in firsts]
-    head = Head([tidy(str(name)) for name in variables], samples, None, labels, kinds)
+    head = TableHead([tidy(str(name)) for name in variables], samples, None, labels, kinds)
 
-    def load(wanted: Wanted) -> pl.DataFrame:
+    def load(wanted: WantedColumns) -> pl.DataFrame:
         with _opened(source, options.max_bytes, notes) as dataset:
             everything = list(_variables(dataset).values())
             chosen = {place: everything[place] for place in wanted.places}
@@ -94,7 +105,7 @@ def _opened(source: Source, limit: int | None, notes: Notes) -> Iterator["xr.Dat
 
 
 def _check_hdf5(file: IO[bytes], limit: int | None, notes: Notes) -> None:
-    """HDF5 can name other files as its content, which would be the server's own."""
+    """Refuses HDF5 that is too large, or that links to other files, such as the server's own."""
     import h5py
 
     with h5py.File(file) as root:
@@ -106,21 +117,25 @@ def _check_hdf5(file: IO[bytes], limit: int | None, notes: Notes) -> None:
             raise invalid_data("file", "has links to other data. Save it with the data in it.")
         check_size(sum(max(each.nbytes, BYTES_PER_CELL * each.size) for each in arrays), limit)
         if groups := [each.name for each in stored if isinstance(each, h5py.Group)]:
-            notes.say(f"Only the root group was read, and not {listed(groups)}.")
+            notes.warn(f"Only the root group was read, and not {listed(groups)}.")
 
 
 def _without_ragged_arrays(dataset: "xr.Dataset") -> "xr.Dataset":
-    """CF may store stations' records end to end. Each record then gets its station's variables."""
+    """Gives each record its station's variables, where CF stores the records end to end."""
     import xarray as xr
 
     for variable in list(dataset.variables.values()):
-        if (records := variable.attrs.get("sample_dimension")) in dataset.dims:
+        records = variable.attrs.get("sample_dimension")
+        stations = variable.attrs.get("instance_dimension")
+        if records in dataset.dims:
             counts = np.nan_to_num(variable.values).astype(np.int64)
             if counts.sum() != dataset.sizes[records]:
                 raise ValueError("the counts do not add up")
-            stations, places = variable.dims[0], np.repeat(np.arange(len(counts)), counts)
-        elif (stations := variable.attrs.get("instance_dimension")) in dataset.dims:
-            records, places = variable.dims[0], variable.values.astype(np.int64)
+            stations = variable.dims[0]
+            places = np.repeat(np.arange(len(counts)), counts)
+        elif stations in dataset.dims:
+            records = variable.dims[0]
+            places = variable.values.astype(np.int64)
         else:
             continue
         numbered = dataset.assign_coords({stations: dataset[stations]})
@@ -143,7 +158,11 @@ def _times(dataset: "xr.Dataset") -> set[Hashable]:
 
 
 def _main_dimensions(dataset: "xr.Dataset", notes: Notes) -> set[Hashable]:
-    """Those of the measurements: along time if any are, of a pair of bounds, and most in number."""
+    """Finds the dimensions of the measurements.
+
+    They are those of one variable: along time if any is, then one of a pair of bounds, and then the
+    largest.
+    """
     variables = {str(name): each for name, each in dataset.data_vars.items()}
     names = list(variables)
     paired = {names[at] for pair in pair_by_words(dict(enumerate(names))) for at in pair[1:]}
@@ -160,7 +179,7 @@ def _main_dimensions(dataset: "xr.Dataset", notes: Notes) -> set[Hashable]:
     )
     main = set(variables[best].dims)
     if others := [name for name in timed if set(variables[name].dims) != main]:
-        notes.say(
+        notes.warn(
             f"{listed(others)}: not along the same dimensions as {quoted(best)}, and so used only "
             "if an option names them."
         )
@@ -168,7 +187,10 @@ def _main_dimensions(dataset: "xr.Dataset", notes: Notes) -> set[Hashable]:
 
 
 def _within_valid_range(variable: "xr.Variable", notes: Notes) -> "xr.Variable":
-    """By CF the rest is missing, which xarray leaves to us. The limits are of the stored type."""
+    """Makes values outside CF's valid range missing, which xarray does not do.
+
+    The limits are of the stored type, before the values are unpacked.
+    """
     attributes, packing = variable.attrs, variable.encoding
     stored = np.dtype(packing.get("dtype", variable.dtype))
     names = ("valid_range", "valid_min", "valid_max")
@@ -183,7 +205,8 @@ def _within_valid_range(variable: "xr.Variable", notes: Notes) -> "xr.Variable":
         limits += [-0.5, 0.5]  # against rounding as the values are unpacked
     limits = np.sort(limits * packing.get("scale_factor", 1) + packing.get("add_offset", 0))
     values = variable.values
-    if not (outside := (values < limits[0]) | (values > limits[1])).any():
+    outside = (values < limits[0]) | (values > limits[1])
+    if not outside.any():
         return variable
     count, example = int(outside.sum()), str(values[outside][0])
     notes.count("Read as missing, being outside the valid range", "cell", count, example)
@@ -191,10 +214,10 @@ def _within_valid_range(variable: "xr.Variable", notes: Notes) -> "xr.Variable":
 
 
 def _first_cells(variable: "xr.Variable") -> pl.Series:
-    corner = variable[
-        (slice(1),) * (variable.ndim - 1) + (slice(SAMPLE_ROWS),) * bool(variable.ndim)
-    ]
-    return _as_series(corner.values.ravel())
+    corner = [slice(1)] * variable.ndim
+    if corner:
+        corner[-1] = slice(SAMPLE_ROWS)
+    return _as_series(variable[tuple(corner)].values.ravel())
 
 
 def _column(variable: "xr.Variable", sizes: Mapping[Hashable, int], name: str) -> pl.Series:
@@ -225,6 +248,6 @@ def _as_series(values: np.ndarray) -> pl.Series:
 
 
 def _in_our_calendar(moment: Any) -> datetime:
-    """A climate model's year may have a 30 February, which stays in February."""
+    """Converts a date from a climate model's calendar. A 30 February stays in February."""
     day = min(moment.day, calendar.monthrange(moment.year, moment.month)[1])
     return datetime(moment.year, moment.month, day, moment.hour, moment.minute, moment.second)

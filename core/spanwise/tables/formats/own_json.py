@@ -22,6 +22,7 @@ _BYTES_PER_BYTE = 8  # of JSON, once it is Python's lists
 
 
 def read_json(source: Source, options: IntervalOptions) -> Reading:
+    """Reads a data set from our own JSON, and refuses the options that only tables have."""
     for name, *_ in options_of(IntervalOptions):
         if name not in _OPTIONS and getattr(options, name) not in (None, ()):
             raise invalid_parameter(name, "is for tables, and this is JSON. Leave it out.")
@@ -39,7 +40,11 @@ def read_json(source: Source, options: IntervalOptions) -> Reading:
     fields.setdefault("ids", range(len(bounds)))
     if options.missing == "error" and data.get("missing") is not None:
         options = IntervalOptions(**vars(options) | {"missing": data["missing"]})
-    found = repair(bounds, fields, options, lambda *at: path("intervals", at[:2]), Notes())
+
+    def locate(row: int, feature: int, side: int | None) -> str:
+        return path("intervals", (row, feature))
+
+    found = repair(bounds, fields, options, locate, Notes())
     ignored = [name for name in data if name not in (*_FIELDS, "intervals", "missing")]
     return Reading(feature_columns=[], ignored_columns=ignored, **found._asdict())
 

@@ -15,14 +15,14 @@ import pyarrow.parquet as pq
 
 from spanwise.errors import InputError, invalid_data
 from spanwise.tables.cells import text_of_bytes, tidy
-from spanwise.tables.keys import distinct
-from spanwise.tables.sources import Source, check_size, naming
+from spanwise.tables.keys import factorize
+from spanwise.tables.sources import Source, check_size, naming_errors
 from spanwise.tables.table import (
     BYTES_PER_CELL,
     SAMPLE_ROWS,
-    Head,
     Table,
-    Wanted,
+    TableHead,
+    WantedColumns,
     check_width,
     numbered,
 )
@@ -32,47 +32,54 @@ _DAMAGED_METADATA = (ValueError, KeyError, TypeError, AttributeError, OverflowEr
 
 
 def open_parquet(sources: Sequence[Source], limit: int | None, named: bool) -> Iterator[Table]:
-    """A table for each run of files with the same columns. Errors may be `named` after a file."""
+    """Opens a table for each run of files with the same columns.
+
+    `limit` is the most bytes that a table may take. With `named`, errors name their file.
+    """
     runs: list[list[_File]] = []
     for source in sources:
-        with naming(source, named), _refusing_damage():
+        with naming_errors(source, named), _refusing_damage():
             file = _File(source)
         if runs and file.is_like(runs[-1][0]):
             runs[-1].append(file)
         else:
             runs.append([file])
     for files in runs:
-        with naming(files[0].source, named), _refusing_damage():
+        with naming_errors(files[0].source, named), _refusing_damage():
             table = _table(files, limit)
         yield table
 
 
 def _table(files: list["_File"], limit: int | None) -> Table:
-    first, sources = files[0], [file.source for file in files]
-    check_size(size := 0 if limit is None else sum(file.size for file in files), limit)
+    first = files[0]
+    sources = [file.source for file in files]
+    size = 0 if limit is None else sum(file.size for file in files)
+    check_size(size, limit)
     counts = [file.metadata.num_rows for file in files]
 
-    def read(wanted: Wanted, sources: list[Source], rows: int) -> pl.DataFrame:
+    def read(wanted: WantedColumns, sources: list[Source], rows: int) -> pl.DataFrame:
         frame = first.read(wanted, sources, rows)
         if limit is not None:  # a text is stored once, however many rows repeat it
             texts = (column for column in frame if column.dtype == pl.String)
             check_size(sum(int(each.str.len_bytes().cast(pl.Int64).sum()) for each in texts), limit)
         return frame
 
-    def load(wanted: Wanted) -> pl.DataFrame:
+    def load(wanted: WantedColumns) -> pl.DataFrame:
         with _refusing_damage():
             return numbered(read(wanted, sources, sum(counts)), [0] * len(files), counts)
 
-    sample = read(Wanted((), range(len(first.names)), {}), sources[:SAMPLE_ROWS], SAMPLE_ROWS)
+    sample = read(
+        WantedColumns((), range(len(first.names)), {}), sources[:SAMPLE_ROWS], SAMPLE_ROWS
+    )
     texts = sample.cast(pl.String).fill_null("").select(pl.all().str.strip_chars())
     samples: list[Sequence[str]] = [column.to_list() for column in texts]
     return Table(
-        Head(list(map(_name, first.names)), samples, labels=first.index), load, sources, size
+        TableHead(list(map(_name, first.names)), samples, labels=first.index), load, sources, size
     )
 
 
 class _File:
-    """Its columns are those stored, and then any range that pandas has kept in their place."""
+    """One file. Its columns are those stored, and then any index that pandas kept as a range."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -96,20 +103,21 @@ class _File:
 
     @property
     def size(self) -> int:
+        """About how many bytes it takes once loaded."""
         groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
         chunks = (group.column(place) for group in groups for place in range(group.num_columns))
         return sum(max(c.total_uncompressed_size, c.num_values * BYTES_PER_CELL) for c in chunks)
 
     def is_like(self, other: "_File") -> bool:
-        """Whether Polars can read the two as one."""
+        """Returns whether Polars can read this file and `other` as one."""
         is_plain = not (self._ranges or other._ranges or other._needs_arrow)
         same_home = type(self.source.content) is type(other.source.content)
         return (
             is_plain and same_home and self.index == other.index and self._schema == other._schema
         )
 
-    def read(self, wanted: Wanted, sources: list[Source], rows: int) -> pl.DataFrame:
-        """The first `rows` of `sources`, which are like this file, as numbers, dates or text."""
+    def read(self, wanted: WantedColumns, sources: list[Source], rows: int) -> pl.DataFrame:
+        """Reads the first `rows` of `sources`, files like this one, as numbers, dates or text."""
         places = wanted.places
         stored = [place for place in places if place < len(self._schema)]
         if self._needs_arrow:
@@ -128,13 +136,14 @@ class _File:
 
     @cached_property
     def _needs_arrow(self) -> bool:
-        """Polars fails on pandas' own types, and on zones such as +05:30."""
+        """Whether Polars would fail on it: on pandas' own types, or on zones such as +05:30."""
         return any(_extension(field) or _has_offset(field) for field in self._schema)
 
     @cached_property
     def _through_arrow(self) -> pl.LazyFrame:
         with self.source.open() as file:
-            stored, columns = pq.ParquetFile(file).read(), {}
+            stored = pq.ParquetFile(file).read()
+        columns = {}
         for place, (field, column) in enumerate(zip(stored.schema, stored.columns, strict=True)):
             if isinstance(field.type, pa.BaseExtensionType):
                 parts = [part.storage for part in column.chunks]
@@ -144,7 +153,7 @@ class _File:
 
 
 def _name(name: str) -> str:
-    """pandas writes an unnamed index, and two rows of names, in its own ways."""
+    """Tidies a column's name, undoing how pandas writes an unnamed index or two rows of names."""
     if levels := re.fullmatch(r"\('(.*)', '(.*)'\)", name):
         return tidy(" ".join(levels.groups()))
     return "" if re.fullmatch(r"__index_level_\d+__", name) else tidy(name)
@@ -160,8 +169,10 @@ def _has_offset(field: pa.Field) -> bool:
 
 
 def _plain(column: pl.Series, field: pa.Field) -> pl.Series:
-    """As a number, a date or text. A list of two numbers becomes the text of an interval."""
-    cell, dtype, extension = pl.first(), column.dtype, _extension(field)
+    """Converts a column to numbers, dates or text. Two numbers become the text of an interval."""
+    cell = pl.first()
+    dtype = column.dtype
+    extension = _extension(field)
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         items = cell.cast(pl.List(pl.String)).list.join(", ", ignore_nulls=False)
         cell = pl.format("[{}]", items)
@@ -174,7 +185,7 @@ def _plain(column: pl.Series, field: pa.Field) -> pl.Series:
             [None if each is None else str(each) for each in column.to_list()], dtype=pl.String
         )
     elif dtype in (pl.Binary, pl.Duration) or extension == "pandas.period":
-        codes, values = distinct(column)
+        codes, values = factorize(column)
         return pl.Series(_as_texts(values, field), dtype=pl.String).gather(codes)
     elif dtype.is_numeric() or isinstance(
         dtype, pl.Date | pl.Datetime | pl.String | pl.Categorical
@@ -184,7 +195,7 @@ def _plain(column: pl.Series, field: pa.Field) -> pl.Series:
 
 
 def _as_texts(values: pl.Series, field: pa.Field) -> list[str | None]:
-    """Different values give different texts, since they may be keys."""
+    """Spells bytes, durations or periods. Different values stay different, as they may be keys."""
     if values.dtype == pl.Binary:
         is_uuid = _extension(field) == "arrow.uuid"
         spell = (lambda each: str(UUID(bytes=each))) if is_uuid else text_of_bytes

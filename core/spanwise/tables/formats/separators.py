@@ -17,7 +17,10 @@ _SEPARATORS = ["\t", ";", "|", ",", " ", "\x1f"]
 
 
 def find_separator(text: str) -> str:
-    """The one that leaves most values whole. A general sniffer cuts through `[1, 2]` and `1,5`."""
+    """Finds the separator that leaves most values whole.
+
+    A general sniffer would cut through `[1, 2]` and `1,5`.
+    """
     if told := re.match(r'"?sep=([,;\t| ])', text):  # Excel's hint
         return told[1]
     filled = (line for line in io.StringIO(text.replace("\0", ""), newline=None) if line.strip())
@@ -63,7 +66,10 @@ def _has_values(kinds: list[Kind]) -> bool:
 
 
 def split_rows(text: str, separator: str, whole: bool = True, strict: bool = True) -> Iterator[Row]:
-    """Unless it is the `whole` text, it may end within a quoted cell."""
+    """Splits text into rows of cells.
+
+    Unless it is the `whole` text, it may end within a quoted cell. `strict` is that of `csv`.
+    """
     # Joined files have byte-order marks within them.
     lines: Iterator[str] = io.StringIO(text.replace("\0", "").replace("\ufeff", ""), newline=None)
     edge = re.escape(separator)

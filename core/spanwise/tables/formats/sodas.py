@@ -13,14 +13,15 @@ from spanwise.tables.cells import tidy
 from spanwise.tables.formats.text import decode
 from spanwise.tables.report import Notes
 from spanwise.tables.sources import Source, check_size
-from spanwise.tables.table import ROW, SAMPLE_ROWS, Head, Table, Wanted, check_width
+from spanwise.tables.table import ROW, SAMPLE_ROWS, Table, TableHead, WantedColumns, check_width
 
 _BYTES_PER_BYTE = 10  # of XML, once it is a tree
 
 
 def open_sodas(source: Source, options: FileOptions, notes: Notes) -> Table:
-    """As a table of ids, a `min` and a `max` for each interval, and the other variables' labels."""
-    check_size(size := source.size * _BYTES_PER_BYTE, options.max_bytes)
+    """Opens a table of ids, a `min` and a `max` for each interval, and other variables' labels."""
+    size = source.size * _BYTES_PER_BYTE
+    check_size(size, options.max_bytes)
     root = _parse(source)
     variables, individuals = list(root.iter("stvar")), list(root.iter("stindiv"))
     lines = [line.findall("valmat") for line in root.iter("ligmat")]
@@ -37,7 +38,8 @@ def open_sodas(source: Source, options: FileOptions, notes: Notes) -> Table:
             )
     names, columns = ["id"], [list(map(_label, individuals))]
     for place, variable in enumerate(variables):
-        name, cells = _label(variable.find("ident")), [line[place] for line in lines]
+        name = _label(variable.find("ident"))
+        cells = [line[place] for line in lines]
         if variable.find("inter-cont") is not None:
             names += [f"{name} min", f"{name} max"]
             columns += [[c.findtext(f".//{tag}", "") for c in cells] for tag in ("pmin", "pmax")]
@@ -47,12 +49,12 @@ def open_sodas(source: Source, options: FileOptions, notes: Notes) -> Table:
             names.append(name)
             columns.append(["/".join(labels.get(code, code) for code in each) for each in values])
 
-    def load(wanted: Wanted) -> pl.DataFrame:
+    def load(wanted: WantedColumns) -> pl.DataFrame:
         chosen = {str(place): columns[place] for place in wanted.places}
         return pl.DataFrame(chosen, dict.fromkeys(chosen, pl.String)).with_row_index(ROW, 1)
 
     samples: list[Sequence[str]] = [list(map(str.strip, each[:SAMPLE_ROWS])) for each in columns]
-    return Table(Head(names, samples), load, [source], size)
+    return Table(TableHead(names, samples), load, [source], size)
 
 
 def _parse(source: Source) -> Element:
