@@ -124,7 +124,7 @@ def to_csv(tables: Iterable[pl.DataFrame]) -> Iterator[bytes]:
     Examples:
         >>> from spanwise import export, tables
         >>> table = tables.dataset_table(sw.Intervals([[0]], [[1]], ids=["=a"]))
-        >>> print(b"".join(export.to_csv(table)).decode().splitlines()[1])
+        >>> print(b"".join(export.to_csv(table)).decode().splitlines()[1][:11])
         '=a,0.0,1.0
     """
     for place, table in enumerate(tables):

@@ -7,17 +7,14 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
-from spanwise import choices
 from spanwise.errors import check_list, invalid_parameter
-from spanwise.options import Choices, Options, option, options_of, python_only, taking
+from spanwise.options import Choices, Options, option, python_only
 
 __all__ = [
     "MOST_FILES",
     "FileOptions",
     "IntervalOptions",
     "RecordOptions",
-    "options_of",
-    "taking",
 ]
 
 MOST_FILES = 10_000
@@ -27,15 +24,18 @@ Texts = str | Sequence[str]
 Codes = str | float | Sequence[str | float]
 
 
-Missing = Annotated[str, Choices("Missing", choices.MISSING)]
-"""What becomes of a missing cell."""
+MISSING = ("error", "drop", "median", "neighbors", "keep")
+DECIMALS = ("point", "comma")
+PERIODS = ("year", "season", "quarter", "month", "week", "day", "hour")
+
+Missing = Annotated[str, Choices("Missing", MISSING)]
 Inverted = Annotated[str, Choices("Inverted", ("error", "swap"))]
-Decimal = Annotated[str, Choices("Decimal", choices.DECIMALS)]
+Decimal = Annotated[str, Choices("Decimal", DECIMALS)]
 Layout = Annotated[str, Choices("Layout", ("pairs", "blocks"))]
 KeyCase = Annotated[str, Choices("KeyCase", ("ignore", "keep"))]
 Bounds = Annotated[str, Choices("Bounds", ("extremes", "means"))]
 DateOrder = Annotated[str, Choices("DateOrder", ("dmy", "mdy", "ymd"))]
-Period = Annotated[str, Choices("Period", choices.PERIODS)]
+Period = Annotated[str, Choices("Period", PERIODS)]
 
 
 @dataclass(kw_only=True)

@@ -37,7 +37,7 @@ def available_memory() -> int:
         File cache counts as available.
 
     Examples:
-        >>> from spanwise.resources import available_memory
+        >>> from spanwise.methods import available_memory
         >>> available_memory() > 0
         True
     """

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from spanwise.file_options import IntervalOptions, RecordOptions, options_of
+from spanwise.file_options import IntervalOptions, RecordOptions
+from spanwise.options import options_of
 from spanwise_service.runtime.refusals import STATUS_BY_CODE
 from spanwise_service.runtime.settings import Settings
 from tests.live import ROOT, environment, needs

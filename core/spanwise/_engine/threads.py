@@ -37,7 +37,7 @@ def no_progress(share: float) -> None:
         share: The share of the work done, from 0 to 1.
 
     Examples:
-        >>> from spanwise._engine.threads import no_progress
+        >>> from spanwise.methods import no_progress
         >>> no_progress(0.5)
     """
 
@@ -54,7 +54,7 @@ def stage(progress: Progress, start: float, stop: float) -> Progress:
         A callback that takes the step's own share, from 0 to 1.
 
     Examples:
-        >>> from spanwise._engine.threads import stage
+        >>> from spanwise.methods import stage
         >>> second_half = stage(print, 0.5, 1.0)
         >>> second_half(0.5)
         0.75

@@ -14,7 +14,7 @@ from spanwise._engine.threads import Progress, no_progress, stage, stages
 from spanwise.clustering.kmeans.fuzzy import memberships
 from spanwise.clustering.model import Model
 from spanwise.clustering.presenting import object_frame, summary
-from spanwise.clustering.prototypes.closest import closest
+from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.costs import SECONDS_PER_CALL, Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
 from spanwise.data.names import name_or_place
@@ -209,17 +209,17 @@ def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest
     k = len(model.prototypes)
     order = np.arange(k) if model.priority is None else model.priority
     prototypes, exemplars = _exact_prototypes(prepared, model)[order], prepared.cells[k:]
-    prepared = prepared.of(prepared.other_cells)
+    prepared = prepared.with_cells(prepared.other_cells)
     weights = np.ones((1, 1)) if model.feature_weights is None else model.feature_weights[order]
 
     def label(prepared: PreparedData, progress: Progress) -> _Nearest:
         labelling = stage(progress, 0, 0.5 if model.fuzziness else 1)
         if model.exemplar_labels is None:
-            places, costs = closest(prepared, prototypes, labelling)
+            places, costs = nearest_prototypes(prepared, prototypes, labelling)
         else:
             owners = np.concatenate([np.argsort(order)[model.exemplar_labels], np.arange(k)])
             places = owners[
-                closest(prepared, np.concatenate([exemplars, prototypes]), labelling)[0]
+                nearest_prototypes(prepared, np.concatenate([exemplars, prototypes]), labelling)[0]
             ]
             groups, costs = group(places, k), np.empty(len(prepared))
             costs[groups.members] = member_costs(prepared, groups, prototypes)
@@ -237,7 +237,7 @@ def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest
     gaps = data.gaps
     groups = _objects_by_gaps(gaps)
     parts = [
-        label(prepared.of(prepared.cells[rows]).weighted(weights * ~gaps[rows[0]]), step)
+        label(prepared.with_cells(prepared.cells[rows]).weighted(weights * ~gaps[rows[0]]), step)
         for rows, step in zip(groups, stages(progress, len(groups)), strict=True)
     ]
     back = np.argsort(np.concatenate(groups))

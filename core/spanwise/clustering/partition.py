@@ -26,9 +26,9 @@ from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.quality import Quality
-from spanwise.quality.by_prototypes import by_prototypes
-from spanwise.quality.classes import by_classes, encode
-from spanwise.quality.pairs import by_pairs
+from spanwise.quality.by_prototypes import prototype_indices
+from spanwise.quality.classes import class_indices, encode
+from spanwise.quality.pairs import pair_indices
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -170,13 +170,13 @@ class Partition:
             prepared, groups, classes = self._prepared, self._groups, self._prepared.data.classes
             best = self._find_best(stage(progress, 0, 0.4))
             are_medoids = best.medoids is not None
-            pairs = by_pairs(prepared, self.labels, groups, stage(progress, 0.4, 0.7), exact)
-            overlap, variance = by_prototypes(
+            pairs = pair_indices(prepared, self.labels, groups, stage(progress, 0.4, 0.7), exact)
+            overlap, variance = prototype_indices(
                 prepared, groups, best.cells, are_medoids, stage(progress, 0.7, 0.8)
             )
             if are_medoids and pairs.calinski_harabasz is not None:
                 variance = pairs.calinski_harabasz
-            known = {} if classes is None else by_classes(self.labels, classes)
+            known = {} if classes is None else class_indices(self.labels, classes)
             self._quality = Quality(
                 pairs.silhouette,
                 pairs.sample_size,
@@ -250,7 +250,7 @@ def silhouette(
         0.577
     """
     prepared, codes = PreparedData(data, metric), encode(labels, "labels", len(data))
-    return by_pairs(prepared, codes, group(codes, int(codes.max()) + 1), no_progress).silhouette
+    return pair_indices(prepared, codes, group(codes, int(codes.max()) + 1), no_progress).silhouette
 
 
 @kernel

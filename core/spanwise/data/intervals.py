@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.extrema import ColumnExtrema, column_extrema
 from spanwise._engine.threads import Progress, no_progress
-from spanwise.choices import MISSING
 from spanwise.data.frames import cells_of, in_order_of, is_frame, labels_of
 from spanwise.data.gaps import GapReport, fill_or_drop
 from spanwise.data.names import (
@@ -26,7 +25,7 @@ from spanwise.data.names import (
     read_keys,
     read_names,
 )
-from spanwise.data.validation import path, read_numbers, read_weights
+from spanwise.data.validation import field_path, read_numbers, read_weights
 from spanwise.errors import (
     Fault,
     InputError,
@@ -35,6 +34,7 @@ from spanwise.errors import (
     invalid_data,
     quoted,
 )
+from spanwise.file_options import MISSING
 
 # How far, relative to its bounds' magnitude, the sum behind a mean may have drifted.
 _MEAN_ROUNDING = 1e-12
@@ -336,7 +336,7 @@ class Intervals:
         """Raises an `InputError` at `field` for the `bad` cells, if any. `explain` says why."""
         if bad.any():
             places = map(tuple, np.argwhere(bad))
-            faults = (Fault(path(field, at), self._name(at) + explain(at)) for at in places)
+            faults = (Fault(field_path(field, at), self._name(at) + explain(at)) for at in places)
             raise InputError("invalid_data", faults)
 
     def _select_names(self, places: Ints) -> None:

@@ -30,7 +30,7 @@ _KINDS |= dict.fromkeys(_LISTS, "a list")
 _IF_MISSING = "or set missing to neighbors to have gaps filled."
 
 
-def path(field: str, index: Sequence[int]) -> str:
+def field_path(field: str, index: Sequence[int]) -> str:
     """Names a field's object or cell for an error message, as in `lower[3][1]`."""
     return field + "".join(f"[{position}]" for position in index[:2])
 
@@ -61,7 +61,7 @@ def read_numbers(
         raise invalid_data(field, "has no objects. Give at least one.")
     if not _is_list(values[0]) or len(values[0]) == 0:
         raise invalid_data(
-            path(field, [0]), f"{name([0])}must be a list with one entry for each feature."
+            field_path(field, [0]), f"{name([0])}must be a list with one entry for each feature."
         )
     shape = (len(values), width or len(values[0]), 2)[:depth]
     numbers = _as_floats(values, shape, gaps)
@@ -135,21 +135,21 @@ def _faults(
     if not shape:
         if problem := _number_problem(value):
             subject = ("the lower bound ", "the upper bound ")[index[2]] if index[2:] else ""
-            yield Fault(path(field, index), f"{name(index)}{subject}{problem}")
+            yield Fault(field_path(field, index), f"{name(index)}{subject}{problem}")
     elif _is_list(value) and len(value) == shape[0]:
         for position, part in enumerate(value):
             yield from _faults(part, shape[1:], (*index, position), field, name, gaps)
     elif len(index) == 2 and value is None:
-        yield Fault(path(field, index), f"{name(index)}is null. Give a pair, {_IF_MISSING}")
+        yield Fault(field_path(field, index), f"{name(index)}is null. Give a pair, {_IF_MISSING}")
     elif len(index) == 2:
         yield Fault(
-            path(field, index),
+            field_path(field, index),
             f"{name(index)}must be a pair [lower, upper]. Write a single value x as [x, x].",
         )
     else:
         found = f"has {len(value)} entries" if _is_list(value) else "is not a list"
         yield Fault(
-            path(field, index),
+            field_path(field, index),
             f"{name(index)}{found}. Give a list of {shape[0]}, since every object needs the same "
             "features as the first.",
         )

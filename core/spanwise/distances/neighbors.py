@@ -1,7 +1,7 @@
 """Each object's closest neighbours, without the matrix."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,32 +19,64 @@ from spanwise._engine.compilation import inlined, kernel, no_refcount
 from spanwise._engine.reductions import least
 from spanwise._engine.threads import Progress, in_parallel, no_progress
 from spanwise.data.intervals import Intervals
-from spanwise.errors import check_whole, invalid_parameter
+from spanwise.declaration import picture
+from spanwise.errors import check_whole, counted, invalid_parameter
 from spanwise.metrics.locality import WORTH_ORDERING, local_order
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.prepared import PreparedData
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
 
 _SAFE = 1 - 1e-9  # far more than the rounding in a distance
 _RING = 1.3  # how much farther each ring of the search reaches than its nearest block
 _FAR = 1e290
 
 
-class Neighbors(NamedTuple):
-    """The result of `nearest`: a row for each object, nearest neighbour first.
-
-    Attributes:
-        indices: n x count, the neighbours' indices. Of equals, the lower index comes first.
-        distances: n x count, the distances to them.
-
-    Examples:
-        >>> data = sw.Intervals([[0], [1], [5]], [[2], [3], [7]])
-        >>> indices, distances = sw.nearest(data, 2, "hausdorff")
-        >>> indices[0].tolist(), distances[0].tolist()
-        ([1, 2], [1.0, 5.0])
-    """
+class _Nearest(NamedTuple):
+    """Both are n x count. In the search, each row is a heap with the farthest on top."""
 
     indices: Ints
     distances: Floats
+
+
+class Neighbors(_Nearest):
+    """The result of `nearest`. It unpacks into `indices` and `distances`.
+
+    Attributes:
+        indices: n x count: each object's neighbours, nearest first, and of equals the lowest index.
+        distances: n x count: the distances to them.
+
+    Examples:
+        >>> data = sw.Intervals([[0], [1], [5]], [[2], [3], [7]], ids=["a", "b", "c"])
+        >>> sw.nearest(data, 2, "hausdorff").to_frame().loc["a"].to_dict("list")
+        {'rank': [1, 2], 'other_id': ['b', 'c'], 'distance': [1.0, 5.0]}
+    """
+
+    _data: Intervals
+    _other: Intervals | None
+    _metric: Metric
+
+    def __repr__(self) -> str:
+        objects, count = self.indices.shape
+        return f"<Neighbors: the {count:,} nearest to each of {counted(objects, 'object')}>"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas frame with each neighbour's `rank`, `other_id` and `distance`, under the id."""
+        import pandas as pd
+
+        ids, other_ids = (
+            pd.Index(data.ids or range(len(data)))
+            for data in (self._data, self._other or self._data)
+        )
+        rows, ranks = np.indices(self.indices.shape).reshape(2, -1)
+        columns = {"other_id": other_ids[self.indices.ravel()], "distance": self.distances.ravel()}
+        return pd.DataFrame({"rank": ranks + 1, **columns}, index=ids[rows].rename("id"))
+
+    def plot(self) -> "Figure":
+        """A Matplotlib figure of the distances among which it searched, as a heat map."""
+        return picture(self._data, "heatmap", metric=self._metric, other=self._other)
 
 
 class _Balls(NamedTuple):
@@ -91,11 +123,11 @@ def nearest(
     check_count(count, data, other)
     prepared = PreparedData(data, metric, other)
     ordering = min(len(data), len(prepared.other_cells)) >= WORTH_ORDERING
-    targets = _balls(prepared.of(prepared.other_cells), ordering, progress)
+    targets = _balls(prepared.with_cells(prepared.other_cells), ordering, progress)
     sources = targets if other is None else _balls(prepared, ordering, progress)
     columns = len(targets.objects)
     # The last index is no object's, and so loses every tie.
-    found = Neighbors(np.full((len(data), count), columns), np.full((len(data), count), np.inf))
+    found = _Nearest(np.full((len(data), count), columns), np.full((len(data), count), np.inf))
 
     def work(start: int, stop: int) -> None:
         _search(
@@ -103,7 +135,9 @@ def nearest(
         )
 
     in_parallel(work, len(sources.blocks), len(data) * columns * prepared.pair_cost, progress)
-    return Neighbors(found.indices, np.ldexp(found.distances, prepared.normalisation.unit))
+    neighbors = Neighbors(found.indices, np.ldexp(found.distances, prepared.normalisation.unit))
+    neighbors._data, neighbors._other, neighbors._metric = data, other, metric
+    return neighbors
 
 
 def check_count(count: int, data: Intervals, other: Intervals | None) -> None:
@@ -156,7 +190,7 @@ def _search(
     start: int,
     stop: int,
     within: bool,
-    found: Neighbors,
+    found: _Nearest,
 ) -> None:
     """Finds the neighbours of the objects in blocks `start` to `stop` of `sources`.
 
@@ -207,7 +241,7 @@ def _search(
 
 
 @no_refcount
-def _sort_heap(found: Neighbors, row: int) -> None:
+def _sort_heap(found: _Nearest, row: int) -> None:
     """Sorts one row of `found` in place, from a heap to nearest first."""
     indices, costs = found.indices[row], found.distances[row]
     for size in range(len(costs) - 1, 0, -1):
@@ -224,7 +258,7 @@ def _is_nearer(cost: float, index: int, other_cost: float, other_index: int) -> 
 
 @no_refcount
 def _push_nearer(
-    compiled: CompiledMetric, found: Neighbors, row: int, costs: Floats, objects: Ints, own: int
+    compiled: CompiledMetric, found: _Nearest, row: int, costs: Floats, objects: Ints, own: int
 ) -> None:
     """Pushes a block's nearer objects onto the heap in one row of `found`.
 

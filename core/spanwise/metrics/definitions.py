@@ -8,7 +8,7 @@ from spanwise._engine.blocks import Term
 from spanwise.metrics import spans, terms
 
 
-class Centre(IntEnum):
+class PrototypeRule(IntEnum):
     """How to find the interval with the least sum of d^order to some cells."""
 
     MEANS = 0
@@ -22,7 +22,7 @@ class Definition:
     """One row of the table: a metric's term, its options and its properties."""
 
     term: Term
-    orders: Mapping[int, Centre | None]
+    orders: Mapping[int, PrototypeRule | None]
     """The orders that it has, default first, each with its best prototype. None is the medoid."""
     options: Mapping[str, float | str | None] = field(default_factory=dict)
     """Its own fields of `Metric`, with their defaults. The term gets the numbers among them."""
@@ -44,7 +44,7 @@ TERMS_BY_SHAPE: Mapping[str, Term] = {
 }
 """These take the place of the tabulated term where every feature has that shape."""
 
-_HAUSDORFF_ORDERS = {2: Centre.DESCENT, 1: Centre.MEDIAN_CENTRE_AND_SPREAD}
+_HAUSDORFF_ORDERS = {2: PrototypeRule.DESCENT, 1: PrototypeRule.MEDIAN_CENTRE_AND_SPREAD}
 
 METRICS: Mapping[str, Definition] = {
     "p_distance": Definition(
@@ -58,9 +58,9 @@ METRICS: Mapping[str, Definition] = {
         Term(terms.hausdorff), _HAUSDORFF_ORDERS, term_on_moments=Term(terms.city_block)
     ),
     "hausdorff": Definition(Term(terms.hausdorff), _HAUSDORFF_ORDERS),
-    "l1": Definition(Term(terms.city_block), {1: Centre.MEDIANS}),
-    "l2": Definition(Term(terms.squared_l2, power=2), {2: Centre.MEANS}),
-    "wasserstein": Definition(Term(terms.squared_wasserstein, power=2), {2: Centre.MEANS}),
+    "l1": Definition(Term(terms.city_block), {1: PrototypeRule.MEDIANS}),
+    "l2": Definition(Term(terms.squared_l2, power=2), {2: PrototypeRule.MEANS}),
+    "wasserstein": Definition(Term(terms.squared_wasserstein, power=2), {2: PrototypeRule.MEANS}),
     "ichino_yaguchi": Definition(
         Term(terms.ichino_yaguchi, cost=1.5), {2: None, 1: None}, {"gamma": 0.5}
     ),

@@ -56,7 +56,7 @@ def with_precomputed_distances(prepared: PreparedData, progress: Progress) -> Pr
     """
     matrix = powered_matrix(prepared, progress)
     places = np.arange(len(prepared), dtype=np.float64)[:, None, None] * [matrix.shape[1], 1]
-    precomputed = prepared.of(places)
+    precomputed = prepared.with_cells(places)
     precomputed.compiled = CompiledMetric(
         address=block_kernel_address(_PRECOMPUTED, 2),
         weights=np.ones((1, 1)),

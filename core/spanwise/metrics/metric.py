@@ -15,7 +15,7 @@ from spanwise.errors import (
     invalid_parameter,
     within,
 )
-from spanwise.metrics.definitions import METRICS, TERMS_BY_SHAPE, Centre, Definition
+from spanwise.metrics.definitions import METRICS, TERMS_BY_SHAPE, Definition, PrototypeRule
 from spanwise.metrics.scaling import SCALES
 from spanwise.metrics.shapes.shape import SHAPES, Pdf, Shape, estimate, read_shapes
 from spanwise.options import REQUIRED, Choices, option, options_of
@@ -92,7 +92,7 @@ class Metric:
         return int(self.order or 0)
 
     @property
-    def centre(self) -> Centre | None:
+    def centre(self) -> PrototypeRule | None:
         """How its best prototype is found. None is the medoid."""
         return self.definition.orders[self.power]
 

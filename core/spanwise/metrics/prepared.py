@@ -102,7 +102,7 @@ class PreparedData:
             name: part for name, part in vars(self).items() if name not in ("compiled", "blocks")
         }
 
-    def of(self, cells: Floats) -> Self:
+    def with_cells(self, cells: Floats) -> Self:
         """Returns a copy for other `cells` in the same working units. Its `data` is out of date."""
         prepared = copy(self)
         prepared.cells = prepared.other_cells = cells
@@ -111,7 +111,7 @@ class PreparedData:
 
     def weighted(self, factors: Floats) -> Self:
         """Returns a copy with one row of weights for each row of `factors`, multiplied by it."""
-        prepared = self.of(self.cells)
+        prepared = self.with_cells(self.cells)
         prepared.compiled = self.compiled._replace(weights=self.normalisation.weights * factors)
         return prepared
 

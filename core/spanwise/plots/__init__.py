@@ -19,7 +19,7 @@ from spanwise.plots.boxes import boxes
 from spanwise.plots.dendrogram import dendrogram
 from spanwise.plots.heatmap import heatmap
 from spanwise.plots.profiles import profiles
-from spanwise.plots.subject import Subject
+from spanwise.plots.subject import PlotInput
 from spanwise.plots.tuning_curves import tuning
 
 __all__ = ["draw", "render"]
@@ -98,7 +98,7 @@ def draw(
     tree = None if merges is None else Tree.from_merges(data, metric, merges)
     with mpl.rc_context(_STYLE):
         figure = _Figure(layout="constrained")
-        PLOT_KINDS[kind](figure, Subject(data, metric, codes, tree, other, features, table, by))
+        PLOT_KINDS[kind](figure, PlotInput(data, metric, codes, tree, other, features, table, by))
     return figure
 
 

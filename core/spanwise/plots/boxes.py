@@ -8,14 +8,14 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise.data.intervals import Intervals
 from spanwise.errors import invalid_parameter, quoted
 from spanwise.metrics.scaling import divisors
-from spanwise.plots.subject import Subject, colours, evenly, how_many, name_of
+from spanwise.plots.subject import PlotInput, colours, evenly, how_many, name_of
 
 _MOST_DOTS, _MOST_BOXES = 2000, 100
 _NAMED_UP_TO = 30
 _MOST_FITTED_CELLS = 2_000_000
 
 
-def boxes(figure: Figure, subject: Subject) -> None:
+def boxes(figure: Figure, subject: PlotInput) -> None:
     """Draws each object as a rectangle, or of many objects their centres and a few rectangles."""
     data, groups = subject.data, subject.groups
     # In the order of the clusters, so that each is sampled in proportion; and none is left out.

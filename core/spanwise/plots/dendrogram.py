@@ -6,14 +6,14 @@ from matplotlib.figure import Figure
 
 from spanwise.clustering.hierarchical.linkage_matrix import top_nodes
 from spanwise.errors import invalid_parameter
-from spanwise.plots.subject import Subject, colour, name_of
+from spanwise.plots.subject import PlotInput, colour, name_of
 
 _ALL_LEAVES_UP_TO = 60
 _USUAL_BRANCHES, _MOST_BRANCHES = 40, 80
 _MIXED = -1
 
 
-def dendrogram(figure: Figure, subject: Subject) -> None:
+def dendrogram(figure: Figure, subject: PlotInput) -> None:
     """Draws the subject's tree, or the top branches of a large one, coloured by cluster."""
     if subject.tree is None:
         raise invalid_parameter(

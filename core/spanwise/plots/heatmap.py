@@ -8,13 +8,13 @@ from scipy.spatial.distance import squareform
 from spanwise._engine.arrays import Ints
 from spanwise.distances.pairwise import distances_between
 from spanwise.metrics.prepared import PreparedData
-from spanwise.plots.subject import Subject, colours, evenly, how_many, name_of
+from spanwise.plots.subject import PlotInput, colours, evenly, how_many, name_of
 
 _MOST_SHOWN = 1000
 _MOST_NAMES = 40
 
 
-def heatmap(figure: Figure, subject: Subject) -> None:
+def heatmap(figure: Figure, subject: PlotInput) -> None:
     """Draws the distance matrix, or an even sample of its rows and columns."""
     data, other = subject.data, subject.other
     prepared = PreparedData(data, subject.metric, other)
@@ -41,7 +41,7 @@ def heatmap(figure: Figure, subject: Subject) -> None:
     subject.add_legend(figure)
 
 
-def _order(prepared: PreparedData, subject: Subject) -> Ints:
+def _order(prepared: PreparedData, subject: PlotInput) -> Ints:
     """Chooses and orders the rows: by the subject's tree, or else by cluster and a new tree."""
     if subject.tree is not None:
         return evenly(subject.tree.leaf_order, _MOST_SHOWN)

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from spanwise.metrics.scaling import divisors
-from spanwise.plots.subject import Subject, colour, evenly, name_of
+from spanwise.plots.subject import PlotInput, colour, evenly, name_of
 
 _MOST_NAMES = 40
 _MOST_FEATURES = 2000
@@ -12,7 +12,7 @@ _MOST_FEATURES = 2000
 _SAME_UNITS = 0.25
 
 
-def profiles(figure: Figure, subject: Subject) -> None:
+def profiles(figure: Figure, subject: PlotInput) -> None:
     """Draws a band for each of the largest clusters."""
     data = subject.data
     clusters = subject.largest_clusters()

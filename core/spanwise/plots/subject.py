@@ -23,7 +23,7 @@ _SHADES = [0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9, 11, 13, 17, 19]
 _PALETTE = mpl.colormaps["tab20"](_SHADES)[:, :3]
 
 
-class Subject(NamedTuple):
+class PlotInput(NamedTuple):
     """Everything that a plot may show. Each kind of plot reads the fields that it needs."""
 
     data: Intervals

@@ -7,10 +7,10 @@ from matplotlib.ticker import MaxNLocator
 
 from spanwise.clustering.tuning.choosing import LOWER_IS_BETTER, choose
 from spanwise.errors import invalid_parameter
-from spanwise.plots.subject import MOST_IN_LEGEND, Subject, colour
+from spanwise.plots.subject import MOST_IN_LEGEND, PlotInput, colour
 
 
-def tuning(figure: Figure, subject: Subject) -> None:
+def tuning(figure: Figure, subject: PlotInput) -> None:
     """Draws the index against k, with a line for each α; or against α, if there is only one k."""
     if not subject.table:
         raise invalid_parameter("kind", "tuning is for the result of tuning. Use another kind.")

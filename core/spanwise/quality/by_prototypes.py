@@ -18,7 +18,7 @@ MOST_CLUSTERS = 10_000
 """These indices measure every pair of prototypes."""
 
 
-def by_prototypes(
+def prototype_indices(
     prepared: PreparedData,
     groups: Groups,
     prototypes: Floats,
@@ -29,7 +29,7 @@ def by_prototypes(
 
     A medoid is off the centre by chance, which would swamp a ratio of variances. So with
     `are_medoids` the second index comes from pairs of objects. It is estimated here if they are
-    many, and is otherwise None, left to `by_pairs`.
+    many, and is otherwise None, left to `pair_indices`.
     """
     count, k = len(prepared), len(prototypes)
     if k in (1, count) or k > MOST_CLUSTERS:
@@ -119,7 +119,7 @@ def sampled_variance_ratio(
         sums = []
         for _ in range(SAMPLES):
             drawn, weights = draw(chances, random)
-            sample = prepared.of(prepared.cells[groups.members[drawn]])
+            sample = prepared.with_cells(prepared.cells[groups.members[drawn]])
             report = paused_at(progress, 0)
             sums.append(_sums_of_squares(sample, labels[drawn], weights, sizes, report))
         if None in sums:

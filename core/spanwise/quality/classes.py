@@ -82,7 +82,7 @@ def accuracy(labels: ArrayLike, classes: ArrayLike) -> float:
     return _accuracy(_tabulate(labels, classes))
 
 
-def by_classes(labels: Ints, classes: ArrayLike) -> dict[str, float | None]:
+def class_indices(labels: Ints, classes: ArrayLike) -> dict[str, float | None]:
     """Computes all three indices, under their names in `Quality`."""
     table = _tabulate(labels, classes)
     return {

@@ -58,7 +58,7 @@ class _ReferenceSample(NamedTuple):
 
 
 class PairIndices(NamedTuple):
-    """The result of `by_pairs`.
+    """The result of `pair_indices`.
 
     `sample_size` objects had their silhouette taken. The other two indices need every pair.
     """
@@ -70,7 +70,7 @@ class PairIndices(NamedTuple):
     """With sums of squares taken from the pairs, as Σ D² / size, which needs no centres."""
 
 
-def by_pairs(
+def pair_indices(
     prepared: PreparedData, labels: Ints, groups: Groups, progress: Progress, exact: bool = False
 ) -> PairIndices:
     """Computes the silhouette, Dunn's index and Calinski & Harabasz's from pairs of objects.

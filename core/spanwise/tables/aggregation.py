@@ -8,7 +8,8 @@ import numpy as np
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.threads import map_in_parallel
 from spanwise.errors import invalid_parameter, quoted
-from spanwise.file_options import RecordOptions, taking
+from spanwise.file_options import RecordOptions
+from spanwise.options import taking
 from spanwise.resources import available_memory
 from spanwise.tables.formats import open_tables
 from spanwise.tables.keys import CodedKeys, combine, in_natural_order, join_names

@@ -8,7 +8,8 @@ import polars as pl
 from spanwise._engine.arrays import Floats
 from spanwise._engine.threads import in_parallel
 from spanwise.export import key_name, without_guard
-from spanwise.file_options import IntervalOptions, taking
+from spanwise.file_options import IntervalOptions
+from spanwise.options import taking
 from spanwise.tables.cells import INTERVALS, IS_NUMBER, are_bare_pairs
 from spanwise.tables.columns import Roles, assign_roles, find_chosen
 from spanwise.tables.formats import format_of, open_tables

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from spanwise._engine.arrays import Ints
-from spanwise.choices import DECIMALS
 from spanwise.data.validation import LARGEST
 from spanwise.errors import MAX_FAULTS, Fault, InputError, quoted
-from spanwise.file_options import FileOptions
+from spanwise.file_options import DECIMALS, FileOptions
 from spanwise.tables.cells import FOOTNOTED, GROUP_MARK, MISSING_WORDS, NEGATED, WRITTEN, is_missing
 from spanwise.tables.keys import factorize
 from spanwise.tables.missing_codes import CodeList

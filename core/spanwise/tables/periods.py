@@ -6,8 +6,8 @@ from datetime import date
 import numpy as np
 
 from spanwise._engine.arrays import Ints
-from spanwise.choices import PERIODS
 from spanwise.errors import invalid_parameter
+from spanwise.file_options import PERIODS
 from spanwise.tables.dates import Dates
 from spanwise.tables.keys import CodedKeys
 

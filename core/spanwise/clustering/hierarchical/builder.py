@@ -48,7 +48,7 @@ def default_memory() -> int:
         Bytes: 3 GB, or half of the available memory if that is less.
 
     Examples:
-        >>> from spanwise.clustering.hierarchical.builder import default_memory
+        >>> from spanwise.methods import default_memory
         >>> default_memory() <= 3 * 10**9
         True
     """

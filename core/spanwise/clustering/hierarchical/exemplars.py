@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.threads import Progress, paused_at
-from spanwise.clustering.prototypes.closest import closest
+from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
@@ -49,7 +49,7 @@ def find_exemplars(
     An object is mislabelled if its nearest exemplar, or nearest of the k x p x fields `prototypes`,
     has another label than its own in `labels`.
     """
-    given, costs = closest(prepared, prototypes, paused_at(progress, 0))
+    given, costs = nearest_prototypes(prepared, prototypes, paused_at(progress, 0))
     if np.count_nonzero(given != labels) > _BEYOND_REACH * most:
         most = min(most, _MOST_IF_BEYOND_REACH)
     members = np.empty(0, np.int64)
@@ -63,7 +63,7 @@ def find_exemplars(
         if not size:
             break
         batch = random.choice(candidates, size, replace=False)
-        nearest, new = closest(
+        nearest, new = nearest_prototypes(
             prepared, prepared.cells[batch], paused_at(progress, len(members) / most)
         )
         closer = new <= costs

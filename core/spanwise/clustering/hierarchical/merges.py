@@ -17,7 +17,7 @@ from spanwise.clustering.hierarchical.linkage_matrix import to_linkage_matrix
 from spanwise.clustering.hierarchical.linkage_state import Linkage
 from spanwise.clustering.hierarchical.spanning import spanning_tree
 from spanwise.clustering.prototypes import best_prototypes
-from spanwise.clustering.prototypes.closest import closest
+from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.clustering.prototypes.seeding import choose_starts
 from spanwise.metrics.locality import WORTH_ORDERING, local_order
 from spanwise.metrics.prepared import PreparedData
@@ -42,7 +42,9 @@ def two_stage_merges(
     labels, exact = small_groups(prepared, wanted, stage(progress, 0, 0.7))
     groups = group(labels, int(labels.max()) + 1)
     members, starts = groups
-    prototypes = prepared.of(best_prototypes(prepared, groups, stage(progress, 0.7, 0.8)).cells)
+    prototypes = prepared.with_cells(
+        best_prototypes(prepared, groups, stage(progress, 0.7, 0.8)).cells
+    )
     pairs, heights = _sorted_merges(
         prototypes, linkage, np.diff(starts), memory, stage(progress, 0.8, 1)
     )
@@ -66,7 +68,7 @@ def _sorted_merges(
         pairs, heights = agglomerate(prepared, linkage, sizes, memory, progress)
     else:  # chains then finish one region before the next, and so hold far fewer rows
         objects = local_order(prepared, progress)
-        ordered = prepared.of(prepared.cells[objects])
+        ordered = prepared.with_cells(prepared.cells[objects])
         if sizes is not None:
             sizes = sizes[objects]
         pairs, heights = agglomerate(ordered, linkage, sizes, memory, progress)
@@ -135,7 +137,9 @@ def _split_all(
 
 def _split(prepared: PreparedData, members: Ints, parts: int, progress: Progress) -> list[Ints]:
     """Splits `members` by a short run of k-means. Gives one part only if they are all copies."""
-    whole = prepared if len(members) == len(prepared) else prepared.of(prepared.cells[members])
+    whole = (
+        prepared if len(members) == len(prepared) else prepared.with_cells(prepared.cells[members])
+    )
     report = paused_at(progress, 0)
     random = np.random.default_rng(members[0])
     size = min(len(members), SAMPLE_PER_PART * parts)
@@ -143,8 +147,8 @@ def _split(prepared: PreparedData, members: Ints, parts: int, progress: Progress
     if size < len(members):
         # With the objects that a sample serves worst, so that a small far group is not missed.
         drawn = random.choice(len(members), size, replace=False)
-        _, costs = closest(whole, whole.cells[drawn[:parts]], report)
-        sample = prepared.of(
+        _, costs = nearest_prototypes(whole, whole.cells[drawn[:parts]], report)
+        sample = prepared.with_cells(
             whole.cells[np.union1d(drawn, np.argpartition(costs, -parts)[-parts:])]
         )
     prototypes = sample.cells[choose_starts(sample, 1, parts, random, report)[0]]
@@ -158,5 +162,5 @@ def _split(prepared: PreparedData, members: Ints, parts: int, progress: Progress
 
 def _group_by_nearest(prepared: PreparedData, prototypes: Floats, progress: Progress) -> Groups:
     """Groups the objects by their nearest prototype. One that is nearest to none has no group."""
-    labels, firsts = first_appearances(closest(prepared, prototypes, progress)[0])
+    labels, firsts = first_appearances(nearest_prototypes(prepared, prototypes, progress)[0])
     return group(labels, len(firsts))

@@ -31,7 +31,7 @@ from spanwise.clustering.hierarchical.tree import Tree, check_cut, labels_after
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition
 from spanwise.clustering.prototypes.medoids import EXACT_UP_TO
-from spanwise.clustering.prototypes.seeding import trials
+from spanwise.clustering.prototypes.seeding import candidate_count
 from spanwise.costs import Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import (
@@ -152,7 +152,7 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
         data, metric, leaves = self.data, self.metric, self._leaf_count
         cost = preparing_cost(data, metric)
         if leaves < len(data):
-            passes = trials(BRANCHING) + UPDATES + 4
+            passes = candidate_count(BRANCHING) + UPDATES + 4
             cost = cost.then(pairs_cost(data, metric, len(data) * BRANCHING * passes))
             cost = cost.then(prototypes_cost(data, metric, leaves), UPDATES + 1)
         pairs = leaves**2 / 2

@@ -13,7 +13,7 @@ from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.clustering.kmeans.adaptive import Adaptation, Weights
 from spanwise.clustering.kmeans.runs import RunResult, share_done
 from spanwise.clustering.prototypes import Prototypes
-from spanwise.clustering.prototypes.closest import closest
+from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.metrics.prepared import PreparedData
 
 MOST_FUZZINESS = 100
@@ -67,7 +67,7 @@ def iterate(
         for run in active[settled[active] | (iteration == max_iter)]:
             factors = weights.factors(run)
             weighted = prepared if factors is None else prepared.weighted(factors)
-            labels, _ = closest(weighted, prototypes[run], report)
+            labels, _ = nearest_prototypes(weighted, prototypes[run], report)
             reason = "converged" if settled[run] else "max_iter"
             results[run] = RunResult(
                 criterion=float(criteria[run]),

@@ -21,7 +21,7 @@ from spanwise.clustering.presenting import object_frame
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
 from spanwise.clustering.prototypes.medoids import EXACT_UP_TO
-from spanwise.clustering.prototypes.seeding import trials
+from spanwise.clustering.prototypes.seeding import candidate_count
 from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, preparing_cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import BYTES_PER_NUMBER, warm_up_data
@@ -197,11 +197,11 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
         data, metric, options = self.data, self.metric, self.options
         count, k = len(data), options.k
         memory = options.batch_size(data) * options.run_bytes(data)
-        memory += 8 * trials(k) * count * get_threads()
+        memory += 8 * candidate_count(k) * count * get_threads()
         cost = preparing_cost(data, metric).then(Cost(0, memory))
         cost = cost.then(describing_cost(data, metric, k))
         labelling = pairs_cost(data, metric, count * (k + 4))
-        seeding_passes = trials(k) if options.init is None else 0
+        seeding_passes = candidate_count(k) if options.init is None else 0
         cost = cost.then(labelling, options.runs * (1 + seeding_passes))
         if options.fuzziness is not None:
             passes = options.runs * distances_per_pair(options.fuzziness, bool(options.adaptive))

@@ -13,9 +13,9 @@ from spanwise.clustering.kmeans.adaptive import Adaptation, Weights
 from spanwise.clustering.kmeans.runs import RunResult, share_done, too_few_distinct
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
-from spanwise.clustering.prototypes.closest import closest
+from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.clustering.prototypes.medoids import find_medoids
-from spanwise.metrics.definitions import Centre
+from spanwise.metrics.definitions import PrototypeRule
 from spanwise.metrics.members import GATHERING, member_costs
 from spanwise.metrics.prepared import PreparedData
 
@@ -44,7 +44,7 @@ def iterate(
 ) -> list[RunResult]:
     """Runs k-means from each row of `starts`, which names k objects.
 
-    `rule` says how prototypes are placed: a `Centre`, `POOLED` or `MEDOID`.
+    `rule` says how prototypes are placed: a `PrototypeRule`, `POOLED` or `MEDOID`.
     """
     state = LloydState(prepared, starts, rule, adaptive)
     runs = len(starts)
@@ -96,7 +96,7 @@ class LloydState:
         )
         # The prototypes as of the last labelling, where Hamerly's bounds are used.
         self._previous = prepared.cells[starts] if bounded else None
-        by_running_sums = rule == Centre.MEANS and not adaptive
+        by_running_sums = rule == PrototypeRule.MEANS and not adaptive
         self._running_sums = (
             lloyd_kernels.new_running_sums(runs, k, prepared.cells) if by_running_sums else None
         )
@@ -232,14 +232,14 @@ class LloydState:
         chosen = np.flatnonzero(costs >= levels[-min(len(levels), 4 * len(empty))])
         chosen = chosen[np.argsort(members[chosen])]
         members, costs = members[chosen], costs[chosen]
-        prepared = self._prepared.of(self._prepared.cells[members])
+        prepared = self._prepared.with_cells(self._prepared.cells[members])
         for cluster in empty:
             worst = costs.argmax()
             if costs[worst] == 0:
                 return  # these were copies, and the next turn finds others
             self._medoids[run, cluster] = members[worst]
             self._batch.prototypes[run, cluster] = prepared.cells[worst]
-            _, to_new = closest(prepared, prepared.cells[worst, None], progress)
+            _, to_new = nearest_prototypes(prepared, prepared.cells[worst, None], progress)
             np.minimum(costs, to_new, out=costs)
 
     def _better_medoid(self, run: int, cluster: int, progress: Progress) -> None:

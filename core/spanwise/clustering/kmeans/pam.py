@@ -63,7 +63,7 @@ def swap_on_a_sample(
     drawn = random.choice(len(prepared), sample_size(len(prepared), len(start)), replace=False)
     sample = np.union1d(drawn, start)
     places = np.searchsorted(sample, start)[None]
-    found = swap(prepared.of(prepared.cells[sample]), places, max_iter, progress)
+    found = swap(prepared.with_cells(prepared.cells[sample]), places, max_iter, progress)
     return sample[found.medoids.ravel()]
 
 

@@ -21,7 +21,7 @@ from spanwise.errors import (
     check_number,
     invalid_parameter,
 )
-from spanwise.metrics.definitions import METRICS, Centre
+from spanwise.metrics.definitions import METRICS, PrototypeRule
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.options import REQUIRED, Choices, option
@@ -68,7 +68,7 @@ class KMeansOptions(MethodOptions):
         return self.n_init if self.init is None else 1
 
     def rule(self, metric: Metric) -> int:
-        """How prototypes are placed: a `Centre`, `POOLED` or `MEDOID`."""
+        """How prototypes are placed: a `PrototypeRule`, `POOLED` or `MEDOID`."""
         if self.prototype == "medoid" or metric.centre is None:
             return MEDOID
         return POOLED if self.prototype == "pooled" else int(metric.centre)
@@ -106,16 +106,16 @@ def check_kmeans(data: Intervals, metric: Metric, options: KMeansOptions) -> Non
 
 def check_fuzziness(fuzziness: float, metric: Metric) -> None:
     """Refuses a `fuzziness` that is out of range, or has no meaning under `metric`."""
-    if metric.centre != Centre.MEANS:
+    if metric.centre != PrototypeRule.MEANS:
         raise invalid_parameter(
             "fuzziness",
             f"has no meaning for {metric.name}. Leave it out, or use one of these metrics: "
-            f"{_metrics_whose_centre(lambda centre: centre == Centre.MEANS)}.",
+            f"{_metrics_whose_centre(lambda centre: centre == PrototypeRule.MEANS)}.",
         )
     check_number("fuzziness", fuzziness, MOST_FUZZINESS, above=1)
 
 
-def _metrics_whose_centre(suits: Callable[[Centre | None], bool]) -> str:
+def _metrics_whose_centre(suits: Callable[[PrototypeRule | None], bool]) -> str:
     return ", ".join(name for name, row in METRICS.items() if any(map(suits, row.orders.values())))
 
 

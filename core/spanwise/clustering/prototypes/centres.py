@@ -14,18 +14,18 @@ from spanwise._engine.reductions import is_constant, mean, median, moment_about
 from spanwise._engine.threads import Progress, in_parallel
 from spanwise.clustering.prototypes.descent import descend
 from spanwise.clustering.prototypes.means import SUMS, add_rows, divide
-from spanwise.metrics.definitions import Centre
+from spanwise.metrics.definitions import PrototypeRule
 from spanwise.metrics.prepared import PreparedData
 
-POOLED = len(Centre)
+POOLED = len(PrototypeRule)
 """The rule of Guo, Chen & Li (2013), beside those that minimise the criterion."""
 MEDOID = POOLED + 1
 
 TERMS_PER_CELL = {
-    Centre.MEANS: 5,
-    Centre.MEDIANS: 80,
-    Centre.MEDIAN_CENTRE_AND_SPREAD: 80,
-    Centre.DESCENT: 60,
+    PrototypeRule.MEANS: 5,
+    PrototypeRule.MEDIANS: 80,
+    PrototypeRule.MEDIAN_CENTRE_AND_SPREAD: 80,
+    PrototypeRule.DESCENT: 60,
     POOLED: 20,
     MEDOID: 1500,
 }
@@ -35,7 +35,7 @@ _FEATURES_AT_ONCE = 8
 
 
 def best_centres(
-    prepared: PreparedData, groups: Groups, centre: Centre, progress: Progress
+    prepared: PreparedData, groups: Groups, centre: PrototypeRule, progress: Progress
 ) -> Floats:
     """Computes each group's prototype by the rule `centre`: k x p x 2, in working units."""
     cells = prepared.cells
@@ -66,7 +66,7 @@ def _place_each(
 
 @kernel
 def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: Floats) -> None:
-    """Computes one cluster's prototype by `rule`, which is a `Centre` or `POOLED`.
+    """Computes one cluster's prototype by `rule`, which is a `PrototypeRule` or `POOLED`.
 
     Args:
         cells: n x p x 2, the objects in working units.
@@ -74,7 +74,7 @@ def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: 
         prototype: p x 2, written.
     """
     rows = cells.reshape(len(cells), -1)
-    if rule == Centre.MEANS:
+    if rule == PrototypeRule.MEANS:
         sums = np.zeros((SUMS, rows.shape[1]))
         add_rows(cells, members, sums)
         divide(sums, len(members), prototype)
@@ -119,15 +119,15 @@ def _centre(first: Floats, second: Floats, on_moments: bool, rule: int) -> tuple
     """
     if is_constant(first) and is_constant(second):
         return first[0], second[0]
-    if rule == Centre.MEDIANS:
+    if rule == PrototypeRule.MEDIANS:
         return median(first), median(second)
     if not on_moments:
         for index in range(len(first)):
             lower, upper = first[index], second[index]
             first[index], second[index] = (lower + upper) / 2, (upper - lower) / 2
-    if rule == Centre.MEDIAN_CENTRE_AND_SPREAD:
+    if rule == PrototypeRule.MEDIAN_CENTRE_AND_SPREAD:
         centre, spread = median(first), median(second)
-    elif rule == Centre.DESCENT:
+    elif rule == PrototypeRule.DESCENT:
         centre, spread = descend(first, second)
     else:  # σ² = mean(σ² + (μ - mean μ)²), and a spread is √3 σ
         centre = mean(first)

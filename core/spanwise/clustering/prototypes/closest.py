@@ -74,7 +74,9 @@ def find_two_nearest(
             least[lane] = lesser(before, distance)
 
 
-def closest(prepared: PreparedData, prototypes: Floats, progress: Progress) -> tuple[Ints, Floats]:
+def nearest_prototypes(
+    prepared: PreparedData, prototypes: Floats, progress: Progress
+) -> tuple[Ints, Floats]:
     """Returns each object's nearest prototype, and its D^order to that."""
     labels, costs = np.empty(len(prepared), np.int64), np.empty(len(prepared))
     weight_rows = np.arange(len(prototypes)) % len(prepared.compiled.weights)

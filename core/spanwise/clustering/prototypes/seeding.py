@@ -16,7 +16,7 @@ _TERMS_PER_CALL = 200_000_000
 _CLEARLY_LESS = 1 - 1e-6
 
 
-def trials(k: int) -> int:
+def candidate_count(k: int) -> int:
     """Returns how many candidates are drawn for each of `k` prototypes."""
     return 2 + int(math.log(k))
 
@@ -26,11 +26,11 @@ def choose_starts(
 ) -> Ints:
     """Chooses the objects that each run starts from, and returns their indices: runs x k."""
     compiled, cells, blocks = prepared.compiled, prepared.cells, prepared.blocks
-    draws = random.random((runs, k, trials(k)))
+    draws = random.random((runs, k, candidate_count(k)))
     chosen = np.empty((runs, k), np.int64)
     costs = np.zeros((runs, len(blocks) * LANES))
     costs[:, : len(prepared)] = np.inf
-    step_terms = trials(k) * len(prepared) * prepared.pair_cost
+    step_terms = candidate_count(k) * len(prepared) * prepared.pair_cost
     steps = max(1, int(_TERMS_PER_CALL / step_terms))
     for first in range(0, k, steps):
         last = min(k, first + steps)

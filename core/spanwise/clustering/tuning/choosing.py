@@ -78,7 +78,7 @@ def _spans_are_clearer(row: Trial, best: Trial) -> bool:
     return spans > min(_FAR_CLEARER * fixed, max(_CLEAR_SPAN_GROUPS, fixed))
 
 
-def is_passed_over(row: Trial, index: str) -> bool:
+def lacks_index(row: Trial, index: str) -> bool:
     """Returns whether `row` ranks last because it has no value for `index`."""
     return _score(row, index) == -math.inf
 

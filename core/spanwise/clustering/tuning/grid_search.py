@@ -17,7 +17,7 @@ from spanwise.clustering.kmeans.runs import TooFewDistinctError
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Partition, silhouette
 from spanwise.clustering.presenting import summary
-from spanwise.clustering.tuning.choosing import Trial, choose, fixed_metric, is_passed_over
+from spanwise.clustering.tuning.choosing import Trial, choose, fixed_metric, lacks_index
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import picture
 from spanwise.errors import counted, invalid_parameter
@@ -193,7 +193,7 @@ def _null_warnings(table: list[Trial], by: str | None, count: int) -> list[str]:
     index = by or "silhouette"
     if len(table) > 1 and all(getattr(row.quality, index) is None for row in table):
         return [f"{index} is null in every row, so the lowest k was taken."]
-    nulls = sum(is_passed_over(row, index) for row in table if 1 < row.k < count)
+    nulls = sum(lacks_index(row, index) for row in table if 1 < row.k < count)
     if by and nulls:
         return [f"{by} is null in {counted(nulls, 'row')}, which could not be chosen."]
     return []

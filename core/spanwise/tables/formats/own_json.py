@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 from pydantic_core import from_json
 
-from spanwise.data.validation import path, read_numbers
+from spanwise.data.validation import field_path, read_numbers
 from spanwise.errors import invalid_data, invalid_parameter
-from spanwise.file_options import IntervalOptions, options_of
+from spanwise.file_options import IntervalOptions
+from spanwise.options import options_of
 from spanwise.tables.formats.text import decode
 from spanwise.tables.missing_codes import CodeList, refuse_codes
 from spanwise.tables.repairs import repair
@@ -42,7 +43,7 @@ def read_json(source: Source, options: IntervalOptions) -> Reading:
         options = IntervalOptions(**vars(options) | {"missing": data["missing"]})
 
     def locate(row: int, feature: int, side: int | None) -> str:
-        return path("intervals", (row, feature))
+        return field_path("intervals", (row, feature))
 
     found = repair(bounds, fields, options, locate, Notes())
     ignored = [name for name in data if name not in (*_FIELDS, "intervals", "missing")]
