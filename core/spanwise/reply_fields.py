@@ -54,9 +54,6 @@ class ReplyPieces(Protocol):
     A list is found by its name at any depth, and the first of that name counts. `name in reply`
     says whether there is one.
 
-    Attributes:
-        key_lists: For each of the objects' keys, the name of a list that holds its values.
-
     Examples:
         >>> from spanwise.methods import ReplyPieces
         >>> def count_objects(reply: ReplyPieces) -> int:
@@ -64,7 +61,8 @@ class ReplyPieces(Protocol):
     """
 
     @property
-    def key_lists(self) -> Mapping[str, str]: ...
+    def key_lists(self) -> Mapping[str, str]:
+        """For each of the objects' keys, the name of a list that holds its values."""
 
     def __contains__(self, name: str) -> bool: ...
 

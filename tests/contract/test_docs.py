@@ -1,13 +1,16 @@
 """The manual's examples run, and say what really comes out."""
 
+import doctest
 import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
+from docs import make_reference
 from spanwise.file_options import IntervalOptions, RecordOptions
 from spanwise.options import options_of
 from spanwise_service.runtime.refusals import STATUS_BY_CODE
@@ -30,6 +33,18 @@ def test_python_examples_hold_their_assertions(page, monkeypatch):
         exec(code, {})
 
 
+def test_the_tutorial_says_what_comes_out(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    failed, tried = doctest.testfile("docs/tutorial.md", module_relative=False, optionflags=flags)
+    assert (failed, tried > 20) == (0, True)
+
+
+@pytest.mark.parametrize("file", make_reference.PAGES)
+def test_the_reference_is_not_stale(file):
+    assert (ROOT / "docs" / file).read_text() == make_reference.page(file), "run `make reference`"
+
+
 def test_the_readmes_reply_is_the_real_one(client):
     path, file = re.search(r"curl \S+:8000(\S+) .* @(\S+)", blocks("README.md", "sh")[1]).groups()
     reply = client.post(path, content=(ROOT / file).read_bytes()).json()
@@ -41,7 +56,7 @@ def test_the_readmes_reply_is_the_real_one(client):
 def test_the_shell_examples_run(server, tmp_path):
     needs("curl")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    pages = ["README.md", "docs/data.md", "docs/outputs.md", "docs/jobs.md"]
+    pages = ["README.md", "docs/data.md", "docs/outputs.md", "docs/jobs.md", "docs/tutorial.md"]
     text = "".join(block for page in pages for block in blocks(page, "sh")).replace("\\\n", "")
     lines, job = re.findall(r"^(?:curl|.venv/bin/spanwise) .*", text, re.MULTILINE), ""
     assert len(lines) >= 6
@@ -58,6 +73,8 @@ def test_the_shell_examples_run(server, tmp_path):
         job = job or "".join(re.findall(r"location: (/jobs/\w+)", outputs[-1]))
     assert outputs[2].startswith(blocks("README.md", "csv")[0])
     assert json.loads(outputs[4])["labels"] == [0] * 9 + [1] * 9 + [2] * 9
+    assigned = pl.read_csv(outputs[-3].encode())["label"].to_list()
+    assert assigned == json.loads(outputs[-1])["best"]["labels"][::3] == [0] * 3 + [1] * 3 + [2] * 3
     assert all((tmp_path / name).exists() for name in ("stations.png", "oils.png", "years.csv"))
 
 

@@ -17,6 +17,7 @@ _OPEN_PATHS = {"/", "/health", "/ready", "/docs", "/openapi.json"}
 
 
 def is_loopback(host: str) -> bool:
+    """Whether `host` is an address or a name of this machine alone."""
     try:
         return ip_address(host).is_loopback
     except ValueError:

@@ -31,7 +31,7 @@ _LONGEST_IN_PLACE_SECONDS = 0.03
 _AT_ONCE = 4  # of each kind of step but computing
 # A GET holds no body while it waits, so a burst of downloads need not be refused.
 _WAIT_FOR_A_SLOT_SECONDS = 2
-# A helper that is killed takes seconds to replace, so short work in one is let finish.
+# A killed process of the pool takes seconds to replace, so short work in one may finish.
 _POOL_GRACE_SECONDS = 2
 
 
@@ -109,12 +109,14 @@ class Call:
         self.request.state.until_sent.callback(waiting.release, self.owner)
 
     async def on_thread(self, threads: Threads, work: Callable[[], T]) -> T:
+        """Runs `work` on one of `threads`, in its owner's turn."""
         async with while_connected(self.request):
             return await threads.run(self.owner, work, self._abandoned.set)
 
     async def in_process_pool(
         self, function: Callable[[*Arguments], T], *arguments: *Arguments
     ) -> T:
+        """Calls `function` with `arguments` in another process, in its owner's turn."""
         async with (
             while_connected(self.request, _POOL_GRACE_SECONDS),
             self.capacity.pool_places.turn(self.owner),

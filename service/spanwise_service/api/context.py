@@ -17,6 +17,8 @@ from spanwise_service.storage.opening import Stores
 
 
 class Service:
+    """A running server's parts. `stopping` says whether it has been told to stop."""
+
     def __init__(self, settings: Settings, stores: Stores, stopping: Callable[[], bool]) -> None:
         self.settings, self.stores = settings, stores
         self.capacity = Capacity(settings)
@@ -31,11 +33,13 @@ class Service:
 
 
 async def service_of(request: Request) -> Service:
+    """The server that received the `request`."""
     service: Service = request.app.state.service
     return service
 
 
 async def owner_of(request: Request) -> str:
+    """The owner whose key the `request` has."""
     owner: str = request.state.owner
     return owner
 

@@ -62,6 +62,7 @@ async def _politely(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
 
 
 def problem_response(error: Exception) -> Response:
+    """Any `error` as an RFC 9457 response."""
     problem = to_problem(error)
     headers = {
         **_HEADERS_BY_STATUS.get(problem.status, {}),

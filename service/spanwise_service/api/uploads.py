@@ -34,6 +34,8 @@ _REMEDY = (
 
 
 class Upload(NamedTuple):
+    """What a multipart request held: its files, and its other fields as options."""
+
     files: list[tuple[str, Path]]
     """Each one's name as it was sent, and where it is now."""
     options: dict[str, Any]
@@ -126,6 +128,7 @@ def _value_of(field: Field) -> str:
 
 
 def text_of(raw: bytes | None) -> str:
+    """A name in a form, as text."""
     return (raw or b"").decode(errors="replace")
 
 
@@ -143,6 +146,7 @@ class Scratch:
         fcntl.flock(self._lock, fcntl.LOCK_EX)
 
     def cleanup(self) -> None:
+        """Removes the folder."""
         shutil.rmtree(self.name, ignore_errors=True)
         os.close(self._lock)
 

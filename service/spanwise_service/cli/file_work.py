@@ -3,12 +3,11 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.progress import Progress as ProgressBar
+import typer
 
 import spanwise as sw
 from spanwise.errors import check_choice, invalid_parameter, listed, quoted
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 Given = dict[str, Any]
 """A command's options that were given, by name. `file` holds its files."""
 
-_PATIENCE_SECONDS = 0.5
+_PATIENCE_SECONDS, _PROGRESS_STEPS = 0.5, 1000
 _FOR_ANY_FILE = [option.name for option in FileOptions.offered()]
 _FOR_INTERVALS = [each.name for each in IntervalOptions.offered() if each.name not in _FOR_ANY_FILE]
 _FOR_RECORDS = [each.name for each in RecordOptions.offered() if each.name not in _FOR_ANY_FILE]
@@ -161,20 +160,20 @@ def _how_it_was_read(reading: "Reading") -> str:
 @contextmanager
 def _progress_bar(title: str) -> Iterator[Progress]:
     """It appears only once the work has proved to be long."""
-    bar = ProgressBar(console=Console(stderr=True), redirect_stdout=False)
-    task, start = bar.add_task(title, total=1), time.monotonic()
+    bar = typer.progressbar(length=_PROGRESS_STEPS, label=title, file=sys.stderr)
+    start, is_shown = time.monotonic(), False
 
     def report(share: float) -> None:
-        bar.update(task, completed=share)
-        if not bar.live.is_started and share < 1 and time.monotonic() > start + _PATIENCE_SECONDS:
-            bar.start()
+        nonlocal is_shown
+        if not is_shown and share < 1 and time.monotonic() > start + _PATIENCE_SECONDS:
+            is_shown = True
+            showing.enter_context(bar)
+        if is_shown:
+            bar.update(round(share * _PROGRESS_STEPS) - bar.pos)
 
-    try:
+    with ExitStack() as showing:
         yield report
-        bar.update(task, completed=1)
-    finally:
-        if bar.live.is_started:
-            bar.stop()
+        report(1)
 
 
 class _HeldPieces:

@@ -41,6 +41,7 @@ _RENEW_SECONDS, _UPKEEP_SECONDS = 1, 10
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
+    """Serves the API on `host` and `port` until a signal to stop."""
     if not (is_loopback(host) or settings.owners_by_key or settings.allow_anonymous):
         raise StartupError(
             f"{host} is open to other machines, and there are no keys. Set "
@@ -55,6 +56,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
 
 
 def work(settings: Settings, host: str, port: int | None) -> None:
+    """Runs jobs until a signal to stop. With a `port` on `host`, it also serves probes."""
     if settings.database_url is None:
         raise StartupError(
             "a worker needs SPANWISE_DATABASE_URL set to PostgreSQL. On SQLite, `spanwise serve` "

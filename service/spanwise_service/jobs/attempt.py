@@ -49,6 +49,8 @@ class _SupersededError(Exception):
 
 
 class Attempt:
+    """One go at the job `job_id`. It gives up once `stopping` is set."""
+
     def __init__(
         self,
         job_id: str,
@@ -62,6 +64,7 @@ class Attempt:
         self._files = JobFiles(stores.files, job_id)
 
     def run(self) -> None:
+        """Claims the job, computes it in another process, and records how that ended."""
         job, kept, outcome = self._insist(self._claim), False, "stopped"
         try:
             if job is not None:

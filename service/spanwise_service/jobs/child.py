@@ -25,6 +25,8 @@ _NICENESS = 10
 
 
 class Task(NamedTuple):
+    """What a job's process is told."""
+
     settings: Settings
     job_id: str
     attempt: str
@@ -62,6 +64,7 @@ class _Reporter:
 
 
 def compute(task: Task, parent: Connection) -> None:
+    """Computes the `task` and stores its result. It reports to `parent`, last with `Done`."""
     _become_expendable()
     configure_logs(task.settings.log_level)
     reporter = _Reporter(parent)

@@ -24,6 +24,7 @@ class Heartbeat:
         self._looked = 0.0
 
     def beat(self) -> None:
+        """Shows the other workers that this one is alive."""
         with self._database.transaction() as connection:
             counted = WORKERS.update().where(self._me).values(beats=WORKERS.c.beats + 1)
             if not connection.execute(counted).rowcount:
@@ -31,6 +32,7 @@ class Heartbeat:
                 connection.execute(WORKERS.insert().values(row))
 
     def leave(self) -> None:
+        """Takes this worker off the record."""
         with self._database.transaction() as connection:
             connection.execute(WORKERS.delete().where(self._me))
 

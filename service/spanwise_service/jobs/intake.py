@@ -35,6 +35,8 @@ def _fingerprint(owner: str, kind: str, request: Parsed) -> str | None:
 
 
 class Intake:
+    """Checks, stores and queues new jobs."""
+
     def __init__(
         self, settings: Settings, stores: Stores, queue: Queue, datasets: Catalogue
     ) -> None:

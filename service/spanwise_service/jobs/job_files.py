@@ -27,25 +27,32 @@ from spanwise_service.storage.pieces import JsonLists, Rows
 
 
 def input_archive(owner: str, kind: str, request: Parsed) -> Archive:
+    """A job's input: the `request` of an `owner` to the method named `kind`."""
     header = {"owner": owner, "kind": kind, "options": request.options, **request.stored}
     return Archive(header | dict.fromkeys(request.unfilled, "neighbors"), request.sets)
 
 
 class JobFiles:
+    """The folder of the job `job_id` in the store."""
+
     def __init__(self, files: FileStore, job_id: str) -> None:
         self._files, self.folder = files, f"jobs/{job_id}"
 
     def write_input(self, archive: Archive) -> None:
+        """Stores its input, which `input_archive` has made."""
         archive.store(self._files, f"{self.folder}/input.npz")
 
     def read_operation(self) -> Operation:
+        """Its input, checked again and ready to run."""
         header, sets = self._read_input()
         return Operation.from_json(METHODS[header["kind"]], header["options"], sets)
 
     def read_sets(self) -> dict[str, Intervals]:
+        """Its input's data sets, by their roles."""
         return self._read_input()[1]
 
     def input_pieces(self) -> ArchivePieces:
+        """Its input's data, to be read a piece at a time."""
         return ArchivePieces(self._files, f"{self.folder}/input.npz")
 
     def write_result(self, attempt: str, owner: str, reply: Document) -> None:
@@ -64,9 +71,11 @@ class JobFiles:
         self._files.put(f"{folder}/reply.jsonl", b"".join([header, b"\n", *json_pieces(rest)]))
 
     def read_result(self, attempt: str) -> "StoredResult":
+        """The result that an `attempt` wrote."""
         return StoredResult(self._files, self._results(attempt))
 
     def delete_result(self, attempt: str) -> None:
+        """Removes what an `attempt` wrote."""
         self._files.delete(self._results(attempt))
 
     def attempts(self) -> list[str]:
@@ -74,6 +83,7 @@ class JobFiles:
         return self._files.subfolders(f"{self.folder}/results")
 
     def delete(self) -> None:
+        """Removes the whole folder."""
         self._files.delete(self.folder)
 
     def _results(self, attempt: str) -> str:
@@ -111,6 +121,7 @@ class StoredResult:
             return {**orjson.loads(file.read()), **blocks}
 
     def lists(self) -> JsonLists:
+        """Its lists, but for `Blocks`, to be read a piece at a time."""
         return JsonLists(self._open)
 
     def json_pieces(self) -> Iterator[bytes]:

@@ -30,10 +30,12 @@ def ending(status: JobStatus) -> dict[str, Any]:
 
 
 def is_finished(record: Record) -> bool:
+    """Whether the job of this `record` has ended, in any way."""
     return record.status not in (JobStatus.QUEUED, JobStatus.RUNNING)
 
 
 def no_such_job() -> RefusalError:
+    """The refusal for a job that is gone, or is another owner's."""
     return RefusalError(
         "not_found", "There is no such job: it may have expired. GET /jobs lists yours."
     )
@@ -48,6 +50,7 @@ def _visible_to(owner: str) -> sa.ColumnElement[bool]:
 
 
 def find_by_key(connection: sa.Connection, owner: str, key: str | None) -> Record | None:
+    """The `owner`'s job that has this hashed idempotency `key`, if any."""
     if key is None:
         return None
     query = JOBS.select().where(_visible_to(owner), JOBS.c.idempotency_key == key)
@@ -61,10 +64,13 @@ def count_jobs(connection: sa.Connection, status: JobStatus) -> Counter[str]:
 
 
 class Records:
+    """The table of jobs."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def get(self, owner: str, job_id: str) -> Record:
+        """The record of an `owner`'s job, or else a 404."""
         record = None
         if is_id(job_id):
             with self._database.transaction() as connection:
@@ -106,15 +112,18 @@ class Records:
         return self.get(owner, job_id)
 
     def expire(self, job_id: str) -> None:
+        """Stops a job and hides it, as the first step of deleting it."""
         with self._database.transaction() as connection:
             values = {"status": JobStatus.CANCELED, "expires_at": 0}
             connection.execute(JOBS.update().where(JOBS.c.id == job_id).values(values))
 
     def expired(self, count: int) -> list[str]:
+        """The ids of up to `count` jobs that are past their time."""
         query = sa.select(JOBS.c.id).where(JOBS.c.expires_at <= time.time()).limit(count)
         with self._database.transaction() as connection:
             return list(connection.scalars(query))
 
     def forget(self, job_id: str) -> None:
+        """Deletes a job's record, once its files are gone."""
         with self._database.transaction() as connection:
             connection.execute(JOBS.delete().where(JOBS.c.id == job_id))

@@ -14,6 +14,7 @@ PROCESSES = multiprocessing.get_context("forkserver")
 
 
 def start_fork_server() -> None:
+    """Starts it, without waiting for it to load."""
     # The command line's module too, since each new process would import it again.
     modules = ("cli", "jobs.child", "jobs.preload")
     PROCESSES.set_forkserver_preload([f"spanwise_service.{name}" for name in modules])

@@ -10,6 +10,8 @@ APPLICATION, VERSION, QUEUE, WORKFLOW, STEP = "spanwise", "1", "jobs", "run_job"
 
 
 class Queue:
+    """Adds jobs to the queue in the `database`."""
+
     def __init__(self, database: Database) -> None:
         self._client = DBOSClient(
             system_database_engine=database.engine,

@@ -12,6 +12,7 @@ _TOO_SHORT_TO_MATTER = 1_000_000
 
 
 def check_size(data: Intervals, settings: Settings) -> None:
+    """Refuses `data` with more objects or features than the `settings` allow."""
     for things, count, limit in (
         ("objects", data.n_objects, settings.max_objects),
         ("features", data.n_features, settings.max_features),
@@ -62,6 +63,7 @@ def admit(operation: Operation, settings: Settings) -> float:
 
 
 def check_reply(operation: Operation, settings: Settings) -> None:
+    """Refuses an `operation` whose reply would be longer than the `settings` allow."""
     if (size := operation.method.reply_bytes()) > settings.max_reply_bytes:
         raise RefusalError(
             "reply_too_large",
@@ -81,6 +83,7 @@ def check_sync_memory(memory: int, path: str, settings: Settings) -> None:
 
 
 def too_slow(path: str, finding: str, settings: Settings) -> RefusalError:
+    """The refusal of a call to `path`. `finding` completes "The work", in its message."""
     return RefusalError(
         "too_slow",
         f"The work {finding}; the limit for a synchronous call is "
@@ -93,6 +96,7 @@ def _remedy(path: str) -> str:
 
 
 def too_much(code: str, needed: float, limit: float, unit: str, remedy: str) -> RefusalError:
+    """The refusal of a job that has `needed` more of some `unit` than its `limit`."""
     return RefusalError(
         code,
         f"The job would take about {needed:,.0f} {unit}, over the limit of {limit:,.0f}. "

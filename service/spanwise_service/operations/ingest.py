@@ -1,4 +1,4 @@
-"""Reads uploaded files into the store. This runs in a helper process."""
+"""Reads uploaded files into the store. This runs in the process pool."""
 
 from pathlib import Path
 from typing import Any

@@ -25,6 +25,8 @@ from spanwise_service.schemas.method_schemas import data_references, request_sch
 
 
 class Parsed(NamedTuple):
+    """A request whose JSON has been read. `sets` are the data that it held, by role."""
+
     options: dict[str, Any]
     """Those that were given, as JSON."""
     sets: dict[str, Intervals]
@@ -72,6 +74,7 @@ class Parsed(NamedTuple):
 
 
 def parse(kind: MethodType, body: bytes, settings: Settings) -> Parsed:
+    """Reads the `body` of a request to the method `kind`, within the `settings`' limits."""
     check_memory_to_read(body, settings)
     gc.disable()  # it would walk the millions of new lists again and again
     try:

@@ -32,6 +32,7 @@ def joined(fragments: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def to_json(value: Any) -> bytes:
+    """A `value`, which may hold NumPy arrays, as JSON."""
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 

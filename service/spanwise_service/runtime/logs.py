@@ -3,45 +3,43 @@
 import logging
 import traceback
 from contextvars import ContextVar
-from typing import Any
+from datetime import UTC, datetime
 
-from pythonjsonlogger.core import RESERVED_ATTRS
-from pythonjsonlogger.orjson import OrjsonFormatter
+import orjson
 
 REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
 
+# A record's other attributes are the `extra` fields of its call.
+_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+_MOST_CAUSES = 10
 
-class _Formatter(OrjsonFormatter):
-    def add_fields(
-        self, log_data: dict[str, Any], record: logging.LogRecord, message_dict: Any
-    ) -> None:
-        super().add_fields(log_data, record, message_dict)
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {"level": record.levelname, "logger": record.name, "message": record.getMessage()}
+        line |= {name: value for name, value in vars(record).items() if name not in _STANDARD}
+        line["time"] = datetime.fromtimestamp(record.created, UTC).isoformat()
+        if record.exc_info:
+            line["error"] = _frames_and_types(record.exc_info[1])
         if request_id := REQUEST_ID.get():
-            log_data["request_id"] = request_id
+            line["request_id"] = request_id
+        return orjson.dumps(line, default=str).decode()
 
-    def formatException(self, ei: Any) -> str:  # noqa: N802
-        """Without the exceptions' messages, which may quote a request."""
-        parts, error = list[str](), ei[1]
-        while error is not None and len(parts) < 10:
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            parts.insert(
-                0, f"Traceback (most recent call last):\n{frames}{type(error).__qualname__}"
-            )
-            error = error.__cause__ or error.__context__
-        return "\n".join(parts)
+
+def _frames_and_types(error: BaseException | None) -> str:
+    """A traceback without the exceptions' messages, which may quote a request."""
+    parts: list[str] = []
+    while error is not None and len(parts) < _MOST_CAUSES:
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        parts.insert(0, f"Traceback (most recent call last):\n{frames}{type(error).__qualname__}")
+        error = error.__cause__ or error.__context__
+    return "\n".join(parts)
 
 
 def configure_logs(level: str) -> None:
+    """Sends all logs to standard error, and ours from `level` up."""
     handler = logging.StreamHandler()
-    renamed = {"levelname": "level", "name": "logger", "timestamp": "time", "exc_info": "error"}
-    handler.setFormatter(
-        _Formatter(
-            ["levelname", "name", "message"],
-            rename_fields=renamed,
-            reserved_attrs=[*RESERVED_ATTRS, "color_message"],
-            timestamp=True,
-        )
-    )
+    handler.setFormatter(_Formatter())
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
     for name in ("spanwise", "uvicorn"):

@@ -1,4 +1,4 @@
-"""Helper processes, for work that would hold the GIL for long or could bring its process down."""
+"""A pool of processes, for work that would hold the GIL for long or could crash its process."""
 
 import asyncio
 import math
@@ -53,7 +53,7 @@ def _run_in_pool_process(
 
 @cache
 def _watch_server(server: int) -> None:
-    """A helper returns the memory that it has freed, and ends when its `server` is killed."""
+    """Has this process return the memory that it frees, and end when its `server` is killed."""
 
     def watch() -> None:
         for looks in count(1):
@@ -67,7 +67,7 @@ def _watch_server(server: int) -> None:
 
 
 def get_ready() -> None:
-    """Load what helpers need, so that no request waits for imports or for compilation."""
+    """Loads what the pool needs, so that no request waits for imports or for compilation."""
     import pandas  # noqa: F401  (`tables` loads it only once it meets a date)
 
     import spanwise.plots

@@ -87,6 +87,7 @@ def title_of(status: int) -> str:
 
 
 def to_problem(error: BaseException) -> Problem:
+    """Any `error` as the body of a reply. An unexpected one says nothing of its cause."""
     match error:
         case RefusalError():
             return _problem(error.code, error.detail)

@@ -12,6 +12,8 @@ from spanwise.methods import available_memory, default_memory
 
 
 class Settings(BaseSettings):
+    """docs/deployment.md says what each one means."""
+
     model_config = SettingsConfigDict(env_prefix="SPANWISE_", env_ignore_empty=True)
 
     api_keys: SecretStr = SecretStr("")
@@ -79,10 +81,12 @@ class Settings(BaseSettings):
 
     @cached_property
     def owners_by_key(self) -> dict[str, str]:
+        """The owner of each API key."""
         return _read_keys(self.api_keys)
 
     @cached_property
     def has_several_owners(self) -> bool:
+        """Whether places must be shared among owners."""
         return len(set(self.owners_by_key.values())) > 1
 
     @property
@@ -92,10 +96,12 @@ class Settings(BaseSettings):
 
     @cached_property
     def job_memory(self) -> int:
+        """The bytes that one job may use."""
         return self._share_of_memory(1 / 2 / self.job_places)
 
     @cached_property
     def sync_memory(self) -> int:
+        """The bytes that one synchronous call may use."""
         return self._share_of_memory(3 / 8 / self.sync_workers)
 
     def reading_memory(self) -> int:

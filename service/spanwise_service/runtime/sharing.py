@@ -28,6 +28,7 @@ class Places:
 
     @property
     def taken(self) -> int:
+        """How many are held, by all owners."""
         return self._held.total()
 
     def take_now(self, owner: str) -> bool:
@@ -61,6 +62,7 @@ class Places:
 
     @asynccontextmanager
     async def turn(self, owner: str) -> AsyncIterator[None]:
+        """Holds a place for `owner` while the block runs, after waiting for one."""
         await self.take(owner)
         try:
             yield

@@ -93,6 +93,7 @@ class Dataset(Strict):
 
     @classmethod
     def of(cls, record: Any) -> Self:
+        """From its `record` in the database."""
         created_at = datetime.fromtimestamp(record.created_at, UTC)
         summary = record.summary | {"stored_bytes": record.stored_bytes}
         return cls(id=record.id, created_at=created_at, **summary)

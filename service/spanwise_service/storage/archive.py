@@ -20,6 +20,8 @@ _ENOUGH_OBJECTS, _MOST_CELLS = 512, 2**20
 
 
 class Archive:
+    """A `header` and data `sets`, by their roles, ready to be stored."""
+
     def __init__(self, header: Mapping[str, Any], sets: Mapping[str, Intervals]) -> None:
         lists, arrays = {}, {}
         for role, data in sets.items():
@@ -32,9 +34,11 @@ class Archive:
 
     @property
     def size(self) -> int:
+        """About the bytes of its file."""
         return sum(array.nbytes for array in self._arrays.values())
 
     def store(self, files: FileStore, key: str) -> None:
+        """Writes it to `files` at `key`, if there is room."""
         files.check(room=self.size)
         with files.writing(key) as file:
             np.savez(file, allow_pickle=False, **self._arrays)
@@ -120,6 +124,7 @@ class ArchivePieces:
 
 
 def read_header(text: bytes) -> dict[str, Any]:
+    """Parses a file's header from its `text`, and refuses a later format."""
     header: dict[str, Any] = orjson.loads(text)
     if header["format"] > FORMAT:
         raise UnavailableError("A newer release stored this. Upgrade every process.")

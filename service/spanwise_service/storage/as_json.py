@@ -11,6 +11,7 @@ from spanwise_service.storage.archive import ArchivePieces
 
 
 def data_json(archive: ArchivePieces) -> Iterator[bytes]:
+    """The pieces of the JSON of the data set in `archive`."""
     lists, has_gaps = archive.lists, False
 
     def cells() -> Iterator[Any]:

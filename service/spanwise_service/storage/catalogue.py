@@ -17,6 +17,7 @@ from spanwise_service.storage.sql_tables import DATASETS
 
 
 def file_of(dataset_id: str) -> str:
+    """The key of a data set's file in the store."""
     return f"{_folder_of(dataset_id)}/data.npz"
 
 
@@ -25,6 +26,8 @@ def _folder_of(dataset_id: str) -> str:
 
 
 class Catalogue:
+    """The table of data sets, and their files."""
+
     def __init__(self, stores: Stores) -> None:
         self._database, self._files, self._quota, self._drafts = stores
 
@@ -47,6 +50,7 @@ class Catalogue:
         self._drafts.discard(_folder_of(dataset_id))
 
     def get(self, owner: str, dataset_id: str) -> Dataset:
+        """The summary of an `owner`'s data set, or else a 404."""
         found = self._select(owner, DATASETS.c.id == dataset_id, 1) if is_id(dataset_id) else []
         if not found:
             raise RefusalError("not_found", "There is no such data set. GET /datasets lists yours.")
@@ -70,12 +74,15 @@ class Catalogue:
         return read_archive(self._files, file_of(dataset_id))[1]["data"]
 
     def pieces(self, owner: str, dataset_id: str) -> ArchivePieces:
+        """An `owner`'s data set, to be read a piece at a time."""
         return ArchivePieces(self._files, file_of(self.get(owner, dataset_id).id))
 
     def delete(self, owner: str, dataset_id: str) -> None:
+        """Removes an `owner`'s data set."""
         self._remove(self.get(owner, dataset_id).id)
 
     def clear_deleted(self) -> None:
+        """Finishes the deletions that were interrupted."""
         with self._database.transaction() as connection:
             deleted = list(connection.scalars(sa.select(DATASETS.c.id).where(DATASETS.c.deleted)))
         for dataset_id in deleted:

@@ -21,6 +21,8 @@ _FAILING = "The database is failing. Try again shortly."
 
 
 class Database:
+    """The database that the `settings` name. It is `embedded` if it is SQLite."""
+
     def __init__(self, settings: Settings) -> None:
         self.embedded = settings.database_url is None
         if settings.database_url is None:
@@ -41,6 +43,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        """A connection whose changes are committed together. An outage is a 503."""
         try:
             with self._connect() as connection, connection.begin():
                 yield connection

@@ -53,6 +53,7 @@ class Drafts:
             self._own.discard(folder)
 
     def renew(self) -> None:
+        """Extends the lease of each of this process's drafts."""
         if own := list(self._own):
             with self._database.transaction() as connection:
                 live = DRAFTS.update().where(DRAFTS.c.folder.in_(own), _IS_LIVE)

@@ -42,6 +42,8 @@ def folder_of(settings: Settings) -> Path | None:
 
 
 class FileStore:
+    """The store that the `settings` name. A failure of it is an `UnavailableError`."""
+
     def __init__(self, settings: Settings) -> None:
         self._folder, self._url = folder_of(settings), str(settings.storage_url)
         self._clients: dict[float, LocalStore | S3Store] = {}
@@ -67,6 +69,7 @@ class FileStore:
                 )
 
     def put(self, key: str, content: bytes) -> None:
+        """Writes `content` as the file at `key`."""
         with self.writing(key) as file:
             file.write(content)
 
@@ -77,6 +80,7 @@ class FileStore:
         return io.BufferedReader(_Ranges(partial(self._fetch, key), size), _READ_AHEAD)
 
     def get(self, key: str) -> bytes:
+        """The whole file at `key`."""
         with self.open(key) as file:
             return file.read()
 
@@ -87,11 +91,13 @@ class FileStore:
         return 0
 
     def subfolders(self, folder: str) -> list[str]:
+        """The names of the folders in `folder`."""
         with self._failing_as_unavailable():
             found = self._store.list_with_delimiter(folder)["common_prefixes"]
         return [prefix.rpartition("/")[2] for prefix in found]
 
     def delete(self, folder: str) -> None:
+        """Removes `folder` with all that it holds."""
         with self._failing_as_unavailable():
             self._size_of(MARKER)  # or a store that is away would look as if it were empty
             if not self._folder:

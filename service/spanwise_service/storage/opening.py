@@ -29,18 +29,22 @@ _SETUP_LOCK = 0x5350414E
 
 
 class Stores(NamedTuple):
+    """The database and the store, with what keeps account of them."""
+
     database: Database
     files: FileStore
     quota: Quota
     drafts: Drafts
 
     def check(self) -> None:
+        """Fails unless both can be written."""
         self.database.check()
         self.files.check()
 
 
 @contextmanager
 def open_stores(settings: Settings) -> Iterator[Stores]:
+    """Opens those that the `settings` name, and migrates them if need be."""
     with ExitStack() as stack:
         try:
             database = Database(settings)

@@ -46,6 +46,7 @@ class JsonLists:
         return list(self.cursor(name).items) if name in self else None
 
     def pieces(self, name: str) -> Iterator[tuple[Any, ...]]:
+        """Consecutive parts of the list with that `name`."""
         return (piece for (piece,) in in_step(self.cursor(name)))
 
 
