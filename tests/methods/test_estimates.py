@@ -50,9 +50,11 @@ TOO_SLOW = [
     ("seeding", "kmeans", {"k": 9000, **ONE_RUN}, (20_000, 12), (500_000, 12)),
     ("fuzzy", "kmeans", {"k": 20, "fuzziness": 1.5, **L2}, (10_000, 12), (200_000, 12)),
     ("swapping", "kmeans", {"k": 2, "n_init": 2000, **P}, (500, 1), (4000, 1)),
+    ("matrix", "kmeans", {"k": 2, "n_init": 1, **P}, (4000, 1000), (4000, 5000)),
     ("assigning", "assign", model(5000), (200_000, 12), (5_000_000, 12)),
     ("memberships", "assign", model(1000, fuzziness=2), (100_000, 12), (2_000_000, 12)),
     ("alphas", "tune", P, (5000, 1), (40_000, 1)),
+    ("scores", "tune", {"ks": range(2, 202), **L2}, (2000, 10), (2000, 300)),
     ("tuned runs", "tune", {"method": "kmeans"}, (10_000, 12), (200_000, 12)),
     ("exact index", "tune", {"method": "kmeans", "by": "dunn", **ONE_RUN}, (9000, 1), (90_000, 1)),
     (
@@ -70,6 +72,9 @@ TOO_LARGE = [
     ("neighbours", "distance", {"nearest": 1000}, (20_000, 1), (50_000, 1)),
     ("rows", "hierarchical", {}, (2_000_000, 1), (2_900_000, 1)),
     ("memberships", "kmeans", {"k": 2000, "fuzziness": 2, **L2}, (20_000, 1), (100_000, 1)),
+    ("prototypes", "kmeans", {"k": 20_000, "n_init": 1}, (20_000, 100), (20_000, 500)),
+    ("swapping", "kmeans", {"k": 4000, "n_init": 1, **P}, (4000, 1), (20_000, 1)),
+    ("assigned cells", "assign", model(1), (100_000, 12), (3_000_000, 12)),
     ("assigned shares", "assign", model(1000, fuzziness=2), (20_000, 12), (100_000, 12)),
 ]
 
@@ -100,16 +105,33 @@ def test_every_method_has_a_case_and_a_reply_that_can_be_too_long(name):
 
 
 @pytest.mark.parametrize(
-    ("objects", "features", "k"),
-    [(2_000_000, 10, 2), (20_000, 1000, 10_000)],
-    ids=["exemplars", "describing"],
+    ("metric", "objects", "features", "k", "seconds"),
+    [
+        pytest.param(L2, 2_000_000, 10, 2, 2, id="exemplars"),
+        pytest.param(L2, 20_000, 1000, 10_000, 10, id="indices"),
+        pytest.param(L2, 1_500_000, 1, 1_500_000, 10, id="clusters"),
+        pytest.param(P, 100_000, 1000, 2, 10, id="medoids"),
+    ],
 )
-def test_a_new_cut_of_a_stored_tree_has_its_own_estimate(objects, features, k):
+def test_a_new_cut_of_a_stored_tree_has_its_own_estimate(metric, objects, features, k, seconds):
     data = sw.Intervals.placeholder(objects, features, False)
-    tree = {"merges": None, "max_k": objects, "linkage": "ward", "strategy": "exact", **L2}
-    limit = ONLY_TIME.model_copy(update={"sync_seconds": 2})
+    tree = {"merges": None, "max_k": objects, "linkage": "ward", "strategy": "exact", **metric}
+    limit = ONLY_TIME.model_copy(update={"sync_seconds": seconds})
     with pytest.raises(RefusalError, match="too_slow"):
         admit(Operation(Recut(data, tree, k), {"data": data}), limit)
+
+
+def test_assigning_many_patterns_of_gaps_is_refused():
+    lower = np.where(np.arange(4095)[:, None] >> np.arange(12) & 1, np.nan, 0)
+    limit = ONLY_TIME.model_copy(update={"sync_seconds": 0.1})
+
+    def admit_assigning(lower):
+        data = sw.Intervals(lower, lower, missing="keep")
+        admit(Operation.from_json(METHODS["assign"], model(1), {"data": data}), limit)
+
+    admit_assigning(lower[[1] * len(lower)])
+    with pytest.raises(RefusalError, match="too_slow"):
+        admit_assigning(lower)
 
 
 def test_filling_many_gaps_is_refused_and_filling_few_is_not():
