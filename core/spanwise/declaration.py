@@ -94,9 +94,10 @@ class Method(ABC, Generic[OptionsT, ResultT]):
         reply_type: The fields of its reply.
         takes_gaps: Whether its data may have missing cells.
         gives_model: Whether its reply holds a `model`.
-        formats: Those in which its reply can be downloaded, at most.
+        formats: The download formats that it may offer.
         plot_kinds: The pictures that its reply has. The first is the default.
-        columns: For its table, the reply's lists with an entry for each object, and their columns.
+        columns: Maps each field of the reply that has an entry for each object to its column in
+            downloads.
         metric: The metric that this call uses.
         spare_memory: The bytes that it may use beyond its `cost`, if its caller limits that.
 
@@ -148,9 +149,9 @@ class Method(ABC, Generic[OptionsT, ResultT]):
     def cost(self) -> Cost:
         """Estimates the time and the memory that the call needs."""
 
-    @abstractmethod
     def reply_bytes(self) -> int:
-        """Estimates the length of its reply as JSON."""
+        """Estimates the length of its reply as JSON: by default, that of its ids and `columns`."""
+        return len(self.data) * (1 + len(self.columns)) * BYTES_PER_NUMBER
 
     def stored_bytes(self) -> int:
         """Estimates the room that its reply takes as a job's result."""
@@ -184,6 +185,10 @@ class Method(ABC, Generic[OptionsT, ResultT]):
             if name not in reply and name not in leave_out:
                 reply[name] = as_json_value(getattr(result, name))
         return reply
+
+    def offers(self, format: str) -> bool:
+        """Whether this call's reply will have a download in `format`."""
+        return format in self.formats
 
     @classmethod
     def findings(cls, reply: Document) -> list[str]:

@@ -1,10 +1,11 @@
 """What the core raises, and the checks on arguments that its modules share."""
 
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from numbers import Integral, Real
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -195,11 +196,13 @@ def check_choice(field: str, value: object, choices: Collection[str]) -> None:
         )
 
 
-def check_whole(field: str, value: object, least: int, most: float | None = None) -> None:
+def check_whole(field: str, value: object, least: int | None, most: float | None = None) -> None:
     """Refuses a `value` of `field` that is not a whole number from `least` to `most`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise invalid_parameter(field, f"must be a whole number of at least {least}.")
-    if most is not None and int(value) > most:
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not is_whole or (least is not None and int(cast(int, value)) < least):
+        limit = "" if least is None else f" of at least {least}"
+        raise invalid_parameter(field, f"must be a whole number{limit}.")
+    if most is not None and int(cast(int, value)) > most:
         raise invalid_parameter(field, f"must be at most {most:,}.")
 
 
@@ -213,14 +216,27 @@ def check_list(field: str, value: object, wanted: str) -> None:
 
 
 def check_number(
-    field: str, value: object, most: float, above: float | None = None, least: float = 0
+    field: str,
+    value: object,
+    most: float | None,
+    above: float | None = None,
+    least: float | None = 0,
 ) -> None:
     """Refuses a `value` of `field` that is not a number from `least`, or `above`, to `most`."""
-    number = value.item() if isinstance(value, np.generic) else value
-    real = isinstance(number, Real) and not isinstance(number, bool)
-    if not (real and least <= number <= most and (above is None or number > above)):  # type: ignore[operator]
-        start = f"from {least:g}" if above is None else f"above {above:g}, up"
-        raise invalid_parameter(field, f"must be a number {start} to {most:g}.")
+    number: Any = value.item() if isinstance(value, np.generic) else value
+    lowest = -sys.float_info.max if least is None else least
+    highest = sys.float_info.max if most is None else most
+    is_number = isinstance(number, Real) and not isinstance(number, bool)
+    if is_number and lowest <= number <= highest and (above is None or number > above):
+        return
+    wanted = "a finite number" if most is None else "a number"
+    if above is not None:
+        wanted += f" above {above:g}" if most is None else f" above {above:g}, up to {most:g}"
+    elif least is not None:
+        wanted += f" of at least {least:g}" if most is None else f" from {least:g} to {most:g}"
+    elif most is not None:
+        wanted += f" up to {most:g}"
+    raise invalid_parameter(field, f"must be {wanted}.")
 
 
 def check_k(k: int, count: int, field: str = "k") -> None:

@@ -4,6 +4,7 @@
 `t_min` and `t_max`; or any other table, whose columns are then lower, upper, lower, upper.
 """
 
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
@@ -24,9 +25,9 @@ from spanwise.clustering.kmeans.restarts import KMeansOptions
 from spanwise.clustering.partition import Partition
 from spanwise.data.frames import is_frame
 from spanwise.data.intervals import Intervals
-from spanwise.errors import invalid_data, invalid_parameter
+from spanwise.errors import invalid_data, invalid_parameter, listed, renaming
 from spanwise.metrics.metric import Metric
-from spanwise.tables.bound_names import pair_by_words
+from spanwise.tables.bound_names import Pair, pair_by_words
 
 __all__ = ["IntervalAgglomerative", "IntervalKMeans"]
 
@@ -34,6 +35,8 @@ _KMEANS, _TREE = KMeansOptions(k=8), TreeOptions()
 
 
 class _IntervalClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    _pairs: list[Pair]
+
     def predict(self, X: Any) -> Ints:
         """The label of each object of `X`, by the fitted `model_`."""
         check_is_fitted(self)
@@ -48,20 +51,23 @@ class _IntervalClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """With `reset`, as in `fit`, the number and names of the columns are recorded."""
         if isinstance(X, Intervals):
             if reset:
-                self.n_features_in_ = 2 * X.n_features
+                self.__dict__.pop("feature_names_in_", None)
+                self.n_features_in_, self._pairs = 2 * X.n_features, []
             return X
-        if is_frame(X) and all("interval" in str(dtype) for dtype in X.dtypes):
+        if is_frame(X) and all(map(_holds_intervals, X.dtypes)):
             validate_data(self, X, reset=reset, skip_check_array=True)
-            sides = ([getattr(X[name].array, side) for name in X] for side in ("left", "right"))
-            lower, upper = map(np.column_stack, sides)
-            return Intervals(lower, upper, features=list(X.columns))
-        names = list(map(str, X.columns)) if is_frame(X) else []
-        return self._paired(validate_data(self, X, reset=reset, dtype=np.float64), names)
+            if reset:
+                self._pairs = []
+            return Intervals.from_frame(X)
+        columns = validate_data(self, X, reset=reset, dtype=np.float64)
+        if reset:
+            self._pairs = _pairs_by_name(list(map(str, X.columns)) if is_frame(X) else [])
+        return self._paired(columns)
 
-    def _paired(self, columns: Floats, names: list[str]) -> Intervals:
-        pairs = pair_by_words(dict(enumerate(names)))
-        if names and 2 * len(pairs) == len(names):
-            features, lowers, uppers = zip(*sorted(pairs, key=lambda pair: pair.lower), strict=True)
+    def _paired(self, columns: Floats) -> Intervals:
+        """Pairs the `columns` as they were paired in `fit`, whether or not they have names now."""
+        if self._pairs:
+            features, lowers, uppers = zip(*self._pairs, strict=True)
             distinct = features if len(set(features)) == len(features) else None
             return Intervals(columns[:, lowers], columns[:, uppers], features=distinct)
         if columns.shape[1] % 2:
@@ -69,6 +75,31 @@ class _IntervalClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 "X", f"has {columns.shape[1]} feature(s). Give two for each interval: lower, upper."
             )
         return Intervals(columns[:, ::2], columns[:, 1::2])
+
+
+def _holds_intervals(dtype: Any) -> bool:
+    """Whether a column has pandas' intervals, also as the categories that `pd.cut` gives."""
+    return "interval" in str(getattr(getattr(dtype, "categories", None), "dtype", dtype))
+
+
+def _pairs_by_name(names: list[str]) -> list[Pair]:
+    """The pairs among the columns with those `names`: of all of them, or of none."""
+    pairs = sorted(pair_by_words(dict(enumerate(names))), key=lambda pair: pair.lower)
+    paired = {place for pair in pairs for place in (pair.lower, pair.upper)}
+    if pairs and len(paired) < len(names):
+        alone = listed(name for place, name in enumerate(names) if place not in paired)
+        raise invalid_data(
+            "X",
+            f"has columns that pair up by name, but {alone} do not. Leave those out, or give each "
+            "a partner, as in x_min and x_max.",
+        )
+    return pairs
+
+
+def _under_own_names() -> AbstractContextManager[None]:
+    """Has errors name the estimators' parameters, and not the options that they stand for."""
+    names = {"k": "n_clusters", "seed": "random_state", "height": "distance_threshold"}
+    return renaming(lambda field: names.get(field, field))
 
 
 class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _IntervalClusterer):  # type: ignore[misc]
@@ -119,7 +150,8 @@ class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Interva
         k, seed = options.pop("n_clusters"), options.pop("random_state")
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        result = kmeans(self._as_intervals(X, reset=True), k, seed=seed, **options)
+        with _under_own_names():
+            result = kmeans(self._as_intervals(X, reset=True), k, seed=seed, **options)
         self._keep(result)
         self.inertia_, self.n_iter_ = result.criterion, max(1, result.iterations)
         self._n_features_out = self.n_clusters_
@@ -179,14 +211,16 @@ class IntervalAgglomerative(_IntervalClusterer):
             raise invalid_parameter(
                 "n_clusters", "must be None if distance_threshold is given, and only then."
             )
-        tree = hierarchical(
-            self._as_intervals(X, reset=True),
-            self.metric,
-            self.linkage,
-            k=self.n_clusters,
-            height=self.distance_threshold,
-            strategy=self.strategy,
-        )
+        data, cut = self._as_intervals(X, reset=True), self.distance_threshold
+        with _under_own_names():
+            tree = hierarchical(
+                data,
+                self.metric,
+                self.linkage,
+                k=self.n_clusters,
+                height=cut,
+                strategy=self.strategy,
+            )
         assert tree.partition is not None
         self._keep(tree.partition)
         self.children_, self.distances_ = tree.merges[:, :2].astype(np.int64), tree.merges[:, 2]

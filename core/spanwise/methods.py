@@ -18,10 +18,12 @@ from spanwise.clustering.clustering_method import (
 from spanwise.clustering.hierarchical.builder import default_memory
 from spanwise.clustering.hierarchical.tree_method import Recut, TreeMethod
 from spanwise.clustering.kmeans.kmeans_method import KMeansMethod
-from spanwise.clustering.tuning.tune_method import TuneMethod
+from spanwise.clustering.tuning.tune_method import TuneMethod, TuneOptions
 from spanwise.costs import Cost, filling_cost
 from spanwise.declaration import METHODS, Method, MethodOptions, Reply, metric_option
 from spanwise.distances.distance_method import DistanceMethod
+from spanwise.errors import listed
+from spanwise.options import options_of
 from spanwise.reply_fields import Blocks, Document, Fields, ReplyPieces
 from spanwise.resources import available_memory
 
@@ -59,7 +61,7 @@ def register(method: type[Method[Any, Any]]) -> None:
         method: Its declaration. A `ClusteringMethod` also joins tuning and `spanwise cluster`.
 
     Raises:
-        ValueError: If another method has its name.
+        ValueError: If another method has its name, or it has an option with a reserved name.
 
     Examples:
         >>> from spanwise.methods import METHODS, register
@@ -71,6 +73,11 @@ def register(method: type[Method[Any, Any]]) -> None:
         raise ValueError(
             f"There is a method named {method.name} already. Give this one another name."
         )
+    reserved = {"data", "dataset_id", "plot"}
+    if issubclass(method, ClusteringMethod):
+        reserved |= {each.name for each in options_of(TuneOptions)} - {"metric"}
+    if taken := reserved & {each.name for each in method.options_type.offered()}:
+        raise ValueError(f"A request has {listed(sorted(taken))} already. Rename that option.")
     METHODS[method.name] = method
     if issubclass(method, ClusteringMethod):
         CLUSTERING_METHODS[method.name] = method

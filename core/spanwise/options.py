@@ -1,11 +1,11 @@
 """Options, each declared once for the library, HTTP and the command line.
 
-An option is a field of a dataclass, made by `option`. Its annotation gives its type. A field that
-is made in any other way is for Python callers alone.
+An option is a field of a dataclass, made by `option`. Its annotation gives its type: `int`,
+`float`, `bool`, `str`, `Choices`, `Metric`, `Model` or `Intervals`, or a list of one of them.
 """
 
 import inspect
-import sys
+import re
 import textwrap
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import MISSING, dataclass, field, fields
@@ -26,7 +26,9 @@ from typing import (
     get_type_hints,
 )
 
-from spanwise.errors import check_choice, check_list, check_number, check_whole
+import numpy as np
+
+from spanwise.errors import check_choice, check_list, check_number, check_whole, invalid_parameter
 
 __all__ = ["REQUIRED", "Choices", "Option", "Options", "option", "options_of", "taking"]
 
@@ -108,6 +110,8 @@ def option(
     """
     if isinstance(default, str | int | float):
         help += f" Default {default}."
+    elif isinstance(default, tuple) and default:
+        help += f" Default {', '.join(map(str, default))}."
     return field(
         default=default, metadata={"help": help, "least": least, "above": above, "most": most}
     )
@@ -147,10 +151,12 @@ def _read_type(annotation: Any) -> tuple[Any, bool]:
         members = [_read_type(member) for member in arguments if member is not NoneType]
         lists = [(kind, is_list) for kind, is_list in members if is_list]
         return (lists or members)[0]
-    if origin is Sequence:
+    if origin in (Sequence, list):
         return _read_type(arguments[0])[0], True
     if origin is Annotated:
         return arguments[1], False
+    if origin is not None:
+        raise TypeError(f"An option cannot be {annotation}. Use a class, a list, or Choices.")
     return annotation, False
 
 
@@ -194,18 +200,16 @@ class Options:
 
 
 def _checked(declared: Option, place: str, value: Any) -> Any:
-    """One value or item of an option. A number that has limits becomes a Python number."""
-    limits = declared.least, declared.above, declared.most
+    """One value or item of an option. A number becomes a Python number."""
     if isinstance(declared.kind, Choices):
         check_choice(place, value, declared.kind.values)
-    elif limits == (None, None, None):
-        pass
+    elif declared.kind is bool and not isinstance(value, bool | np.bool_):
+        raise invalid_parameter(place, "must be true or false.")
     elif declared.kind is int:
-        check_whole(place, value, declared.least or 0, declared.most)
+        check_whole(place, value, declared.least, declared.most)
         return int(value)
-    else:
-        most = sys.float_info.max if declared.most is None else declared.most
-        check_number(place, value, most, declared.above, declared.least or 0)
+    elif declared.kind is float:
+        check_number(place, value, declared.most, declared.above, declared.least)
         return float(value)
     return value
 
@@ -255,7 +259,12 @@ def taking(
             if not arguments and subject.name not in keywords:
                 raise TypeError(f"{function.__name__}() is missing its {subject.name}.")
             first, *rest = arguments or [keywords.pop(subject.name)]
-            return function(first, declaring.from_arguments(*rest, **keywords))
+            try:
+                options = declaring.from_arguments(*rest, **keywords)
+            except TypeError as error:  # which names the dataclass, unknown to the caller
+                message = re.sub(r"^[\w.<>]+(?=\(\))", function.__name__, str(error))
+                raise TypeError(message) from None
+            return function(first, options)
 
         parameters = _parameters_of(declaring)
         vars(public)["__signature__"] = own.replace(parameters=[subject, *parameters])

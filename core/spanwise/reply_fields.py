@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, get_type_hints
 
+import numpy as np
+
 from spanwise._engine.arrays import Floats
 
 Document = dict[str, Any]
@@ -15,7 +17,8 @@ class Fields:
     """Declares the fields of a JSON object, by annotations alone.
 
     `Annotated[type, "text"]` gives a field its description. One that is `= None` is optional. The
-    OpenAPI document names the object after the class, less any ending `Fields`.
+    OpenAPI document names the object after the class, less any ending `Fields`. Where a
+    field's type is such a class, its value in the result is a named tuple.
 
     Examples:
         >>> from spanwise.methods import Fields
@@ -81,4 +84,6 @@ def as_json_value(value: Any) -> Any:
         return value.to_document()
     if isinstance(value, list) and value and hasattr(value[0], "_asdict"):
         return list(map(as_json_value, value))
+    if isinstance(value, np.ndarray):
+        return np.ascontiguousarray(value)
     return value

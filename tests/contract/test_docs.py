@@ -58,7 +58,7 @@ def test_the_shell_examples_run(server, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     pages = ["README.md", "docs/data.md", "docs/outputs.md", "docs/jobs.md", "docs/tutorial.md"]
     text = "".join(block for page in pages for block in blocks(page, "sh")).replace("\\\n", "")
-    lines, job = re.findall(r"^(?:curl|.venv/bin/spanwise) .*", text, re.MULTILINE), ""
+    lines, job = re.findall(r"^(?:curl|(?:.venv/bin/)?spanwise) .*", text, re.MULTILINE), ""
     assert len(lines) >= 6
     outputs = [""]
     for line in lines:
@@ -66,7 +66,9 @@ def test_the_shell_examples_run(server, tmp_path):
         if '"ID"' in line:
             line = line.replace("ID", json.loads(outputs[-1])["id"])
         line = line.replace("curl", "curl --fail --noproxy '*'")
-        line = line.replace(".venv/bin", str(Path(sys.executable).parent))
+        line = re.sub(
+            "^(.venv/bin/)?spanwise", str(Path(sys.executable).with_name("spanwise")), line
+        )
         outputs.append(
             subprocess.check_output(line, shell=True, cwd=tmp_path, env=environment(), text=True)
         )

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -171,11 +171,101 @@ def test_estimators_work_in_a_pipeline_and_a_grid_search():
     assert search.best_score_ == 1
 
 
+def test_scikit_learn_can_split_intervals():
+    data = random_data(30, groups=3, moments=True, ids=IDS)
+    train, test = train_test_split(data, test_size=10, shuffle=False)
+    assert (train.ids, test.ids, "o3" in train, "o3" in test) == (
+        data.ids[:20],
+        data.ids[20:],
+        1,
+        0,
+    )
+    assert_array_equal(test, data.bounds[20:])
+    search = GridSearchCV(IntervalKMeans(), {"n_clusters": [1, 3]}, cv=2).fit(data)
+    assert search.best_params_ == {"n_clusters": 3}
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_an_estimator_pairs_columns_as_it_did_in_fit_and_names_its_own_parameters():
+    fitted = IntervalKMeans(3).fit(as_pairs())
+    assert_array_equal(fitted.predict(as_pairs().to_numpy()), fitted.labels_)
+    assert not hasattr(fitted.fit(DATA), "feature_names_in_")
+    with pytest.raises(sw.InputError, match="but 'x', 'y' do not"):
+        fitted.fit(as_pairs().assign(x=0, y=1))
+    with pytest.raises(sw.InputError, match=r"^n_clusters: is more than"):
+        IntervalAgglomerative(31).fit(DATA)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(30),
+        pd.Index(range(90, 0, -3)),
+        pd.date_range("2024", periods=30),
+        pd.MultiIndex.from_product([list("xyz"), range(10)], names=["station", "year"]),
+    ],
+    ids=type,
+)
+@pytest.mark.parametrize("gap", [False, True])
+def test_a_results_frame_joins_the_frame_that_it_came_from(index, gap):
+    frame, labels = as_pairs().set_axis(index), np.arange(30.0) % 3
+    if gap:
+        frame.iloc[3], frame.iloc[4, 0], labels[3:5] = np.nan, np.nan, np.nan
+    sides = frame.iloc[:, :3], frame.iloc[:, 3:]
+    for data in (
+        sw.Intervals(*sides, missing="drop"),
+        sw.Intervals.from_frame(frame, missing="drop"),
+        sw.Intervals.from_frame(frame.assign(name=IDS), missing="drop"),
+    ):
+        assert_array_equal(frame.join(sw.kmeans(data, 3).to_frame())["label"], labels)
+        assert sw.nearest(data[-2:], 1).to_frame().index.equals(index[-2:])
+
+
+def test_a_series_is_matched_by_its_index():
+    numbers = pd.Series(range(30), IDS)[::-1]
+    data = sw.Intervals(LOWER, UPPER, keys={"n": numbers})
+    assert data[numbers < 2].keys == {"n": ("0", "1")}
+    with pytest.raises(KeyError, match="No object has the id 'o30'"):
+        data["o30"]
+
+
+def test_columns_that_look_reordered_get_a_warning():
+    lower, upper = LOWER.add_suffix("_min"), UPPER.add_suffix(" Max")
+    data = sw.Intervals(lower, upper)
+    assert data.warnings == ()
+    assert "by position" in sw.Intervals(lower, upper.iloc[:, ::-1] + 1000).warnings[0]
+    model, reordered = sw.kmeans(data, 3).model, [each[list("cab")] for each in (LOWER, UPPER)]
+    assert "by position" in sw.assign(sw.Intervals(*reordered), model).warnings[0]
+
+
+def test_a_saved_model_matches_features_as_before(client):
+    result = sw.kmeans(sw.Intervals(LOWER.add_suffix("_min"), UPPER.add_suffix("_max")), 3)
+    saved, named = result.model.to_dict(), sw.Intervals.from_frame(as_pairs())
+    assert_array_equal(sw.assign(named, sw.Model.from_dict(saved)).labels, result.labels)
+    body = {"data": {"intervals": DATA.bounds.tolist(), "features": list("abc")}, "model": saved}
+    assert client.post("/cluster/assign", json=body).json()["labels"] == result.labels.tolist()
+
+
+def test_bins_are_intervals_and_other_objects_are_text():
+    bins = pd.cut([1, 5, 9, np.nan], [0, 4, 10])
+    frame = pd.DataFrame({"g": bins, "other": [object(), {1}, 1j, None], "z": [1j] * 4})
+    data = sw.Intervals.from_frame(frame, missing="drop")
+    assert data.bounds.tolist() == [[[0, 4]], [[4, 10]], [[4, 10]]]
+    assert IntervalKMeans(2).fit_predict(frame[["g"]].dropna()).tolist() == [0, 1, 1]
+
+
+def test_a_wrong_call_names_the_function():
+    with pytest.raises(TypeError, match=r"^kmeans\(\) missing 1 .* 'k'"):
+        sw.kmeans(DATA)
+    with pytest.raises(TypeError, match=r"^tune\(\) got an unexpected .* 'linkag'"):
+        sw.tune(DATA, linkag=None)
+
+
 class _OnPoints:
     """scikit-learn's checks give columns in no pairs, so each stands for both of its bounds."""
 
-    def _paired(self, columns, names):
-        return super()._paired(np.repeat(columns, 2, axis=1), [])
+    def _paired(self, columns):
+        return super()._paired(np.repeat(columns, 2, axis=1))
 
 
 class KMeansOnPoints(_OnPoints, IntervalKMeans):

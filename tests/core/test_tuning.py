@@ -101,7 +101,7 @@ def test_the_default_ks_go_only_as_far_as_the_data(method, metric, values, k):
         ({"seed": 1}, "seed: is for method kmeans"),
         ({"metric": P, "method": "kmeans", "alphas": [1]}, "ks: is too large"),
         ({"k": 2}, "k: is what tuning chooses"),
-        ({"method": "kmeans", "init": [0, 1]}, "init: must be a list of k = 3"),
+        ({"method": "kmeans", "init": [0, 1]}, "init: suits only one k"),
         ({"ks": []}, "ks: must have 1 to"),
         ({"ks": [2, 9]}, r"ks\[1\]: is more than the number of objects, 4"),
         ({"ks": [4], "method": "kmeans"}, "ks: is too large.*3 distinct"),

@@ -85,6 +85,11 @@ def test_lists_and_shapes_reach_the_library(data, tmp_path):
     assert nearest["id"].to_list() == nearest["other_id"].to_list() == list(data.ids)
 
 
+def test_a_tree_needs_no_cut_as_newick(tmp_path):
+    assert run("cluster", OILS, "--output", tmp_path / "tree.newick").exit_code == 0
+    assert (tmp_path / "tree.newick").read_text().count("(") == 7
+
+
 def test_fuzzy_memberships_are_columns(data):
     flags = ["--method", "kmeans", "--metric", "l2", "--fuzziness", 2, "--init", "0,7"]
     table = table_of("cluster", OILS, "--k", 2, "--max-iter", 3, *flags)
@@ -131,11 +136,12 @@ def test_a_saved_model_labels_records_that_have_gaps(command, tmp_path):
         (["cluster", "--k", 2, "--output", OILS], "not the input"),
         (["cluster", "--k", 2, "--output", "a.json", "--save-model", "a.json"], "another output"),
         (["cluster", "--k", 2, "--method", "kmeans", "--output", "a.newick"], ".csv, .parquet"),
+        (["cluster", "--k", 2, "--plot", "a.svg", "--x", "GRA"], "--y: is missing"),
         (["tune", "--seed", 1], "--seed: is for method kmeans"),
         (["tune", "--ks", "2.5"], "--ks: cannot read '2.5'. Give whole numbers"),
         (["assign"], "--model: is missing"),
         (["assign", "--model", OILS], "--model: is not JSON"),
-        (["assign", "--model", OILS.with_suffix(".json")], "model.format: must be a whole number"),
+        (["assign", "--model", OILS.with_suffix(".json")], "--model: is not a model"),
         (["distance", "--nearest", 1, "--output", "a.npy"], "--output: this result has no npy"),
     ],
 )

@@ -53,6 +53,7 @@ def test_over_http(toy):
     ("fields", "status", "words"),
     [
         ({"k": 51}, 422, "k: must be at most 50"),
+        ({"weights": [11]}, 422, "weights[0]: must be a number up to 10"),
         ({"k": 5}, 422, "k: is more than the number of objects"),
         ({"side": "middle"}, 422, "side: must be 'lower' or 'upper'"),
         ({"plot": "dendrogram"}, 422, "Use one of: levels, boxes"),
@@ -84,7 +85,18 @@ def test_as_a_job_with_a_download_and_a_plot(toy):
 
 def test_from_the_command_line(tmp_path):
     (tmp_path / "data.json").write_text(json.dumps(DATA))
-    options = ["--method", "bands", "--k", "2", "--side", "upper", "--plot", "levels.svg"]
+    options = [
+        "--method",
+        "bands",
+        "--k",
+        "2",
+        "--side",
+        "upper",
+        "--method-weights",
+        "-2",
+        "--plot",
+        "levels.svg",
+    ]
     command = [*TOY, "cluster", "data.json", *options, "--save-model", "model.json"]
     assert subprocess.check_output(command, cwd=tmp_path, env=environment(), text=True) == TABLE
     assert "Levels in order" in (tmp_path / "levels.svg").read_text()

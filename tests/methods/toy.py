@@ -19,6 +19,7 @@ class BandOptions(methods.MethodOptions):
     metric: sw.Metric | str | None = methods.metric_option()
     _: KW_ONLY
     side: Side = option("The bound that ranks the objects.", "lower")
+    weights: list[float] | None = option("Of the features, in that rank.", most=10)
 
 
 class BandReply(methods.PartitionReply):
@@ -43,7 +44,7 @@ class BandMethod(methods.ClusteringMethod):
         return methods.Cost(seconds=1e-3 * len(self.data), memory=16 * len(self.data))
 
     def run(self, progress):
-        levels = getattr(self.data, self.options.side).mean(axis=1)
+        levels = np.average(getattr(self.data, self.options.side), 1, self.options.weights)
         labels = levels.argsort().argsort() * self.options.k // len(levels)
         result = sw.Partition.from_labels(self.data, labels, self.metric)
         result.levels = levels

@@ -17,7 +17,7 @@ from spanwise.clustering.presenting import object_frame, summary
 from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.costs import SECONDS_PER_CALL, Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
-from spanwise.data.names import name_or_place
+from spanwise.data.names import crossing_warnings, name_or_place
 from spanwise.declaration import (
     BYTES_PER_NUMBER,
     Method,
@@ -261,6 +261,8 @@ def prototype_distances(data: Intervals, model: Model) -> Floats:
 
 def _warnings(data: Intervals, model: Model) -> list[str]:
     said = metric_warnings(model.prototypes, model.metric, _with_stand_ins(data, model))
+    if data.features != model.prototypes.features:
+        said += crossing_warnings(data.features, model.prototypes.features)
     if data.has_gaps:
         objects, features = np.nonzero(data.gaps)
         names = listed(
@@ -303,13 +305,14 @@ def _with_every_feature(data: Intervals, model: Model) -> Intervals:
     if not own or not own < set(wanted):
         return data
     lacking = [name for name in wanted if name not in own]
-    wider = copy(data)
-    wider.features, wider.histograms = (*(data.features or ()), *lacking), None
-    wider.has_gaps = True
     padding = [(0, 0), (0, len(lacking)), (0, 0)]
-    wider.bounds = np.pad(data.bounds, padding, constant_values=np.nan)
-    if data.moments is not None:
-        wider.moments = np.pad(data.moments, padding, constant_values=np.nan)
+    bounds, moments = (
+        None if pairs is None else np.pad(pairs, padding, constant_values=np.nan)
+        for pairs in (data.bounds, data.moments)
+    )
+    assert bounds is not None
+    wider = data.with_cells(bounds, moments)
+    wider.features, wider.histograms = (*(data.features or ()), *lacking), None
     return wider
 
 
@@ -317,12 +320,11 @@ def _with_stand_ins(data: Intervals, model: Model, labels: Ints | int = 0) -> In
     """`data` with each gap filled from its object's prototype, for what takes no NaN."""
     if not data.has_gaps:
         return data
-    whole, gaps, prototypes = copy(data), data.gaps[..., None], model.prototypes
-    whole.bounds, whole.has_gaps = np.where(gaps, prototypes.bounds[labels], data.bounds), False
+    gaps, prototypes, moments = data.gaps[..., None], model.prototypes, None
     if data.moments is not None:
         stand_ins = prototypes.bounds * [1, 0] if prototypes.moments is None else prototypes.moments
-        whole.moments = np.where(gaps, stand_ins[labels], data.moments)
-    return copy(whole)  # which makes the new arrays read-only, as kernels expect
+        moments = np.where(gaps, stand_ins[labels], data.moments)
+    return data.with_cells(np.where(gaps, prototypes.bounds[labels], data.bounds), moments)
 
 
 def _references(model: Model) -> Intervals:
@@ -330,11 +332,10 @@ def _references(model: Model) -> Intervals:
     first, second = model.prototypes, model.exemplars
     if second is None:
         return first
-    both = copy(first)
-    both.bounds = np.concatenate([first.bounds, second.bounds])
+    moments = None
     if first.moments is not None and second.moments is not None:
-        both.moments = np.concatenate([first.moments, second.moments])
-    return copy(both)  # which makes the new arrays read-only
+        moments = np.concatenate([first.moments, second.moments])
+    return first.with_cells(np.concatenate([first.bounds, second.bounds]), moments)
 
 
 def _exact_prototypes(prepared: PreparedData, model: Model) -> Floats:

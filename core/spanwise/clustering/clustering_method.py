@@ -109,7 +109,8 @@ class ClusteringMethod(Method[OptionsT, ResultT]):
 
     def reply_bytes(self) -> int:
         """Estimates the length of a `PartitionReply` as JSON."""
-        return partition_bytes(self.data, self.metric, vars(self.options)["k"])
+        options: Any = self.options
+        return partition_bytes(self.data, self.metric, options.k)
 
     def reply(self, result: ResultT, progress: Progress, leave_out: Collection[str]) -> Document:
         """First computes the quality and the model, so that this work can be stopped too."""
@@ -126,6 +127,8 @@ class ClusteringMethod(Method[OptionsT, ResultT]):
     @classmethod
     def findings(cls, reply: Document) -> list[str]:
         """The number of clusters in a `reply`, and their indices."""
+        if reply["labels"] is None:
+            return []
         indices = {name: at for name, at in reply["quality"].items() if isinstance(at, float)}
         scores = "".join(f"; {name} {value:.3f}" for name, value in indices.items())
         return [f"Found {counted(int(reply['labels'].max()) + 1, 'cluster')}{scores}."]

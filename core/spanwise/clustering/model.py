@@ -98,10 +98,13 @@ class Model:
             **dict(zip(_PROTOTYPE_FIELDS, _cells_of(data), strict=True)),
             **dict(zip(_EXEMPLAR_FIELDS, _cells_of(self.exemplars), strict=True)),
             "features": data.features,
+            "features_are_labels": data.has_column_labels or None,
             "histograms": data.histograms,
         }
         return {
-            name: part for name, part in parts.items() if part is not None or name not in _OF_TREES
+            name: part
+            for name, part in parts.items()
+            if part is not None or name not in _ONLY_IF_SET
         }
 
     @classmethod
@@ -112,6 +115,8 @@ class Model:
         """
         if not isinstance(parts, Mapping):
             raise invalid_parameter("model", f"must be a JSON object. {_AS_RETURNED}")
+        if not {"format", "prototypes"} & parts.keys():
+            raise invalid_parameter("model", "is not a model. Give the one that a clustering gave.")
         with within("model"):
             check_whole("format", parts.get("format"), 1)
             if parts["format"] > FORMAT:
@@ -122,6 +127,7 @@ class Model:
             if metric.centre is None and parts.get("origin") is not None:
                 raise invalid_parameter("origin", f"does not suit {metric.name}. {_AS_RETURNED}")
             prototypes = _read_cells(parts, _PROTOTYPE_FIELDS, metric)
+            prototypes.has_column_labels = parts.get("features_are_labels") is True
             if metric.scale != "none" and parts.get("scaling") is None:
                 raise invalid_parameter("scaling", f"is missing. {_AS_RETURNED}")
             if metric.definition.over_range != (parts.get("ranges") is not None):
@@ -135,12 +141,13 @@ class Model:
 
 _PROTOTYPE_FIELDS = ("prototypes", "mean", "std")
 _EXEMPLAR_FIELDS = ("exemplars", "exemplar_mean", "exemplar_std")
-_OF_TREES = (*_EXEMPLAR_FIELDS, "exemplar_labels", "agreement")
+_ONLY_IF_SET = (*_EXEMPLAR_FIELDS, "exemplar_labels", "agreement", "features_are_labels")
 _FIELDS = (
     "format",
     *_PROTOTYPE_FIELDS[1:],
     *_EXEMPLAR_FIELDS[1:],
     "features",
+    "features_are_labels",
     "histograms",
     *(part.name for part in fields(Model)),
 )

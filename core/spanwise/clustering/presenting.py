@@ -33,12 +33,14 @@ def summary(result: object, count: int, metric: Metric | None, labels: Ints | No
 def object_frame(
     data: Intervals, columns: Mapping[str, Any], memberships: Floats | None = None
 ) -> "pd.DataFrame":
-    """A row for each object, under its id: `columns`, any memberships, and then its keys."""
+    """A row for each object: `columns`, any memberships, and then its keys."""
     import pandas as pd
 
     table = dict(columns)
     if memberships is not None:
         table |= {f"membership_{label}": shares for label, shares in enumerate(memberships.T)}
+    index = data.pandas_index()
     for name, key in (data.keys or {}).items():
-        table[f"{name} (key)" if name in table else name] = key
-    return pd.DataFrame(table, index=data.ids and pd.Index(data.ids, name="id"))
+        if name not in index.names or data.frame_index is None:
+            table[f"{name} (key)" if name in table else name] = key
+    return pd.DataFrame(table, index=index)

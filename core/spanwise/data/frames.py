@@ -1,5 +1,6 @@
 """Reads the labels of pandas and Polars frames, without importing either library."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,3 +74,14 @@ def _as_names(labels: Any) -> list[str] | None:
     if counts_from_zero and getattr(labels, "name", None) is None:
         return None
     return ["_".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in listed]
+
+
+def mask_in_order_of(ids: Sequence[str], rows: Any) -> Any:
+    """Reorders `rows` to match the `ids`, if it is a pandas mask with those labels."""
+    if not hasattr(rows, "iloc") or is_frame(rows) or rows.dtype.kind != "b":
+        return rows
+    labels = _as_names(rows.index) or list(map(str, range(len(rows))))
+    if not _are_same_labels(labels, list(ids)):
+        return rows
+    places = {label: place for place, label in enumerate(labels)}
+    return rows.to_numpy(bool)[[places[name] for name in ids]]

@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike
 from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.extrema import ColumnExtrema, column_extrema
 from spanwise._engine.threads import Progress, no_progress
-from spanwise.data.frames import cells_of, in_order_of, is_frame, labels_of
+from spanwise.data.frames import cells_of, in_order_of, is_frame, labels_of, mask_in_order_of
 from spanwise.data.gaps import GapReport, fill_or_drop
 from spanwise.data.names import (
     Keys,
     Names,
     agree_on_places,
+    crossing_warnings,
     name_or_place,
     order_of_features,
     places_of_rows,
@@ -87,6 +88,8 @@ class Intervals:
     keys: dict[str, tuple[str, ...]] | None = None
     has_column_labels: bool = False
     """Whether `features` are only a frame's labels, which other data need not share."""
+    frame_index: Any = None
+    """The index of the pandas frame that the objects came from, which `to_frame` gives back."""
 
     def __init__(
         self,
@@ -104,12 +107,20 @@ class Intervals:
     ) -> None:
         gaps = _allows_gaps(missing)
         if is_frame(lower):
+            labels, upper = labels_of(lower), in_order_of(lower, upper)
+            self.warnings = tuple(crossing_warnings(labels.features, labels_of(upper).features))
             upper, mean, std = (cells_of(in_order_of(lower, each)) for each in (upper, mean, std))
-            classes, labels = in_order_of(lower, classes), labels_of(lower)
-            self.has_column_labels = features is None and labels.features is not None
-            ids = labels.ids if ids is None else in_order_of(lower, ids)
-            features = labels.features if features is None else features
-            keys = labels.keys if keys is None else keys
+            classes = in_order_of(lower, classes)
+            if ids is None:
+                ids, self.frame_index = labels.ids, getattr(lower, "index", None)
+            else:
+                ids = in_order_of(lower, ids)
+            if features is None:
+                features, self.has_column_labels = labels.features, labels.features is not None
+            if keys is None:
+                keys = labels.keys
+            elif isinstance(keys, Mapping):
+                keys = {name: in_order_of(lower, key) for name, key in keys.items()}
         self._set_names(ids, features, classes, keys)
         lowers = read_numbers(cells_of(lower), "lower", self._name, gaps=gaps)
         uppers = self._read_like(lowers, upper, "upper", gaps)
@@ -214,6 +225,11 @@ class Intervals:
         return int(self.bounds.shape[1])
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """(n, p, 2): that of `bounds`, which is also what `np.asarray(data)` gives."""
+        return self.bounds.shape
+
+    @property
     def ids_or_places(self) -> tuple[str, ...]:
         """`ids`, or without them each object's place as text."""
         return self.ids or tuple(map(str, range(len(self))))
@@ -228,10 +244,20 @@ class Intervals:
 
     def __getitem__(self, rows: Any) -> "Intervals":
         """The objects at a position, a slice, a list of positions or of ids, or a mask."""
+        if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:
+            rows = rows[0]  # as scikit-learn selects
+        if hasattr(rows, "iloc"):
+            rows = mask_in_order_of(self.ids_or_places, rows)
         places = places_of_rows(rows, self.ids, len(self))
         if not len(places):
             raise invalid_data("rows", "select no object. Give at least one.")
         return self.take(places)
+
+    def __contains__(self, name: object) -> bool:
+        return name in (self.ids or ())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.bounds, dtype, copy=copy)
 
     def __repr__(self) -> str:
         return f"<Intervals: {self.n_objects} objects x {self.n_features} features>"
@@ -245,13 +271,18 @@ class Intervals:
 
     def take(self, places: Ints) -> "Intervals":
         """The objects at `places`, in that order, with their ids, classes and keys."""
-        chosen = copy(self)
-        chosen.bounds = self.bounds[places]
-        chosen.moments = None if self.moments is None else self.moments[places]
-        chosen.has_gaps = self.has_gaps and math.isnan(chosen.bounds.min())
+        moments = None if self.moments is None else self.moments[places]
+        chosen = self.with_cells(self.bounds[places], moments)
         chosen._select_names(places)
-        chosen._freeze()
         return chosen
+
+    def with_cells(self, bounds: Floats, moments: Floats | None) -> "Intervals":
+        """The same names with other `bounds` and `moments`, which are taken over unchecked."""
+        changed = copy(self)
+        changed.bounds, changed.moments = bounds, moments
+        changed.has_gaps = math.isnan(bounds.min())
+        changed._freeze()
+        return changed
 
     def to_arrays(self) -> dict[str, Any]:
         """Its contents by name, for storing: NumPy arrays, and lists that are fit for JSON."""
@@ -285,6 +316,14 @@ class Intervals:
         data.histograms = [[1.0]] * n_features
         return data
 
+    def pandas_index(self) -> Any:
+        """The index of a result's `to_frame`: that of the frame that it came from, or the ids."""
+        import pandas as pd
+
+        if self.frame_index is not None:
+            return self.frame_index
+        return pd.RangeIndex(len(self)) if self.ids is None else pd.Index(self.ids, name="id")
+
     def feature_name(self, index: int) -> str:
         """The feature at `index` as a message shows it: by its name, or else by its place."""
         return name_or_place(self.features, index)
@@ -302,14 +341,12 @@ class Intervals:
                     f"{reference.n_features}. Give both the same features.",
                 )
             return self
-        order, aligned = order_of_features(own, wanted), copy(self)
+        order = order_of_features(own, wanted)
+        moments = None if self.moments is None else self.moments.take(order, axis=1)
+        aligned = self.with_cells(self.bounds.take(order, axis=1), moments)
         aligned.features, aligned.has_column_labels = wanted, False
-        aligned.bounds = self.bounds.take(order, axis=1)
-        if self.moments is not None:
-            aligned.moments = self.moments.take(order, axis=1)
         if self.histograms is not None:
             aligned.histograms = [self.histograms[at] for at in order]
-        aligned._freeze()
         return aligned
 
     def without_gaps(self, missing: str, *, progress: Progress = no_progress) -> "Intervals":
@@ -343,9 +380,14 @@ class Intervals:
         def select(names: Sequence[str]) -> tuple[str, ...]:
             return tuple(names[at] for at in places.tolist())
 
-        self.ids = self.ids and select(self.ids)
-        self.classes = self.classes and select(self.classes)
-        self.keys = self.keys and {name: select(key) for name, key in self.keys.items()}
+        if self.ids:
+            self.ids = select(self.ids)
+        if self.classes:
+            self.classes = select(self.classes)
+        if self.keys:
+            self.keys = {name: select(key) for name, key in self.keys.items()}
+        if self.frame_index is not None:
+            self.frame_index = self.frame_index[places]
 
     def _set_names(self, ids: Names, features: Names, classes: Names, keys: Keys) -> None:
         self.ids, self.classes = read_names("ids", ids), read_names("classes", classes)
@@ -368,7 +410,7 @@ class Intervals:
         )
         self.moments = self._read_moments(mean, std)
         if self.has_gaps and missing != "keep":
-            self.warnings = tuple(self._fill_or_drop(missing).warnings)
+            self.warnings += tuple(self._fill_or_drop(missing).warnings)
         self._freeze()
 
     def _fill_or_drop(self, missing: str, progress: Progress = no_progress) -> GapReport:

@@ -1,18 +1,20 @@
 """The names of objects and features: reading them, and finding rows and columns by them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from spanwise._engine.arrays import Ints
-from spanwise.errors import MAX_FAULTS, check_list, invalid_data, quoted
+from spanwise.errors import MAX_FAULTS, check_list, invalid_data, listed, quoted
 
 Names = Iterable[object] | None
 Keys = Mapping[str, Iterable[object]] | None
 
 _NOT_NAMES = (type(None), list, dict)
+_NOT_OF_THE_STEM = re.compile(r"(min|max)(imum)?|lower|upper|low|high|[\W_]")
 
 
 def read_names(field: str, names: Names) -> tuple[str, ...] | None:
@@ -20,11 +22,11 @@ def read_names(field: str, names: Names) -> tuple[str, ...] | None:
     if names is None:
         return None
     check_list(field, names, "of names")
-    listed = tuple(names)
-    if set(map(type, listed)) == {str}:
-        return cast(tuple[str, ...], listed)
+    given = tuple(names)
+    if set(map(type, given)) == {str}:
+        return cast(tuple[str, ...], given)
     texts = []
-    for place, name in enumerate(listed):
+    for place, name in enumerate(given):
         is_float = isinstance(name, float | np.floating)
         if isinstance(name, _NOT_NAMES) or (is_float and not math.isfinite(cast(float, name))):
             raise invalid_data(f"{field}[{place}]", "is not a name. Give text or a finite number.")
@@ -62,6 +64,8 @@ def places_of_rows(rows: Any, ids: Sequence[str] | None, count: int) -> Ints:
     places: dict[str, list[int]] = {}
     for place, name in enumerate(ids or ()):
         places.setdefault(name, []).append(place)
+    if unknown := [str(name) for name in wanted.tolist() if name not in places]:
+        raise KeyError(f"No object has the id {listed(unknown)}. Select by ids, or by position.")
     return np.array([place for name in wanted.tolist() for place in places[name]], np.int64)
 
 
@@ -69,6 +73,18 @@ def agree_on_places(features: Sequence[str], others: Sequence[str]) -> bool:
     """Whether each name that both lists have is at the same place in both."""
     places = {name: at for at, name in enumerate(others)}
     return all(places.get(name, at) == at for at, name in enumerate(features))
+
+
+def crossing_warnings(features: Sequence[str] | None, others: Sequence[str] | None) -> list[str]:
+    """Warns if two lists of names are matched by position, though they look reordered."""
+    stems = [_NOT_OF_THE_STEM.sub("", name.casefold()) for name in features or ()]
+    other_stems = [_NOT_OF_THE_STEM.sub("", name.casefold()) for name in others or ()]
+    if stems == other_stems or agree_on_places(stems, other_stems):
+        return []
+    return [
+        f"The columns {listed(features or ())} were matched with {listed(others or ())} by "
+        "position, as their names differ. If their order differs too, give them the same names."
+    ]
 
 
 def order_of_features(features: Sequence[str], wanted: Sequence[str]) -> list[int]:

@@ -164,6 +164,9 @@ class DistanceMethod(Method[DistanceOptions, _Distances]):
         absent = [name for name, value in result._asdict().items() if value is None]
         return super().reply(result, progress, [*leave_out, *absent])
 
+    def offers(self, format: str) -> bool:
+        return super().offers(format) and not (format == "npy" and self.options.nearest)
+
     @classmethod
     def table(cls, reply: ReplyPieces) -> "Iterator[pl.DataFrame]":
         """A row for each neighbour, or for each pair."""

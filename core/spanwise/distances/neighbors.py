@@ -66,13 +66,13 @@ class Neighbors(_Nearest):
         """A pandas frame with each neighbour's `rank`, `other_id` and `distance`, under the id."""
         import pandas as pd
 
-        ids, other_ids = (
-            pd.Index(data.ids or range(len(data)))
-            for data in (self._data, self._other or self._data)
-        )
+        ids, other_ids = self._data.pandas_index(), (self._other or self._data).pandas_index()
         rows, ranks = np.indices(self.indices.shape).reshape(2, -1)
-        columns = {"other_id": other_ids[self.indices.ravel()], "distance": self.distances.ravel()}
-        return pd.DataFrame({"rank": ranks + 1, **columns}, index=ids[rows].rename("id"))
+        columns = {
+            "other_id": other_ids.to_flat_index()[self.indices.ravel()],
+            "distance": self.distances.ravel(),
+        }
+        return pd.DataFrame({"rank": ranks + 1, **columns}, index=ids[rows])
 
     def plot(self) -> "Figure":
         """A Matplotlib figure of the distances among which it searched, as a heat map."""

@@ -47,8 +47,20 @@ def _with_plain_columns(frame: Any) -> Any:
         name = " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
         names.append(f"{name}.{uses[name]}" if uses[name] else name)  # as pandas reads a file
         uses[name] += 1
-        column = frame.iloc[:, place]
-        if column.dtype == object and len(set(map(type, column.dropna()))) > 1:
-            frame.isetitem(place, column.astype("string"))
+        frame.isetitem(place, _of_one_type(frame.iloc[:, place]))
     frame.columns = names
     return frame
+
+
+def _of_one_type(column: Any) -> Any:
+    """A pandas column as Parquet can hold it: `pd.cut`'s bins as intervals, and objects as text."""
+    import pandas as pd
+
+    values = column.cat.categories if column.dtype == "category" else column
+    kind = pd.api.types.infer_dtype(values)
+    if kind == "interval" and not isinstance(column.dtype, pd.IntervalDtype):
+        return pd.Series(pd.arrays.IntervalArray(column.astype(object)), column.index)
+    has_mixed_types = values.dtype == object and len(set(map(type, values.dropna()))) > 1
+    if has_mixed_types or kind in ("mixed", "complex", "unknown-array"):
+        return column.astype(object).map(str, na_action="ignore").astype("string")
+    return column

@@ -1,6 +1,6 @@
 """Reads a file in which each row is an object, and its cells are intervals or their bounds."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -55,7 +55,8 @@ def read_intervals(path: Files, options: IntervalOptions) -> Reading:
     roles = own or assign_roles(stack.head, chosen, options, notes)
     if roles.ids is None and any(name.casefold() in DATE_NAMES for name in roles.ignored):
         notes.warn("Each row became an object. If they are records, aggregate them with group_by.")
-    return _ObjectReader(stack, roles, options, notes).read(is_own=own is not None)
+    frame_index = cast(Any, path).index if hasattr(path, "iloc") else None
+    return _ObjectReader(stack, roles, options, notes).read(own is not None, frame_index)
 
 
 class _ObjectReader:
@@ -70,8 +71,11 @@ class _ObjectReader:
         texts = [*self._joined, *named, *roles.keys, *roles.histograms]
         self._rows = Rows(stack, self._apart, texts, options, notes)
 
-    def read(self, is_own: bool) -> Reading:
-        """Reads the data. `is_own` says that the table is laid out as our downloads are."""
+    def read(self, is_own: bool, frame_index: Any) -> Reading:
+        """Reads the data. `is_own` says that the table is laid out as our downloads are.
+
+        `frame_index` is its index, if it is a pandas frame.
+        """
         head, roles, rows = self._head, self._roles, self._rows
         if not roles.histograms:
             rows.drop_totals(self._cells)
@@ -93,6 +97,9 @@ class _ObjectReader:
         for _, lower, upper in roles.features:
             sides += [numbers[lower, 0], numbers[upper, 1 if lower == upper else 0]]
         bounds = _side_by_side(sides)
+        if frame_index is not None:
+            frame_index = frame_index[rows.row_numbers().to_numpy() - 1]
+        repaired = repair(bounds, fields, self._options, self._locate, self._notes, frame_index)
         return Reading(
             feature_columns=[
                 list(map(head.title, dict.fromkeys(pair[1:]))) for pair in roles.features
@@ -100,7 +107,7 @@ class _ObjectReader:
             id_column=None if roles.ids is None else head.title(roles.ids),
             class_column=None if roles.classes is None else head.title(roles.classes),
             ignored_columns=roles.ignored,
-            **repair(bounds, fields, self._options, self._locate, self._notes)._asdict(),
+            **repaired._asdict(),
         )
 
     def _names(self, is_guarded: bool) -> dict[str, Any]:

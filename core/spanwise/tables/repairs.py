@@ -27,7 +27,12 @@ class Repaired(NamedTuple):
 
 
 def repair(
-    bounds: Floats, fields: Mapping[str, Any], options: FileOptions, locate: Locate, notes: Notes
+    bounds: Floats,
+    fields: Mapping[str, Any],
+    options: FileOptions,
+    locate: Locate,
+    notes: Notes,
+    frame_index: Any = None,
 ) -> Repaired:
     """Builds the data set, after refusing or repairing its missing and inverted cells.
 
@@ -35,9 +40,11 @@ def repair(
         bounds: n x p x 2, with NaN for what is missing. It is changed, and the data set keeps it.
         fields: The other arguments of `Intervals.from_pairs`.
         locate: Names a cell in a message.
+        frame_index: The objects' pandas index, if they have one.
     """
     if (bounds[..., 0] <= bounds[..., 1]).all():
         data = Intervals.from_pairs(bounds, **fields, copy=False)
+        data.frame_index = frame_index
         return Repaired(data, Changes(), notes.warnings, [], [])
     # A cell of records lacks both its bounds or neither, and counts as one value.
     of_records = isinstance(options, RecordOptions)
@@ -52,6 +59,7 @@ def repair(
         raise InputError("invalid_data", faults)
     bounds[inverted] = bounds[inverted][:, ::-1]
     data = Intervals.from_pairs(bounds, **fields, missing="keep", copy=False)
+    data.frame_index = frame_index
     changes = Changes(intervals_swapped=int(swapped.sum()))
     dropped: list[str] = []
     filled: list[Filled] = []

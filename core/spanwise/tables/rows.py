@@ -82,6 +82,10 @@ class Rows:
     def __len__(self) -> int:
         return sum(len(part.frame) for part in self._parts)
 
+    def row_numbers(self) -> pl.Series:
+        """Returns each row's number in its file, from 1."""
+        return pl.concat(part.frame[ROW] for part in self._parts)
+
     def count_lacking(self, place: int) -> int:
         """Counts the rows whose table has no column at `place`."""
         parts = zip(self._stack.tables, self._parts, strict=True)

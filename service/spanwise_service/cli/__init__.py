@@ -82,6 +82,6 @@ def _check_for_unknown_settings() -> None:
     for variable in os.environ:
         prefix, _, name = variable.upper().partition("_")
         if prefix == "SPANWISE" and name not in known and os.environ[variable]:
-            for meant in get_close_matches(name, known, 1, 0.85):
-                sys.exit(f"spanwise: {variable} is not a setting. Did you mean SPANWISE_{meant}?")
+            if near := get_close_matches(name, known, 1, 0.85):
+                sys.exit(f"spanwise: {variable} is not a setting. Did you mean SPANWISE_{near[0]}?")
             logging.getLogger("spanwise").warning("%s is not a setting, and is ignored.", variable)

@@ -8,8 +8,18 @@ import orjson
 
 import spanwise as sw
 from spanwise.errors import invalid_parameter, quoted
+from spanwise.file_options import IntervalOptions, RecordOptions
 from spanwise.options import REQUIRED, Option, options_of
 from spanwise_service.operations.operation import MethodType
+
+_OF_FILES = [*IntervalOptions.offered(), *RecordOptions.offered()]
+_TAKEN = {"file", "output", "save_model", "plot_kind", "x", "y", "help"}
+_TAKEN |= {each.name for each in (*options_of(sw.Metric), *_OF_FILES)}
+
+
+def flag_of(option: Option) -> str:
+    """A method's `option` as a flag. One that files or metrics have too is like --method-trim."""
+    return f"method_{option.name}" if option.name in _TAKEN else option.name
 
 
 def options_as_json(method: MethodType, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -18,11 +28,12 @@ def options_as_json(method: MethodType, given: Mapping[str, Any]) -> dict[str, A
     for each in method.options_type.offered():
         if each.kind is sw.Metric:
             options[each.name] = _metric(given)
-        elif each.name not in given:
-            if each.default is REQUIRED:
-                raise invalid_parameter(each.name, f"is missing. {each.help}")
-        elif each.kind is not sw.Intervals:
-            options[each.name] = _value(each, given[each.name])
+        elif flag_of(each) in given:
+            if each.kind is not sw.Intervals:
+                options[each.name] = _value(each, given[flag_of(each)])
+        elif each.default is REQUIRED:
+            remedy = "Give a file that --save-model wrote." if each.kind is sw.Model else each.help
+            raise invalid_parameter(flag_of(each), f"is missing. {remedy}")
     return options
 
 

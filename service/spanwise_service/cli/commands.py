@@ -12,6 +12,7 @@ import spanwise as sw
 from spanwise.file_options import FileOptions, IntervalOptions, RecordOptions
 from spanwise.methods import CLUSTERING_METHODS, METHODS, joint_options
 from spanwise.options import Choices, Option, options_of
+from spanwise_service.cli.arguments import flag_of
 from spanwise_service.cli.file_work import aggregate_files, cluster_files, run_on_files
 from spanwise_service.operations.operation import MethodType
 from spanwise_service.schemas.common import enum_of
@@ -85,7 +86,7 @@ def _parameters_for(options: list[Option], methods: list[MethodType]) -> list[in
         if each.kind is sw.Metric:
             parameters += _metric_parameters()
         else:
-            parameters.append(_for_option(each, "Method"))
+            parameters.append(_for_option(each._replace(name=flag_of(each)), "Method"))
     formats = dict.fromkeys(format for method in methods for format in method.formats)
     parameters.append(_output([*formats, "json"]))
     if any(method.gives_model for method in methods):

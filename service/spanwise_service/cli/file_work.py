@@ -12,8 +12,14 @@ import typer
 import spanwise as sw
 from spanwise.errors import check_choice, invalid_parameter, listed, quoted
 from spanwise.file_options import FileOptions, IntervalOptions, RecordOptions
-from spanwise.methods import CLUSTERING_METHODS, Document, Progress, refuse_options_of_others
-from spanwise_service.cli.arguments import options_as_json
+from spanwise.methods import (
+    CLUSTERING_METHODS,
+    Document,
+    Progress,
+    joint_options,
+    refuse_options_of_others,
+)
+from spanwise_service.cli.arguments import flag_of, options_as_json
 from spanwise_service.operations.operation import MethodType, Operation, check_plot_kind, download
 from spanwise_service.runtime.encoding import json_pieces
 
@@ -34,8 +40,11 @@ def cluster_files(given: Given) -> None:
     name = given.get("method", next(iter(CLUSTERING_METHODS)))
     method = CLUSTERING_METHODS[name]
     with _plain_errors():
-        refuse_options_of_others(name, given)
-        if not any(option in given for option in method.untuned_options if option != "metric"):
+        names = [each.name for each in joint_options() if flag_of(each) in given]
+        refuse_options_of_others(name, names)
+        has_cut = any(each in names for each in method.untuned_options if each != "metric")
+        needs_cut = "save_model" in given or _format_of(given.get("output")) in ("csv", "parquet")
+        if needs_cut and not has_cut:
             raise invalid_parameter("k", "is missing. Give the number of clusters, as in --k 4.")
     run_on_files(method, given)
 
@@ -46,7 +55,10 @@ def run_on_files(method: MethodType, given: Given) -> None:
         _check_before_reading(method, given)
         options = options_as_json(method, given)
         operation = Operation.from_json(method, options, _read_sets(method, given))
-        needs_model = "save_model" in given or _format_of(given.get("output")) == "json"
+        format = _format_of(given.get("output"))
+        if format != "json" and not operation.method.offers(format):
+            raise invalid_parameter("output", f"this result has no {format}. Use csv or parquet.")
+        needs_model = "save_model" in given or format == "json"
         with _progress_bar(method.summary) as progress:
             reply = operation.method.compute_reply(progress, () if needs_model else ["model"])
             _write_results(operation, reply, given)
@@ -55,8 +67,8 @@ def run_on_files(method: MethodType, given: Given) -> None:
         _say(*method.findings(reply), *(each for each in reply["warnings"] if each not in said))
         if "plot" in given:
             features = list(_pick(given, "x", "y").values())
-            kind, format = given.get("plot_kind"), _format_of(given["plot"])
-            given["plot"].write_bytes(operation.draw(reply, kind, format, features))
+            kind, ending = given.get("plot_kind"), _format_of(given["plot"])
+            given["plot"].write_bytes(operation.draw(reply, kind, ending, features))
 
 
 def aggregate_files(given: Given) -> None:
@@ -99,12 +111,14 @@ def _format_of(path: Path | None) -> str:
 
 
 def _check_before_reading(method: MethodType, given: Given) -> None:
-    if _pick(given, *_FOR_RECORDS):
-        for name in _pick(given, *_FOR_INTERVALS):
-            raise invalid_parameter(name, "is for a table of intervals, not for raw records.")
-    if "plot" not in given:
-        for name in _pick(given, "plot_kind", "x", "y"):
-            raise invalid_parameter(name, "needs --plot, with the file to draw.")
+    for_intervals = list(_pick(given, *_FOR_INTERVALS))
+    if for_intervals and _pick(given, *_FOR_RECORDS):
+        raise invalid_parameter(for_intervals[0], "is for a table of intervals, not for records.")
+    for_plots = list(_pick(given, "plot_kind", "x", "y"))
+    if for_plots and "plot" not in given:
+        raise invalid_parameter(for_plots[0], "needs --plot, with the file to draw.")
+    if ("x" in given) != ("y" in given):
+        raise invalid_parameter("y" if "x" in given else "x", "is missing. Give both --x and --y.")
     if "plot_kind" in given:
         check_plot_kind(method, "plot_kind", given["plot_kind"])
     _check_outputs(given, [*method.formats, "json"])

@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StrictBool,
     WithJsonSchema,
     model_validator,
 )
@@ -90,7 +91,9 @@ def fields_of(options: Iterable[Option], schemas: Mapping[type, Any]) -> dict[st
         if isinstance(each.kind, Choices):
             kind = enum_of(each.kind)
         else:
-            kind = {int: Whole, float: Number, **schemas}.get(each.kind, each.kind)
+            kind = {int: Whole, float: Number, bool: StrictBool, **schemas}.get(
+                each.kind, each.kind
+            )
         if each.is_list:
             kind = Many[kind]  # type: ignore[valid-type]
         if each.default is REQUIRED:

@@ -81,6 +81,9 @@ class Model(TwoWay):
     prototypes: Many[Many[Pair]] = Field(description="k x p intervals, in the data's units.")
     scaling: Many[Number] | None = Field(None, description="What each feature is divided by.")
     features: Many[str] | None = None
+    features_are_labels: bool | None = Field(
+        None, description="Whether they are a frame's column labels, which data need not share."
+    )
     mean: Many[Many[Number]] | None = Field(None, description="k x p, if the metric read them.")
     std: Many[Many[Number]] | None = None
     histograms: Many[Many[Number]] | None = Field(None, description="For the shape `estimated`.")

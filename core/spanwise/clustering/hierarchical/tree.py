@@ -1,6 +1,5 @@
 """Agglomerative clustering: the tree, and its cuts."""
 
-import sys
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -240,7 +239,7 @@ def check_cut(count: int, k: int | None, height: float | None, max_k: int | None
                 "build the tree again with this k.",
             )
     if height is not None:
-        check_number("height", height, sys.float_info.max)
+        check_number("height", height, None)
 
 
 def labels_after(merges: Floats, applied: int) -> Ints:

@@ -71,7 +71,7 @@ class TreeOptions(MethodOptions):
     linkage: LinkageName = option("How the distance between two clusters is taken.", "complete")
     _: KW_ONLY
     k: int | None = option("The number of clusters.", least=1)
-    height: float | None = option("In place of k, apply the merges up to this height.", least=0)
+    height: float | None = option("Cut the tree at this height, instead of giving k.", least=0)
     strategy: Strategy = option(
         "`two_stage` is approximate, for very large data: it joins small groups.", "exact"
     )

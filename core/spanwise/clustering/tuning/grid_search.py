@@ -98,11 +98,12 @@ class Tuning:
         """A pandas frame of `table`: a row for each α and k, and a column for each index."""
         import pandas as pd
 
-        return pd.DataFrame(
+        frame = pd.DataFrame(
             {"alpha": row.alpha, "k": row.k, **row.quality._asdict()}
             | {"span_silhouette": row.span_silhouette}
             for row in self.table
         )
+        return frame.astype(float).astype({"k": int, "sample_size": int})
 
     def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
         """Draws the scores of the table, or the best partition.

@@ -60,11 +60,11 @@ class TuneOptions(MethodOptions):
         "The numbers of clusters to try. Default 2 to 10, as far as the data allow.", least=1
     )
     alphas: Sequence[float] | None = option(
-        "For `p_distance`, the values of α to try. Default 0 to 1 by 0.1.", most=1
+        "For `p_distance`, the values of α to try. Default 0 to 1 by 0.1.", least=0, most=1
     )
     by: Index | None = option("The index that chooses. The default rule never looks at `classes`.")
     method_options: Mapping[str, Any] | None = python_only(
-        "Any option of that method, such as `linkage` or `n_init`, but for `k` and `height`.",
+        "Any option of that method, such as `linkage` or `n_init`, except `k` and `height`.",
         is_rest=True,
     )
 
@@ -82,7 +82,12 @@ class TuneOptions(MethodOptions):
     def from_arguments(cls, *arguments: Any, **keywords: Any) -> Self:
         """Gathers the `keywords` that are not its own into `method_options`."""
         own = {each.name: keywords.pop(each.name) for each in fields(cls) if each.name in keywords}
+        known = {
+            each.name for kind in CLUSTERING_METHODS.values() for each in fields(kind.options_type)
+        }
         for name in keywords:
+            if name not in known:
+                raise TypeError(f"tune() got an unexpected keyword argument {name!r}")
             if name in _untuned_options():
                 raise invalid_parameter(name, "is what tuning chooses. Give ks, or leave it out.")
         given = {name: value for name, value in keywords.items() if value is not None}
@@ -139,6 +144,8 @@ class TuneMethod(Method[TuneOptions, Tuning]):
         self._grid = Grid(self._choose_ks(), self._choose_alphas(), options.by)
         # The checks that depend on k are hardest to pass at the ends, and under the fixed metric.
         ks, fixed = self._grid.ks, fixed_metric(self.metric)
+        if "init" in passed_on and len(ks) > 1:
+            raise invalid_parameter("init", "suits only one k. Give that alone as ks, or no init.")
         with renaming(lambda field: "ks" if field == "k" else field):
             for k in sorted({ks[0], ks[-1]}):
                 tuned_options = tuned.options_type.from_arguments(k=k, metric=fixed, **passed_on)
