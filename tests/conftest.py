@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
@@ -6,15 +7,24 @@ from hypothesis import settings
 import spanwise as sw
 from examples.papers.data import OILS, read_table
 from tests.backends import Postgres, SeaweedS3, find_program
-from tests.live import Server
+from tests.live import ROOT, Server, environment
+from tests.warm.forking import can_fork, warm_parent
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    if not can_fork():  # the processes that xdist starts share this one
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        stack.enter_context(warm_parent(ROOT, environment()))
+
+
 def pytest_collection_modifyitems(items):
     """The slow folders first, so that the test processes end together."""
-    items.sort(key=lambda item: item.path.parent.name not in ("deploy", "jobs"))
+    places = {"deploy": 0, "jobs": 1, "service": 2}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
 
 
 @pytest.hookimpl(wrapper=True)

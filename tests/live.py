@@ -14,7 +14,10 @@ import httpx
 import psutil
 import pytest
 
+from tests.warm.forking import Forked, can_fork
+
 ROOT = Path(__file__).parents[1]
+_held_ports = []
 
 
 def needs(program):
@@ -22,16 +25,19 @@ def needs(program):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It stays bound, so that the system gives it to nobody else. A server can still listen."""
+    _held_ports.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
-def wait_for(condition, seconds=60, what="the condition"):
-    deadline = time.monotonic() + seconds
+def wait_for(condition, seconds=120, what="the condition"):
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"gave up waiting for {what}"
+        time.sleep(min(0.02 + waited / 20, 0.2))  # asking takes the processor from what is awaited
     return result
 
 
@@ -47,6 +53,27 @@ def spanwise(*arguments):
     return [sys.executable, "-m", "spanwise_service", *arguments]
 
 
+def _start(command, cold=False, **options):
+    """`spanwise` is forked from the warm parent, unless it is to start `cold`."""
+    program = spanwise()
+    if command[: len(program)] == program and can_fork() and not cold:
+        return Forked(command[len(program) :], **options)
+    return subprocess.Popen(command, **options)
+
+
+def run_spanwise(*arguments, cold=False, **settings):
+    """Runs the command to its end, and gives its `returncode`, `stdout` and `stderr`."""
+    command, env = spanwise(*map(str, arguments)), environment(**settings)
+    with tempfile.NamedTemporaryFile() as stdout, tempfile.NamedTemporaryFile() as stderr:
+        process = _start(command, cold, env=env, stdout=stdout, stderr=stderr)
+        try:
+            code = process.wait(200)
+        finally:
+            process.kill()
+        printed = (Path(file.name).read_text() for file in (stdout, stderr))
+        return subprocess.CompletedProcess(command, code, *printed)
+
+
 class Process:
     """A program that is ended, with its children, on leaving the `with` block."""
 
@@ -54,7 +81,7 @@ class Process:
         self._scratch = tempfile.TemporaryDirectory()
         self._log = Path(self._scratch.name, "log")
         with self._log.open("wb") as log:
-            self.popen = subprocess.Popen(command, env=env, stdout=log, stderr=log, **options)
+            self.popen = _start(command, env=env, stdout=log, stderr=log, **options)
 
     @property
     def log(self):
@@ -90,6 +117,9 @@ class Process:
     def memory(self):
         return psutil.Process(self.popen.pid).memory_info().rss
 
+    def processor_seconds(self):
+        return sum(psutil.Process(self.popen.pid).cpu_times()[:2])
+
     def growth_during(self, action):
         """How far the process's memory rose above its level before `action`, in bytes."""
         Path(f"/proc/{self.popen.pid}/clear_refs").write_text("5")  # resets the peak
@@ -99,10 +129,16 @@ class Process:
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024 - before
 
     def fork_server(self):
+        return self._child("forkserver")
+
+    def helper(self):
+        return self._child("anyio")
+
+    def _child(self, word):
         (found,) = (
             each
             for each in psutil.Process(self.popen.pid).children()
-            if not is_gone(each) and "forkserver" in " ".join(each.cmdline())
+            if not is_gone(each) and word in " ".join([each.name(), *each.cmdline()])
         )
         return found
 
@@ -132,15 +168,18 @@ class Worker(Process):
 
 
 class Server(Process):
-    """`spanwise serve` with the given settings, or another `command` that takes --port."""
+    """`spanwise serve` with the given settings, or another `command` that takes --port.
 
-    def __init__(self, command=None, cwd=None, probe="/ready", **settings):
+    A test of memory, or of a variable that is read on import, needs one that starts `cold`.
+    """
+
+    def __init__(self, command=None, cwd=None, probe="/ready", cold=False, **settings):
         self.port, self._probe = free_port(), probe
         command = [*(command or spanwise("serve")), "--port", str(self.port)]
         self._data = tempfile.TemporaryDirectory()
         env = environment(**{"data_dir": self._data.name} | settings)
         self.data_dir = Path(env["SPANWISE_DATA_DIR"])
-        super().__init__(command, env, cwd=cwd)
+        super().__init__(command, env, cwd=cwd, cold=cold)
         self.url = f"http://127.0.0.1:{self.port}"
         self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         self.wait_until(self._answers)

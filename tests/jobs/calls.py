@@ -10,7 +10,7 @@ KMEANS = "/cluster/kmeans"
 _NOISE = random_data(1000)
 
 TINY = {"data": as_json(points(0, 1, 9)), "k": 2}
-SLOW = {"data": as_json(_NOISE), "k": 20, "n_init": 500}  # a second or two
+SLOW = {"data": as_json(_NOISE), "k": 20, "n_init": 1000}  # about a second
 ENDLESS = SLOW | {"n_init": 500_000}
 
 

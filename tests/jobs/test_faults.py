@@ -5,7 +5,6 @@ import os
 import resource
 import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psutil
@@ -23,6 +22,7 @@ from tests.jobs.calls import (
     under_way,
 )
 from tests.live import Server, Worker, is_gone, wait_for
+from tests.raw_calls import holding_a_slot, reply_to, send
 from tests.samples import as_json, random_data
 from tests.service.test_errors import problem_of
 
@@ -34,7 +34,8 @@ def fill(path):
 
 
 def assert_right(client, *jobs):
-    assert {result(client, job).json()["criterion"] for job in jobs} == {slow_criterion()}
+    for job in jobs:
+        assert result(client, job).json()["criterion"] == slow_criterion()
 
 
 def assert_unavailable(client):
@@ -48,7 +49,8 @@ def assert_unavailable(client):
 
 def assert_recovers(client, *jobs):
     wait_for(lambda: client.get("/ready").is_success)
-    assert_right(client, *jobs, submit(client, SLOW))
+    assert result(client, submit(client, TINY)).json()["labels"] == [0, 0, 1]
+    assert_right(client, *jobs)
 
 
 def test_a_killed_server_finishes_its_jobs_after_a_restart(embedded):
@@ -57,7 +59,7 @@ def test_a_killed_server_finishes_its_jobs_after_a_restart(embedded):
         under_way(server.client, jobs[0])
         children = server.children()
         server.kill()
-        wait_for(lambda: all(map(is_gone, children)), 10, "the orphans to end")
+        wait_for(lambda: all(map(is_gone, children)), what="the orphans to end")
     with Server(**embedded) as server:
         assert_right(server.client, *jobs)
     assert len(list(embedded["data_dir"].rglob("reply.jsonl"))) == 3
@@ -124,27 +126,23 @@ def test_the_fork_servers_death_costs_no_job():
 
 @pytest.mark.parametrize("whole_group", [False, True], ids=["alone", "with its children"])
 def test_sigterm_finishes_requests_and_leaves_jobs_for_later(embedded, whole_group):
-    with Server(sync_seconds=1000, **embedded) as server, ThreadPoolExecutor() as pool:
+    with Server(sync_seconds=1000, cold=whole_group, **embedded) as server:
         client = server.client
         jobs = [submit(client, SLOW) for _ in range(3)]
         endless = submit(client, ENDLESS)
         under_way(client, jobs[0])
-        calls = [
-            pool.submit(client.post, KMEANS, json=SLOW),
-            pool.submit(client.get, f"{endless}?wait=3600"),
-        ]
+        waiting = send(server, f"GET {endless}?wait=3600")
         events = client.send(client.build_request("GET", f"{endless}/events"), stream=True)
-        time.sleep(0.3)  # for the other two calls to arrive
+        computing = holding_a_slot(server, KMEANS, json.dumps(SLOW).encode())
         children = server.children()
         for pid in [server.popen.pid] + [child.pid for child in children] * whole_group:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)
-        computed, waited = (call.result() for call in calls)
-        assert computed.json()["criterion"] == slow_criterion()
-        assert waited.json()["status"] in ("queued", "running")
+        assert reply_to(computing)["criterion"] == slow_criterion()
+        assert reply_to(waiting)["status"] in ("queued", "running")
         assert events.read().startswith(b"data: ")
         assert server.popen.wait(30) == 0
-        wait_for(lambda: all(map(is_gone, children)), 10, "the children to end")
+        wait_for(lambda: all(map(is_gone, children)), what="the children to end")
         assert "Traceback" not in server.log
     with Server(**embedded) as server:
         assert_right(server.client, *jobs)
@@ -217,8 +215,9 @@ def test_the_disk_fills_up(small_disk):
         time.sleep(3)  # for the running jobs to end, and the next to be taken, on a full disk
         ballast.unlink()
         assert_recovers(client, *jobs)
-        for stored in small_disk.rglob("reply.jsonl"):
-            assert json.loads(stored.read_text().splitlines()[1])["criterion"] == slow_criterion()
+        stored = [path for job in jobs for path in small_disk.rglob(f"{job[1:]}/**/reply.jsonl")]
+        replies = [json.loads(path.read_text().splitlines()[1]) for path in stored]
+        assert {reply["criterion"] for reply in replies} == {slow_criterion()}
 
 
 def test_a_killed_attempts_blocks_do_not_take_the_room_of_the_next(small_disk):
@@ -246,7 +245,7 @@ def test_a_worker_out_of_file_descriptors_fails_no_job():
         blocking, job = under_way(client, submit(client, ENDLESS)), submit(client, TINY)
         limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
-        client.post(f"{blocking}/cancel")
+        wait_for(lambda: client.post(f"{blocking}/cancel").is_success)  # it may need a descriptor
         time.sleep(1.5)  # for the worker to try the next job
         resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
         assert result(client, job).json()["labels"] == [0, 0, 1]

@@ -25,7 +25,8 @@ from spanwise_service.storage.opening import open_stores
 from tests.jobs.calls import ENDLESS, KMEANS, SLOW, TINY, ended, result, submit, under_way
 from tests.jobs.test_faults import assert_recovers, assert_right, fill
 from tests.live import Server, is_gone, wait_for
-from tests.service.test_callers import RESTLESS, send
+from tests.raw_calls import send
+from tests.service.test_callers import RESTLESS
 from tests.service.test_errors import problem_of
 
 TABLE = {"file": "x_min,x_max\n1,2\n3,4"}
@@ -186,13 +187,12 @@ def test_an_upload_that_is_cut_by_a_kill_leaves_no_file(where, request, tmp_path
 
     with Server(**settings) as server, ThreadPoolExecutor() as pool:
         kept = server.client.post("/datasets", files=TABLE).headers["location"]
-        before = left()
-        pool.submit(
-            server.client.post, "/datasets", files={"file": "a_min,a_max\n" + "1,2\n" * 10**7}
-        )
+        before, children = left(), server.children()
+        table = "a_min,a_max\n" + "1,2\n" * 10**7
+        upload = pool.submit(server.client.post, "/datasets", files={"file": table})
         while len(left()) < 3:  # the upload's folder, and the data set's as it is written
-            pass
-        children = server.children()
+            assert not upload.done()
+            time.sleep(0.002)
         server.kill()
         wait_for(lambda: all(map(is_gone, children)))
     with Server(**settings) as server:

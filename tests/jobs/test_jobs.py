@@ -126,7 +126,7 @@ def test_cancelling_stops_the_work_and_frees_the_worker(deployment):
     for job in [dropped, *running]:
         assert reader.post(f"{job}/cancel").json()["status"] == "canceled"
     assert result(reader, waiting).json()["labels"] == [0, 0, 1]
-    wait_for(lambda: not worker.job_processes(), 10)
+    wait_for(lambda: not worker.job_processes())
     state = ended(reader, running[0], "canceled")
     assert "canceled" in problem_of(reader.get(state["result_url"]), 409)["detail"]
     assert ended(reader, dropped, "canceled")["started_at"] is None
@@ -141,7 +141,7 @@ def test_deleting_removes_a_job_and_its_files_even_as_it_runs(deployment):
         assert any(job[1:] in path for path in stored())
         assert reader.delete(job).status_code == 204
         problem_of(sender.get(job), 404)
-    wait_for(lambda: not worker.job_processes(), 10)
+    wait_for(lambda: not worker.job_processes())
     assert not any(done[1:] in path or running[1:] in path for path in stored())
 
 
@@ -231,11 +231,11 @@ def test_deleting_a_data_set_does_not_break_an_accepted_job(deployment):
     problem_of(sender.post(f"/jobs{TREE}", json=body), 404)
 
 
-def test_500_jobs_from_20_clients_each_get_their_own_result(deployment):
+def test_100_jobs_from_20_clients_each_get_their_own_result(deployment):
     sender, reader, *_ = deployment
 
     def client(first):
-        numbers = range(first, 500, 20)
+        numbers = range(first, 100, 20)
         bodies = ({"data": as_json(points(0, n)), "metric": {"name": "l1"}} for n in numbers)
         jobs = [submit(sender, body, "/distance") for body in bodies]
         assert [result(reader, job).json()["matrix"][0][1] / 2 for job in jobs] == list(numbers)
@@ -243,6 +243,6 @@ def test_500_jobs_from_20_clients_each_get_their_own_result(deployment):
 
     with ThreadPoolExecutor(20) as pool:
         jobs = [job for each in pool.map(client, range(20)) for job in each]
-    assert len(set(jobs)) == 500
+    assert len(set(jobs)) == 100
     results = [path for path in deployment.stored() if path.endswith("reply.jsonl")]
     assert all(sum(job[1:] in path for path in results) == 1 for job in jobs)

@@ -1,12 +1,12 @@
 """Limits on jobs, their expiry, and starts that must be refused."""
 
-import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from tests.jobs.calls import ENDLESS, KMEANS, TINY, ended, result, submit, under_way
-from tests.live import Server, Worker, environment, spanwise, wait_for
+from tests.live import Server, Worker, run_spanwise, wait_for
 from tests.samples import as_json, points
 from tests.service.test_errors import problem_of
 
@@ -16,8 +16,7 @@ def line(count):
 
 
 def refusal_to_start(command, **settings):
-    env = environment(**settings)
-    ended = subprocess.run(spanwise(command), env=env, capture_output=True, text=True, timeout=60)
+    ended = run_spanwise(command, **settings)
     assert ended.returncode == 1
     return ended.stderr.splitlines()[-1]
 
@@ -68,17 +67,19 @@ def test_the_workers_memory_is_the_limit_not_the_apis(fleet):
 
 
 def test_large_distances_are_stored_in_little_memory_and_too_large_for_json(server):
-    client, peak = server.client, 0
+    client, used = server.client, [0]
     body = line(12_000) | {"form": "condensed"}  # 576 MB
     assert "/jobs/distance" in problem_of(client.post("/distance", json=body), 413)["detail"]
     job = submit(client, body, "/distance")
-    while client.get(job).json()["status"] in ("queued", "running"):
+
+    def has_ended():
         for process in server.job_processes():
-            try:
-                peak = max(peak, process.memory_full_info().uss)
-            except psutil.Error:
-                break
-    assert 0 < peak < 200_000_000
+            with suppress(psutil.Error):
+                used.append(process.memory_full_info().uss)
+        return client.get(job).json()["status"] not in ("queued", "running")
+
+    wait_for(has_ended)
+    assert 0 < max(used) < 200_000_000
     problem = problem_of(client.get(ended(client, job)["result_url"]), 413)
     assert problem["code"] == "reply_too_large"
     assert f"{job}/download" in problem["detail"]

@@ -6,7 +6,7 @@ import json
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import httpx
 import numpy as np
@@ -17,6 +17,7 @@ import pytest
 from spanwise_service.runtime.sharing import Places
 from tests.jobs.calls import ENDLESS, KMEANS, TINY, ended, result, submit, under_way
 from tests.live import Server, is_gone, needs, wait_for
+from tests.raw_calls import holding_a_slot, is_closed, send
 from tests.samples import as_json, points, random_data
 from tests.service.test_errors import problem_of
 
@@ -27,23 +28,6 @@ _random = np.random.default_rng(0)
 _centres, _radii = _random.normal(size=(700, 12)), _random.uniform(0.2, 1.2, (700, 12))
 RESTLESS["data"] = {"intervals": np.stack([_centres - _radii, _centres + _radii], -1).tolist()}
 MATRIX = {"data": as_json(points(*range(1500)))}
-
-
-def send(server, head, body=b"", length=None):
-    """A caller of owner ann that sends this, and reads nothing by itself."""
-    caller = socket.create_connection(("127.0.0.1", server.port), timeout=30)
-    lines = f"{head} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer a\r\n"
-    caller.sendall(f"{lines}Content-Length: {length or len(body)}\r\n\r\n".encode())
-    caller.sendall(body)
-    return caller
-
-
-def is_closed(caller):
-    """Whether the server ends the connection, once what it had sent is read."""
-    with suppress(ConnectionResetError):
-        while caller.recv(2**20):
-            pass
-    return True
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +44,7 @@ def shared():
 def hasty():
     limits = {"sync_slots": 1, "body_timeout_seconds": 2, "keep_alive_seconds": 1}
     with Server(sync_seconds=0.3, **limits) as server:
+        server.client.headers["Connection"] = "close"  # or it might use one just as that expires
         yield server
         assert "Traceback" not in server.log
 
@@ -79,17 +64,20 @@ def test_work_that_outgrows_its_estimate_is_stopped_and_the_probes_go_on(hasty):
 
 def test_such_work_also_stops_when_its_caller_hangs_up(shared):
     body = json.dumps(RESTLESS).encode()
-    with send(shared, f"POST {KMEANS}", body), send(shared, f"POST {KMEANS}", body):
-        wait_for(lambda: is_busy(shared))
+    with holding_a_slot(shared, KMEANS, body), holding_a_slot(shared, KMEANS, body):
+        assert is_busy(shared)
         assert shared.client.post(KMEANS, json=ENDLESS | {"n_init": 9}, headers=BOB).is_success
     wait_for(lambda: shared.client.post(KMEANS, json=ENDLESS | {"n_init": 9}).is_success)
 
 
 def test_an_owner_that_trickles_bodies_gets_only_its_share_of_the_slots(shared):
     with ExitStack() as callers:
-        for _ in range(8):
-            callers.enter_context(send(shared, "POST /distance", b"{", length=99))
-        wait_for(lambda: is_busy(shared))
+        for _ in range(2):
+            callers.enter_context(holding_a_slot(shared, "/distance", b"{", length=99))
+        for _ in range(6):
+            caller = callers.enter_context(send(shared, "POST /distance", b"{", length=99))
+            assert caller.recv(12) == b"HTTP/1.1 429"
+        assert is_busy(shared)
         assert shared.client.post(KMEANS, json=TINY, headers=BOB).is_success
     wait_for(lambda: not is_busy(shared))
 
@@ -144,22 +132,23 @@ def test_a_reply_keeps_its_slot_until_sent_and_a_stalled_reader_is_dropped(hasty
         job = submit(client, MATRIX, "/distance")
         url = ended(client, job)["result_url"]
         head = f"GET {url}" if kind == "result" else f"GET {job}/download?format=npy"
+    dropped = hasty.log.count("was dropped")
     with send(hasty, head, body) as caller:
         assert caller.recv(12) == b"HTTP/1.1 200"
-        assert is_busy(hasty)
         wait_for(lambda: not is_busy(hasty))
+        assert hasty.log.count("was dropped") == dropped + 1  # so the slot was not free before
         assert is_closed(caller)
 
 
 def test_a_head_that_never_ends_loses_its_connection(hasty):
-    with socket.create_connection(("127.0.0.1", hasty.port), timeout=30) as caller:
+    with socket.create_connection(("127.0.0.1", hasty.port), timeout=120) as caller:
         caller.sendall(b"GET /health HTTP/1.1\r\nHo")
         assert is_closed(caller)
 
 
 def test_a_helper_that_hangs_is_killed_at_its_deadline():
-    with Server(helper_seconds=3) as server:
-        (helper,) = (each for each in server.children() if "anyio" in " ".join(each.cmdline()))
+    with Server(helper_seconds=1) as server:
+        helper = server.helper()
         helper.suspend()
         refused = server.client.post("/datasets", files={"file": "x_min,x_max\n1,2"})
         assert "HELPER_SECONDS" in problem_of(refused, 413)["detail"]
@@ -168,7 +157,7 @@ def test_a_helper_that_hangs_is_killed_at_its_deadline():
 
 @pytest.fixture(scope="module")
 def roomy():
-    with Server() as server:
+    with Server(cold=True) as server:
         job = submit(server.client, TINY)
         ended(server.client, job)
         server.client.get(f"{job}/download?format=parquet")  # which loads Polars

@@ -1,13 +1,11 @@
 """Keys, budgets and slots, on a server with small ones."""
 
 import json
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 
-from tests.live import Server, environment, spanwise, wait_for
+from tests.live import Server, run_spanwise, wait_for
+from tests.raw_calls import holding_a_slot
 from tests.samples import as_json, points, random_data
 from tests.service.test_errors import problem_of
 
@@ -94,24 +92,19 @@ def test_gaps_are_not_filled_for_work_that_will_be_refused():
 
 
 def test_a_busy_server_answers_probes_refuses_more_and_stops_when_the_caller_leaves():
-    with Server(sync_slots=1, sync_seconds=1e6) as server, ThreadPoolExecutor() as pool:
+    with Server(sync_slots=1, sync_seconds=1e6) as server:
 
         def small():
             return server.client.post("/distance", json=SMALL)
 
-        def call_and_leave():
-            options = {"content": json.dumps(ENDLESS), "timeout": 4, "trust_env": False}
-            while httpx.post(f"{server.url}/cluster/kmeans", **options).status_code == 429:
-                pass
-
-        running = pool.submit(call_and_leave)
-        wait_for(lambda: small().status_code == 429)
-        refused = small()
-        assert problem_of(refused, 429)["code"] == "busy"
-        assert refused.headers["retry-after"] == "1"
-        assert all(server.client.get("/health").is_success for _ in range(50))
-        assert isinstance(running.exception(), httpx.ReadTimeout)
-        wait_for(lambda: small().is_success, 20, "the abandoned work to stop")
+        with holding_a_slot(server, "/cluster/kmeans", json.dumps(ENDLESS).encode()):
+            used = server.processor_seconds()
+            wait_for(lambda: server.processor_seconds() > used + 0.5, what="the work to begin")
+            refused = small()
+            assert problem_of(refused, 429)["code"] == "busy"
+            assert refused.headers["retry-after"] == "1"
+            assert all(server.client.get("/health").is_success for _ in range(50))
+        wait_for(lambda: small().is_success, 30, "the abandoned work to stop")
         assert "Traceback" not in server.log
 
 
@@ -141,8 +134,7 @@ def test_a_busy_server_answers_probes_refuses_more_and_stops_when_the_caller_lea
     ],
 )
 def test_an_unsafe_or_wrong_start_stops_with_one_line(arguments, settings, words):
-    command, env = spanwise("serve", *arguments), environment(**settings)
-    ended = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+    ended = run_spanwise("serve", *arguments, **settings)
     assert ended.returncode == 1
     (line,) = ended.stderr.splitlines()
     assert words in line
@@ -150,9 +142,8 @@ def test_an_unsafe_or_wrong_start_stops_with_one_line(arguments, settings, words
 
 
 def test_a_port_that_is_taken_stops_the_start_with_one_line(server):
-    command = spanwise("serve", "--port", str(server.port))
-    (line,) = subprocess.run(command, env=environment(), capture_output=True).stderr.splitlines()
-    assert b"another --host or --port" in line
+    (line,) = run_spanwise("serve", "--port", server.port, cold=True).stderr.splitlines()
+    assert "another --host or --port" in line
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,9 @@ from tests.live import Server, wait_for
 SECRET = "hush-hush"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def watched():
+    """A new one each time, since a job is counted a moment after it is seen to have ended."""
     with Server(api_keys=f"ann:key-{SECRET}", job_workers=1, log_level="DEBUG") as server:
         server.client.headers["Authorization"] = f"Bearer key-{SECRET}"
         yield server
@@ -22,10 +23,10 @@ def watched():
 
 def line_with(server, **fields):
     def find():
-        lines = map(json.loads, server.log.splitlines())
+        lines = map(json.loads, server.log.split("\n")[:-1])  # the last may be half written
         return next((line for line in lines if fields.items() <= line.items()), None)
 
-    return wait_for(find, 10)
+    return wait_for(find)
 
 
 def test_a_request_has_an_id_in_its_reply_and_in_its_line(watched):
@@ -39,8 +40,8 @@ def test_a_request_has_an_id_in_its_reply_and_in_its_line(watched):
 @pytest.mark.parametrize(
     ("given", "kept"), [("order-17", True), ('a "b"', False), ("x" * 65, False)]
 )
-def test_a_callers_own_id_is_kept_if_it_is_plain(watched, given, kept):
-    response = watched.client.get("/nowhere", headers={"X-Request-ID": given})
+def test_a_callers_own_id_is_kept_if_it_is_plain(client, given, kept):
+    response = client.get("/nowhere", headers={"X-Request-ID": given})
     assert (response.headers["x-request-id"] == given) == kept
 
 
@@ -84,11 +85,10 @@ def test_metrics_count_requests_the_queue_and_job_times(watched):
 
     client = watched.client
     assert client.get("/metrics", headers={"Authorization": ""}).status_code == 401
-    done = metric("spanwise_job_seconds_count", kind="kmeans", outcome="succeeded")
     running, queued = under_way(client, submit(client, ENDLESS)), submit(client, TINY)
     assert (metric("spanwise_queue_depth"), metric("spanwise_running_jobs")) == (1, 1)
     client.post(f"{running}/cancel")
     ended(client, queued)
-    wait_for(lambda: metric("spanwise_job_seconds_count", outcome="succeeded") == done + 1, 10)
+    wait_for(lambda: metric("spanwise_job_seconds_count", kind="kmeans", outcome="succeeded") == 1)
     assert metric("spanwise_queue_depth") == 0
     assert metric("spanwise_requests_total", route="/jobs/{job_id}/cancel", status="200") == 1

@@ -1,7 +1,6 @@
 """Real publishers' files, and small faulty ones, through the library, HTTP and the command line."""
 
 import io
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ import spanwise as sw
 from spanwise import tables
 from spanwise_service.cli import app
 from tests.jobs.calls import result, submit
-from tests.live import environment, spanwise
+from tests.live import run_spanwise
 from tests.samples import reference_path
 
 
@@ -238,9 +237,9 @@ def assert_are_climate_regions(table):
 
 def test_australia_gives_regions_and_a_picture_in_one_command(tmp_path):
     arguments = [*paths_of("stations/australia*"), *flags_of(AUSTRALIA), "--k", "6"]
-    command = spanwise("cluster", *map(str, arguments), "--plot", str(tmp_path / "regions.png"))
-    done = subprocess.run(command, env=environment(), capture_output=True, check=True)
-    assert_are_climate_regions(pd.read_csv(io.BytesIO(done.stdout)))
+    done = run_spanwise("cluster", *arguments, "--plot", tmp_path / "regions.png")
+    assert done.returncode == 0, done.stderr
+    assert_are_climate_regions(pd.read_csv(io.StringIO(done.stdout)))
     assert (tmp_path / "regions.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -98,7 +98,7 @@ def test_neither_turning_keys_on_nor_replacing_one_strands_what_is_stored(tmp_pa
 
 
 def test_the_largest_bodies_are_refused_under_a_memory_cap():
-    with Server(max_memory_bytes=300_000_000) as server:
+    with Server(max_memory_bytes=300_000_000, cold=True) as server:
         for process in (psutil.Process(server.popen.pid), *server.children()):
             cap = process.memory_info().data + 600_000_000
             process.rlimit(resource.RLIMIT_DATA, (cap, cap))
