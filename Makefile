@@ -1,16 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without cached bytecode, each process that the tests start would compile the source. There are
+# more test processes than cores, since the fault tests mostly wait.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -p no:schemathesis \
+	--dist loadfile --no-loadscope-reorder
 
-.PHONY: run test kernels lint papers bench compare soak openapi
+.PHONY: run test test-deploy kernels lint papers bench compare soak openapi
 
 papers bench compare: export SPANWISE_REFERENCE_DATA ?= ../shared/data
 
 run: .venv/.run
 	$(BIN)/spanwise serve $(ARGS)
 
-# Without cached bytecode, each of the many servers that the tests start would compile the source.
 test: kernels
-	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) --numprocesses 5 --ignore tests/deploy $(ARGS)
+
+# These install, build and drive other programs, and compile the kernels twice more.
+test-deploy: kernels
+	$(PYTEST) --numprocesses 3 tests/deploy $(ARGS)
 
 # Ahead of the tests, or each of their processes would compile them.
 kernels: .venv/.dev

@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 
@@ -25,6 +26,10 @@ def pytest_collection_modifyitems(items):
     """The slow folders first, so that the test processes end together."""
     places = {"deploy": 0, "jobs": 1, "service": 2}
     items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the imports leave so many objects that each full collection is slow
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 import json
 import math
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -157,18 +158,17 @@ def test_mutual_names_the_cell_that_has_no_width():
 
 
 @each_metric
-@pytest.mark.parametrize("count", [1, 7, 299])
-@pytest.mark.parametrize("ordered", [False, True])
-def test_the_nearest_are_those_of_the_matrix_even_on_ties(spec, count, ordered, monkeypatch):
-    monkeypatch.setattr("spanwise.distances.neighbors.WORTH_ORDERING", 0 if ordered else 1000)
+def test_the_nearest_are_those_of_the_matrix_even_on_ties(spec, monkeypatch):
     lower = random_data(300, 2).lower.round()
     data, metric = sw.Intervals(lower, lower + 1 + (lower > 6)), sw.Metric(**spec, scale="range")
     for other in (None, random_data(299, 2, seed=1)):
         matrix = sw.cdist(data, other or data, metric)
-        found = sw.nearest(data, count, metric, other=other)
-        expected = naive.nearest(matrix.tolist(), count, within=other is None)
-        assert_array_equal(np.take_along_axis(matrix, found.indices, 1), found.distances)
-        assert found.indices.tolist() == expected
+        expected = np.array(naive.nearest(matrix.tolist(), 299, within=other is None))
+        for count, worth_ordering in product((1, 7, 299), (0, 1000)):
+            monkeypatch.setattr("spanwise.distances.neighbors.WORTH_ORDERING", worth_ordering)
+            found = sw.nearest(data, count, metric, other=other)
+            assert_array_equal(np.take_along_axis(matrix, found.indices, 1), found.distances)
+            assert_array_equal(found.indices, expected[:, :count])
 
 
 @each_metric

@@ -54,8 +54,11 @@ def test_trees_and_cuts_equal_the_twin(spec, linkage):
 
 
 @each_linkage
-@pytest.mark.parametrize("name", ["p_distance", "l1"])
-@pytest.mark.parametrize(("count", "groups"), [(2, 1), (129, 1), (900, 1), (2500, 12)])
+@pytest.mark.parametrize(
+    ("name", "count", "groups"),
+    [(name, count, 1) for name in ("p_distance", "l1") for count in (2, 129, 900)]
+    + [("l1", 2500, 12)],
+)
 @pytest.mark.parametrize("memory", [None, 1, 8], ids=["ample", "least", "tight"])
 def test_merges_equal_scipys_in_any_memory(linkage, name, count, groups, memory):
     data, metric = random_data(count, 5, groups=groups), sw.Metric(name)

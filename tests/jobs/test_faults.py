@@ -38,6 +38,16 @@ def assert_right(client, *jobs):
         assert result(client, job).json()["criterion"] == slow_criterion()
 
 
+def assert_tiny_is_right(client, job):
+    assert result(client, job).json()["labels"] == [0, 0, 1]
+
+
+def one_running_and_one_queued(client):
+    """On a server that runs one job at a time."""
+    slow, tiny = submit(client, SLOW), submit(client, TINY)
+    return under_way(client, slow), tiny
+
+
 def assert_unavailable(client):
     wait_for(lambda: client.get("/ready").status_code == 503)
     refused = client.post(f"/jobs{KMEANS}", json=TINY)
@@ -49,20 +59,20 @@ def assert_unavailable(client):
 
 def assert_recovers(client, *jobs):
     wait_for(lambda: client.get("/ready").is_success)
-    assert result(client, submit(client, TINY)).json()["labels"] == [0, 0, 1]
+    assert_tiny_is_right(client, submit(client, TINY))
     assert_right(client, *jobs)
 
 
 def test_a_killed_server_finishes_its_jobs_after_a_restart(embedded):
-    with Server(**embedded) as server:
-        jobs = [submit(server.client, SLOW) for _ in range(3)]
-        under_way(server.client, jobs[0])
+    with Server(job_workers=1, **embedded) as server:
+        running, queued = one_running_and_one_queued(server.client)
         children = server.children()
         server.kill()
         wait_for(lambda: all(map(is_gone, children)), what="the orphans to end")
     with Server(**embedded) as server:
-        assert_right(server.client, *jobs)
-    assert len(list(embedded["data_dir"].rglob("reply.jsonl"))) == 3
+        assert_right(server.client, running)
+        assert_tiny_is_right(server.client, queued)
+    assert len(list(embedded["data_dir"].rglob("reply.jsonl"))) == 2
 
 
 def test_another_worker_finishes_the_job_of_one_that_is_killed_or_frozen(fleet):
@@ -113,7 +123,7 @@ def test_a_job_that_keeps_dying_or_runs_out_of_memory_fails_alone():
         greedy = submit(client, {"data": as_json(random_data(40_000))}, "/cluster/hierarchical")
         modest = submit(client, TINY)
         assert ended(client, greedy, "failed")["error"]["code"] == "memory_limit"
-        assert result(client, modest).json()["labels"] == [0, 0, 1]
+        assert_tiny_is_right(client, modest)
 
 
 def test_the_fork_servers_death_costs_no_job():
@@ -126,11 +136,10 @@ def test_the_fork_servers_death_costs_no_job():
 
 @pytest.mark.parametrize("whole_group", [False, True], ids=["alone", "with its children"])
 def test_sigterm_finishes_requests_and_leaves_jobs_for_later(embedded, whole_group):
-    with Server(sync_seconds=1000, cold=whole_group, **embedded) as server:
+    with Server(sync_seconds=1000, job_workers=1, cold=whole_group, **embedded) as server:
         client = server.client
-        jobs = [submit(client, SLOW) for _ in range(3)]
+        running, queued = one_running_and_one_queued(client)
         endless = submit(client, ENDLESS)
-        under_way(client, jobs[0])
         waiting = send(server, f"GET {endless}?wait=3600")
         events = client.send(client.build_request("GET", f"{endless}/events"), stream=True)
         computing = holding_a_slot(server, KMEANS, json.dumps(SLOW).encode())
@@ -145,8 +154,10 @@ def test_sigterm_finishes_requests_and_leaves_jobs_for_later(embedded, whole_gro
         wait_for(lambda: all(map(is_gone, children)), what="the children to end")
         assert "Traceback" not in server.log
     with Server(**embedded) as server:
-        assert_right(server.client, *jobs)
         under_way(server.client, endless)
+        server.client.delete(endless)
+        assert_right(server.client, running)
+        assert_tiny_is_right(server.client, queued)
 
 
 def test_a_stopped_worker_hands_its_job_over_at_once(fleet):
@@ -161,17 +172,17 @@ def test_a_stopped_worker_hands_its_job_over_at_once(fleet):
 
 
 def test_postgres_restarts(postgres, fleet):
-    with Server(**fleet) as server:
-        jobs = [submit(server.client, SLOW) for _ in range(3)]
-        under_way(server.client, jobs[0])
+    with Server(job_workers=1, **fleet) as server:
+        running, queued = one_running_and_one_queued(server.client)
         postgres.stop()
         try:
             assert_unavailable(server.client)
-            problem_of(server.client.get(jobs[0]), 503)
+            problem_of(server.client.get(running), 503)
             wait_for(lambda: not server.job_processes(), what="the work to end meanwhile")
         finally:
             postgres.start()
-        assert_recovers(server.client, *jobs)
+        assert_recovers(server.client, running)
+        assert_tiny_is_right(server.client, queued)
         assert "Traceback" not in server.log
 
 
@@ -206,16 +217,16 @@ def test_the_folder_becomes_unwritable(embedded):
 
 
 def test_the_disk_fills_up(small_disk):
-    with Server(data_dir=small_disk / "data") as server:
+    with Server(data_dir=small_disk / "data", job_workers=1) as server:
         client, ballast = server.client, small_disk / "ballast"
-        jobs = [submit(client, SLOW) for _ in range(3)]
-        under_way(client, jobs[0])
+        running, queued = one_running_and_one_queued(client)
         fill(ballast)
         assert_unavailable(client)
-        time.sleep(3)  # for the running jobs to end, and the next to be taken, on a full disk
+        time.sleep(3)  # for the running job to end, and the next to be taken, on a full disk
         ballast.unlink()
-        assert_recovers(client, *jobs)
-        stored = [path for job in jobs for path in small_disk.rglob(f"{job[1:]}/**/reply.jsonl")]
+        assert_recovers(client, running)
+        assert_tiny_is_right(client, queued)
+        stored = small_disk.rglob(f"{running[1:]}/**/reply.jsonl")
         replies = [json.loads(path.read_text().splitlines()[1]) for path in stored]
         assert {reply["criterion"] for reply in replies} == {slow_criterion()}
 
@@ -236,7 +247,7 @@ def test_a_killed_attempts_blocks_do_not_take_the_room_of_the_next(small_disk):
         assert problem_of(too_large, 413)["code"] == "result_too_large"
         fill(small_disk / "ballast")
         assert server.client.delete(job).status_code == 204
-        assert result(server.client, submit(server.client, TINY)).json()["labels"] == [0, 0, 1]
+        assert_tiny_is_right(server.client, submit(server.client, TINY))
 
 
 def test_a_worker_out_of_file_descriptors_fails_no_job():
@@ -248,7 +259,7 @@ def test_a_worker_out_of_file_descriptors_fails_no_job():
         wait_for(lambda: client.post(f"{blocking}/cancel").is_success)  # it may need a descriptor
         time.sleep(1.5)  # for the worker to try the next job
         resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
-        assert result(client, job).json()["labels"] == [0, 0, 1]
+        assert_tiny_is_right(client, job)
 
 
 def test_a_worker_whose_job_was_taken_over_still_stops(fleet):

@@ -23,7 +23,7 @@ from spanwise_service.storage.drafts import Drafts
 from spanwise_service.storage.file_store import FileStore
 from spanwise_service.storage.opening import open_stores
 from tests.jobs.calls import ENDLESS, KMEANS, SLOW, TINY, ended, result, submit, under_way
-from tests.jobs.test_faults import assert_recovers, assert_right, fill
+from tests.jobs.test_faults import assert_recovers, assert_right, assert_tiny_is_right, fill
 from tests.live import Server, is_gone, wait_for
 from tests.raw_calls import send
 from tests.service.test_callers import RESTLESS
@@ -66,7 +66,8 @@ def test_a_fork_server_that_freezes_or_loses_its_socket_is_replaced(watchful):
         ended(server.client, submit(server.client, TINY))
     running = under_way(server.client, submit(server.client, SLOW))
     shutil.rmtree(temporary)
-    assert_right(server.client, running, submit(server.client, SLOW))
+    assert_tiny_is_right(server.client, submit(server.client, TINY))
+    assert_right(server.client, running)
     assert server.client.post("/datasets", files=TABLE).status_code == 201
 
 
@@ -83,7 +84,7 @@ def test_a_worker_that_freezes_in_a_transaction_loses_the_jobs_row(fleet):
         with closing(engine.raw_connection()) as stuck:
             stuck.cursor().execute("UPDATE spanwise_jobs SET progress = 0")
             with Server(**fleet):
-                assert result(api.client, job).json()["labels"] == [0, 0, 1]
+                assert_tiny_is_right(api.client, job)
             with pytest.raises(psycopg.Error, match="idle-in-transaction"):
                 stuck.commit()
             stuck.invalidate()
@@ -96,7 +97,7 @@ def test_postgres_hangs(postgres, fleet):
         with frozen(psutil.Process(postgres.process.popen.pid), *postgres.process.children()):
             calls = [pool.submit(client.post, f"/jobs{KMEANS}", json=TINY) for _ in range(18)]
             calls += [pool.submit(client.get, path) for path in (job, "/ready")]
-            assert client.post(KMEANS, json=SLOW).is_success
+            assert client.post(KMEANS, json=SLOW | {"n_init": 20}).is_success
             for call in calls:
                 problem_of(call.result(), 503)
         assert_recovers(client, job)

@@ -33,7 +33,14 @@ class Deployment(NamedTuple):
     stored: Callable[[], list[str]]
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres and a folder", "postgres and s3"])
+DEPLOYMENTS = ["sqlite", "postgres and s3", "postgres and a folder"]
+# For the long tests: the first two have each database and each store between them.
+on_each_database_and_store = pytest.mark.parametrize(
+    "deployment", DEPLOYMENTS[:2], indirect=True, scope="module"
+)
+
+
+@pytest.fixture(scope="module", params=DEPLOYMENTS)
 def deployment(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("store")
     settings = {"api_keys": "ann:a,bob:b,cyd:c", "storage_url": folder}
@@ -80,6 +87,7 @@ def deployment(request, tmp_path_factory):
         (KMEANS, 300, {"k": 3, "seed": 2**64 - 1, "metric": {"name": "l1", "weights": [1, 0, 2]}}),
     ],
 )
+@on_each_database_and_store
 def test_the_result_is_the_synchronous_reply(deployment, path, count, fields):
     data = random_data(count, moments=True, classes=[n % 3 for n in range(count)])
     body = {"data": as_json(data), **fields}
@@ -231,6 +239,7 @@ def test_deleting_a_data_set_does_not_break_an_accepted_job(deployment):
     problem_of(sender.post(f"/jobs{TREE}", json=body), 404)
 
 
+@on_each_database_and_store
 def test_100_jobs_from_20_clients_each_get_their_own_result(deployment):
     sender, reader, *_ = deployment
 

@@ -142,7 +142,7 @@ def test_an_unsafe_or_wrong_start_stops_with_one_line(arguments, settings, words
 
 
 def test_a_port_that_is_taken_stops_the_start_with_one_line(server):
-    (line,) = run_spanwise("serve", "--port", server.port, cold=True).stderr.splitlines()
+    (line,) = run_spanwise("serve", "--port", server.port).stderr.splitlines()
     assert "another --host or --port" in line
 
 
