@@ -45,8 +45,9 @@ def oils():
     return read_table(OILS)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server():
+    """For one file, since a start costs less than polling the queue for the rest of the run."""
     with Server() as running:
         yield running
         assert "Traceback" not in running.log
@@ -82,6 +83,6 @@ def postgres():
     yield from _running(Postgres)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def s3():
     yield from _running(SeaweedS3)

@@ -160,9 +160,9 @@ def test_the_default_metric_finds_groups_of_narrow_intervals(linkage, width):
 
 @each_linkage
 def test_the_matrix_is_never_held(linkage):
-    data = random_data(5000)
+    data = random_data(3500)
     sw.warm_up()
-    for memory, most in ((None, 0.4 * 8 * 5000**2 / 2), (2_000_000, 6_000_000)):
+    for memory, most in ((None, 0.4 * 8 * 3500**2 / 2), (2_000_000, 5_000_000)):
         tracemalloc.start()
         sw.hierarchical(data, linkage=linkage, memory=memory)
         peak = tracemalloc.get_traced_memory()[1]

@@ -19,6 +19,7 @@ from anyio.abc import UNIXSocketStream
 
 from spanwise_service.jobs import child
 from spanwise_service.jobs.processes import start_fork_server
+from spanwise_service.runtime import process_pool
 
 
 def fork_ahead(with_helper):
@@ -68,6 +69,7 @@ class _Helper:
         self._returncode = None
 
         def work():
+            process_pool.get_ready = lambda: None  # only Polars is lacking, and few tests need it
             sys.stdin = theirs.makefile()
             sys.stdout = SimpleNamespace(buffer=SimpleNamespace(write=theirs.sendall))
             to_process.process_worker()
