@@ -5,7 +5,7 @@ BIN := .venv/bin
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -p no:schemathesis \
 	--dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-deploy kernels lint papers bench compare soak openapi
+.PHONY: run test test-deploy kernels lint papers bench compare soak openapi reference
 
 papers bench compare: export SPANWISE_REFERENCE_DATA ?= ../shared/data
 
@@ -44,6 +44,10 @@ soak: .venv/.dev
 
 openapi: .venv/.run
 	$(BIN)/spanwise openapi > openapi.json
+
+reference: .venv/.dev
+	$(BIN)/python docs/make_reference.py
+	$(BIN)/python docs/make_pictures.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -147,11 +147,11 @@ def test_a_head_that_never_ends_loses_its_connection(hasty):
 
 
 def test_a_helper_that_hangs_is_killed_at_its_deadline():
-    with Server(helper_seconds=1) as server:
+    with Server(pool_seconds=1) as server:
         helper = server.helper()
         helper.suspend()
         refused = server.client.post("/datasets", files={"file": "x_min,x_max\n1,2"})
-        assert "HELPER_SECONDS" in problem_of(refused, 413)["detail"]
+        assert "POOL_SECONDS" in problem_of(refused, 413)["detail"]
         assert is_gone(helper)
 
 

@@ -121,7 +121,7 @@ class Call:
             while_connected(self.request, _POOL_GRACE_SECONDS),
             self.capacity.pool_places.turn(self.owner),
         ):
-            return await in_process_pool(self.settings.helper_seconds, function, *arguments)
+            return await in_process_pool(self.settings.pool_seconds, function, *arguments)
 
     async def compute_here_if_short(self, operation: Operation) -> Document:
         """The reply, computed on the event loop for as long as that delays nobody."""

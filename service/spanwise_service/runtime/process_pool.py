@@ -34,7 +34,7 @@ async def in_process_pool(
         raise RefusalError(
             "too_slow",
             f"Reading or drawing this was stopped at the limit of {seconds:g} s. Send less, or "
-            "raise SPANWISE_HELPER_SECONDS.",
+            "raise SPANWISE_POOL_SECONDS.",
         ) from None
     except BrokenWorkerProcess:
         raise RefusalError(

@@ -43,7 +43,7 @@ class Settings(BaseSettings):
     sync_slots: PositiveInt = 32
     sync_workers: PositiveInt = 4
     max_waiting: PositiveInt = 2000
-    helper_seconds: PositiveFloat = 600
+    pool_seconds: PositiveFloat = 600
     keep_alive_seconds: PositiveInt = 75
     root_path: str = ""
 
