@@ -106,7 +106,7 @@ def test_badly_shaped_data_name_the_field(client, data, field):
         ("cluster/hierarchical", {"k": 0}, "k", "at least 1"),
         ("cluster/hierarchical", {"k": True}, "k", "integer"),
         ("cluster/hierarchical", {"k": 1, "height": 1}, "height", "one of them"),
-        ("cluster/hierarchical", {"height": -1}, "height", "from 0"),
+        ("cluster/hierarchical", {"height": -1}, "height", "at least 0"),
         ("cluster/hierarchical", {"linkage": "median"}, "linkage", "'ward'"),
         ("cluster/kmeans", {}, "k", "missing"),
         ("cluster/kmeans", {"k": 10**30}, "k", "objects, 2"),

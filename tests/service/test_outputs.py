@@ -122,7 +122,7 @@ def test_names_stay_text_in_every_plot(client, query, texts):
 def test_what_cannot_be_drawn_or_fetched_says_why(client):
     job = finished(client, KMEANS, k=2)
     for query, words in (
-        ("kind=dendrogram", "needs a tree"),
+        ("kind=dendrogram", "has no dendrogram plot. Use one of: boxes"),
         ("x=c", "both"),
         ("x=c&y=d", "'<i>'"),
     ):
@@ -160,7 +160,7 @@ def test_tuning_gives_its_best_labels_and_a_plot_of_its_table(client):
     assert f"Chosen by dunn: k = {best.k}, α = {best.alpha:g}" in client.get(f"{job}/plot").text
     assert client.get(f"{job}/plot?kind=boxes").is_success
     problem = problem_of(client.get(f"{finished(client, TREE)}/plot?kind=tuning"))
-    assert "result of tuning" in problem["detail"]
+    assert "has no tuning plot" in problem["detail"]
 
 
 def test_a_two_stage_tree_stays_approximate_when_it_is_cut_again(client):

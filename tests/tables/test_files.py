@@ -276,14 +276,14 @@ def test_a_download_reads_back_as_the_same_data(
     data = sw.Intervals(lower, cells.upper, cells.mean, cells.std, **names)
     content = b"".join(export.WRITERS[format](dataset_table(data)))
     again = read_intervals(Source("a", content)).data
-    np.testing.assert_equal(vars(again), vars(data))
+    np.testing.assert_equal(again.to_arrays(), data.to_arrays())
 
 
 @pytest.mark.parametrize("names", [{}, {"ids": ["a", "b", "Total"], "features": "x"}])
 def test_a_download_gains_no_names_and_loses_no_row(names):
     data = sw.Intervals([[1], [1], [2]], [[2], [2], [4]], **names)
     again = read_intervals(Source("a", b"".join(export.to_csv(dataset_table(data))))).data
-    np.testing.assert_equal(vars(again), vars(data))
+    np.testing.assert_equal(again.to_arrays(), data.to_arrays())
 
 
 def test_anothers_means_are_not_taken_for_moments(saved):

@@ -89,10 +89,12 @@ async def _compute(kind: MethodType, service: Service, call: Call) -> Document:
         else:
             await call.on_thread(call.capacity.parsing, check)
         operation, reply = await call.compute(kind.path, prepare)
+    # Blocks come last, as in a job's result. No picture needs them.
+    blocks = {name: value for name, value in reply.items() if isinstance(value, Blocks)}
+    rest = {name: value for name, value in reply.items() if name not in blocks}
     if operation.plot_kind:
-        light = {name: value for name, value in reply.items() if not isinstance(value, Blocks)}
-        reply |= await call.in_process_pool(operation.picture_field, light)
-    return reply
+        rest |= await call.in_process_pool(operation.picture_field, rest)
+    return rest | blocks
 
 
 for each in METHODS.values():
