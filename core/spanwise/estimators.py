@@ -58,16 +58,17 @@ class _IntervalClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, X, reset=reset, skip_check_array=True)
             if reset:
                 self._pairs = []
-            return Intervals.from_frame(X)
+            return _from_interval_columns(X)
         columns = validate_data(self, X, reset=reset, dtype=np.float64)
+        pairs = _pairs_by_name(list(map(str, X.columns)) if is_frame(X) else [])
         if reset:
-            self._pairs = _pairs_by_name(list(map(str, X.columns)) if is_frame(X) else [])
-        return self._paired(columns)
+            self._pairs = pairs
+        return self._paired(columns, pairs or self._pairs)
 
-    def _paired(self, columns: Floats) -> Intervals:
-        """Pairs the `columns` as they were paired in `fit`, whether or not they have names now."""
-        if self._pairs:
-            features, lowers, uppers = zip(*self._pairs, strict=True)
+    def _paired(self, columns: Floats, pairs: list[Pair]) -> Intervals:
+        """The `columns` in those `pairs`, or without any as lower, upper, lower, upper."""
+        if pairs:
+            features, lowers, uppers = zip(*pairs, strict=True)
             distinct = features if len(set(features)) == len(features) else None
             return Intervals(columns[:, lowers], columns[:, uppers], features=distinct)
         if columns.shape[1] % 2:
@@ -80,6 +81,16 @@ class _IntervalClusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 def _holds_intervals(dtype: Any) -> bool:
     """Whether a column has pandas' intervals, also as the categories that `pd.cut` gives."""
     return "interval" in str(getattr(getattr(dtype, "categories", None), "dtype", dtype))
+
+
+def _from_interval_columns(frame: Any) -> Intervals:
+    """Each column is a feature and each row an object, whatever their names."""
+    import pandas as pd
+
+    columns = [pd.IntervalIndex(column) for _, column in frame.items()]
+    lower = np.column_stack([column.left for column in columns])
+    upper = np.column_stack([column.right for column in columns])
+    return Intervals(lower, upper, features=list(frame.columns))
 
 
 def _pairs_by_name(names: list[str]) -> list[Pair]:

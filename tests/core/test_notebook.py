@@ -185,11 +185,16 @@ def test_scikit_learn_can_split_intervals():
     assert search.best_params_ == {"n_clusters": 3}
 
 
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.filterwarnings("ignore:X .* feature names")
 def test_an_estimator_pairs_columns_as_it_did_in_fit_and_names_its_own_parameters():
     fitted = IntervalKMeans(3).fit(as_pairs())
     assert_array_equal(fitted.predict(as_pairs().to_numpy()), fitted.labels_)
     assert not hasattr(fitted.fit(DATA), "feature_names_in_")
+    assert_array_equal(fitted.predict(as_pairs()), fitted.labels_)
+    odd_names = as_intervals().set_axis(["id", "class", "name"], axis=1)
+    assert_array_equal(
+        fitted.fit(odd_names).cluster_centers_, clone(fitted).fit(DATA).cluster_centers_
+    )
     with pytest.raises(sw.InputError, match="but 'x', 'y' do not"):
         fitted.fit(as_pairs().assign(x=0, y=1))
     with pytest.raises(sw.InputError, match=r"^n_clusters: is more than"):
@@ -225,6 +230,10 @@ def test_a_series_is_matched_by_its_index():
     numbers = pd.Series(range(30), IDS)[::-1]
     data = sw.Intervals(LOWER, UPPER, keys={"n": numbers})
     assert data[numbers < 2].keys == {"n": ("0", "1")}
+    shuffled = sw.Intervals(pd.DataFrame(DATA.lower), DATA.upper)[::-1]
+    labels = sw.kmeans(shuffled, 3).to_frame()["label"]
+    for mask in (labels == 0, labels.sort_index() == 0):
+        assert_array_equal(shuffled[mask].bounds, DATA.bounds[29::-3])
     with pytest.raises(KeyError, match="No object has the id 'o30'"):
         data["o30"]
 
@@ -235,6 +244,12 @@ def test_columns_that_look_reordered_get_a_warning():
     assert data.warnings == ()
     assert "by position" in sw.Intervals(lower, upper.iloc[:, ::-1] + 1000).warnings[0]
     model, reordered = sw.kmeans(data, 3).model, [each[list("cab")] for each in (LOWER, UPPER)]
+    assert "by position" in sw.metric_warnings(data, other=sw.Intervals(*reordered))[0]
+    alike = (
+        LOWER.set_axis(["tmin", "tmax", "q5"], axis=1),
+        UPPER.set_axis(["tmin", "tmax", "q95"], axis=1),
+    )
+    assert sw.Intervals(*alike).warnings == ()
     assert "by position" in sw.assign(sw.Intervals(*reordered), model).warnings[0]
 
 
@@ -249,6 +264,9 @@ def test_a_saved_model_matches_features_as_before(client):
 def test_bins_are_intervals_and_other_objects_are_text():
     bins = pd.cut([1, 5, 9, np.nan], [0, 4, 10])
     frame = pd.DataFrame({"g": bins, "other": [object(), {1}, 1j, None], "z": [1j] * 4})
+    frame = frame.assign(large=[2**80, 1, 2, 3], sparse=pd.arrays.SparseArray([0, 0, 1, 0]))
+    ranges = frame.groupby("g", observed=True)["large"].agg(["min", "max"]).astype(float)
+    assert sw.Intervals.from_frame(ranges).ids == ("(0, 4]", "(4, 10]")
     data = sw.Intervals.from_frame(frame, missing="drop")
     assert data.bounds.tolist() == [[[0, 4]], [[4, 10]], [[4, 10]]]
     assert IntervalKMeans(2).fit_predict(frame[["g"]].dropna()).tolist() == [0, 1, 1]
@@ -264,8 +282,8 @@ def test_a_wrong_call_names_the_function():
 class _OnPoints:
     """scikit-learn's checks give columns in no pairs, so each stands for both of its bounds."""
 
-    def _paired(self, columns):
-        return super()._paired(np.repeat(columns, 2, axis=1))
+    def _paired(self, columns, pairs):
+        return super()._paired(np.repeat(columns, 2, axis=1), [])
 
 
 class KMeansOnPoints(_OnPoints, IntervalKMeans):

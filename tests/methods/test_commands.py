@@ -137,6 +137,7 @@ def test_a_saved_model_labels_records_that_have_gaps(command, tmp_path):
         (["cluster", "--k", 2, "--output", "a.json", "--save-model", "a.json"], "another output"),
         (["cluster", "--k", 2, "--method", "kmeans", "--output", "a.newick"], ".csv, .parquet"),
         (["cluster", "--k", 2, "--plot", "a.svg", "--x", "GRA"], "--y: is missing"),
+        (["tune", "--plot", "a.svg", "--x", "GRA", "--y", "z"], "--y: is not a feature"),
         (["tune", "--seed", 1], "--seed: is for method kmeans"),
         (["tune", "--ks", "2.5"], "--ks: cannot read '2.5'. Give whole numbers"),
         (["assign"], "--model: is missing"),

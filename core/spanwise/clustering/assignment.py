@@ -17,7 +17,7 @@ from spanwise.clustering.presenting import object_frame, summary
 from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.costs import SECONDS_PER_CALL, Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
-from spanwise.data.names import crossing_warnings, name_or_place
+from spanwise.data.names import name_or_place
 from spanwise.declaration import (
     BYTES_PER_NUMBER,
     Method,
@@ -261,8 +261,6 @@ def prototype_distances(data: Intervals, model: Model) -> Floats:
 
 def _warnings(data: Intervals, model: Model) -> list[str]:
     said = metric_warnings(model.prototypes, model.metric, _with_stand_ins(data, model))
-    if data.features != model.prototypes.features:
-        said += crossing_warnings(data.features, model.prototypes.features)
     if data.has_gaps:
         objects, features = np.nonzero(data.gaps)
         names = listed(

@@ -1,6 +1,5 @@
 """Reads the labels of pandas and Polars frames, without importing either library."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,12 +75,10 @@ def _as_names(labels: Any) -> list[str] | None:
     return ["_".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in listed]
 
 
-def mask_in_order_of(ids: Sequence[str], rows: Any) -> Any:
-    """Reorders `rows` to match the `ids`, if it is a pandas mask with those labels."""
-    if not hasattr(rows, "iloc") or is_frame(rows) or rows.dtype.kind != "b":
+def mask_in_order_of(index: Any, rows: Any) -> Any:
+    """Reorders `rows` to match a pandas `index`, if it is a mask with the same labels."""
+    if is_frame(rows) or rows.dtype.kind != "b" or rows.index.equals(index):
         return rows
-    labels = _as_names(rows.index) or list(map(str, range(len(rows))))
-    if not _are_same_labels(labels, list(ids)):
+    if not _are_same_labels(list(rows.index), list(index)):
         return rows
-    places = {label: place for place, label in enumerate(labels)}
-    return rows.to_numpy(bool)[[places[name] for name in ids]]
+    return rows.to_numpy(bool)[rows.index.get_indexer(index)]

@@ -32,6 +32,7 @@ from spanwise.errors import (
     InputError,
     check_choice,
     check_list,
+    counted,
     invalid_data,
     quoted,
 )
@@ -247,7 +248,7 @@ class Intervals:
         if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:
             rows = rows[0]  # as scikit-learn selects
         if hasattr(rows, "iloc"):
-            rows = mask_in_order_of(self.ids_or_places, rows)
+            rows = mask_in_order_of(self.pandas_index(), rows)
         places = places_of_rows(rows, self.ids, len(self))
         if not len(places):
             raise invalid_data("rows", "select no object. Give at least one.")
@@ -260,7 +261,8 @@ class Intervals:
         return np.array(self.bounds, dtype, copy=copy)
 
     def __repr__(self) -> str:
-        return f"<Intervals: {self.n_objects} objects x {self.n_features} features>"
+        warnings = f", {counted(len(self.warnings), 'warning')}" if self.warnings else ""
+        return f"<Intervals: {self.n_objects} objects x {self.n_features} features{warnings}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: part for name, part in vars(self).items() if name != "bound_extrema"}

@@ -1,8 +1,8 @@
 """The names of objects and features: reading them, and finding rows and columns by them."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from os.path import commonprefix
 from typing import Any, cast
 
 import numpy as np
@@ -14,7 +14,6 @@ Names = Iterable[object] | None
 Keys = Mapping[str, Iterable[object]] | None
 
 _NOT_NAMES = (type(None), list, dict)
-_NOT_OF_THE_STEM = re.compile(r"(min|max)(imum)?|lower|upper|low|high|[\W_]")
 
 
 def read_names(field: str, names: Names) -> tuple[str, ...] | None:
@@ -77,14 +76,21 @@ def agree_on_places(features: Sequence[str], others: Sequence[str]) -> bool:
 
 def crossing_warnings(features: Sequence[str] | None, others: Sequence[str] | None) -> list[str]:
     """Warns if two lists of names are matched by position, though they look reordered."""
-    stems = [_NOT_OF_THE_STEM.sub("", name.casefold()) for name in features or ()]
-    other_stems = [_NOT_OF_THE_STEM.sub("", name.casefold()) for name in others or ()]
-    if stems == other_stems or agree_on_places(stems, other_stems):
+    if not features or not others or agree_on_places(_stems(features), _stems(others)):
         return []
     return [
-        f"The columns {listed(features or ())} were matched with {listed(others or ())} by "
+        f"The columns {listed(features)} were matched with {listed(others)} by "
         "position, as their names differ. If their order differs too, give them the same names."
     ]
+
+
+def _stems(names: Sequence[str]) -> list[str]:
+    """The `names` in lower case, without the start and the end that they share, such as `_min`."""
+    stems = [name.casefold() for name in names]
+    start = len(commonprefix(stems))  # noqa: RUF071
+    reversed_stems = [stem[start:][::-1] for stem in stems]
+    end = len(commonprefix(reversed_stems))  # noqa: RUF071
+    return [stem[end:][::-1] for stem in reversed_stems]
 
 
 def order_of_features(features: Sequence[str], wanted: Sequence[str]) -> list[int]:

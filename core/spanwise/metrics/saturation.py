@@ -9,6 +9,7 @@ import numpy as np
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.compilation import kernel
 from spanwise.data.intervals import Intervals
+from spanwise.data.names import crossing_warnings
 from spanwise.errors import MAX_FAULTS
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.prepared import check_other
@@ -43,7 +44,13 @@ def metric_warnings(
         >>> sw.metric_warnings(points, "hausdorff")
         []
     """
-    metric = check_metric(data, metric)
+    said = _saturation_warnings(data, check_metric(data, metric), other)
+    if other is not None and set(other.features or ()) != set(data.features or ()):
+        said += crossing_warnings(other.features, data.features)
+    return said
+
+
+def _saturation_warnings(data: Intervals, metric: Metric, other: Intervals | None) -> list[str]:
     if metric.alpha is None or metric.alpha == 1:
         return []
     partners = data if other is None else check_other(data, other, metric)

@@ -60,6 +60,7 @@ def assign_roles(
     features = pairs_of_numbers(table, free)
     free = _without(free, features)
     named = {_named(free, ID_NAMES), _named(free, _CLASS_NAMES)}  # such as the class 18-25
+    named |= set(table.labels)
     joined = [at for at in free if _holds_intervals(table, at) and at not in named]
     features += [Pair(table.title(at), at, at) for at in joined]
     free = _without(free, features)

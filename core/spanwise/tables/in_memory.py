@@ -49,6 +49,9 @@ def _with_plain_columns(frame: Any) -> Any:
         uses[name] += 1
         frame.isetitem(place, _of_one_type(frame.iloc[:, place]))
     frame.columns = names
+    levels = [frame.index.get_level_values(at) for at in range(frame.index.nlevels)]
+    if any(map(_is_of_intervals, levels)):  # they name objects there
+        frame = frame.set_index([each.astype(str) for each in levels])
     return frame
 
 
@@ -56,11 +59,21 @@ def _of_one_type(column: Any) -> Any:
     """A pandas column as Parquet can hold it: `pd.cut`'s bins as intervals, and objects as text."""
     import pandas as pd
 
+    if isinstance(column.dtype, pd.SparseDtype):
+        return column.sparse.to_dense()
+    if _is_of_intervals(column):
+        return pd.Series(pd.IntervalIndex(column), column.index)
     values = column.cat.categories if column.dtype == "category" else column
     kind = pd.api.types.infer_dtype(values)
-    if kind == "interval" and not isinstance(column.dtype, pd.IntervalDtype):
-        return pd.Series(pd.arrays.IntervalArray(column.astype(object)), column.index)
-    has_mixed_types = values.dtype == object and len(set(map(type, values.dropna()))) > 1
-    if has_mixed_types or kind in ("mixed", "complex", "unknown-array"):
+    is_unusual = values.dtype == object and (
+        kind in ("integer", "mixed", "unknown-array") or len(set(map(type, values.dropna()))) > 1
+    )
+    if is_unusual or kind == "complex":
         return column.astype(object).map(str, na_action="ignore").astype("string")
     return column
+
+
+def _is_of_intervals(values: Any) -> bool:
+    import pandas as pd
+
+    return bool(pd.api.types.infer_dtype(getattr(values.dtype, "categories", values)) == "interval")

@@ -84,4 +84,6 @@ def _read_model(name: str, path: Path) -> Any:
     for field in ("best", "model"):
         if isinstance(content, dict) and field in content:
             content = content[field]
+    if content is None:
+        raise invalid_parameter(name, "holds a tree with no cut, and so no model. Give it a --k.")
     return content

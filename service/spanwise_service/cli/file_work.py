@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 import spanwise as sw
-from spanwise.errors import check_choice, invalid_parameter, listed, quoted
+from spanwise.errors import Fault, check_choice, invalid_parameter, listed, quoted
 from spanwise.file_options import FileOptions, IntervalOptions, RecordOptions
 from spanwise.methods import (
     CLUSTERING_METHODS,
@@ -54,7 +54,11 @@ def run_on_files(method: MethodType, given: Given) -> None:
     with _plain_errors():
         _check_before_reading(method, given)
         options = options_as_json(method, given)
-        operation = Operation.from_json(method, options, _read_sets(method, given))
+        operation = _checked(method, options, _read_sets(method, given))
+        features = operation.method.data.features
+        for name, feature in _pick(given, "x", "y").items():
+            if features and feature not in features:
+                raise invalid_parameter(name, f"is not a feature. Use one of: {listed(features)}.")
         format = _format_of(given.get("output"))
         if format != "json" and not operation.method.offers(format):
             raise invalid_parameter("output", f"this result has no {format}. Use csv or parquet.")
@@ -66,9 +70,22 @@ def run_on_files(method: MethodType, given: Given) -> None:
         said = {warning for data in operation.sets.values() for warning in data.warnings}
         _say(*method.findings(reply), *(each for each in reply["warnings"] if each not in said))
         if "plot" in given:
-            features = list(_pick(given, "x", "y").values())
+            axes = list(_pick(given, "x", "y").values())
             kind, ending = given.get("plot_kind"), _format_of(given["plot"])
-            given["plot"].write_bytes(operation.draw(reply, kind, ending, features))
+            given["plot"].write_bytes(operation.draw(reply, kind, ending, axes))
+
+
+def _checked(method: MethodType, options: Given, sets: dict[str, sw.Intervals]) -> Operation:
+    """The operation. A fault in an option is named by its flag."""
+    flags = {each.name: flag_of(each) for each in method.options_type.offered()}
+    try:
+        return Operation.from_json(method, options, sets)
+    except sw.InputError as error:
+        faults = []
+        for field, message in error.faults:
+            name, bracket, rest = field.partition("[")
+            faults.append(Fault(flags.get(name, name) + bracket + rest, message))
+        raise sw.InputError(error.code, faults) from None
 
 
 def aggregate_files(given: Given) -> None:

@@ -91,7 +91,9 @@ class TuneOptions(MethodOptions):
             if name in _untuned_options():
                 raise invalid_parameter(name, "is what tuning chooses. Give ks, or leave it out.")
         given = {name: value for name, value in keywords.items() if value is not None}
-        return cls(*arguments, **own, method_options=given)
+        options = cls(*arguments, **own)
+        options.method_options = given
+        return options
 
 
 def _untuned_options() -> set[str]:
