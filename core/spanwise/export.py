@@ -88,11 +88,12 @@ def neighbor_table(
 
 def merge_table(ids: Names, merges: Floats) -> Iterator[pl.DataFrame]:
     """The linkage matrix, or some rows of it, with the id of each side that is a single object."""
-    names = pl.Series(ids, dtype=pl.String)
+    names = pl.Series(ids, dtype=pl.String).extend_constant(None, 1)  # a cluster has no id
     left, right, size = merges[:, [0, 1, 3]].astype(np.int64).T
     columns = {"left": left, "right": right, "height": merges[:, 2], "size": size}
     leaves = {
-        f"{side}_id": names.gather(columns[side], null_on_oob=True) for side in ("left", "right")
+        f"{side}_id": names.gather(np.minimum(columns[side], len(ids)))
+        for side in ("left", "right")
     }
     yield pl.DataFrame(columns | leaves)
 

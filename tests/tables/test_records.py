@@ -6,12 +6,15 @@ from datetime import time, timedelta
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
 import spanwise as sw
 from spanwise.tables import Source, aggregate, read_intervals
 from tests.tables.saving import as_parquet, as_text, as_workbook
+
+UUIDS = [uuid.UUID(int=n) for n in (1, 2)]
 
 
 def weather(step="7h"):
@@ -473,7 +476,10 @@ def test_different_keys_never_give_one_id(saved):
     ("keys", "ids"),
     [
         ([b"Oslo", b"\xff\x00", b"0xff00"], ["Oslo", "0xff00", "0x307866663030"]),
-        ([uuid.UUID(int=n) for n in (1, 2)], [str(uuid.UUID(int=n)) for n in (1, 2)]),
+        (
+            pd.arrays.ArrowExtensionArray(pa.array([key.bytes for key in UUIDS], pa.uuid())),
+            list(map(str, UUIDS)),
+        ),
         (pd.period_range("2020-01", periods=2, freq="M"), ["2020-01", "2020-02"]),
         ([timedelta(hours=1), timedelta(days=1)], ["0 days 01:00:00", "1 days 00:00:00"]),
         ([["a", "b"], ["a"]], ["['a', 'b']", "['a']"]),

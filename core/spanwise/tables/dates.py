@@ -214,7 +214,7 @@ def _with_centuries(days: pl.Series) -> pl.Series:
         pattern = rf"({before})(\d\d)({after})"
         short = pl.first().str.extract(pattern, 2).cast(pl.Int32)
         year = this_year - (this_year - short) % 100
-        written_out = pl.first().str.replace(pattern, pl.format("${{1}}{}${{3}}", year))
+        written_out = pl.first().str.replace(pattern, "${1}" + year.cast(pl.String) + "${3}")
         is_short = short.is_not_null() & ~pl.first().str.contains(r"\d{4}")
         text = pl.when(is_short).then(written_out).otherwise(text)
     is_plausible = pl.first().str.contains(r"\d") & (pl.first().str.len_chars() < 60)

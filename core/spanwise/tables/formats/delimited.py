@@ -202,7 +202,7 @@ class Delimited:
 def _texts(column: pl.Series) -> pl.Series:
     """The texts that a column holds, if any, and of categories each only once."""
     if isinstance(column.dtype, pl.Categorical):
-        return column.dtype.categories.to_series()
+        return column.gather(column.to_physical().arg_unique()).cast(pl.String)
     return column if column.dtype == pl.String else pl.Series(dtype=pl.String)
 
 
