@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := .venv/oldest
 # Without cached bytecode, each process that the tests start would compile the source. There are
 # more test processes than cores, since the fault tests mostly wait.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -p no:schemathesis \
 	--dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-deploy kernels lint papers bench compare soak openapi reference
+.PHONY: run test test-oldest test-deploy kernels lint papers bench compare soak openapi reference
 
 papers bench compare: export SPANWISE_REFERENCE_DATA ?= ../shared/data
 
@@ -14,6 +15,10 @@ run: .venv/.run
 
 test: kernels
 	$(PYTEST) --numprocesses 5 --ignore tests/deploy $(ARGS)
+
+# With kernels of its own, since each version of Numba would overwrite those of the other.
+test-oldest: $(OLDEST)/.ready
+	NUMBA_CACHE_DIR="$(CURDIR)/$(OLDEST)/kernels" $(MAKE) test BIN=$(OLDEST)/bin --old-file .venv/.dev
 
 # These install, build and drive other programs, and compile the kernels twice more.
 test-deploy: kernels
@@ -59,3 +64,13 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@ .venv/.run
+
+# Installs the pins, and then takes each direct dependency down to its floor.
+$(OLDEST)/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet --constraint constraints.txt uv
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --constraint constraints.txt --editable '.[dev]'
+	$(OLDEST)/bin/uv pip compile --quiet --python $(OLDEST) pyproject.toml --extra sklearn \
+		--resolution lowest-direct --no-deps --no-strip-extras --output-file $(OLDEST)/floors.txt
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --requirement $(OLDEST)/floors.txt
+	touch $@

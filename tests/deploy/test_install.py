@@ -6,14 +6,15 @@ import re
 import shutil
 import subprocess
 import sys
-from importlib.metadata import distributions, requires, version
+import tomllib
+from importlib.metadata import distributions
 from pathlib import Path
 
 import httpx
 import pytest
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.version import Version
+from packaging.utils import canonicalize_name
 
 from tests.jobs.calls import TINY, result, submit
 from tests.live import ROOT, Process, Server, environment, free_port, needs
@@ -171,11 +172,14 @@ def test_it_runs_where_neither_site_packages_nor_a_home_can_be_written(image):
         run("chmod", "-R", "u+w", *locked)
 
 
-def test_the_tests_run_on_the_lowest_versions_that_are_declared():
-    for requirement in map(Requirement, requires("spanwise")):
-        if requirement.marker is None or requirement.marker.evaluate({"extra": ""}):
-            (lowest,) = (each.version for each in requirement.specifier if each.operator == ">=")
-            assert Version(version(requirement.name)) == Version(lowest), requirement
+def test_each_dependency_has_a_floor_and_a_pin_at_or_above_it():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    pins = re.findall(r"^(\S+)==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE)
+    pinned = {canonicalize_name(name): version for name, version in pins}
+    declared = project["dependencies"] + project["optional-dependencies"]["sklearn"]
+    for requirement in map(Requirement, declared):
+        assert ">=" in {each.operator for each in requirement.specifier}, requirement
+        assert pinned[canonicalize_name(requirement.name)] in requirement.specifier, requirement
 
 
 @pytest.mark.parametrize("python", ["3.11.0", "3.11.2", "3.12.0", "3.13.0"])
