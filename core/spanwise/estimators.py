@@ -124,6 +124,7 @@ class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Interva
         fuzziness: As for `kmeans`.
         n_init: As for `kmeans`.
         max_iter: As for `kmeans`.
+        tol: As for `kmeans`.
         random_state: The seed, a `RandomState`, or None for NumPy's own.
 
     Attributes:
@@ -149,10 +150,11 @@ class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Interva
         fuzziness: float | None = None,
         n_init: int = _KMEANS.n_init,
         max_iter: int = _KMEANS.max_iter,
+        tol: float | None = None,
         random_state: Any = _KMEANS.seed,
     ) -> None:
         self.n_clusters, self.metric, self.prototype = n_clusters, metric, prototype
-        self.adaptive, self.fuzziness = adaptive, fuzziness
+        self.adaptive, self.fuzziness, self.tol = adaptive, fuzziness, tol
         self.n_init, self.max_iter, self.random_state = n_init, max_iter, random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -46,7 +46,8 @@ TOO_SLOW = [
     ("measuring", "hierarchical", {}, (5000, 1000), (25_000, 1000)),
     ("spanning", "hierarchical", {"linkage": "single"}, (40_000, 12), (150_000, 12)),
     ("grouping", "hierarchical", {"strategy": "two_stage"}, (100_000, 100), (2_000_000, 100)),
-    ("iterations", "kmeans", {"k": 20}, (20_000, 12), (500_000, 12)),
+    ("sampled", "kmeans", {"k": 20}, (2_000_000, 12), (20_000_000, 12)),
+    ("iterations", "kmeans", {"k": 20, "tol": 0}, (20_000, 12), (500_000, 12)),
     ("seeding", "kmeans", {"k": 9000, **ONE_RUN}, (20_000, 12), (500_000, 12)),
     ("fuzzy", "kmeans", {"k": 20, "fuzziness": 1.5, **L2}, (10_000, 12), (200_000, 12)),
     ("swapping", "kmeans", {"k": 2, "n_init": 2000, **P}, (500, 1), (4000, 1)),
@@ -55,7 +56,7 @@ TOO_SLOW = [
     ("memberships", "assign", model(1000, fuzziness=2), (100_000, 12), (2_000_000, 12)),
     ("alphas", "tune", P, (5000, 1), (40_000, 1)),
     ("scores", "tune", {"ks": range(2, 202), **L2}, (2000, 10), (2000, 300)),
-    ("tuned runs", "tune", {"method": "kmeans"}, (10_000, 12), (200_000, 12)),
+    ("tuned runs", "tune", {"method": "kmeans", "tol": 0}, (10_000, 12), (200_000, 12)),
     ("exact index", "tune", {"method": "kmeans", "by": "dunn", **ONE_RUN}, (9000, 1), (90_000, 1)),
     (
         "trials",

@@ -11,7 +11,7 @@ from spanwise._engine.intrinsics import lesser
 from spanwise._engine.reductions import total, weighted_deviation
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.clustering.kmeans.adaptive import Adaptation, Weights
-from spanwise.clustering.kmeans.runs import RunResult, share_done
+from spanwise.clustering.kmeans.runs import RunResult, Stopping, share_done
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.metrics.prepared import PreparedData
@@ -39,7 +39,7 @@ def iterate(
     prototypes: Floats,
     fuzziness: float,
     adaptive: Adaptation | None,
-    max_iter: int,
+    stopping: Stopping,
     progress: Progress,
 ) -> list[RunResult]:
     """Runs fuzzy c-means from each set of `prototypes`, runs x k x p x 2, moving them in place."""
@@ -58,13 +58,13 @@ def iterate(
         _add_up(compiled, blocks, len(prepared), prototypes, weights.rows, fuzziness, pieces, sums)
 
     terms = len(prepared) * k * prepared.pair_cost * distances_per_pair(fuzziness, weights.adapts)
-    for iteration in range(max_iter + 1):
+    for iteration in range(stopping.max_iter + 1):
         report = paused_at(progress, share_done(len(active), runs, iteration))
         in_parallel(work, len(active) * parts, len(active) * terms, report)
         totals = sums.sum(axis=1)
         criteria = totals[..., _CRITERION].sum(axis=1)
-        settled = criteria >= before * (1 - _TOLERANCE)
-        for run in active[settled[active] | (iteration == max_iter)]:
+        settled = criteria >= before * (1 - (stopping.tol or _TOLERANCE))
+        for run in active[settled[active] | (iteration == stopping.max_iter)]:
             factors = weights.factors(run)
             weighted = prepared if factors is None else prepared.weighted(factors)
             labels, _ = nearest_prototypes(weighted, prototypes[run], report)

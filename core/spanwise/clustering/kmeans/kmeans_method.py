@@ -14,8 +14,8 @@ from spanwise._engine.threads import Progress, get_threads, no_progress
 from spanwise.clustering.clustering_method import ClusteringMethod, PartitionReply, describing_cost
 from spanwise.clustering.kmeans import pam
 from spanwise.clustering.kmeans.fuzzy import distances_per_pair, memberships
-from spanwise.clustering.kmeans.restarts import KMeansOptions, Restarts, check_kmeans
-from spanwise.clustering.kmeans.runs import STOP_REASONS, RunResult
+from spanwise.clustering.kmeans.restarts import SEEDED_ON_ALL, KMeansOptions, Restarts, check_kmeans
+from spanwise.clustering.kmeans.runs import STOP_REASONS, WITHIN_TOL, RunResult
 from spanwise.clustering.partition import Partition
 from spanwise.clustering.presenting import object_frame
 from spanwise.clustering.prototypes import Prototypes
@@ -38,6 +38,7 @@ _SECONDS_PER_ITERATION = 10e-6  # of one run, however small
 _SECONDS_PER_MEDOID = 50e-6  # to search for it, however small
 # Clustered data need ten iterations or so, and pure noise hundreds. Pooled runs rarely settle.
 _LIKELY_ITERATIONS = 60
+_LIKELY_ITERATIONS_TO_TOL = 20
 _LIKELY_PASSES = 3  # of FasterPAM. The search for better medoids that may follow takes fewer
 _SHARE_MEASURED = 0.4  # of the objects in an iteration, where Hamerly's bounds spare the rest
 
@@ -82,7 +83,7 @@ class KMeans(Partition):
             best.criterion, prepared.metric.power * prepared.normalisation.unit
         )
         self.iterations = best.iterations
-        self.stop_reason = best.stop_reason
+        self.stop_reason = "converged" if best.stop_reason == WITHIN_TOL else best.stop_reason
         self.medoids = self._found.medoids
         self.feature_weights = None if best.factors is None else best.factors[self._order]
 
@@ -202,6 +203,9 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
         cost = cost.then(describing_cost(data, metric, k))
         labelling = pairs_cost(data, metric, count * (k + 4))
         seeding_passes = candidate_count(k) if options.init is None else 0
+        sample = options.sample_size(count, metric)
+        if sample < count:
+            return cost.then(self._sampling_cost(labelling, sample / count))
         cost = cost.then(labelling, options.runs * (1 + seeding_passes))
         if options.fuzziness is not None:
             passes = options.runs * distances_per_pair(options.fuzziness, bool(options.adaptive))
@@ -209,20 +213,29 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
             return cost.then(Cost(0, 8 * count * k))
         if options.rule(metric) == MEDOID:
             return cost.then(self._swapping_cost())
-        return cost.then(self._iterating_cost(labelling))
+        likely = min(count**0.5, count / k, _LIKELY_ITERATIONS)
+        if options.rule(metric) == POOLED:
+            likely = count / 4
+        iterations = 1 if k == 1 else min(options.max_iter, likely)
+        return cost.then(self._iteration_cost(labelling), options.runs * iterations)
 
-    def _iterating_cost(self, labelling: Cost) -> Cost:
-        """The cost of Lloyd's iterations, where `labelling` is that of measuring every object."""
+    def _sampling_cost(self, labelling: Cost, share: float) -> Cost:
+        """The cost of restarts on that `share` of the objects, and of finishing the best on all."""
+        options, seeding_passes = self.options, candidate_count(self.options.k)
+        seeded = min(options.runs, SEEDED_ON_ALL) + options.runs * share
+        cost = Cost().then(labelling, seeded * seeding_passes + options.runs + 1)
+        iterations = 1 if options.k == 1 else min(options.max_iter, _LIKELY_ITERATIONS_TO_TOL)
+        return cost.then(self._iteration_cost(labelling), (1 + options.runs * share) * iterations)
+
+    def _iteration_cost(self, labelling: Cost) -> Cost:
+        """The cost of one of Lloyd's iterations. `labelling` is that of measuring every object."""
         options, count, features = self.options, len(self.data), self.data.n_features
         k, rule = options.k, options.rule(self.metric)
-        likely = count / 4 if rule == POOLED else min(count**0.5, count / k, _LIKELY_ITERATIONS)
-        iterations = 1 if k == 1 else min(options.max_iter, likely)
         terms_per_cell = TERMS_PER_CELL[rule] + (30 if options.adaptive else 0)
         updating = terms_cost(count * (features * terms_per_cell + 50))
         share_measured = 1 if options.adaptive or rule == POOLED else _SHARE_MEASURED
         placing = Cost(k * features * SECONDS_PER_CELL / get_threads() + _SECONDS_PER_ITERATION)
-        iteration = updating.then(labelling, share_measured).then(placing)
-        return Cost().then(iteration, options.runs * iterations)
+        return updating.then(labelling, share_measured).then(placing)
 
     def _swapping_cost(self) -> Cost:
         """The cost of FasterPAM, and of the search for better medoids that may follow it."""

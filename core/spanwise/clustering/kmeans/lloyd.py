@@ -10,7 +10,13 @@ from spanwise._engine.groups import Groups, group
 from spanwise._engine.threads import Progress, get_threads, in_parallel, paused_at
 from spanwise.clustering.kmeans import lloyd_kernels
 from spanwise.clustering.kmeans.adaptive import Adaptation, Weights
-from spanwise.clustering.kmeans.runs import RunResult, share_done, too_few_distinct
+from spanwise.clustering.kmeans.runs import (
+    WITHIN_TOL,
+    RunResult,
+    Stopping,
+    share_done,
+    too_few_distinct,
+)
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
 from spanwise.clustering.prototypes.closest import nearest_prototypes
@@ -33,21 +39,25 @@ class _History:
         first = self._visits.setdefault(blake2b(state).digest(), len(self._criteria) - 1)
         return first < len(self._criteria) - 1 and criterion <= min(self._criteria[first:])
 
+    def last_change(self) -> float:
+        """Returns by how much the last iteration changed J."""
+        return abs(self._criteria[-1] - self._criteria[-2]) if len(self._criteria) > 1 else np.inf
+
 
 def iterate(
     prepared: PreparedData,
-    starts: Ints,
+    starts: Prototypes,
     rule: int,
     adaptive: Adaptation | None,
-    max_iter: int,
+    stopping: Stopping,
     progress: Progress,
 ) -> list[RunResult]:
-    """Runs k-means from each row of `starts`, which names k objects.
+    """Runs k-means from each set of `starts`, whose first axis is the run.
 
     `rule` says how prototypes are placed: a `PrototypeRule`, `POOLED` or `MEDOID`.
     """
     state = LloydState(prepared, starts, rule, adaptive)
-    runs = len(starts)
+    runs = len(starts.cells)
     histories = {run: _History() for run in range(runs)}
     results: dict[int, RunResult] = {}
     iteration = 0
@@ -57,12 +67,14 @@ def iterate(
         moving = state.moving()
         for run in list(histories):
             # Under any other rule J never rises, so the states of a cycle are all as good.
-            criterion = state.criterion(run, report) if rule == POOLED else 0
+            criterion = state.criterion(run, report) if rule == POOLED or stopping.tol else 0
             if not moving[run]:
                 reason = "converged"
             elif histories[run].is_best_of_a_cycle(state.fingerprint(run), criterion):
                 reason = "cycle"
-            elif iteration == max_iter:
+            elif histories[run].last_change() < stopping.tol * criterion:
+                reason = WITHIN_TOL
+            elif iteration == stopping.max_iter:
                 reason = "max_iter"
             else:
                 continue
@@ -83,25 +95,27 @@ class LloydState:
     """The labels, prototypes and weights of several runs. It takes the arguments of `iterate`."""
 
     def __init__(
-        self, prepared: PreparedData, starts: Ints, rule: int, adaptive: Adaptation | None
+        self, prepared: PreparedData, starts: Prototypes, rule: int, adaptive: Adaptation | None
     ) -> None:
-        runs, k = starts.shape
+        runs, k = starts.cells.shape[:2]
         count = len(prepared)
         self._prepared, self._rule, self._k = prepared, rule, k
         self._weights = Weights(prepared, runs, k, adaptive)
-        self._medoids = starts.copy()
+        self._medoids = np.zeros((runs, k), np.int64)
+        if starts.medoids is not None:
+            self._medoids[:] = starts.medoids
         self._feature_sums = np.zeros((runs, k, prepared.data.n_features if adaptive else 0))
         bounded = (
             prepared.metric.definition.obeys_triangle and not adaptive and count > _WORTH_BOUNDS
         )
         # The prototypes as of the last labelling, where Hamerly's bounds are used.
-        self._previous = prepared.cells[starts] if bounded else None
+        self._previous = starts.cells.copy() if bounded else None
         by_running_sums = rule == PrototypeRule.MEANS and not adaptive
         self._running_sums = (
             lloyd_kernels.new_running_sums(runs, k, prepared.cells) if by_running_sums else None
         )
         self._batch = lloyd_kernels.Batch(
-            prototypes=prepared.cells[starts],
+            prototypes=starts.cells.copy(),
             weight_rows=self._weights.rows,
             labels=np.zeros((runs, count), np.int64),
             hamerly_bounds=np.zeros((runs, count)),

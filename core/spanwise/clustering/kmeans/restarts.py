@@ -1,6 +1,6 @@
 """The options of k-means, and its restarts, each by the iteration that they call for."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
@@ -11,8 +11,10 @@ from spanwise._engine.threads import Progress, paused_at, stage, stages
 from spanwise.clustering.kmeans import fuzzy, lloyd, pam
 from spanwise.clustering.kmeans.adaptive import ADAPTIVE, Adaptation, balanced_factors
 from spanwise.clustering.kmeans.fuzzy import MOST_FUZZINESS
-from spanwise.clustering.kmeans.runs import RunResult, too_few_distinct
+from spanwise.clustering.kmeans.runs import RunResult, Stopping, too_few_distinct
+from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.centres import MEDOID, POOLED
+from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.clustering.prototypes.seeding import choose_starts
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import MethodOptions, metric_option
@@ -30,6 +32,10 @@ Prototype = Annotated[str, Choices("Prototype", ("optimal", "pooled", "medoid"))
 Adaptive = Annotated[str, Choices("Adaptive", ADAPTIVE)]
 
 _MOST_REPEATS = 1_000_000
+_DEFAULT_TOL = 1e-4
+_SAMPLE, _SAMPLE_PER_CLUSTER, _WORTH_SAMPLING = 4096, 200, 2
+_SAMPLE_TOL = 1e-3  # a sample's J is no surer than this
+SEEDED_ON_ALL = 2  # of the restarts, so that a small far group is found though no sample has it
 # Restarts that run in step are limited to about this many bytes, and to this many.
 _BATCH_BYTES = 2**28
 _BATCH_RUNS = 32
@@ -61,6 +67,12 @@ class KMeansOptions(MethodOptions):
     init: Sequence[int] | None = option(
         "k object indices to start from, for a single run.", least=0
     )
+    tol: float | None = option(
+        "Stop once an iteration lowers J by less than this share. Large data are then restarted on "
+        f"a sample. Default {_DEFAULT_TOL} for those, and otherwise 0: until no object moves.",
+        least=0,
+        most=1,
+    )
 
     @property
     def runs(self) -> int:
@@ -72,6 +84,14 @@ class KMeansOptions(MethodOptions):
         if self.prototype == "medoid" or metric.centre is None:
             return MEDOID
         return POOLED if self.prototype == "pooled" else int(metric.centre)
+
+    def sample_size(self, count: int, metric: Metric) -> int:
+        """On how many of `count` objects Lloyd's restarts run, before the best goes on to all."""
+        size = max(_SAMPLE, _SAMPLE_PER_CLUSTER * self.k)
+        is_plain = self.adaptive is None and self.fuzziness is None and self.rule(metric) < POOLED
+        if is_plain and self.init is None and self.tol != 0 and count > _WORTH_SAMPLING * size:
+            return size
+        return count
 
     def run_bytes(self, data: Intervals) -> int:
         """The memory that one restart on `data` takes."""
@@ -151,10 +171,9 @@ class Restarts:
 
     def __init__(self, prepared: PreparedData, options: KMeansOptions, progress: Progress) -> None:
         self._prepared, self._options, self._progress = prepared, options, progress
-        self._rule, self._random = (
-            options.rule(prepared.metric),
-            np.random.default_rng(options.seed),
-        )
+        self._rule = options.rule(prepared.metric)
+        self._random = np.random.default_rng(options.seed)
+        self._stopping = Stopping(options.max_iter, options.tol or 0)
         self._adaptation, self._initial = None, prepared
         if options.adaptive:
             first = np.ones((1, prepared.data.n_features))
@@ -165,76 +184,116 @@ class Restarts:
 
     def best_run(self) -> RunResult:
         """The run with the least criterion."""
-        count, progress = len(self._prepared), self._progress
-        if self._rule != MEDOID or pam.sample_size(count, self._options.k) == count:
-            return self._best(self._run, progress)
-        medoids = self._best(self._on_samples, stage(progress, 0, 0.5)).prototypes.medoids
-        assert medoids is not None
-        # The whole data set holds better medoids than any sample.
-        return self._run_lloyd(medoids[None], stage(progress, 0.5, 1))[0]
+        prepared, options, progress = self._prepared, self._options, self._progress
+        count, first_half = len(prepared), stage(progress, 0, 0.5)
+        if options.sample_size(count, prepared.metric) < count:
+            best = self._best(self._lloyd_on_a_sample(first_half)).prototypes
+            stopping = Stopping(options.max_iter, options.tol or _DEFAULT_TOL)
+        elif self._rule == MEDOID and pam.sample_size(count, options.k) < count:
+            best = self._best(self._in_batches(self._swap_on_samples, first_half)).prototypes
+            stopping = self._stopping
+        else:
+            return self._best(self._in_batches(self._run, progress))
+        # The whole data set has better prototypes than any sample.
+        starts = Prototypes(best.cells[None], None if best.medoids is None else best.medoids[None])
+        finishing = stage(progress, 0.5, 1)
+        return lloyd.iterate(prepared, starts, self._rule, self._adaptation, stopping, finishing)[0]
 
-    def _best(
-        self, run: Callable[[Ints, Progress], list[RunResult]], progress: Progress
-    ) -> RunResult:
+    def _best(self, results: Iterable[RunResult]) -> RunResult:
         best, best_is_flawed = None, True
-        for starts, report in self._batches(progress):
-            for result in run(starts, report):
-                # A lone member's cluster adds nothing to J, so such runs would win unfairly.
-                flawed = self._options.adaptive == "per_cluster" and result.has_a_lone_member()
-                rank = flawed, result.criterion
-                if best is None or rank < (best_is_flawed, best.criterion * _CLEARLY_LESS):
-                    best, best_is_flawed = result, flawed
+        for result in results:
+            # A lone member's cluster adds nothing to J, so such runs would win unfairly.
+            flawed = self._options.adaptive == "per_cluster" and result.has_a_lone_member()
+            rank = flawed, result.criterion
+            if best is None or rank < (best_is_flawed, best.criterion * _CLEARLY_LESS):
+                best, best_is_flawed = result, flawed
         assert best is not None
         return best
 
-    def _batches(self, progress: Progress) -> Iterator[tuple[Ints, Progress]]:
-        options, size = self._options, self._options.batch_size(self._prepared.data)
+    def _in_batches(
+        self, run: Callable[[Ints, Progress], list[RunResult]], progress: Progress
+    ) -> Iterator[RunResult]:
+        """Chooses each restart's starts among all objects, and has `run` go on from those."""
+        options = self._options
         if options.init is not None:
-            yield np.array([options.init], np.int64), progress
+            yield from run(np.array([options.init], np.int64), progress)
             return
-        for done in range(0, options.runs, size):
-            runs = min(size, options.runs - done)
-            batch = stage(progress, done / options.runs, (done + runs) / options.runs)
-            seeding = stage(batch, 0, 0.1)
-            starts = choose_starts(self._initial, runs, options.k, self._random, seeding)
-            yield starts, stage(batch, 0.1, 1)
+        for runs, report in self._batches(options.runs, progress):
+            starts = choose_starts(
+                self._initial, runs, options.k, self._random, stage(report, 0, 0.1)
+            )
+            yield from run(starts, stage(report, 0.1, 1))
+
+    def _batches(self, runs: int, progress: Progress) -> Iterator[tuple[int, Progress]]:
+        """The size and the progress of each batch of so many `runs`."""
+        size = self._options.batch_size(self._prepared.data)
+        for done in range(0, runs, size):
+            end = min(done + size, runs)
+            yield end - done, stage(progress, done / runs, end / runs)
+
+    def _lloyd_on_a_sample(self, progress: Progress) -> Iterator[RunResult]:
+        """Runs each restart on one sample, and scores its prototypes on all objects."""
+        prepared, options, random = self._prepared, self._options, self._random
+        count, k, quietly = len(prepared), options.k, paused_at(progress, 0)
+        on_all = choose_starts(prepared, min(options.runs, SEEDED_ON_ALL), k, random, quietly)
+        drawn = random.choice(count, options.sample_size(count, prepared.metric), replace=False)
+        sample = prepared.with_cells(prepared.cells[np.union1d(drawn, on_all)])
+        stopping = Stopping(options.max_iter, max(options.tol or 0, _SAMPLE_TOL))
+        chosen = prepared.cells[on_all]
+        for runs, report in self._batches(options.runs, progress):
+            given, chosen = chosen[:runs], chosen[runs:]
+            more = choose_starts(sample, runs - len(given), k, random, paused_at(report, 0))
+            starts = Prototypes(np.concatenate([given, sample.cells[more]]))
+            results = lloyd.iterate(
+                sample, starts, self._rule, None, stopping, stage(report, 0, 0.8)
+            )
+            for result in results:
+                costs = nearest_prototypes(prepared, result.prototypes.cells, paused_at(report, 1))[
+                    1
+                ]
+                yield result._replace(criterion=float(costs.sum()))
 
     def _run(self, starts: Ints, progress: Progress) -> list[RunResult]:
-        prepared, max_iter = self._prepared, self._options.max_iter
         if self._options.fuzziness is not None:
             return self._run_fuzzy(starts, self._options.fuzziness, progress)
         if self._rule != MEDOID:
             return self._run_lloyd(starts, progress)
-        limit = _MOST_PASSES if self._adaptation else max_iter
+        limit = _MOST_PASSES if self._adaptation else self._options.max_iter
         medoids, passes, settled = pam.swap(self._initial, starts, limit, stage(progress, 0, 0.8))
         if self._adaptation:
             return self._run_lloyd(medoids, stage(progress, 0.8, 1))
-        labelled = lloyd.iterate(prepared, medoids, MEDOID, None, 0, stage(progress, 0.8, 1))
+        labelled = self._label_by(medoids, stage(progress, 0.8, 1))
         return [
             result._replace(iterations=int(count), stop_reason="converged" if done else "max_iter")
             for result, count, done in zip(labelled, passes, settled, strict=True)
         ]
 
     def _run_fuzzy(self, starts: Ints, fuzziness: float, progress: Progress) -> list[RunResult]:
-        prototypes, limit = self._prepared.cells[starts], self._options.max_iter
+        prototypes = self._prepared.cells[starts]
         if self._options.init is None:  # an object on a prototype outweighs the rest, and pins it
-            sharp = lloyd.iterate(
-                self._initial, starts, self._rule, None, 1, paused_at(progress, 0)
-            )
+            first, quietly = Prototypes(prototypes), paused_at(progress, 0)
+            sharp = lloyd.iterate(self._initial, first, self._rule, None, Stopping(1), quietly)
             prototypes = np.array([result.prototypes.cells for result in sharp])
         return fuzzy.iterate(
-            self._prepared, prototypes, fuzziness, self._adaptation, limit, progress
+            self._prepared, prototypes, fuzziness, self._adaptation, self._stopping, progress
         )
 
     def _run_lloyd(self, starts: Ints, progress: Progress) -> list[RunResult]:
-        limit = self._options.max_iter
-        return lloyd.iterate(self._prepared, starts, self._rule, self._adaptation, limit, progress)
+        first = Prototypes(self._prepared.cells[starts], starts)
+        return lloyd.iterate(
+            self._prepared, first, self._rule, self._adaptation, self._stopping, progress
+        )
 
-    def _on_samples(self, starts: Ints, progress: Progress) -> list[RunResult]:
+    def _label_by(self, medoids: Ints, progress: Progress) -> list[RunResult]:
+        """The labels and the criterion that each row of `medoids` gives."""
+        first = Prototypes(self._prepared.cells[medoids], medoids)
+        return lloyd.iterate(self._initial, first, MEDOID, None, Stopping(0), progress)
+
+    def _swap_on_samples(self, starts: Ints, progress: Progress) -> list[RunResult]:
         """Each run swaps on a sample of its own, and is scored on all objects."""
-        prepared, reports = self._initial, stages(stage(progress, 0, 0.8), len(starts))
+        reports = stages(stage(progress, 0, 0.8), len(starts))
         medoids = [
-            pam.swap_on_a_sample(prepared, start, _MOST_PASSES, self._random, report)
+            pam.swap_on_a_sample(self._initial, start, _MOST_PASSES, self._random, report)
             for start, report in zip(starts, reports, strict=True)
         ]
-        return lloyd.iterate(prepared, np.array(medoids), MEDOID, None, 0, stage(progress, 0.8, 1))
+        return self._label_by(np.array(medoids), stage(progress, 0.8, 1))

@@ -9,6 +9,15 @@ from spanwise.clustering.prototypes import Prototypes
 from spanwise.errors import Fault, InputError
 
 STOP_REASONS = ("converged", "cycle", "max_iter")
+WITHIN_TOL = "within_tol"
+"""Callers are told `converged`, but the prototypes are not quite the best for the labels."""
+
+
+class Stopping(NamedTuple):
+    """When a run stops, unless it has settled before. A `tol` of 0 waits for it to settle."""
+
+    max_iter: int
+    tol: float = 0
 
 
 class RunResult(NamedTuple):
