@@ -3,9 +3,11 @@
 import sys
 
 import spanwise as sw
-from benchmarks import estimates, files, jobs, library, outputs, records, service, wide
+from benchmarks import defaults, estimates, files, jobs, library, outputs, records, service, wide
 
 PARTS = [
+    defaults.default_kmeans,
+    defaults.trees_by_search,
     library.distances,
     library.trees,
     library.large_trees,

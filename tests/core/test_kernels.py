@@ -15,6 +15,7 @@ import spanwise as sw
 from tests.samples import LINKAGES, random_data
 
 DATA = random_data(3000, 12, groups=5)
+LARGE = random_data(9000, 2, groups=5)
 L2 = sw.Metric("l2")
 WORK = {
     "pdist": lambda **options: sw.pdist(DATA, sw.Metric("p_distance"), **options),
@@ -26,6 +27,9 @@ WORK = {
     "fuzzy": lambda **options: (
         sw.kmeans(DATA, 5, L2, fuzziness=1.5, n_init=2, **options).memberships
     ),
+    "sampled": lambda **options: sw.kmeans(LARGE, 7, **options).model.prototypes.bounds,
+    "boruvka": lambda **options: sw.hierarchical(LARGE, linkage="single", **options).merges,
+    "rounds": lambda **options: sw.hierarchical(LARGE, L2, "ward", **options).merges,
     "nearest": lambda **options: sw.nearest(DATA, 5, **options),
     "assign": lambda **options: sw.assign(DATA, sw.kmeans(DATA, 99, n_init=1).model, **options)[:2],
     "two_stage": lambda **options: sw.hierarchical(DATA, strategy="two_stage", **options).merges,
@@ -128,6 +132,9 @@ with event.install_recorder("numba:compiler_lock") as loaded:
     for metric in (None, sw.Metric("p_distance", feature_pdfs=shapes)):
         sw.hierarchical(large, metric, strategy="two_stage", k=2).quality
         sw.kmeans(large, 2, metric, n_init=1, prototype="medoid").quality
+    larger = random_data(9000, 2, groups=9)
+    sw.kmeans(larger, 3), sw.nearest(larger, 2), sw.nearest(larger, 2, other=larger)
+    sw.hierarchical(larger, "l2", "single"), sw.hierarchical(larger, "l2", "ward")
 print(len(compiled.buffer), len(loaded.buffer))
 """
     assert run_python(code) == "0 0"

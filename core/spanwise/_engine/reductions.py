@@ -81,7 +81,7 @@ def median(values: Floats) -> float:
             break
     if len(values) % 2 or below < middle:
         return float(pivot)
-    return float(_greatest(values[:middle]) + pivot) / 2
+    return float(greatest(values[:middle]) + pivot) / 2
 
 
 @no_refcount
@@ -106,9 +106,9 @@ def least(values: Floats) -> float:
 
 
 @reduction
-def _greatest(values: Floats) -> float:
+def greatest(values: Floats) -> float:
     """Returns the maximum of `values`."""
-    greatest = float(values[0])
+    found = float(values[0])
     for index in range(len(values)):
-        greatest = greater(greatest, values[index])
-    return greatest
+        found = greater(found, values[index])
+    return found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.compilation import kernel, no_refcount
 
 
@@ -33,6 +33,21 @@ def _root(parent: Ints, node: int) -> int:
         parent[node] = parent[parent[node]]
         node = parent[node]
     return node
+
+
+@kernel
+def join_components(first: Ints, second: Ints, count: int) -> tuple[Flags, Ints]:
+    """Joins each of the components `first` with that in `second`, in order. There are `count`.
+
+    Returns whether each pair was still apart, and the component that each has become part of.
+    """
+    parent, is_new = np.arange(count), np.empty(len(first), np.bool_)
+    for edge in range(len(first)):
+        one, other = _root(parent, first[edge]), _root(parent, second[edge])
+        parent[one], is_new[edge] = other, one != other
+    for component in range(count):
+        parent[component] = _root(parent, component)
+    return is_new, parent
 
 
 @kernel

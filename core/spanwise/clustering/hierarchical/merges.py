@@ -13,12 +13,14 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import Groups, first_appearances, group
 from spanwise._engine.threads import Progress, in_parallel, no_progress, paused_at, stage
 from spanwise.clustering.hierarchical.builder import agglomerate
+from spanwise.clustering.hierarchical.by_search import WORTH_SEARCHING, boruvka_tree, ward_rounds
 from spanwise.clustering.hierarchical.linkage_matrix import to_linkage_matrix
 from spanwise.clustering.hierarchical.linkage_state import Linkage
 from spanwise.clustering.hierarchical.spanning import spanning_tree
 from spanwise.clustering.prototypes import best_prototypes
 from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.clustering.prototypes.seeding import choose_starts
+from spanwise.metrics.definitions import PrototypeRule
 from spanwise.metrics.locality import WORTH_ORDERING, local_order
 from spanwise.metrics.prepared import PreparedData
 
@@ -62,16 +64,23 @@ def _sorted_merges(
     progress: Progress,
 ) -> tuple[Ints, Floats]:
     """Returns a member of each side of each merge, and its height in the caller's units, sorted."""
-    if linkage == Linkage.SINGLE:
+    may_search = sizes is None and _may_search(prepared, linkage)
+    if linkage == Linkage.SINGLE and not may_search:
         pairs, heights = spanning_tree(prepared, progress)
-    elif len(prepared) < WORTH_ORDERING:
+    elif len(prepared) < WORTH_ORDERING and not may_search:
         pairs, heights = agglomerate(prepared, linkage, sizes, memory, progress)
-    else:  # chains then finish one region before the next, and so hold far fewer rows
+    else:
+        # Searches then skip far blocks, and chains finish one region before the next, and so hold
+        # far fewer rows.
         objects = local_order(prepared, progress)
         ordered = prepared.with_cells(prepared.cells[objects])
-        if sizes is not None:
-            sizes = sizes[objects]
-        pairs, heights = agglomerate(ordered, linkage, sizes, memory, progress)
+        if linkage == Linkage.SINGLE:
+            pairs, heights = boruvka_tree(ordered, progress) or spanning_tree(ordered, progress)
+        elif may_search:
+            pairs, heights = _ward_by_search(ordered, memory, progress)
+        else:
+            sizes = None if sizes is None else sizes[objects]
+            pairs, heights = agglomerate(ordered, linkage, sizes, memory, progress)
         pairs = objects[pairs]
     order = np.argsort(heights, kind="stable")
     # These two only compare distances, so they leave the root until now.
@@ -79,6 +88,28 @@ def _sorted_merges(
     if linkage == Linkage.WARD or (only_ranks and prepared.metric.power == 2):
         heights = np.sqrt(heights)
     return pairs.take(order, axis=1), np.ldexp(heights[order], prepared.normalisation.unit)
+
+
+def _may_search(prepared: PreparedData, linkage: Linkage) -> bool:
+    """Whether a tree can be built by `by_search`, and is large enough to gain by it."""
+    if len(prepared) < WORTH_SEARCHING or not prepared.metric.definition.obeys_triangle:
+        return False
+    is_euclidean = prepared.metric.centre == PrototypeRule.MEANS
+    return linkage == Linkage.SINGLE or (linkage == Linkage.WARD and is_euclidean)
+
+
+def _ward_by_search(
+    prepared: PreparedData, memory: int | None, progress: Progress
+) -> tuple[Ints, Floats]:
+    """Ward's merges and squared heights: first in rounds, and then by chains among what is left."""
+    left = ward_rounds(prepared, progress)
+    if left is None:
+        return agglomerate(prepared, Linkage.WARD, None, memory, progress)
+    rest = stage(progress, 1 - (len(left.means) / len(prepared)) ** 2, 1)
+    means, sizes = prepared.with_cells(left.means), left.sizes.astype(np.int64)
+    pairs, heights = agglomerate(means, Linkage.WARD, sizes, memory, rest)
+    all_pairs = np.concatenate([*left.pairs, left.members[pairs]], axis=1)
+    return all_pairs, np.concatenate([*left.heights, heights])
 
 
 BRANCHING = 128

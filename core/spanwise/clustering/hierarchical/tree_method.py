@@ -19,6 +19,7 @@ from spanwise.clustering.clustering_method import (
 )
 from spanwise.clustering.hierarchical.builder import least_memory
 from spanwise.clustering.hierarchical.exemplars import exemplar_numbers, most_exemplars
+from spanwise.clustering.hierarchical.linkage_matrix import join_components
 from spanwise.clustering.hierarchical.linkage_state import Linkage
 from spanwise.clustering.hierarchical.merges import (
     BRANCHING,
@@ -198,6 +199,7 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
         # With so little memory that rows are dropped.
         cls(few, TreeOptions(k=9, memory=least_memory(len(few)))).compute_reply()
         hierarchical(many, linkage="single")
+        join_components(np.arange(1), np.arange(1), 1)
         by_medoids = hierarchical(many, "p_distance")
         for k in (1, 9):  # medoids on samples, and exact ones
             _ = by_medoids.cut(k=k).clusters
