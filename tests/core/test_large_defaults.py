@@ -90,11 +90,11 @@ def test_restarts_on_a_sample_come_near_those_on_all(spec):
     assert quick.quality == sw.evaluate(data, quick.labels, metric)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_far_group_that_no_sample_holds_gets_its_cluster(seed):
+@pytest.mark.parametrize("n_init", [1, 2, 3, 40])
+def test_a_far_group_that_no_sample_holds_gets_its_cluster(n_init):
     bounds = random_data(100_000, 1, groups=3).bounds.copy()
     bounds[-2:] += 1e5
-    labels = sw.kmeans(sw.Intervals.from_pairs(bounds), 4, seed=seed).labels
+    labels = sw.kmeans(sw.Intervals.from_pairs(bounds), 4, n_init=n_init).labels
     assert np.flatnonzero(labels == labels[-1]).tolist() == [99_998, 99_999]
 
 

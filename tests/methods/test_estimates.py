@@ -73,6 +73,7 @@ TOO_LARGE = [
     ("neighbours", "distance", {"nearest": 1000}, (20_000, 1), (50_000, 1)),
     ("rows", "hierarchical", {}, (2_000_000, 1), (2_900_000, 1)),
     ("memberships", "kmeans", {"k": 2000, "fuzziness": 2, **L2}, (20_000, 1), (100_000, 1)),
+    ("search", "hierarchical", {"linkage": "single"}, (1_500_000, 1), (2_500_000, 1)),
     ("prototypes", "kmeans", {"k": 20_000, "n_init": 1}, (20_000, 100), (20_000, 500)),
     ("swapping", "kmeans", {"k": 4000, "n_init": 1, **P}, (4000, 1), (20_000, 1)),
     ("assigned cells", "assign", model(1), (100_000, 12), (3_000_000, 12)),

@@ -22,6 +22,7 @@ from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.clustering.prototypes.seeding import choose_starts
 from spanwise.metrics.definitions import PrototypeRule
 from spanwise.metrics.locality import WORTH_ORDERING, local_order
+from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 
 
@@ -64,10 +65,10 @@ def _sorted_merges(
     progress: Progress,
 ) -> tuple[Ints, Floats]:
     """Returns a member of each side of each merge, and its height in the caller's units, sorted."""
-    may_search = sizes is None and _may_search(prepared, linkage)
-    if linkage == Linkage.SINGLE and not may_search:
+    by_search = sizes is None and may_search(len(prepared), prepared.metric, linkage)
+    if linkage == Linkage.SINGLE and not by_search:
         pairs, heights = spanning_tree(prepared, progress)
-    elif len(prepared) < WORTH_ORDERING and not may_search:
+    elif len(prepared) < WORTH_ORDERING and not by_search:
         pairs, heights = agglomerate(prepared, linkage, sizes, memory, progress)
     else:
         # Searches then skip far blocks, and chains finish one region before the next, and so hold
@@ -76,7 +77,7 @@ def _sorted_merges(
         ordered = prepared.with_cells(prepared.cells[objects])
         if linkage == Linkage.SINGLE:
             pairs, heights = boruvka_tree(ordered, progress) or spanning_tree(ordered, progress)
-        elif may_search:
+        elif by_search:
             pairs, heights = _ward_by_search(ordered, memory, progress)
         else:
             sizes = None if sizes is None else sizes[objects]
@@ -90,11 +91,11 @@ def _sorted_merges(
     return pairs.take(order, axis=1), np.ldexp(heights[order], prepared.normalisation.unit)
 
 
-def _may_search(prepared: PreparedData, linkage: Linkage) -> bool:
-    """Whether a tree can be built by `by_search`, and is large enough to gain by it."""
-    if len(prepared) < WORTH_SEARCHING or not prepared.metric.definition.obeys_triangle:
+def may_search(count: int, metric: Metric, linkage: Linkage) -> bool:
+    """Whether a tree of `count` objects can be built by search, and is large enough to gain."""
+    if count < WORTH_SEARCHING or not metric.definition.obeys_triangle:
         return False
-    is_euclidean = prepared.metric.centre == PrototypeRule.MEANS
+    is_euclidean = metric.centre == PrototypeRule.MEANS
     return linkage == Linkage.SINGLE or (linkage == Linkage.WARD and is_euclidean)
 
 

@@ -26,6 +26,7 @@ from spanwise.clustering.hierarchical.merges import (
     UPDATES,
     exact_merges,
     group_count,
+    may_search,
     two_stage_merges,
 )
 from spanwise.clustering.hierarchical.tree import Tree, check_cut, labels_after
@@ -61,6 +62,7 @@ LinkageName = Annotated[str, Choices("Linkage", LINKAGES)]
 Strategy = Annotated[str, Choices("Strategy", ("exact", "two_stage"))]
 
 _ROW_SECONDS_PER_PAIR = 4e-9  # a tree's scans and merges, which use one core
+_SEARCH_BYTES_PER_OBJECT = 250  # its candidates and its distances to the pivots
 _LIKELY_SHARE_OF_EXEMPLARS = 0.2  # of the most. Parted clusters need none, and noise needs all
 
 
@@ -156,7 +158,9 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
             passes = candidate_count(BRANCHING) + UPDATES + 4
             cost = cost.then(pairs_cost(data, metric, len(data) * BRANCHING * passes))
             cost = cost.then(prototypes_cost(data, metric, leaves), UPDATES + 1)
-        pairs = leaves**2 / 2
+        elif may_search(leaves, metric, LINKAGES[self.options.linkage]):
+            cost = cost.then(Cost(0, leaves * (16 * data.n_features + _SEARCH_BYTES_PER_OBJECT)))
+        pairs = leaves**2 / 2  # a search may skip most of them, but that cannot be known yet
         measuring = pairs_cost(data, metric, pairs)
         if self.options.linkage == "single":
             return cost.then(measuring, 1.5 * get_threads())
