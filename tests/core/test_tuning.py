@@ -128,3 +128,14 @@ def test_each_option_of_the_method_is_passed_on(method, options):
     alone, plain = (getattr(sw, method)(data, metric="l2", k=3, **each) for each in (options, {}))
     assert found.best.model.to_dict() == alone.model.to_dict() != plain.model.to_dict()
     assert found.warnings == alone.warnings + alone.model.warnings
+
+
+def test_scores_are_exact_where_all_distances_are_held():
+    data = random_data(2100)
+    found = sw.tune(data, P, ks=[2, 3, 4], alphas=[0.5])
+    tree = sw.hierarchical(data, replace(P, alpha=0.5))
+    for row in found.table:
+        exact = sw.evaluate(data, tree.cut(k=row.k).labels, found.metric, exact=True)
+        assert row.quality.sample_size == len(data)
+        for name in ("silhouette", "calinski_harabasz", "dunn"):
+            assert getattr(row.quality, name) == pytest.approx(getattr(exact, name))

@@ -172,7 +172,7 @@ class Partition:
             are_medoids = best.medoids is not None
             pairs = pair_indices(prepared, self.labels, groups, stage(progress, 0.4, 0.7), exact)
             overlap, variance = prototype_indices(
-                prepared, groups, best.cells, are_medoids, stage(progress, 0.7, 0.8)
+                prepared, groups, best.cells, are_medoids, stage(progress, 0.7, 0.8), exact
             )
             if are_medoids and pairs.calinski_harabasz is not None:
                 variance = pairs.calinski_harabasz

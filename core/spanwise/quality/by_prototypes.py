@@ -24,12 +24,13 @@ def prototype_indices(
     prototypes: Floats,
     are_medoids: bool,
     progress: Progress,
+    exact: bool = False,
 ) -> tuple[float | None, float | None]:
     """Computes Davies & Bouldin's index and Calinski & Harabasz's, from each group's prototype.
 
     A medoid is off the centre by chance, which would swamp a ratio of variances. So with
     `are_medoids` the second index comes from pairs of objects. It is estimated here if they are
-    many, and is otherwise None, left to `pair_indices`.
+    many and it need not be `exact`. Otherwise it is None, left to `pair_indices`.
     """
     count, k = len(prepared), len(prototypes)
     if k in (1, count) or k > MOST_CLUSTERS:
@@ -47,7 +48,7 @@ def prototype_indices(
     in_parallel(work, len(blocks), k * k * prepared.pair_cost, progress)
     davies_bouldin = ratio(found[0].sum(), k)
     if are_medoids:
-        if count <= EXACT_UP_TO:
+        if exact or count <= EXACT_UP_TO:
             return davies_bouldin, None
         return davies_bouldin, sampled_variance_ratio(
             prepared, groups, distances**2, paused_at(progress, 1)

@@ -158,19 +158,23 @@ class _Scorer:
         self._grid, self._prepared = grid, PreparedData(data, fixed)
         self._known: dict[bytes, Quality] = {}
         trials = len(grid.alphas) * len(grid.ks)
-        if fixed.centre is None and len(data) <= MOST_PRECOMPUTED and trials > 2:
+        self._is_precomputed = fixed.centre is None and len(data) <= MOST_PRECOMPUTED and trials > 2
+        if self._is_precomputed:
             self._prepared = with_precomputed_distances(self._prepared, progress)
 
     def score(self, labels: Ints, k: int, progress: Progress) -> Quality:
-        """From all pairs, if samples leave an index null that the choice needs."""
+        """From all pairs, if samples leave an index null that the choice needs.
+
+        So too if their distances are at hand, since reading them all costs less than sampling.
+        """
         key = blake2b(labels.data).digest()
         if key not in self._known:
             partition = Partition(self._prepared, labels)
-            quality = partition.score(progress, self._grid.needs_all_pairs(k, partition.metric))
+            exact = self._is_precomputed or self._grid.needs_all_pairs(k, partition.metric)
+            quality = partition.score(progress, exact)
             sampled = [name for name in self._grid.deciding if name in _SAMPLED]
-            if len(labels) > EXACT_UP_TO and any(
-                getattr(quality, name) is None for name in sampled
-            ):
+            lacks_one = any(getattr(quality, name) is None for name in sampled)
+            if lacks_one and not exact and len(labels) > EXACT_UP_TO:
                 quality = partition.score(paused_at(progress, 1), exact=True)
             self._known[key] = quality
         return self._known[key]
