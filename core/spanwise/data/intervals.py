@@ -1,10 +1,9 @@
-"""The validated data set. Every rule about data alone is here."""
+"""The data set: making it from checked arrays, and selecting from it."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +12,15 @@ from numpy.typing import ArrayLike
 from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.extrema import ColumnExtrema, column_extrema
 from spanwise._engine.threads import Progress, no_progress
+from spanwise.data.checks import (
+    Histograms,
+    check_names,
+    check_order,
+    place_name,
+    read_histograms,
+    read_like,
+    read_moments,
+)
 from spanwise.data.frames import cells_of, in_order_of, is_frame, labels_of, mask_in_order_of
 from spanwise.data.gaps import GapReport, fill_or_drop
 from spanwise.data.names import (
@@ -26,22 +34,15 @@ from spanwise.data.names import (
     read_keys,
     read_names,
 )
-from spanwise.data.validation import field_path, read_numbers, read_weights
+from spanwise.data.validation import field_path, read_numbers
 from spanwise.errors import (
     Fault,
     InputError,
     check_choice,
-    check_list,
     counted,
     invalid_data,
-    quoted,
 )
 from spanwise.file_options import MISSING
-
-# How far, relative to its bounds' magnitude, the sum behind a mean may have drifted.
-_MEAN_ROUNDING = 1e-12
-
-Histograms = Iterable[Iterable[float]] | None
 
 
 class Intervals:
@@ -123,10 +124,10 @@ class Intervals:
             elif isinstance(keys, Mapping):
                 keys = {name: in_order_of(lower, key) for name, key in keys.items()}
         self._set_names(ids, features, classes, keys)
-        lowers = read_numbers(cells_of(lower), "lower", self._name, gaps=gaps)
-        uppers = self._read_like(lowers, upper, "upper", gaps)
+        lowers = read_numbers(cells_of(lower), "lower", partial(place_name, self), gaps=gaps)
+        uppers = read_like(self, lowers, upper, "upper", gaps)
         self._set_cells(np.stack([lowers, uppers], axis=-1), mean, std, missing)
-        self.histograms = self._read_histograms(histograms)
+        self.histograms = read_histograms(self, histograms)
 
     @classmethod
     def from_pairs(
@@ -161,9 +162,11 @@ class Intervals:
         data = cls.__new__(cls)
         data._set_names(ids, features, classes, keys)
         gaps = _allows_gaps(missing)
-        bounds = read_numbers(intervals, "intervals", data._name, pairs=True, gaps=gaps)
+        bounds = read_numbers(
+            intervals, "intervals", partial(place_name, data), pairs=True, gaps=gaps
+        )
         data._set_cells(bounds.copy() if copy else bounds, mean, std, missing)
-        data.histograms = data._read_histograms(histograms)
+        data.histograms = read_histograms(data, histograms)
         return data
 
     @staticmethod
@@ -375,7 +378,9 @@ class Intervals:
         """Raises an `InputError` at `field` for the `bad` cells, if any. `explain` says why."""
         if bad.any():
             places = map(tuple, np.argwhere(bad))
-            faults = (Fault(field_path(field, at), self._name(at) + explain(at)) for at in places)
+            faults = (
+                Fault(field_path(field, at), place_name(self, at) + explain(at)) for at in places
+            )
             raise InputError("invalid_data", faults)
 
     def _select_names(self, places: Ints) -> None:
@@ -401,16 +406,9 @@ class Intervals:
     ) -> None:
         self.bounds = np.ascontiguousarray(bounds)
         self.has_gaps = missing != "error" and math.isnan(self.bounds.min())
-        self._check_names()
-        self.refuse(
-            self.lower > self.upper,
-            "intervals",
-            lambda at: (
-                f"the lower bound {self.lower[at]} is above the upper bound {self.upper[at]}. "
-                "Write each interval as [lower, upper]."
-            ),
-        )
-        self.moments = self._read_moments(mean, std)
+        check_names(self)
+        check_order(self)
+        self.moments = read_moments(self, mean, std)
         if self.has_gaps and missing != "keep":
             self.warnings += tuple(self._fill_or_drop(missing).warnings)
         self._freeze()
@@ -433,75 +431,6 @@ class Intervals:
         for array in (self.bounds, self.moments):
             if array is not None:
                 array.flags.writeable = False
-
-    def _check_names(self) -> None:
-        for field, names, count, each in (
-            ("ids", self.ids, self.n_objects, "object"),
-            ("classes", self.classes, self.n_objects, "object"),
-            ("features", self.features, self.n_features, "feature"),
-            *(
-                (f"keys[{quoted(name)}]", key, self.n_objects, "object")
-                for name, key in (self.keys or {}).items()
-            ),
-        ):
-            if names is not None and len(names) != count:
-                raise invalid_data(
-                    field, f"has {len(names)} entries. Give {count}: one for each {each}."
-                )
-        for name, uses in Counter(self.features).most_common():
-            if uses > 1:
-                raise invalid_data(
-                    "features", f"names {quoted(name)} {uses} times. Give each its own name."
-                )
-
-    def _read_moments(self, mean: ArrayLike | None, std: ArrayLike | None) -> Floats | None:
-        if mean is None and std is None:
-            return None
-        if mean is None or std is None:
-            raise invalid_data(
-                "mean" if mean is None else "std", "is missing. Give both mean and std, or neither."
-            )
-        means = self._read_like(self.lower, mean, "mean", self.has_gaps)
-        stds = self._read_like(self.lower, std, "std", self.has_gaps)
-        if self.has_gaps:
-            gaps, problem = self.gaps, "is missing, though its interval is not. Give a number."
-            self.refuse(np.isnan(means) & ~gaps, "mean", lambda _: problem)
-            self.refuse(np.isnan(stds) & ~gaps, "std", lambda _: problem)
-            means, stds = np.where(gaps, np.nan, [means, stds])
-        inside = np.clip(means, self.lower, self.upper)
-        self.refuse(
-            np.abs(means - inside) > _MEAN_ROUNDING * np.maximum(-self.lower, self.upper),
-            "mean",
-            lambda at: (
-                f"{means[at]} lies outside its interval {self.bounds[at].tolist()}. "
-                "Give the mean of the points within the interval."
-            ),
-        )
-        self.refuse(stds < 0, "std", lambda at: f"{stds[at]} is negative. Give 0 or more.")
-        return np.ascontiguousarray(np.stack([inside, stds], axis=-1))
-
-    def _read_histograms(self, histograms: Histograms) -> list[list[float]] | None:
-        if histograms is None:
-            return None
-        check_list("histograms", histograms, "with a list of bin weights for each feature")
-        read = [read_weights(f"histograms[{at}]", row, "bin") for at, row in enumerate(histograms)]
-        if len(read) != self.n_features:
-            raise invalid_data(
-                "histograms",
-                f"has {len(read)} entries. Give {self.n_features}: one for each feature.",
-            )
-        return list(map(list, read))
-
-    def _read_like(self, table: Floats, values: ArrayLike, field: str, gaps: bool) -> Floats:
-        numbers = read_numbers(values, field, self._name, width=table.shape[1], gaps=gaps)
-        if numbers.shape != table.shape:
-            found, wanted = (" x ".join(map(str, array.shape)) for array in (numbers, table))
-            raise invalid_data(field, f"is {found}. Give {wanted}: one number for each cell.")
-        return numbers
-
-    def _name(self, index: Sequence[int]) -> str:
-        feature = f", feature {self.feature_name(index[1])}" if len(index) > 1 else ""
-        return f"object {name_or_place(self.ids, index[0])}{feature}: "
 
 
 def with_gap_report(data: Intervals, missing: str) -> tuple[Intervals, GapReport]:
