@@ -8,7 +8,8 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.threads import Progress, no_progress
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import picture
-from spanwise.distances.search import Balls, choose_pivots, make_balls, search
+from spanwise.distances.balls import Balls, choose_pivots, make_balls
+from spanwise.distances.search import search
 from spanwise.errors import check_whole, counted, invalid_parameter
 from spanwise.metrics.locality import WORTH_ORDERING, local_order
 from spanwise.metrics.metric import Metric, check_metric

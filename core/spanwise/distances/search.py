@@ -6,7 +6,6 @@ a margin far above rounding, so the search is exact.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,124 +16,19 @@ from spanwise._engine.blocks import (
     CompiledMetric,
     aligned_empty,
     measure,
-    pack,
     take_roots,
 )
 from spanwise._engine.compilation import inlined, kernel, no_refcount
 from spanwise._engine.intrinsics import greater
-from spanwise._engine.reductions import greatest, least
+from spanwise._engine.reductions import least
 from spanwise._engine.threads import Progress, in_parallel
-from spanwise.metrics.locality import WORTH_ORDERING
+from spanwise.distances.balls import FAR, MIXED, Balls, some_of
+from spanwise.distances.heaps import Found, push_nearer, sort_heap
 from spanwise.metrics.prepared import PreparedData
 
 _SAFE = 1 - 1e-9  # far more than the rounding in a distance
 _RING = 1.3  # how much farther each ring of the search reaches than its nearest block
-_FAR = 1e290
-_MIXED = -1
 _SAMPLE = 32
-_PIVOTS, _PIVOT_SAMPLE = 16, 8 * LANES
-_NO_SIZES = np.empty(0)
-
-
-class Balls(NamedTuple):
-    """Objects in blocks. Each block lies within its radius of one of its objects, its centre."""
-
-    objects: Ints
-    """The objects' indices, in the order of the blocks."""
-    groups: Ints
-    """Each one's group, from 0. An object never finds one of its own group."""
-    sizes: Floats
-    """For Ward's distance, the size of the cluster that each is the mean of. Otherwise empty."""
-    blocks: Floats
-    """Their cells, packed."""
-    centres: Floats
-    """blocks x p x fields: each block's centre."""
-    centre_blocks: Floats
-    """The centres, packed."""
-    radii: Floats
-    """Each block's greatest D from its centre."""
-    pivots: Floats
-    """pivots x p x fields. Balls that are compared have the same ones."""
-    to_pivots: Floats
-    """blocks x pivots x LANES: each object's D to each pivot."""
-    pivot_ranges: Floats
-    """2 x pivots x blocks: the least and the greatest of those in each block."""
-    block_groups: Ints
-    """The group of all of a block's objects, or `_MIXED`."""
-    least_sizes: Floats
-    """The least of each block's `sizes`."""
-
-    def regrouped(self, groups: Ints) -> "Balls":
-        """The same balls with other `groups`, which are in the order of `objects`."""
-        return self._replace(groups=groups, block_groups=_block_groups(groups))
-
-
-class Found(NamedTuple):
-    """A row for each object that searched, by rising index.
-
-    In a row the nearest comes first, and of equals the lowest index.
-    """
-
-    indices: Ints
-    """Where fewer were found within the limit, the rest are one past the last object's index."""
-    distances: Floats
-    """D in working units, or for those the limit."""
-
-
-def choose_pivots(prepared: PreparedData) -> Floats:
-    """The cells of a few objects of a sample, each the farthest from those before it."""
-    if len(prepared) < WORTH_ORDERING or not prepared.metric.definition.obeys_triangle:
-        return prepared.cells[:0]
-    sample = prepared.cells[:: len(prepared) // _PIVOT_SAMPLE].copy()
-    blocks = pack(sample, np.arange(len(sample)))
-    chosen, nearest = [0], np.full(len(sample), np.inf)
-    for _ in range(_PIVOTS):
-        distances, _ = _measure_pivots(prepared.compiled, sample[chosen[-1:]], blocks)
-        np.minimum(nearest, distances.ravel()[: len(sample)], out=nearest)
-        chosen.append(int(nearest.argmax()))
-    return sample[chosen[1:]]
-
-
-def make_balls(
-    prepared: PreparedData, objects: Ints, groups: Ints, pivots: Floats, sizes: Floats = _NO_SIZES
-) -> Balls:
-    """Encloses some `objects`, whose order should keep near ones together.
-
-    `groups`, `pivots` and `sizes` are as in `Balls`.
-    """
-    cells = prepared.cells
-    blocks = pack(cells, objects)
-    centres, radii = _enclose(prepared.compiled, cells, objects, blocks)
-    if not prepared.metric.definition.obeys_triangle:
-        radii[:] = _FAR  # so that no block is ever skipped
-    least_sizes = sizes
-    if len(sizes):
-        least_sizes = np.minimum.reduceat(sizes, np.arange(0, len(sizes), LANES))
-    to_pivots, pivot_ranges = _measure_pivots(prepared.compiled, pivots, blocks)
-    return Balls(
-        objects=objects,
-        groups=groups,
-        sizes=sizes,
-        blocks=blocks,
-        centres=cells[centres],
-        centre_blocks=pack(cells, centres),
-        radii=radii,
-        pivots=pivots,
-        to_pivots=to_pivots,
-        pivot_ranges=pivot_ranges,
-        block_groups=_block_groups(groups),
-        least_sizes=least_sizes,
-    )
-
-
-@kernel
-def _block_groups(groups: Ints) -> Ints:
-    """Returns the `block_groups` of `Balls`, from each object's group."""
-    found = groups[::LANES].copy()
-    for index, group in enumerate(groups):
-        if group != found[index // LANES]:
-            found[index // LANES] = _MIXED
-    return found
 
 
 def search(
@@ -164,12 +58,6 @@ def share_measured(prepared: PreparedData, balls: Balls, progress: Progress) -> 
     return measured / (len(chosen) * len(balls.blocks))
 
 
-def some_of(prepared: PreparedData, balls: Balls, places: Ints) -> Balls:
-    """New balls for the objects at these `places` in `balls`."""
-    sizes = balls.sizes[places] if len(balls.sizes) else balls.sizes
-    return make_balls(prepared, balls.objects[places], balls.groups[places], balls.pivots, sizes)
-
-
 def _search_and_count(
     prepared: PreparedData,
     sources: Balls,
@@ -193,45 +81,6 @@ def _search_and_count(
 
     in_parallel(work, len(sources.blocks), rows * columns * prepared.pair_cost, progress)
     return found, sum(measured)
-
-
-@kernel
-def _enclose(
-    compiled: CompiledMetric, cells: Floats, objects: Ints, blocks: Floats
-) -> tuple[Ints, Floats]:
-    """Returns a centre for each block, and its radius: the least among a few of its objects.
-
-    Args:
-        cells: n x p x fields, the objects in working units.
-        objects: The rows of `cells` that are in the blocks, in order.
-        blocks: blocks x p x fields x LANES, packed objects.
-    """
-    centres, radii = np.empty(len(blocks), np.int64), np.full(len(blocks), np.inf)
-    distances = aligned_empty(LANES)
-    for block in range(len(blocks)):
-        for centre in objects[block * LANES : (block + 1) * LANES : LANES // 8]:
-            measure(compiled, cells, centre, blocks, block, distances)
-            take_roots(compiled, distances)
-            if distances.max() + UNDERFLOW < radii[block]:
-                centres[block], radii[block] = centre, distances.max() + UNDERFLOW
-    return centres, radii
-
-
-@kernel
-def _measure_pivots(
-    compiled: CompiledMetric, pivots: Floats, blocks: Floats
-) -> tuple[Floats, Floats]:
-    """Returns the `to_pivots` and `pivot_ranges` of `Balls`, for these `pivots` and `blocks`."""
-    shape = len(blocks), len(pivots), LANES
-    distances = aligned_empty(shape[0] * shape[1] * LANES).reshape(shape)
-    ranges = np.empty((2, len(pivots), len(blocks)))
-    for block in range(len(blocks)):
-        for pivot in range(len(pivots)):
-            own = distances[block, pivot]
-            measure(compiled, pivots, pivot, blocks, block, own)
-            take_roots(compiled, own)
-            ranges[0, pivot, block], ranges[1, pivot, block] = least(own), greatest(own)
-    return distances, ranges
 
 
 @inlined
@@ -285,22 +134,22 @@ def _search(
         done = -1.0  # the blocks with centres this near have been searched
         # In ever wider rings, so that the heaps soon hold near objects and the far ones lose.
         limit = least(apart[:count])
-        while done < _FAR:
-            beyond = _FAR
+        while done < FAR:
+            beyond = FAR
             for target in range(count):
                 if apart[target] <= done or bounds[target] > reach:
                     continue
                 if apart[target] > limit:
                     beyond = min(beyond, apart[target])
-                elif group == _MIXED or group != targets.block_groups[target]:
+                elif group == MIXED or group != targets.block_groups[target]:
                     more, reach = _search_block(
                         compiled, cells, sources, source, targets, target, scratch, rows, found
                     )
                     measured += more
-            done = limit if beyond < _FAR else _FAR
+            done = limit if beyond < FAR else FAR
             limit = beyond * _RING
         for row in rows[first:last]:
-            _sort_heap(found, row)
+            sort_heap(found, row)
     return measured
 
 
@@ -353,71 +202,6 @@ def _search_block(
                 size = sources.sizes[at]
                 for lane in range(len(sizes)):
                     costs[lane] *= _ward_factor(size, sizes[lane])
-            _push_nearer(compiled, found, row, costs, objects, groups, group)
+            push_nearer(compiled, found, row, costs, objects, groups, group)
         reach = max(reach, found.distances[row, 0])
     return measured, reach
-
-
-@no_refcount
-def _sort_heap(found: Found, row: int) -> None:
-    """Sorts one row of `found` in place, from a heap to nearest first."""
-    indices, costs = found.indices[row], found.distances[row]
-    for size in range(len(costs) - 1, 0, -1):
-        index, cost = indices[size], costs[size]
-        indices[size], costs[size] = indices[0], costs[0]
-        _replace_top(indices, costs, size, index, cost)
-
-
-@inlined
-def _is_nearer(cost: float, index: int, other_cost: float, other_index: int) -> bool:
-    """Returns whether one neighbour comes before another: by distance, and then by index."""
-    return (cost < other_cost) | ((cost == other_cost) & (index < other_index))
-
-
-@no_refcount
-def _push_nearer(
-    compiled: CompiledMetric,
-    found: Found,
-    row: int,
-    costs: Floats,
-    objects: Ints,
-    groups: Ints,
-    own: int,
-) -> None:
-    """Pushes a block's nearer objects onto the heap in one row of `found`.
-
-    Args:
-        costs: LANES, the D^order to the block. May be overwritten with D.
-        objects: The indices of the block's objects.
-        groups: Their groups.
-        own: The group to leave out.
-    """
-    indices, kept = found.indices[row], found.distances[row]
-    lowest = least(costs)
-    if (math.sqrt(lowest) if compiled.order == 2 else lowest) <= kept[0]:
-        take_roots(compiled, costs)  # before comparing, since a root can make two values equal
-        for lane, index in enumerate(objects):
-            if (
-                costs[lane] <= kept[0]
-                and _is_nearer(costs[lane], index, kept[0], indices[0])
-                and groups[lane] != own
-            ):
-                _replace_top(indices, kept, len(kept), index, costs[lane])
-
-
-@no_refcount
-def _replace_top(indices: Ints, costs: Floats, size: int, index: int, cost: float) -> None:
-    """Replaces the farthest neighbour in a heap with `index`, at distance `cost`.
-
-    The heap is the first `size` entries of `indices` and `costs`, which are written.
-    """
-    place = 0
-    while 2 * place + 1 < size:
-        left, right = 2 * place + 1, min(2 * place + 2, size - 1)
-        # The farther child, chosen without a branch, which could not be predicted.
-        child = left + _is_nearer(costs[left], indices[left], costs[right], indices[right])
-        if _is_nearer(costs[child], indices[child], cost, index):
-            break
-        indices[place], costs[place] = indices[child], costs[child]
-        place = child
-    indices[place], costs[place] = index, cost
