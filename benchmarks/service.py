@@ -15,7 +15,7 @@ from spanwise.methods import METHODS
 from spanwise_service.operations.operation import Operation
 from spanwise_service.operations.parsing import parse
 from spanwise_service.runtime.settings import Settings
-from tests.live import Server
+from tests.live import Server, wait_for
 
 _OPTIONS = {"distance": {}, "hierarchical": {"k": 5}, "kmeans": {"k": 5}}
 
@@ -84,7 +84,11 @@ def http() -> Iterator[Row]:
 
 def start_up() -> Iterator[Row]:
     with TemporaryDirectory() as cache:
-        for state in ("cold", "warm"):
+        for state, limit in (("cold", 20), ("warm", None)):
             start = time.perf_counter()
-            with Server(NUMBA_CACHE_DIR=cache):
-                yield Row(f"Start-up until /ready, {state} cache", time.perf_counter() - start)
+            with Server(probe="/health", NUMBA_CACHE_DIR=cache) as server:
+                alive = time.perf_counter() - start
+                wait_for(lambda: server.client.get("/ready").is_success)
+                ready = time.perf_counter() - start
+            yield Row(f"Start-up until /health, {state} cache", alive, "the limit", 2, 1)
+            yield Row("Until /ready", ready, "the limit" if limit else "", limit, 1)

@@ -25,17 +25,24 @@ def every_metric() -> list[Metric]:
     ]
 
 
-def warm_up() -> None:
+def warm_up(backwards: bool = False) -> None:
     """Compiles the kernels, or loads them from the disk cache, so that no later call waits.
+
+    Args:
+        backwards: Begin with the last. Two processes that begin at opposite ends share the work.
 
     Examples:
         >>> sw.warm_up()
     """
+    steps = [_warm_up_metrics, *(method.warm_up for method in METHODS.values())]
+    for step in reversed(steps) if backwards else steps:
+        step()
+
+
+def _warm_up_metrics() -> None:
     plain, with_moments = warm_up_data(8), warm_up_data(8, has_moments=True)
     for metric in [*every_metric(), Metric("p_distance", pdf="estimated")]:
         metric_warnings(plain, metric)
         for data in (plain, with_moments):
             _ = PreparedData(data, metric).compiled
     Intervals([[0.0, 0.0], [0.0, np.nan]], np.ones((2, 2)), missing="neighbors")
-    for method in METHODS.values():
-        method.warm_up()

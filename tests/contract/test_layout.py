@@ -15,7 +15,7 @@ from tests.live import ROOT
 
 CORE, SERVICE = ROOT / "core/spanwise", ROOT / "service/spanwise_service"
 PUBLIC = {name: set(import_module(name).__all__) for name in PUBLIC_MODULES}
-KERNELS = {"kernel", "no_refcount", "reduction", "inlined"}
+KERNELS = {"kernel", "subroutine", "reduction", "inlined"}
 
 each_public_object = pytest.mark.parametrize(
     "public", [pytest.param(value, id=name) for name, value in public_objects()]
@@ -69,15 +69,28 @@ def test_no_two_modules_have_the_same_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-def test_every_kernel_says_what_it_computes():
-    kernels = [
-        (str(path), node.name, ast.get_docstring(node))
-        for path, node in nodes_in(CORE)
+def kernels():
+    return [
+        node
+        for _, node in nodes_in(CORE)
         if isinstance(node, ast.FunctionDef)
         and KERNELS & set(map(ast.unparse, node.decorator_list))
     ]
-    assert len(kernels) > 100
-    assert [each for each in kernels if not each[2]] == []
+
+
+def test_every_kernel_says_what_it_computes():
+    assert len(kernels()) > 100
+    assert [each.name for each in kernels() if not ast.get_docstring(each)] == []
+
+
+def test_no_kernel_has_a_whole_power_whose_rounding_would_follow_the_order_of_compiling():
+    powers = [
+        (each.name, ast.unparse(node))
+        for each in kernels()
+        for node in ast.walk(each)
+        if isinstance(getattr(node, "op", None), ast.Pow) and isinstance(node.right, ast.Constant)
+    ]
+    assert powers == []
 
 
 @each_public_object

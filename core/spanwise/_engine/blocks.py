@@ -23,8 +23,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.compilation import callback, inlined, kernel, no_refcount
+from spanwise._engine.compilation import callback, inlined, kernel, subroutine
 from spanwise._engine.intrinsics import flat_view, prefetch_row
+from spanwise._engine.vectors import TILE, transpose_tile
 
 LANES = 128
 """Objects in a block. They lie feature by feature, so that a loop across them vectorises."""
@@ -225,7 +226,36 @@ def empty_blocks(cells: Floats, count: int) -> Floats:
     return aligned_empty(count * features * fields * LANES).reshape(count, features, fields, LANES)
 
 
-@no_refcount
+@subroutine
+def gather(cells: Floats, objects: Ints, first: int, numbers: int, target: Floats) -> None:
+    """Copies some numbers of each of `objects` into a column of `target`.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        objects: The rows of `cells` to copy. The last is repeated, up to the next multiple of TILE.
+        first: The first of an object's p · fields numbers to copy.
+        numbers: How many to copy.
+        target: numbers x columns, flat, written.
+    """
+    width, stride = cells.shape[1] * cells.shape[2], len(target) // numbers
+    source = flat_view(cells, 0, cells.size)
+    last = len(objects) - 1
+    for column in range(0, len(objects), TILE):
+        for row in range(column, column + TILE):
+            prefetch_row(cells, width, objects, row)
+        if numbers >= TILE:
+            for number in range(0, numbers, TILE):
+                shift = min(number, numbers - TILE)  # the last tile may overlap the one before
+                out = target[shift * stride + column :]
+                transpose_tile(source[first + shift :], width, objects[column:], out, stride)
+        else:
+            for row in range(column, column + TILE):
+                start = objects[np.uint64(min(row, last))] * width + first
+                for number in range(numbers):
+                    target[np.uint64(number * stride + row)] = source[np.uint64(start + number)]
+
+
+@subroutine
 def load_block(cells: Floats, objects: Ints, blocks: Floats, block: int) -> None:
     """Copies 1 to LANES objects into `blocks[block]`, and pads it with copies of the last.
 
@@ -235,16 +265,14 @@ def load_block(cells: Floats, objects: Ints, blocks: Floats, block: int) -> None
         blocks: blocks x p x fields x LANES, written.
     """
     numbers = cells.shape[1] * cells.shape[2]
-    last = len(objects) - 1
-    source = flat_view(cells, 0, cells.size)
-    target = flat_view(blocks, block * numbers * LANES, numbers * LANES)
-    for first in range(0, LANES, _LINE):  # a cache line at a time, or wide blocks would thrash
-        for lane in range(first, min(first + _LINE, last)):
-            prefetch_row(cells, numbers, objects, lane)
+    out = flat_view(blocks, block * numbers * LANES, numbers * LANES)
+    gather(cells, objects, 0, numbers, out)
+    if len(objects) < LANES:
         for number in range(numbers):
-            for lane in range(first, first + _LINE):
-                at = objects[np.uint64(min(lane, last))] * numbers + number
-                target[np.uint64(number * LANES + lane)] = source[np.uint64(at)]
+            padding = out[number * LANES + len(objects) - 1 : (number + 1) * LANES]
+            last = padding[0]
+            for lane in range(len(padding)):
+                padding[lane] = last
 
 
 @kernel

@@ -39,6 +39,12 @@ lesser, greater = _instruction("llvm.minnum"), _instruction("llvm.maxnum")
 fused_multiply_add = _instruction("llvm.fma")
 
 
+@inlined
+def square(value: float) -> float:
+    """Computes value². Numba compiles `**` once, with the rounding rules of its first caller."""
+    return value * value
+
+
 def _flat_view(typing_context: Any, array: Any, start: Any, count: Any) -> Any:
     kind = array.copy(ndim=1, layout="C")
 

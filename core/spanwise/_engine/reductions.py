@@ -3,11 +3,11 @@
 import numpy as np
 
 from spanwise._engine.arrays import Floats
-from spanwise._engine.compilation import no_refcount, reduction
-from spanwise._engine.intrinsics import greater, lesser
+from spanwise._engine.compilation import reduction, subroutine
+from spanwise._engine.intrinsics import greater, lesser, square
 
 
-@no_refcount
+@subroutine
 def is_constant(values: Floats) -> bool:
     """Returns whether all `values` are equal."""
     index = 1
@@ -16,7 +16,7 @@ def is_constant(values: Floats) -> bool:
     return index == len(values)
 
 
-@no_refcount
+@subroutine
 def _deviation(value: float, origin: float) -> float:
     """Subtracts `origin` where a `reduction` cannot regroup it, which would lose the precision."""
     return value - origin
@@ -55,11 +55,11 @@ def moment_about(values: Floats, centre: float) -> float:
     """Returns the mean squared deviation of `values` from `centre`."""
     added = 0.0
     for index in range(len(values)):
-        added += (values[index] - centre) ** 2
+        added += square(values[index] - centre)
     return added / len(values)
 
 
-@no_refcount
+@subroutine
 def median(values: Floats) -> float:
     """Returns the median of `values`, which it reorders.
 
@@ -84,7 +84,7 @@ def median(values: Floats) -> float:
     return float(greatest(values[:middle]) + pivot) / 2
 
 
-@no_refcount
+@subroutine
 def _move_to_front(values: Floats, limit: float) -> int:
     """Moves the `values` under `limit` to the front, in place, and returns their count."""
     count = 0

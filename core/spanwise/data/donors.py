@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from spanwise._engine.arrays import Flags, Floats, Ints
-from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.compilation import kernel, subroutine
 from spanwise._engine.reductions import least
 from spanwise._engine.threads import Progress, in_parallel
 
@@ -107,7 +107,7 @@ def _search(
                         )
 
 
-@no_refcount
+@subroutine
 def _measure(own: Floats, block: Floats, distances: Floats, shared: Floats) -> None:
     """Computes the mean squared term from one object to a block, over the features that they share.
 
@@ -130,7 +130,7 @@ def _measure(own: Floats, block: Floats, distances: Floats, shared: Floats) -> N
         distances[lane] = distances[lane] / shared[lane] if shared[lane] else _FAR
 
 
-@no_refcount
+@subroutine
 def _insert_nearer(
     distances: Floats, has_feature: Floats, base: int, places: Ints, costs: Floats
 ) -> None:

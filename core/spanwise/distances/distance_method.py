@@ -158,6 +158,7 @@ class DistanceMethod(Method[DistanceOptions, _Distances]):
     def warm_up(cls) -> None:
         pdist(warm_up_data(64))
         nearest(warm_up_data(64), 1)
+        nearest(warm_up_data(64), 1, other=warm_up_data(64))
         local_order(PreparedData(warm_up_data(200), None), no_progress)
 
     def reply(self, result: _Distances, progress: Progress, leave_out: Collection[str]) -> Document:

@@ -3,13 +3,16 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import (
-    CompiledMetric,
-    take_roots,
-)
-from spanwise._engine.compilation import inlined, no_refcount
-from spanwise._engine.reductions import least
+from spanwise._engine.blocks import CompiledMetric
+from spanwise._engine.compilation import inlined, kernel
+from spanwise._engine.threads import Progress, in_parallel, paused_at
+
+# A square is raised by more than it can have lost to rounding, or to underflow.
+_ROUNDED_UP, _LEAST = 1 + 1e-15, 1e-300
+_TERMS_PER_NEIGHBOUR = 150
 
 
 class Found(NamedTuple):
@@ -24,14 +27,33 @@ class Found(NamedTuple):
     """D in working units, or for those the limit."""
 
 
-@no_refcount
-def sort_heap(found: Found, row: int) -> None:
-    """Sorts one row of `found` in place, from a heap to nearest first."""
-    indices, costs = found.indices[row], found.distances[row]
-    for size in range(len(costs) - 1, 0, -1):
-        index, cost = indices[size], costs[size]
-        indices[size], costs[size] = indices[0], costs[0]
-        _replace_top(indices, costs, size, index, cost)
+def empty_heaps(rows: int, count: int, targets: int, limits: Floats | float) -> Found:
+    """Makes `rows` heaps, each for `count` of so many `targets`, within its entry in `limits`."""
+    # The last index is no object's, and so loses every tie.
+    found = Found(np.full((rows, count), targets), np.empty((rows, count)))
+    found.distances.T[:] = limits
+    return found
+
+
+def sort_heaps(found: Found, progress: Progress) -> None:
+    """Sorts each row of `found` in place, from a heap to nearest first. `progress` is told 1."""
+
+    def work(start: int, stop: int) -> None:
+        _sort(found, start, stop)
+
+    terms = found.indices.size * _TERMS_PER_NEIGHBOUR
+    in_parallel(work, len(found.indices), terms, paused_at(progress, 1))
+
+
+@kernel
+def _sort(found: Found, start: int, stop: int) -> None:
+    """Sorts rows `start` to `stop` of `found` in place."""
+    for row in range(start, stop):
+        indices, costs = found.indices[row], found.distances[row]
+        for size in range(len(costs) - 1, 0, -1):
+            index, cost = indices[size], costs[size]
+            indices[size], costs[size] = indices[0], costs[0]
+            _replace_top(indices, costs, size, index, cost)
 
 
 @inlined
@@ -40,50 +62,38 @@ def _is_nearer(cost: float, index: int, other_cost: float, other_index: int) -> 
     return (cost < other_cost) | ((cost == other_cost) & (index < other_index))
 
 
-@no_refcount
-def push_nearer(
-    compiled: CompiledMetric,
-    found: Found,
-    row: int,
-    costs: Floats,
-    objects: Ints,
-    groups: Ints,
-    own: int,
-) -> None:
-    """Pushes a block's nearer objects onto the heap in one row of `found`.
+@inlined
+def entry_limit(compiled: CompiledMetric, found: Found, row: int) -> float:
+    """Returns a D^order beyond which nothing can enter the heap in one row of `found`."""
+    farthest: float = found.distances[row, 0]
+    return farthest * farthest * _ROUNDED_UP + _LEAST if compiled.order == 2 else farthest
 
-    Args:
-        costs: LANES, the D^order to the block. May be overwritten with D.
-        objects: The indices of the block's objects.
-        groups: Their groups.
-        own: The group to leave out.
-    """
+
+@inlined
+def push(compiled: CompiledMetric, found: Found, row: int, index: int, cost: float) -> None:
+    """Pushes the object `index`, whose D^order is `cost`, onto a heap, if it is near enough."""
     indices, kept = found.indices[row], found.distances[row]
-    lowest = least(costs)
-    if (math.sqrt(lowest) if compiled.order == 2 else lowest) <= kept[0]:
-        take_roots(compiled, costs)  # before comparing, since a root can make two values equal
-        for lane, index in enumerate(objects):
-            if (
-                costs[lane] <= kept[0]
-                and _is_nearer(costs[lane], index, kept[0], indices[0])
-                and groups[lane] != own
-            ):
-                _replace_top(indices, kept, len(kept), index, costs[lane])
+    # Before comparing, since a root can make two values equal.
+    distance = math.sqrt(cost) if compiled.order == 2 else cost
+    if _is_nearer(distance, index, kept[0], indices[0]):
+        _replace_top(indices, kept, len(kept), index, distance)
 
 
-@no_refcount
+@inlined
 def _replace_top(indices: Ints, costs: Floats, size: int, index: int, cost: float) -> None:
     """Replaces the farthest neighbour in a heap with `index`, at distance `cost`.
 
     The heap is the first `size` entries of `indices` and `costs`, which are written.
     """
-    place = 0
-    while 2 * place + 1 < size:
-        left, right = 2 * place + 1, min(2 * place + 2, size - 1)
+    place, left, last = np.uint64(0), np.uint64(1), np.uint64(size - 1)
+    while left <= last:
+        right = left + np.uint64(left < last)
         # The farther child, chosen without a branch, which could not be predicted.
-        child = left + _is_nearer(costs[left], indices[left], costs[right], indices[right])
+        child = left + np.uint64(
+            _is_nearer(costs[left], indices[left], costs[right], indices[right])
+        )
         if _is_nearer(costs[child], indices[child], cost, index):
             break
         indices[place], costs[place] = indices[child], costs[child]
-        place = child
+        place, left = child, child + child + np.uint64(1)
     indices[place], costs[place] = index, cost

@@ -9,7 +9,7 @@ from spanwise._engine.threads import Progress, no_progress
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import picture
 from spanwise.distances.balls import Balls, choose_pivots, make_balls
-from spanwise.distances.search import search
+from spanwise.distances.search import search, search_among
 from spanwise.errors import check_whole, counted, invalid_parameter
 from spanwise.metrics.locality import WORTH_ORDERING, local_order
 from spanwise.metrics.metric import Metric, check_metric
@@ -93,16 +93,20 @@ def nearest(
     prepared = PreparedData(data, metric, other)
     ordering = min(len(data), len(prepared.other_cells)) >= WORTH_ORDERING
 
+    def in_order(own: PreparedData) -> Ints:
+        return local_order(own, progress) if ordering else np.arange(len(own))
+
     def enclose(cells: Floats, first_group: int) -> Balls:
-        """Each object is a group of its own, so that it finds all but itself."""
-        own = prepared.with_cells(cells)
-        objects = local_order(own, progress) if ordering else np.arange(len(cells))
+        """No source is of a target's group, so any may find any."""
+        objects = in_order(own := prepared.with_cells(cells))
         return make_balls(own, objects, objects + first_group, pivots)
 
-    pivots = choose_pivots(prepared) if ordering else prepared.cells[:0]
-    targets = enclose(prepared.other_cells, 0)
-    sources = targets if other is None else enclose(prepared.cells, len(other))
-    found = search(prepared, sources, targets, count, progress)
+    if other is None:
+        found = search_among(prepared, in_order(prepared), count, progress)
+    else:
+        pivots = choose_pivots(prepared) if ordering else prepared.cells[:0]
+        sources, targets = enclose(prepared.cells, len(other)), enclose(prepared.other_cells, 0)
+        found = search(prepared, sources, targets, count, progress)
     neighbors = Neighbors(found.indices, np.ldexp(found.distances, prepared.normalisation.unit))
     neighbors._data, neighbors._other, neighbors._metric = data, other, metric
     return neighbors

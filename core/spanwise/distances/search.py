@@ -16,19 +16,23 @@ from spanwise._engine.blocks import (
     CompiledMetric,
     aligned_empty,
     measure,
+    pack,
     take_roots,
 )
-from spanwise._engine.compilation import inlined, kernel, no_refcount
+from spanwise._engine.compilation import inlined, kernel, subroutine
 from spanwise._engine.intrinsics import greater
 from spanwise._engine.reductions import least
-from spanwise._engine.threads import Progress, in_parallel
-from spanwise.distances.balls import FAR, MIXED, Balls, some_of
-from spanwise.distances.heaps import Found, push_nearer, sort_heap
+from spanwise._engine.threads import Progress, in_parallel, paused_at
+from spanwise._engine.vectors import MASK_BITS, lowest_bit, mask_at_most
+from spanwise.distances.all_pairs import search_all_pairs
+from spanwise.distances.balls import FAR, MIXED, Balls, choose_pivots, make_balls, some_of
+from spanwise.distances.heaps import Found, empty_heaps, entry_limit, push, sort_heaps
 from spanwise.metrics.prepared import PreparedData
 
 _SAFE = 1 - 1e-9  # far more than the rounding in a distance
 _RING = 1.3  # how much farther each ring of the search reaches than its nearest block
 _SAMPLE = 32
+_MOST_MEASURED = 0.5  # of the pairs, since the search measures each from both ends
 
 
 def search(
@@ -48,13 +52,28 @@ def search(
     return _search_and_count(prepared, sources, targets, count, progress, limits)[0]
 
 
-def share_measured(prepared: PreparedData, balls: Balls, progress: Progress) -> float:
-    """Estimates the share of all pairs that a search for each one's nearest would measure."""
+def search_among(prepared: PreparedData, objects: Ints, count: int, progress: Progress) -> Found:
+    """Finds each object's `count` nearest others. `objects` are all of them, in a `local_order`."""
+    pivots = choose_pivots(prepared)
+    if len(pivots):
+        balls = make_balls(prepared, objects, objects, pivots)
+        if share_measured(prepared, balls, paused_at(progress, 0), count) < _MOST_MEASURED:
+            return search(prepared, balls, balls, count, progress)
+        del balls  # to make room
+    return search_all_pairs(prepared, objects, pack(prepared.cells, objects), count, progress)
+
+
+def share_measured(
+    prepared: PreparedData, balls: Balls, progress: Progress, count: int = 1
+) -> float:
+    """Estimates the share of all pairs that a search for `count` neighbours each would measure."""
     chosen = np.linspace(0, len(balls.objects) - 1, min(_SAMPLE, len(balls.objects))).astype(int)
     sample = some_of(prepared, balls, chosen)
     # A scattered sample meets its neighbours late, so it searches again, knowing how near they are.
-    found = search(prepared, sample, balls, 1, progress)
-    _, measured = _search_and_count(prepared, sample, balls, 1, progress, found.distances[:, 0])
+    found = search(prepared, sample, balls, count, progress)
+    _, measured = _search_and_count(
+        prepared, sample, balls, count, progress, found.distances[:, -1]
+    )
     return measured / (len(chosen) * len(balls.blocks))
 
 
@@ -68,9 +87,7 @@ def _search_and_count(
 ) -> tuple[Found, int]:
     """As `search`. Also counts how often an object was measured against a block."""
     rows, columns = len(sources.objects), len(targets.objects)
-    # The last index is no object's, and so loses every tie.
-    found = Found(np.full((rows, count), columns), np.empty((rows, count)))
-    found.distances.T[:] = limits
+    found = empty_heaps(rows, count, columns, limits)
     places = sources.objects if rows == len(prepared) else np.arange(rows)
     measured = []
 
@@ -80,6 +97,7 @@ def _search_and_count(
         )
 
     in_parallel(work, len(sources.blocks), rows * columns * prepared.pair_cost, progress)
+    sort_heaps(found, progress)
     return found, sum(measured)
 
 
@@ -105,7 +123,7 @@ def _search(
     Args:
         cells: n x p x fields, the objects of `sources`.
         rows: Each source's row of `found`.
-        found: Written. Each row is a heap with the farthest on top, until it is sorted at the end.
+        found: Written. Each row is a heap with the farthest on top.
     """
     scratch = aligned_empty(2 * LANES).reshape(2, LANES)
     apart = aligned_empty(len(targets.centre_blocks) * LANES)  # D between the blocks' centres
@@ -128,7 +146,6 @@ def _search(
                 bounds[target] = greater(
                     bounds[target], _gap(low, high, lows[target], highs[target])
                 )
-        first, last = source * LANES, min((source + 1) * LANES, len(sources.objects))
         group = sources.block_groups[source]
         reach = np.inf  # the farthest neighbour that any of the block's objects holds
         done = -1.0  # the blocks with centres this near have been searched
@@ -148,8 +165,6 @@ def _search(
                     measured += more
             done = limit if beyond < FAR else FAR
             limit = beyond * _RING
-        for row in rows[first:last]:
-            sort_heap(found, row)
     return measured
 
 
@@ -159,7 +174,7 @@ def _ward_factor(size: float, other_size: float) -> float:
     return 2 * (size * other_size) / (size + other_size)
 
 
-@no_refcount
+@subroutine
 def _search_block(
     compiled: CompiledMetric,
     cells: Floats,
@@ -202,6 +217,12 @@ def _search_block(
                 size = sources.sizes[at]
                 for lane in range(len(sizes)):
                     costs[lane] *= _ward_factor(size, sizes[lane])
-            push_nearer(compiled, found, row, costs, objects, groups, group)
+            for start in range(0, len(objects), MASK_BITS):
+                mask = mask_at_most(costs, entry_limit(compiled, found, row), start)
+                while mask:
+                    lane = start + lowest_bit(mask)
+                    mask &= mask - 1
+                    if lane < len(objects) and groups[lane] != group:
+                        push(compiled, found, row, objects[lane], costs[lane])
         reach = max(reach, found.distances[row, 0])
     return measured, reach

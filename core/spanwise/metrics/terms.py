@@ -11,6 +11,7 @@ difference, U the width of their hull, and I that of their overlap.
 from spanwise._engine.arrays import Floats
 from spanwise._engine.blocks import Cell
 from spanwise._engine.compilation import inlined
+from spanwise._engine.intrinsics import square
 from spanwise.metrics.shapes.curves import look_up_spans
 from spanwise.metrics.spans import NORMAL_FACTOR, TINY, normal_span, uniform_span
 
@@ -33,14 +34,14 @@ def city_block(x: Cell, y: Cell, parameters: Floats) -> float:
 @inlined
 def squared_l2(x: Cell, y: Cell, parameters: Floats) -> float:
     """Computes Δa² + Δb²."""
-    return (x[0] - y[0]) ** 2 + (x[1] - y[1]) ** 2
+    return square(x[0] - y[0]) + square(x[1] - y[1])
 
 
 @inlined
 def squared_wasserstein(x: Cell, y: Cell, parameters: Floats) -> float:
     """Computes Δc² + Δr²/3: Irpino & Verde (2008)."""
     lower, upper = x[0] - y[0], x[1] - y[1]
-    return (upper + lower) ** 2 * (1 / 4) + (upper - lower) ** 2 * (1 / 12)
+    return square(upper + lower) * (1 / 4) + square(upper - lower) * (1 / 12)
 
 
 @inlined

@@ -8,6 +8,7 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, pack, take_roots
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups
+from spanwise._engine.intrinsics import square
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.metrics.matrix import powered_matrix
 from spanwise.metrics.members import member_costs
@@ -91,7 +92,7 @@ def _compare(
                 apart, scatter = distances[lane], scatters[cluster] + scatters[other]
                 if cluster != other:
                     worst[lane] = max(worst[lane], scatter / apart if apart else np.inf)
-                    squares[lane] += sizes[other] * apart**2
+                    squares[lane] += sizes[other] * square(apart)
 
 
 SIZES = (400, 1200)

@@ -9,7 +9,7 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, pack, take_roots
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups
-from spanwise._engine.intrinsics import greater, lesser
+from spanwise._engine.intrinsics import greater, lesser, square
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.metrics.members import member_costs
 from spanwise.metrics.prepared import PreparedData
@@ -206,7 +206,7 @@ def _compare(
                 weight = weights[index] * scale
                 for lane in range(LANES):
                     sums[lane] += weight * distances[lane]
-                    squares[lane] += distances[lane] ** 2
+                    squares[lane] += square(distances[lane])
                     least[lane] = lesser(least[lane], distances[lane])
                     greatest[lane] = greater(greatest[lane], distances[lane])
             for lane in range(len(labels)):

@@ -9,6 +9,7 @@ import numpy as np
 from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import group
+from spanwise._engine.intrinsics import square
 from spanwise._engine.threads import map_in_parallel
 from spanwise.file_options import RecordOptions
 
@@ -171,7 +172,7 @@ def _spread(
         cell = np.uint64(cells[index])
         if counted[index] and reach[cell] > 0:
             value, width = values[index], upper[cell] - lower[cell]
-            squares[cell] += ((value - mean[cell]) / reach[cell]) ** 2
+            squares[cell] += square((value - mean[cell]) / reach[cell])
             if width > 0:
                 place = min(max((value - lower[cell]) * BINS / width, 0), BINS - 1)
                 bins[feature[cell], np.uint64(place)] += 1

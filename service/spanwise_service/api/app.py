@@ -1,7 +1,5 @@
 """Puts the routes together."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -21,7 +19,6 @@ from spanwise_service.api.access import DOCS_FILES, Access
 from spanwise_service.api.middleware import HoldUntilSent
 from spanwise_service.api.openapi import suit_generators
 from spanwise_service.api.responses import problem_response, problems
-from spanwise_service.runtime.process_pool import get_ready, in_process_pool
 from spanwise_service.runtime.refusals import EXPECTED
 from spanwise_service.runtime.settings import Settings
 
@@ -38,7 +35,6 @@ def create_app(settings: Settings) -> FastAPI:
         summary="Distances and clustering for interval data.",
         description=_DESCRIPTION,
         version=version("spanwise"),
-        lifespan=_lifespan,
         redoc_url=None,
         static_url=DOCS_FILES,
         swagger_ui_parameters={"validatorUrl": None},
@@ -81,12 +77,6 @@ def _handle_errors(app: FastAPI) -> None:
 
 async def _lead_to_the_docs(request: Request) -> Response:
     return RedirectResponse(f"{request.scope['root_path']}/docs")
-
-
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    await in_process_pool(None, get_ready)
-    yield
 
 
 async def _answer_with_problem(request: Request, error: Exception) -> Response:

@@ -1,5 +1,6 @@
 """What the routes work with while the server runs."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Annotated
 
@@ -21,6 +22,8 @@ class Service:
 
     def __init__(self, settings: Settings, stores: Stores, stopping: Callable[[], bool]) -> None:
         self.settings, self.stores = settings, stores
+        self.started = asyncio.Event()
+        """Set once the kernels are loaded. The port opens before that."""
         self.capacity = Capacity(settings)
         self.records = Records(stores.database)
         self.watcher = Watcher(self.records, stopping)
@@ -32,9 +35,16 @@ class Service:
         return Job.of(record, self.settings.root_path)
 
 
-async def service_of(request: Request) -> Service:
-    """The server that received the `request`."""
+async def service_at_once(request: Request) -> Service:
+    """The server that received the `request`, though it may still be starting."""
     service: Service = request.app.state.service
+    return service
+
+
+async def service_of(request: Request) -> Service:
+    """The server that received the `request`, once it has started."""
+    service = await service_at_once(request)
+    await service.started.wait()
     return service
 
 
@@ -54,4 +64,5 @@ async def begin_call(request: Request) -> Call:
 
 TheCall = Annotated[Call, Depends(begin_call)]
 TheService = Annotated[Service, Depends(service_of)]
+ServiceAtOnce = Annotated[Service, Depends(service_at_once)]
 Owner = Annotated[str, Depends(owner_of)]

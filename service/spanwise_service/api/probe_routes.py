@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from spanwise_service.api.context import TheService
+from spanwise_service.api.context import ServiceAtOnce
 from spanwise_service.api.responses import problems
 from spanwise_service.runtime.monitoring import QUEUE_DEPTH, RUNNING_JOBS
 from spanwise_service.runtime.refusals import UnavailableError
@@ -32,8 +32,10 @@ async def health() -> Status:
 @router.get(
     "/ready", operation_id="ready", summary="Whether it can take work", responses=problems(503)
 )
-async def ready(service: TheService) -> Status:
-    """The database and the store can be written. The kernels load before the port opens."""
+async def ready(service: ServiceAtOnce) -> Status:
+    """The kernels are loaded, and the database and the store can be written."""
+    if not service.started.is_set():
+        raise UnavailableError("The kernels are still loading. Try again shortly.")
     with move_on_after(_PATIENCE_SECONDS):
         await to_thread.run_sync(service.stores.check, abandon_on_cancel=True)
         return Status(status="ready")
@@ -46,7 +48,7 @@ async def ready(service: TheService) -> Status:
     summary="Prometheus metrics",
     response_class=PlainTextResponse,
 )
-def metrics(service: TheService) -> PlainTextResponse:
+def metrics(service: ServiceAtOnce) -> PlainTextResponse:
     """This process's, and the depth of the queue, which is NaN while the database is away."""
     for status, gauge in _JOBS.items():
         try:

@@ -4,5 +4,5 @@ import gc
 
 import spanwise
 
-spanwise.warm_up()
+spanwise.warm_up(backwards=True)  # a worker begins at the other end
 gc.freeze()  # or a collection would copy every page that the processes share

@@ -1,6 +1,7 @@
 """Upkeep that runs beside a process's real work, and its settings in the system."""
 
 import ctypes
+import gc
 import logging
 import os
 import resource
@@ -16,6 +17,7 @@ Chore = Callable[[], None]
 
 _STOP_SECONDS = 5
 _DESCRIPTORS = 65_536
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _LIBC = ctypes.CDLL(None)
 _M_ARENA_MAX, _ARENAS = -8, 2
 
@@ -63,3 +65,14 @@ def allow_many_connections() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # macOS allows less than it says
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Collects garbage less often. Compiling makes so many objects that it saves a tenth."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -12,7 +12,7 @@ from typing import TypeVar, TypeVarTuple
 
 from anyio import BrokenWorkerProcess, CapacityLimiter, to_process
 
-from spanwise_service.runtime.chores import return_free_memory
+from spanwise_service.runtime.chores import rare_collections, return_free_memory
 from spanwise_service.runtime.refusals import RefusalError
 
 T = TypeVar("T")
@@ -68,10 +68,11 @@ def _watch_server(server: int) -> None:
 
 def get_ready() -> None:
     """Loads what the pool needs, so that no request waits for imports or for compilation."""
-    import pandas  # noqa: F401  (`tables` loads it only once it meets a date)
+    with rare_collections():
+        import pandas  # noqa: F401  (`tables` loads it only once it meets a date)
 
-    import spanwise.plots
-    import spanwise.tables
+        import spanwise.plots
+        import spanwise.tables
 
-    spanwise.warm_up()
-    spanwise.tables.warm_up()
+        spanwise.tables.warm_up()
+        spanwise.warm_up(backwards=True)  # the server begins at the other end

@@ -7,32 +7,34 @@ rows. `linkage_state` explains rows and columns.
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import pack
-from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.compilation import kernel
+from spanwise._engine.groups import group
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.clustering.hierarchical.chains import Chains, advance, claim_rows
 from spanwise.clustering.hierarchical.linkage_state import (
     NONE,
+    Clusters,
     Counter,
     Linkage,
     LinkageState,
-    UncachedMembers,
     fill_rows,
     replay,
 )
+from spanwise.clustering.hierarchical.stacks import stack_members
 from spanwise.errors import MemoryLimitError
 from spanwise.metrics.prepared import PreparedData
 from spanwise.resources import available_memory
 
 _MOST_MEMORY = 3 * 10**9
 _FEWEST_ROWS = 16
+_CLUSTERS_PER_CHAIN = 64
 # Rows get a sixth of the square matrix, which pure noise just fills; or this many entries if more.
 _SMALL_BUFFER = 2**19
 _ENTRIES_PER_ROUND = 2**26
 # Columns and uncached members are cleared out once they are this many, and this share is stale.
 _WORTH_CLEARING = 512
 _DEAD_COLUMNS = 0.35
-_STALE_UNCACHED = 0.1
+_STALE_UNCACHED = 0.06
 _MERGED_BEFORE_RESEEDING = 0.2
 # Rows computed for each merge: under the first, chains are added; over the second, removed.
 _FEW_ROWS_PER_MERGE, _MANY_ROWS_PER_MERGE = 3, 6
@@ -63,21 +65,22 @@ def least_memory(count: int) -> int:
 def agglomerate(
     prepared: PreparedData,
     linkage: Linkage,
-    sizes: Ints | None,
+    start: Clusters,
     memory: int | None,
     progress: Progress,
 ) -> tuple[Ints, Floats]:
-    """Merges the objects into one cluster, by the nearest-neighbour chain.
+    """Merges the clusters `start` into one cluster, by the nearest-neighbour chain.
 
     Args:
-        sizes: If given, each object counts as that many copies of itself.
         memory: The most bytes for rows, or None for the default.
 
     Returns:
-        2 x (n - 1), a member of each side of every merge; and each merge's height, as the rows hold
+        2 x merges, a member of each side of every merge; and each merge's height, as the rows hold
         it.
     """
-    builder = _Builder(prepared, linkage, sizes, _row_buffer(len(prepared), memory))
+    builder = _Builder(
+        prepared, linkage, start, _row_buffer(len(prepared), len(start.size), memory)
+    )
     while builder.clusters > 1:
         share = builder.share_done()
         progress(share)
@@ -85,8 +88,8 @@ def agglomerate(
     return builder.merges()
 
 
-def _row_buffer(count: int, memory: int | None) -> Floats:
-    entries = min(count * count, max(count * count // 6, _SMALL_BUFFER))
+def _row_buffer(count: int, clusters: int, memory: int | None) -> Floats:
+    entries = min(clusters * clusters, max(count * count // 6, _SMALL_BUFFER))
     if memory is None:
         memory = default_memory() if entries > _SMALL_BUFFER else 8 * entries
     if memory < least_memory(count):
@@ -101,23 +104,27 @@ class _Builder:
     """A tree under construction, with its chains and the memory for its rows."""
 
     def __init__(
-        self, prepared: PreparedData, linkage: Linkage, sizes: Ints | None, row_buffer: Floats
+        self, prepared: PreparedData, linkage: Linkage, start: Clusters, row_buffer: Floats
     ) -> None:
-        count = len(prepared)
+        self._count = count = len(start.size)
         self._prepared, self._row_buffer = prepared, row_buffer
         self._state = new_linkage_state(linkage.value, count, row_buffer)
-        if sizes is not None:
-            self._state.size[:] = sizes
+        self._state.size[:], self._state.spread[:] = start.size, start.spread
+        self._state.height[:] = start.height
         # The number of chains depends on the data alone, so the tree is the same on any threads.
         slots = len(self._state.rows)
-        chains = min(max(count // 256, 32), 256, slots if slots == count else slots // 4)
+        chains = min(
+            max(count // _CLUSTERS_PER_CHAIN, 32), 256, slots if slots == count else slots // 4
+        )
         self._chains = Chains(np.full(chains, NONE), np.full(chains, NONE))
         self._most_chains = chains
         self._fetched = 0  # rows computed since the number of chains was last adjusted
         self._waste = 0  # rows computed beyond what the merges so far should need
-        self._owner = np.arange(count)  # each object's column, as of the last compaction
-        self._weight = np.ones(count)  # each object's weight within that cluster
-        self._member = np.arange(count)  # one object of each column, which stands for it
+        self._owner = start.owner  # each object's column, as of the last compaction
+        self._weight = start.weight  # each object's weight within that cluster
+        self._member = np.empty(count, np.int64)  # one object of each column, which stands for it
+        self._member[start.owner] = np.arange(len(prepared))
+        self._groups = group(start.owner, count)
         self._past: list[tuple[Ints, Floats]] = []
         self._seeded_at = count
         self._pack_uncached()
@@ -129,23 +136,25 @@ class _Builder:
 
     def share_done(self) -> float:
         """Estimates the share done. The work left shrinks with the square of the clusters left."""
-        return 1 - (self.clusters / len(self._prepared)) ** 2
+        return 1 - (self.clusters / self._count) ** 2
 
     def run_round(self, progress: Progress) -> None:
         """Computes the rows that the chains wait for, and runs the chains until they wait again."""
         self._make_room(progress)
         state, uncached, prepared = self._state, self._uncached, self._prepared
         wanted, held = claim_rows(state, self._chains)
-        members = len(wanted)
-        if len(uncached.objects) > uncached.clusters:
-            members = np.diff(uncached.columns.searchsorted([wanted, wanted + 1]), axis=0).sum()
+        groups, weights = self._groups, self._weight
+        members = int((groups.starts[wanted + 1] - groups.starts[wanted]).sum())
         self._stale += members
         self._fetched += len(wanted)
 
         def fill(start: int, stop: int) -> None:
-            fill_rows(state, uncached, prepared.compiled, prepared.cells, wanted[start:stop], held)
+            new = wanted[start:stop]
+            fill_rows(
+                state, uncached, prepared.compiled, prepared.cells, groups, weights, new, held
+            )
 
-        terms = members * len(uncached.objects) * prepared.pair_cost + 20 * len(wanted) * len(held)
+        terms = members * uncached.weights.size * prepared.pair_cost + 20 * len(wanted) * len(held)
         in_parallel(fill, len(wanted), terms, progress)
         advance(state, self._chains, max(1, _ENTRIES_PER_ROUND // len(state.size)))
 
@@ -162,7 +171,7 @@ class _Builder:
 
     def _make_room(self, progress: Progress) -> None:
         state = self._state
-        uncached = len(self._uncached.objects)
+        uncached = self._uncached.weights.size
         slots, width = state.rows.shape
         full = slots < width and state.counters[Counter.FREE_SLOTS] < len(self._chains.cursor)
         sparse = width > 2 * _WORTH_CLEARING and self.clusters < width * (1 - _DEAD_COLUMNS)
@@ -186,7 +195,7 @@ class _Builder:
         if (
             full
             and self._fetched > _MANY_ROWS_PER_MERGE * merges
-            and self._waste > _WASTE_ALLOWED * len(self._prepared)
+            and self._waste > _WASTE_ALLOWED * self._count
         ):
             nearest_the_end = np.argsort(
                 np.where(cursor == NONE, np.inf, state.nearest_distance[cursor]), kind="stable"
@@ -206,7 +215,7 @@ class _Builder:
         survivor, weight = resolve_merges(old)
         self._weight *= weight[self._owner]
         self._owner = np.searchsorted(alive, survivor)[self._owner]
-        self._member = self._member[alive]
+        self._member, self._groups = self._member[alive], group(self._owner, len(alive))
         # Clusters that lost their rows start chains again only after real progress, or chains
         # could fetch and drop the same rows for ever.
         if len(alive) < self._seeded_at * (1 - _MERGED_BEFORE_RESEEDING):
@@ -221,13 +230,8 @@ class _Builder:
     def _pack_uncached(self) -> None:
         # A cluster without a row has not changed since the last compaction, so `_owner` holds.
         rowless = (self._state.slot == NONE) & (self._state.size > 0)
-        objects = np.flatnonzero(rowless[self._owner])
-        objects = objects[np.argsort(self._owner[objects], kind="stable")]
-        blocks = pack(self._prepared.cells, objects)
-        clusters = int(np.count_nonzero(rowless))
-        self._uncached = UncachedMembers(
-            objects, self._owner[objects], self._weight[objects], blocks, clusters
-        )
+        cells = self._prepared.cells
+        self._uncached = stack_members(cells, self._groups, self._weight, np.flatnonzero(rowless))
         self._stale = 0.0
 
 
@@ -313,7 +317,7 @@ def _move_rows(
     in_parallel(work, len(columns), len(columns) * len(state.size) * _TERMS_PER_ENTRY, progress)
 
 
-@no_refcount
+@kernel
 def _copy_live_columns(state: LinkageState, columns: Ints, alive: Ints, rows: Floats) -> None:
     """Brings some clusters' rows up to date, and copies them without the dead columns.
 

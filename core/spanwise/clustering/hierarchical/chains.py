@@ -19,6 +19,7 @@ from spanwise.clustering.hierarchical.linkage_state import (
     find_nearest,
     knows_nearest,
     lance_williams,
+    merged_spread,
     replay,
 )
 
@@ -158,8 +159,7 @@ def _merge(state: LinkageState, first: int, second: int) -> int:
         row[column] = lance_williams(linkage, row[column], other[column], share)
     row[kept] = row[absorbed] = FAR
 
-    within = size[kept] * state.spread[kept] + size[absorbed] * state.spread[absorbed]
-    state.spread[kept] = (within + nearest_distance / 2) / total
+    state.spread[kept] = merged_spread(size, state.spread, kept, absorbed, nearest_distance)
     size[kept], size[absorbed] = total, 0.0
     # Rounding must not put a merge below the ones that it contains.
     state.height[kept] = max(nearest_distance, state.height[kept], state.height[absorbed])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanwise._engine.arrays import Flags, Floats, Ints
-from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.compilation import kernel, subroutine
 
 
 @kernel
@@ -26,7 +26,7 @@ def to_linkage_matrix(pairs: Ints, heights: Floats) -> Floats:
     return matrix
 
 
-@no_refcount
+@subroutine
 def _root(parent: Ints, node: int) -> int:
     """Finds the root of `node` in the union-find array `parent`, and shortens the path to it."""
     while parent[node] != node:

@@ -11,9 +11,11 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, take_roots
-from spanwise._engine.compilation import inlined, kernel, no_refcount
-from spanwise._engine.intrinsics import greater, prefetch_all
+from spanwise._engine.compilation import inlined, kernel, subroutine
+from spanwise._engine.groups import Groups
+from spanwise._engine.intrinsics import greater, prefetch_all, square
 from spanwise._engine.reductions import least
+from spanwise.clustering.hierarchical.stacks import Stacks
 
 NONE = -1
 FAR = 1e290
@@ -40,6 +42,33 @@ class Counter(IntEnum):
     LOGGED = 0
     FREE_SLOTS = 1
     NEXT_SEED = 2
+
+
+class Clusters(NamedTuple):
+    """The clusters that a tree goes on from."""
+
+    owner: Ints
+    """n: each object's cluster."""
+    weight: Floats
+    """n: its weight within that cluster."""
+    size: Floats
+    spread: Floats
+    height: Floats
+    """These have one entry for each cluster, as in `LinkageState`."""
+
+    def living(self) -> "Clusters":
+        """The same without the clusters that were absorbed, and numbered anew."""
+        alive = np.flatnonzero(self.size)
+        owner = np.searchsorted(alive, self.owner)
+        return Clusters(
+            owner, self.weight, self.size[alive], self.spread[alive], self.height[alive]
+        )
+
+
+def single_objects(sizes: Floats) -> Clusters:
+    """Makes a cluster of each object, which counts as so many copies of itself as `sizes` says."""
+    count = len(sizes)
+    return Clusters(np.arange(count), np.ones(count), sizes, np.zeros(count), np.zeros(count))
 
 
 class LinkageState(NamedTuple):
@@ -81,21 +110,6 @@ class LinkageState(NamedTuple):
     merge_height: Floats
 
 
-class UncachedMembers(NamedTuple):
-    """The members of the clusters that have no row, sorted by column and packed in blocks."""
-
-    objects: Ints
-    """Their indices in the data."""
-    columns: Ints
-    """Each one's cluster."""
-    weights: Floats
-    """Each one's weight within its cluster."""
-    blocks: Floats
-    """Their cells, packed."""
-    clusters: int
-    """How many clusters they make up."""
-
-
 @inlined
 def lance_williams(linkage: int, kept: float, absorbed: float, share: float) -> float:
     """Computes a third cluster's linkage to a union, from those to its `kept` and `absorbed` part.
@@ -105,6 +119,23 @@ def lance_williams(linkage: int, kept: float, absorbed: float, share: float) -> 
     if linkage == Linkage.COMPLETE:
         return greater(kept, absorbed)
     return kept + (absorbed - kept) * share
+
+
+@inlined
+def ward_criterion(mean_square: float, spreads: float, size: float, other_size: float) -> float:
+    """Computes Ward's linkage of two clusters, from the mean D² between their members.
+
+    `spreads` is the sum of their two. It gives `FAR` if the other one is dead.
+    """
+    factor = 2 * size * other_size / (size + other_size)
+    return max(0.0, mean_square - spreads) * factor if factor > 0 else FAR
+
+
+@inlined
+def merged_spread(size: Floats, spread: Floats, kept: int, absorbed: int, apart: float) -> float:
+    """Computes the spread of two clusters' union, whose Ward's linkage is `apart`."""
+    within = size[kept] * spread[kept] + size[absorbed] * spread[absorbed]
+    return float((within + apart / 2) / (size[kept] + size[absorbed]))
 
 
 @inlined
@@ -141,7 +172,7 @@ def replay(state: LinkageState, column: int) -> None:
     state.replayed[column] = logged
 
 
-@no_refcount
+@subroutine
 def place_of_least(values: Floats) -> int:
     """Returns the index of the first minimum of `values`.
 
@@ -167,93 +198,104 @@ def find_nearest(state: LinkageState, column: int, scratch: Floats) -> None:
     if state.linkage == Linkage.WARD:
         size, spread = state.size[column], state.spread[column]
         for other in range(len(values)):
-            between = max(0.0, values[other] - (spread + state.spread[other]))
-            factor = 2 * size * state.size[other] / (size + state.size[other])
-            scratch[other] = between * factor if factor > 0 else FAR
+            spreads = spread + state.spread[other]
+            scratch[other] = ward_criterion(values[other], spreads, size, state.size[other])
         values = scratch[: len(values)]
     nearest = place_of_least(values)
     state.nearest[column], state.nearest_distance[column] = nearest, values[nearest]
 
 
 @inlined
-def _accumulate(linkage: int, total: float, part: float, weight: float) -> float:
+def accumulate(linkage: int, total: float, part: float, weight: float) -> float:
     """Adds `part`, the distance to one more member, to the linkage `total`."""
-    return max(total, part) if linkage == Linkage.COMPLETE else total + part * weight
+    return greater(total, part) if linkage == Linkage.COMPLETE else total + part * weight
 
 
-@kernel
-def _measure_uncached(
-    state: LinkageState,
-    uncached: UncachedMembers,
+@subroutine
+def link_to_block(
     compiled: CompiledMetric,
+    linkage: int,
     cells: Floats,
-    new: Ints,
+    members: Ints,
+    weights: Floats,
+    blocks: Floats,
+    block: int,
+    scratch: Floats,
 ) -> None:
-    """Writes some rows' entries for the clusters that have no row, from their members' distances.
+    """Computes what a cluster's row would hold for each object of `blocks[block]`.
 
     Args:
         cells: n x p x fields, the objects in working units.
-        new: The columns whose rows in `state.rows` are written.
+        members: The cluster's rows of `cells`.
+        weights: n, each object's weight within its cluster.
+        scratch: 2 x LANES, written. The first row gets the result.
     """
-    linkage = state.linkage
-    columns, weights = uncached.columns, uncached.weights
-    firsts, lasts = np.searchsorted(columns, new), np.searchsorted(columns, new + 1)
-    root = linkage != Linkage.COMPLETE and linkage != Linkage.WARD
-    square = compiled.order == 1 and linkage == Linkage.WARD
-    distances, totals = aligned_empty(LANES), aligned_empty(LANES)
-    for block in range(len(uncached.blocks)):
-        base = block * LANES
-        lanes = min(LANES, len(columns) - base)
-        for index in range(len(new)):
-            for lane in range(LANES):
-                totals[lane] = 0.0
-            for member in range(firsts[index], lasts[index]):
-                measure(
-                    compiled, cells, uncached.objects[member], uncached.blocks, block, distances
-                )
-                if root:
-                    take_roots(compiled, distances)
-                weight = weights[member]
-                for lane in range(LANES):
-                    part = distances[lane] ** 2 if square else distances[lane]
-                    totals[lane] = _accumulate(linkage, totals[lane], part, weight)
-            slot = np.uint64(state.slot[new[index]])
-            if len(columns) == uncached.clusters:  # each is a single object
-                for lane in range(lanes):
-                    state.rows[slot, np.uint64(columns[np.uint64(base + lane)])] = totals[lane]
-                continue
-            previous = columns[base - 1] if base else NONE
-            for lane in range(lanes):
-                at = np.uint64(base + lane)
-                column = np.uint64(columns[at])
-                total = state.rows[slot, column] if columns[at] == previous else 0.0
-                state.rows[slot, column] = _accumulate(linkage, total, totals[lane], weights[at])
-                previous = columns[at]
+    totals, distances = scratch[0], scratch[1]
+    squared = compiled.order == 1 and linkage == Linkage.WARD
+    for lane in range(LANES):
+        totals[lane] = 0.0
+    for member in members:
+        measure(compiled, cells, member, blocks, block, distances)
+        if linkage != Linkage.COMPLETE and linkage != Linkage.WARD:
+            take_roots(compiled, distances)
+        weight = weights[member]
+        for lane in range(LANES):
+            part = square(distances[lane]) if squared else distances[lane]
+            totals[lane] = accumulate(linkage, totals[lane], part, weight)
 
 
 @kernel
 def fill_rows(
     state: LinkageState,
-    uncached: UncachedMembers,
+    uncached: Stacks,
     compiled: CompiledMetric,
     cells: Floats,
+    groups: Groups,
+    weights: Floats,
     wanted: Ints,
     held: Ints,
 ) -> None:
     """Computes some clusters' rows in `state`, and finds each one's nearest cluster.
 
     Args:
+        uncached: The members of the clusters that have no row.
         cells: n x p x fields, the objects in working units.
+        groups: Each column's members.
+        weights: n, each object's weight within its cluster.
         wanted: The columns whose rows are written.
         held: The columns that had a row before. Such a row already has its entry for each of
             `wanted`, so no pair is measured twice.
     """
-    rows = state.rows
+    rows, linkage = state.rows, state.linkage
     logged = state.counters[Counter.LOGGED.value]
     scratch = np.empty(len(state.size))
+    parts = aligned_empty(2 * LANES).reshape(2, LANES)
+    totals = aligned_empty(_TILE * LANES).reshape(_TILE, LANES)
     for start in range(0, len(wanted), _TILE):
         new = wanted[start : start + _TILE]
-        _measure_uncached(state, uncached, compiled, cells, new)
+        for column in new:
+            rows[state.slot[column]].fill(0.0)
+        for stack in range(len(uncached.starts) - 1):
+            totals.fill(0.0)
+            for block in range(uncached.starts[stack], uncached.starts[stack + 1]):
+                for index, column in enumerate(new):
+                    own = groups.members[groups.starts[column] : groups.starts[column + 1]]
+                    link_to_block(
+                        compiled, linkage, cells, own, weights, uncached.blocks, block, parts
+                    )
+                    for lane in range(LANES):
+                        totals[index, lane] = accumulate(
+                            linkage,
+                            totals[index, lane],
+                            parts[0, lane],
+                            uncached.weights[block, lane],
+                        )
+            others = uncached.columns[stack * LANES : (stack + 1) * LANES]
+            for index, column in enumerate(new):
+                row = rows[state.slot[column]]
+                for lane in range(len(others)):
+                    other = np.uint64(others[lane])
+                    row[other] = accumulate(linkage, row[other], totals[index, lane], 1.0)
         for column in new:
             row = rows[state.slot[column]]
             for index in range(len(held)):

@@ -14,8 +14,9 @@ from spanwise._engine.groups import Groups, first_appearances, group
 from spanwise._engine.threads import Progress, in_parallel, no_progress, paused_at, stage
 from spanwise.clustering.hierarchical.builder import agglomerate
 from spanwise.clustering.hierarchical.by_search import WORTH_SEARCHING, boruvka_tree, ward_rounds
+from spanwise.clustering.hierarchical.early_merges import merge_early, merges_early
 from spanwise.clustering.hierarchical.linkage_matrix import to_linkage_matrix
-from spanwise.clustering.hierarchical.linkage_state import Linkage
+from spanwise.clustering.hierarchical.linkage_state import Linkage, single_objects
 from spanwise.clustering.hierarchical.spanning import spanning_tree
 from spanwise.clustering.prototypes import best_prototypes
 from spanwise.clustering.prototypes.closest import nearest_prototypes
@@ -49,7 +50,7 @@ def two_stage_merges(
         best_prototypes(prepared, groups, stage(progress, 0.7, 0.8)).cells
     )
     pairs, heights = _sorted_merges(
-        prototypes, linkage, np.diff(starts), memory, stage(progress, 0.8, 1)
+        prototypes, linkage, np.diff(starts).astype(float), memory, stage(progress, 0.8, 1)
     )
     leaders, followers = members[starts[:-1]], np.delete(members, starts[:-1])
     pairs = np.concatenate([[leaders[labels[followers]], followers], leaders[pairs]], axis=1)
@@ -60,7 +61,7 @@ def two_stage_merges(
 def _sorted_merges(
     prepared: PreparedData,
     linkage: Linkage,
-    sizes: Ints | None,
+    sizes: Floats | None,
     memory: int | None,
     progress: Progress,
 ) -> tuple[Ints, Floats]:
@@ -69,7 +70,8 @@ def _sorted_merges(
     if linkage == Linkage.SINGLE and not by_search:
         pairs, heights = spanning_tree(prepared, progress)
     elif len(prepared) < WORTH_ORDERING and not by_search:
-        pairs, heights = agglomerate(prepared, linkage, sizes, memory, progress)
+        start = single_objects(np.ones(len(prepared)) if sizes is None else sizes)
+        pairs, heights = agglomerate(prepared, linkage, start, memory, progress)
     else:
         # Searches then skip far blocks, and chains finish one region before the next, and so hold
         # far fewer rows.
@@ -79,9 +81,11 @@ def _sorted_merges(
             pairs, heights = boruvka_tree(ordered, progress) or spanning_tree(ordered, progress)
         elif by_search:
             pairs, heights = _ward_by_search(ordered, memory, progress)
+        elif sizes is None:
+            pairs, heights = _by_chains(ordered, linkage, memory, progress)
         else:
-            sizes = None if sizes is None else sizes[objects]
-            pairs, heights = agglomerate(ordered, linkage, sizes, memory, progress)
+            start = single_objects(sizes[objects])
+            pairs, heights = agglomerate(ordered, linkage, start, memory, progress)
         pairs = objects[pairs]
     order = np.argsort(heights, kind="stable")
     # These two only compare distances, so they leave the root until now.
@@ -99,16 +103,28 @@ def may_search(count: int, metric: Metric, linkage: Linkage) -> bool:
     return linkage == Linkage.SINGLE or (linkage == Linkage.WARD and is_euclidean)
 
 
+def _by_chains(
+    prepared: PreparedData, linkage: Linkage, memory: int | None, progress: Progress
+) -> tuple[Ints, Floats]:
+    """Merges and heights by chains, after any that neighbours prove."""
+    if not merges_early(len(prepared), prepared.pair_cost):
+        start = single_objects(np.ones(len(prepared)))
+        return agglomerate(prepared, linkage, start, memory, progress)
+    left, early_pairs, early_heights = merge_early(prepared, linkage, stage(progress, 0, 0.3))
+    pairs, heights = agglomerate(prepared, linkage, left, memory, stage(progress, 0.3, 1))
+    return np.concatenate([early_pairs, pairs], axis=1), np.concatenate([early_heights, heights])
+
+
 def _ward_by_search(
     prepared: PreparedData, memory: int | None, progress: Progress
 ) -> tuple[Ints, Floats]:
     """Ward's merges and squared heights: first in rounds, and then by chains among what is left."""
     left = ward_rounds(prepared, progress)
     if left is None:
-        return agglomerate(prepared, Linkage.WARD, None, memory, progress)
+        return _by_chains(prepared, Linkage.WARD, memory, progress)
     rest = stage(progress, 1 - (len(left.means) / len(prepared)) ** 2, 1)
-    means, sizes = prepared.with_cells(left.means), left.sizes.astype(np.int64)
-    pairs, heights = agglomerate(means, Linkage.WARD, sizes, memory, rest)
+    means, start = prepared.with_cells(left.means), single_objects(left.sizes)
+    pairs, heights = agglomerate(means, Linkage.WARD, start, memory, rest)
     all_pairs = np.concatenate([*left.pairs, left.members[pairs]], axis=1)
     return all_pairs, np.concatenate([*left.heights, heights])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure_part
-from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.compilation import kernel, subroutine
 from spanwise._engine.intrinsics import lesser
 from spanwise._engine.reductions import total, weighted_deviation
 from spanwise._engine.threads import Progress, in_parallel, paused_at
@@ -113,7 +113,7 @@ def _new_scratch(k: int) -> Floats:
     return aligned_empty((2 * k + 2) * LANES).reshape(2, k + 1, LANES)
 
 
-@no_refcount
+@subroutine
 def _block_memberships(
     compiled: CompiledMetric,
     blocks: Floats,

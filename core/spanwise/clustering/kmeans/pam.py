@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.compilation import kernel, subroutine
 from spanwise._engine.threads import Progress, in_parallel, paused_at, stage
 from spanwise.clustering.kmeans.runs import share_done
 from spanwise.metrics.matrix import MOST_PRECOMPUTED, powered_matrix
@@ -119,7 +119,7 @@ def _try_candidates(matrix: Floats, runs: _Runs, run: int, until: int) -> None:
             criterion = costs[0].sum()
 
 
-@no_refcount
+@subroutine
 def _swap_gain(row: Floats, own: Ints, costs: Floats, removal_costs: Floats) -> float:
     """Returns how far J falls if a candidate is added as a medoid.
 
@@ -139,7 +139,7 @@ def _swap_gain(row: Floats, own: Ints, costs: Floats, removal_costs: Floats) -> 
     return gain
 
 
-@no_refcount
+@subroutine
 def _find_two_nearest(
     matrix: Floats, medoids: Ints, index: int, nearest: Ints, costs: Floats
 ) -> None:
@@ -153,7 +153,7 @@ def _find_two_nearest(
         _update_two_nearest(cluster, matrix[medoid, index], index, nearest, costs)
 
 
-@no_refcount
+@subroutine
 def _update_two_nearest(
     cluster: int, cost: float, index: int, nearest: Ints, costs: Floats
 ) -> None:

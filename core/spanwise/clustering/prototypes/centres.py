@@ -8,10 +8,12 @@ import math
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.blocks import aligned_empty, gather
+from spanwise._engine.compilation import kernel, subroutine
 from spanwise._engine.groups import Groups
 from spanwise._engine.reductions import is_constant, mean, median, moment_about
 from spanwise._engine.threads import Progress, in_parallel
+from spanwise._engine.vectors import TILE
 from spanwise.clustering.prototypes.descent import descend
 from spanwise.clustering.prototypes.means import SUMS, add_rows, divide
 from spanwise.metrics.definitions import PrototypeRule
@@ -30,8 +32,8 @@ TERMS_PER_CELL = {
     MEDOID: 1500,
 }
 
-# Features gathered in one pass over the members: two cache lines of each.
-_FEATURES_AT_ONCE = 8
+# Features gathered in one pass over the members: three cache lines of each.
+_FEATURES_AT_ONCE = 12
 
 
 def best_centres(
@@ -73,17 +75,16 @@ def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: 
         members: The cluster's rows of `cells`.
         prototype: p x 2, written.
     """
-    rows = cells.reshape(len(cells), -1)
     if rule == PrototypeRule.MEANS:
-        sums = np.zeros((SUMS, rows.shape[1]))
+        sums = np.zeros((SUMS, 2 * cells.shape[1]))
         add_rows(cells, members, sums)
         divide(sums, len(members), prototype)
     else:
-        _place_by_feature(rows, on_moments, rule, members, prototype)
+        _place_by_feature(cells, on_moments, rule, members, prototype)
     keep_bounds_ordered(prototype, on_moments)
 
 
-@no_refcount
+@subroutine
 def keep_bounds_ordered(prototype: Floats, on_moments: bool) -> None:
     """Mends, in place, any interval of the p x 2 `prototype` that rounding has inverted."""
     for j in range(len(prototype)):
@@ -92,26 +93,27 @@ def keep_bounds_ordered(prototype: Floats, on_moments: bool) -> None:
 
 @kernel
 def _place_by_feature(
-    rows: Floats, on_moments: bool, rule: int, members: Ints, prototype: Floats
+    cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: Floats
 ) -> None:
     """Does as `place` for the rules that need all of a feature's values at once.
 
-    `rows` is the cells as n x 2p, and the p x 2 `prototype` is written.
+    `cells` is n x p x 2, and the p x 2 `prototype` is written.
     """
     features = len(prototype)
-    columns = np.empty((2 * min(features, _FEATURES_AT_ONCE), len(members)))
+    stride = -(-len(members) // TILE) * TILE
+    columns = aligned_empty(2 * min(features, _FEATURES_AT_ONCE) * stride)
     for start in range(0, features, _FEATURES_AT_ONCE):
         count = min(_FEATURES_AT_ONCE, features - start)
-        for index in range(len(members)):
-            member = np.uint64(members[index])
-            for column in range(2 * count):
-                columns[column, index] = rows[member, np.uint64(2 * start + column)]
+        gather(cells, members, 2 * start, 2 * count, columns[: 2 * count * stride])
         for j in range(count):
-            first, second = _centre(columns[2 * j], columns[2 * j + 1], on_moments, rule)
-            prototype[start + j, 0], prototype[start + j, 1] = first, second
+            first = columns[2 * j * stride :][: len(members)]
+            second = columns[(2 * j + 1) * stride :][: len(members)]
+            prototype[start + j, 0], prototype[start + j, 1] = _centre(
+                first, second, on_moments, rule
+            )
 
 
-@no_refcount
+@subroutine
 def _centre(first: Floats, second: Floats, on_moments: bool, rule: int) -> tuple[float, float]:
     """Returns the prototype of one feature, from its cells' `first` and `second` numbers.
 

@@ -13,7 +13,7 @@ from spanwise._engine.blocks import (
     load_block,
     measure_part,
 )
-from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.compilation import kernel, subroutine
 from spanwise._engine.intrinsics import greater, lesser
 from spanwise._engine.threads import Progress, in_parallel
 from spanwise.metrics.prepared import PreparedData
@@ -41,7 +41,7 @@ def new_two_nearest(cells: Floats) -> TwoNearest:
     return TwoNearest(empty_blocks(cells, 1), np.empty(LANES, np.int64), least, second, scratch)
 
 
-@no_refcount
+@subroutine
 def find_two_nearest(
     compiled: CompiledMetric,
     cells: Floats,

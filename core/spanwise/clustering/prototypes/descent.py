@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from spanwise._engine.arrays import Floats
-from spanwise._engine.compilation import no_refcount, reduction
-from spanwise._engine.intrinsics import greater, lesser
+from spanwise._engine.compilation import reduction, subroutine
+from spanwise._engine.intrinsics import greater, lesser, square
 from spanwise._engine.reductions import mean, moment_about
 
 _TOLERANCE = 1e-12
@@ -20,7 +20,7 @@ _SECANT_STEPS = 6
 _FAR = 1e290  # with infinity, LLVM turns `_slope_at` into a loop that does not vectorise
 
 
-@no_refcount
+@subroutine
 def descend(centres: Floats, spreads: Floats) -> tuple[float, float]:
     """Returns the centre and spread that minimise the sum, for one feature of one cluster.
 
@@ -51,7 +51,7 @@ def descend(centres: Floats, spreads: Floats) -> tuple[float, float]:
     return mean_centre + x, mean_spread + y
 
 
-@no_refcount
+@subroutine
 def _solve_axis(
     along: Floats, across: Floats, x: float, y: float, curvature: float, tolerance: float
 ) -> float:
@@ -104,7 +104,7 @@ def _slope_at(
     return cross_slope / len(along), jump / len(along), below, above
 
 
-@no_refcount
+@subroutine
 def _extrapolate(
     centres: Floats, spreads: Floats, x: float, y: float, x_step: float, y_step: float
 ) -> tuple[float, float]:
@@ -128,5 +128,5 @@ def _criterion(centres: Floats, spreads: Floats, x: float, y: float) -> float:
     """Returns Σ (|x - centre| + |y - spread|)² over the members' `centres` and `spreads`."""
     total = 0.0
     for index in range(len(centres)):
-        total += (abs(centres[index] - x) + abs(spreads[index] - y)) ** 2
+        total += square(abs(centres[index] - x) + abs(spreads[index] - y))
     return total

@@ -5,11 +5,13 @@ without being added up again.
 """
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.compilation import inlined, no_refcount
+from spanwise._engine.compilation import inlined, subroutine
 from spanwise._engine.intrinsics import flat_view, fused_multiply_add, greater, prefetch_row
 
 SUMS = 3
 """The rows of `sums`: each column's sum, its rounding error, and that error's peak so far."""
+
+_MOST_ERROR = 2.0**-20  # as a share of its sum
 
 
 @inlined
@@ -26,7 +28,7 @@ def add_row(row: Floats, sign: float, sums: Floats) -> None:
         sums[2, column] = greater(sums[2, column], abs(sums[1, column]))
 
 
-@no_refcount
+@subroutine
 def add_rows(cells: Floats, objects: Ints, sums: Floats) -> None:
     """Adds the rows `objects` of the n x p x 2 `cells` to the SUMS x 2p `sums`, in place."""
     width = sums.shape[1]
@@ -35,16 +37,16 @@ def add_rows(cells: Floats, objects: Ints, sums: Floats) -> None:
         add_row(flat_view(cells, objects[index] * width, width), 1.0, sums)
 
 
-@no_refcount
+@subroutine
 def has_lost_precision(sums: Floats) -> bool:
     """Returns whether members so large have joined and left that `sums` may have lost digits."""
     lost = False
     for column in range(sums.shape[1]):
-        lost |= sums[2, column] * 2.0**20 > abs(sums[0, column] + sums[1, column])
+        lost |= sums[2, column] > _MOST_ERROR * abs(sums[0, column] + sums[1, column])
     return lost
 
 
-@no_refcount
+@subroutine
 def divide(sums: Floats, count: int, prototype: Floats) -> None:
     """Writes the mean of `count` members, from SUMS x 2p `sums`, into the p x 2 `prototype`."""
     out = flat_view(prototype, 0, sums.shape[1])

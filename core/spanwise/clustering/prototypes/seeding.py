@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure
-from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.compilation import kernel, subroutine
 from spanwise._engine.reductions import total
 from spanwise._engine.threads import Progress, in_parallel, stage
 from spanwise.metrics.prepared import PreparedData
@@ -90,7 +90,7 @@ def _extend(
             costs[index] = outcomes[best, index]
 
 
-@no_refcount
+@subroutine
 def _locate(costs: Floats, target: float) -> int:
     """Returns the index at which the running sum of `costs` passes `target`."""
     index = 0

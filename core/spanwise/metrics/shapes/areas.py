@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import betainc, erf
 
 from spanwise._engine.arrays import Floats
-from spanwise._engine.compilation import kernel, no_refcount
+from spanwise._engine.compilation import kernel, subroutine
+from spanwise._engine.intrinsics import square
 
 _BISECTIONS = 50
 
@@ -70,7 +71,7 @@ def _beta_crossings(a: float, b: float, us: Floats) -> Floats:
     return places
 
 
-@no_refcount
+@subroutine
 def _bisect(a: float, b: float, u: float, low: float, high: float, slope: bool) -> float:
     """Finds where `_log_ratio` changes sign from `low` to `high`; near `high` if it does not."""
     rising = _log_ratio(a, b, u, low, slope) < 0
@@ -83,7 +84,7 @@ def _bisect(a: float, b: float, u: float, low: float, high: float, slope: bool) 
     return low
 
 
-@no_refcount
+@subroutine
 def _log_ratio(a: float, b: float, u: float, place: float, slope: bool) -> float:
     """Computes ln(wide / narrow) at a `place` in the narrow density.
 
@@ -92,8 +93,8 @@ def _log_ratio(a: float, b: float, u: float, place: float, slope: bool) -> float
     left, right = max(place, 1e-100), max(1 - place, 1e-100)
     left_gain, right_gain = u * (a / (a + b) / left - 1), u * (b / (a + b) / right - 1)
     if slope:
-        from_right = (b - 1) * b / (right**2 * (1 + right_gain))
-        from_left = (a - 1) * a / (left**2 * (1 + left_gain))
+        from_right = (b - 1) * b / (square(right) * (1 + right_gain))
+        from_left = (a - 1) * a / (square(left) * (1 + left_gain))
         return from_right - from_left
     return (a - 1) * math.log1p(left_gain) + (b - 1) * math.log1p(right_gain) + math.log1p(-u)
 

@@ -1,0 +1,184 @@
+"""A large tree's first merges, which each object's nearest neighbours are enough to prove.
+
+A cluster's *candidates* are the clusters that hold a neighbour of one of its members. Any other is
+at least as far as its `reach`, which follows from how far each member's last neighbour is. So a
+candidate within that reach is surely the nearest cluster, and mutual nearest clusters may merge.
+Far fewer clusters are then left for the chains, whose work grows with the square of their number.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, empty_blocks, load_block
+from spanwise._engine.compilation import kernel
+from spanwise._engine.groups import Groups, group
+from spanwise._engine.threads import Progress, in_parallel, paused_at
+from spanwise.clustering.hierarchical.linkage_state import (
+    FAR,
+    NONE,
+    Clusters,
+    Linkage,
+    accumulate,
+    lance_williams,
+    link_to_block,
+    merged_spread,
+    single_objects,
+    ward_criterion,
+)
+from spanwise.distances.search import search_among
+from spanwise.metrics.members import GATHERING
+from spanwise.metrics.prepared import PreparedData
+
+NEIGHBORS = 32
+
+_OBJECTS_PER_TERM, _MOST_TERMS = 200, 100
+_FEWEST_MERGED = 0.01  # of the clusters in a round. On a slope, only one pair is mutual at a time
+_SAFE = 1 - 1e-9  # far more than the rounding in a linkage
+_STUCK = -2  # its nearest lies beyond its reach, and no merge brings one nearer
+
+
+class _Proofs(NamedTuple):
+    """What is known of each cluster. Distances are as the rows hold them."""
+
+    reach: Floats
+    nearest: Ints
+    """Its nearest cluster, `NONE` if that is to be looked for, or `_STUCK`."""
+    distance: Floats
+    """Its linkage to that."""
+
+
+def merges_early(count: int, pair_cost: float) -> bool:
+    """Whether that pays for `count` objects. It may measure each pair once more, at `pair_cost`."""
+    return pair_cost <= min(count / _OBJECTS_PER_TERM, _MOST_TERMS)
+
+
+def merge_early(
+    prepared: PreparedData, linkage: Linkage, progress: Progress
+) -> tuple[Clusters, Ints, Floats]:
+    """Returns the clusters that are left, and the merges that made them, as `agglomerate` does.
+
+    The objects must be in a `local_order`.
+    """
+    count, quietly = len(prepared), paused_at(progress, 1)
+    everyone = np.arange(count)
+    neighbors, distances = search_among(prepared, everyone, NEIGHBORS, progress)
+    power = {Linkage.COMPLETE: prepared.metric.power, Linkage.WARD: 2}.get(linkage, 1)
+    reach = distances[:, -1] ** power * _SAFE
+    proofs = _Proofs(reach, neighbors[:, 0].copy(), distances[:, 0] ** power)
+    del distances  # to make room
+    clusters = single_objects(np.ones(count))
+    pairs, heights, left = [], [], count
+    while True:
+        groups = group(clusters.owner, count)
+        _look_for_nearest(prepared, linkage, clusters, groups, neighbors, proofs, quietly)
+        nearest = proofs.nearest
+        kept = np.flatnonzero((everyone < nearest) & (nearest[nearest] == everyone))
+        pairs.append(np.stack([kept, nearest[kept]]))
+        _merge_pairs(linkage.value, clusters, groups, proofs, kept)
+        heights.append(clusters.height[kept])
+        left -= len(kept)
+        if len(kept) <= _FEWEST_MERGED * left:
+            return clusters.living(), np.concatenate(pairs, axis=1), np.concatenate(heights)
+
+
+def _look_for_nearest(
+    prepared: PreparedData,
+    linkage: Linkage,
+    clusters: Clusters,
+    groups: Groups,
+    neighbors: Ints,
+    proofs: _Proofs,
+    progress: Progress,
+) -> None:
+    compiled, cells = prepared.compiled, prepared.cells
+    unsure = np.flatnonzero(proofs.nearest == NONE)
+
+    def work(start: int, stop: int) -> None:
+        chosen = unsure[start:stop]
+        _prove(compiled, cells, linkage.value, clusters, groups, neighbors, chosen, proofs)
+
+    in_parallel(work, len(unsure), len(unsure) * LANES * GATHERING * prepared.pair_cost, progress)
+
+
+@kernel
+def _prove(
+    compiled: CompiledMetric,
+    cells: Floats,
+    linkage: int,
+    clusters: Clusters,
+    groups: Groups,
+    neighbors: Ints,
+    unsure: Ints,
+    proofs: _Proofs,
+) -> None:
+    """Measures the candidates of each of the clusters `unsure`, and writes its `proofs`.
+
+    Args:
+        cells: n x p x fields, the objects in working units.
+        groups: The members of `clusters`.
+        neighbors: n x NEIGHBORS, each object's nearest.
+    """
+    owner, weight, size, spread, _ = clusters
+    members, starts = groups
+    block, scratch = empty_blocks(cells, 1), aligned_empty(2 * LANES).reshape(2, LANES)
+    objects = np.empty(len(cells), np.int64)  # the candidates' members
+    listed_for = np.full(len(cells), NONE)
+    for cluster in unsure:
+        own = members[starts[cluster] : starts[cluster + 1]]
+        listed_for[cluster], count = cluster, 0
+        for member in own:
+            for neighbor in neighbors[member]:
+                other = owner[neighbor]
+                if listed_for[other] != cluster:
+                    listed_for[other] = cluster
+                    for place in range(starts[other], starts[other + 1]):
+                        objects[count] = members[place]
+                        count += 1
+        nearest, least, total = _STUCK, FAR, 0.0
+        for at in range(count):
+            if at % LANES == 0:
+                load_block(cells, objects[at : min(at + LANES, count)], block, 0)
+                link_to_block(compiled, linkage, cells, own, weight, block, 0, scratch)
+            total = accumulate(linkage, total, scratch[0, at % LANES], weight[objects[at]])
+            other = owner[objects[at]]
+            if at + 1 == count or owner[objects[at + 1]] != other:
+                if linkage == Linkage.WARD:
+                    total = ward_criterion(
+                        total, spread[cluster] + spread[other], size[cluster], size[other]
+                    )
+                if total < least or (total == least and other < nearest):
+                    nearest, least = other, total
+                total = 0.0
+        proofs.nearest[cluster] = nearest if least <= proofs.reach[cluster] else _STUCK
+        proofs.distance[cluster] = least
+
+
+@kernel
+def _merge_pairs(
+    linkage: int, clusters: Clusters, groups: Groups, proofs: _Proofs, chosen: Ints
+) -> None:
+    """Has each of the clusters `chosen` absorb its nearest, in `clusters` and in `proofs`."""
+    owner, weight, size, spread, height = clusters
+    reach, nearest, distance = proofs
+    has_changed = np.zeros(len(size), np.bool_)
+    for kept in chosen:
+        absorbed, apart = nearest[kept], distance[kept]
+        total = size[kept] + size[absorbed]
+        share = 0.5 if linkage == Linkage.WEIGHTED else size[absorbed] / total
+        for part, factor in ((kept, 1 - share), (absorbed, share)):
+            for member in groups.members[groups.starts[part] : groups.starts[part + 1]]:
+                owner[member] = kept
+                weight[member] *= factor
+        blend = lance_williams(linkage, reach[kept], reach[absorbed], share)
+        if linkage == Linkage.WARD:  # Ward's update, at its least: to a single object
+            blend = (total * blend + reach[kept] + reach[absorbed] - apart) / (total + 1)
+        reach[kept] = blend
+        spread[kept] = merged_spread(size, spread, kept, absorbed, apart)
+        height[kept] = max(apart, height[kept], height[absorbed])
+        size[kept], size[absorbed] = total, 0.0
+        has_changed[kept] = has_changed[absorbed] = True
+    for cluster in range(len(size)):
+        if nearest[cluster] >= 0 and has_changed[nearest[cluster]]:
+            nearest[cluster] = NONE if size[cluster] else _STUCK
