@@ -24,7 +24,7 @@ from numba.extending import intrinsic
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.compilation import callback, inlined, kernel, subroutine
-from spanwise._engine.intrinsics import flat_view, prefetch_row
+from spanwise._engine.intrinsics import flat_view, prefetch_ahead
 from spanwise._engine.vectors import TILE, transpose_tile
 
 LANES = 128
@@ -107,7 +107,7 @@ def _compile_block_kernel(term: Term, order: int) -> Any:
         """
         xs = carray(query, (features, fields))
         ys = carray(block, (features, fields, LANES))
-        totals = carray(out, LANES)
+        totals = carray(_on_the_stack(), LANES)  # not `out`, so that they can stay in registers
         looked_up = carray(_on_the_stack(), 2 * LANES)
         for lane in range(LANES):
             totals[lane] = 0.0
@@ -121,6 +121,8 @@ def _compile_block_kernel(term: Term, order: int) -> Any:
                 y = (ys[j, 0, lane], ys[j, 1, lane], size, ys[j, fourth, lane])
                 d = function(x, y, parameters)
                 totals[lane] += weight * (d * d if square else d)
+        for lane in range(LANES):
+            out[lane] = totals[lane]
 
     # Numba names cache files and machine symbols after this, so each kernel needs its own.
     block_kernel.__qualname__ = f"block_kernel_{function.__name__}_{order}"
@@ -242,7 +244,7 @@ def gather(cells: Floats, objects: Ints, first: int, numbers: int, target: Float
     last = len(objects) - 1
     for column in range(0, len(objects), TILE):
         for row in range(column, column + TILE):
-            prefetch_row(cells, width, objects, row)
+            prefetch_ahead(cells, width, objects, row)
         if numbers >= TILE:
             for number in range(0, numbers, TILE):
                 shift = min(number, numbers - TILE)  # the last tile may overlap the one before

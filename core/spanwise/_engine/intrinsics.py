@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -78,16 +79,21 @@ def _prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
 
 
 @inlined
-def prefetch_row(table: Floats, width: int, rows: Ints, index: int) -> None:
+def prefetch_ahead(table: Floats, width: int, rows: Ints, index: int) -> None:
     """Prefetches a row that a loop over scattered `rows` will reach soon after `rows[index]`.
 
     Without it the loop would wait for memory at each row. A row of `table` has `width` numbers.
     """
-    later = rows[min(index + _ROWS_AHEAD, len(rows) - 1)] * width
+    prefetch_row(table, width, rows[np.uint64(min(index + _ROWS_AHEAD, len(rows) - 1))])
+
+
+@inlined
+def prefetch_row(table: Floats, width: int, row: int) -> None:
+    """Starts to load one `row` of `table`, whose rows have `width` numbers."""
     count = min(width, _NUMBERS_AHEAD)
     for offset in range(0, count, _NUMBERS_PER_LINE):
-        _prefetch(table, later + offset)
-    _prefetch(table, later + count - 1)
+        _prefetch(table, row * width + offset)
+    _prefetch(table, row * width + count - 1)
 
 
 @inlined

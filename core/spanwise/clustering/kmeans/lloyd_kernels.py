@@ -12,7 +12,7 @@ from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.blocks import LANES, UNDERFLOW, CompiledMetric, aligned_empty, measure, pack
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import group_into
-from spanwise._engine.intrinsics import flat_view, prefetch_row
+from spanwise._engine.intrinsics import flat_view, prefetch_ahead
 from spanwise.clustering.prototypes.centres import keep_bounds_ordered, place
 from spanwise.clustering.prototypes.closest import find_two_nearest, new_two_nearest
 from spanwise.clustering.prototypes.means import SUMS, add_row, add_rows, divide, has_lost_precision
@@ -83,7 +83,7 @@ def assign(
         batch: Its `labels`, `hamerly_bounds` and `changed` are written.
     """
     two_nearest = new_two_nearest(cells)
-    doubtful = np.empty(_SCAN + LANES, np.int64)  # the objects that wait to be measured
+    doubtful = np.empty(_SCAN + 2 * LANES, np.int64)  # the objects that wait to be measured
     for run in runs:
         labels, changed = batch.labels[run], batch.changed[run]
         hamerly_bounds, centre_shifts = batch.hamerly_bounds[run], batch.centre_shifts[run]
@@ -95,11 +95,14 @@ def assign(
                 hamerly_bounds[index] = bound
                 doubtful[np.uint64(count)] = index
                 count += bound <= 0  # without a branch, which could not be predicted
-            # Only whole blocks are measured, until the last scan.
-            while count >= (LANES if first + _SCAN < stop else 1):
+            # Until the last scan, a block is measured only once the next one is full too.
+            while count >= (2 * LANES if first + _SCAN < stop else 1):
                 objects = doubtful[max(0, count - LANES) : count]
                 count -= len(objects)
-                find_two_nearest(compiled, cells, objects, prototypes, weight_rows, two_nearest)
+                upcoming = doubtful[max(0, count - LANES) : count]
+                find_two_nearest(
+                    compiled, cells, objects, upcoming, prototypes, weight_rows, two_nearest
+                )
                 for lane in range(LANES):
                     least, second = two_nearest.least[lane], min(two_nearest.second[lane], 1e300)
                     if compiled.order == 2:
@@ -200,7 +203,7 @@ def update_sums(
                 count += (new != old) & ours  # without a branch, which could not be predicted
             objects = moved[:count]
             for position, index in enumerate(objects):
-                prefetch_row(cells, width, objects, position)
+                prefetch_ahead(cells, width, objects, position)
                 row = flat_view(cells, index * width, width)
                 for cluster, sign in ((now[index], 1), (before[index], -1)):
                     if start <= cluster < stop:

@@ -13,7 +13,7 @@ from spanwise._engine.compilation import kernel, subroutine
 from spanwise._engine.groups import Groups
 from spanwise._engine.reductions import is_constant, mean, median, moment_about
 from spanwise._engine.threads import Progress, in_parallel
-from spanwise._engine.vectors import TILE
+from spanwise._engine.vectors import MASK_BITS, TILE
 from spanwise.clustering.prototypes.descent import descend
 from spanwise.clustering.prototypes.means import SUMS, add_rows, divide
 from spanwise.metrics.definitions import PrototypeRule
@@ -102,6 +102,7 @@ def _place_by_feature(
     features = len(prototype)
     stride = -(-len(members) // TILE) * TILE
     columns = aligned_empty(2 * min(features, _FEATURES_AT_ONCE) * stride)
+    scratch = aligned_empty(len(members) + MASK_BITS)
     for start in range(0, features, _FEATURES_AT_ONCE):
         count = min(_FEATURES_AT_ONCE, features - start)
         gather(cells, members, 2 * start, 2 * count, columns[: 2 * count * stride])
@@ -109,15 +110,17 @@ def _place_by_feature(
             first = columns[2 * j * stride :][: len(members)]
             second = columns[(2 * j + 1) * stride :][: len(members)]
             prototype[start + j, 0], prototype[start + j, 1] = _centre(
-                first, second, on_moments, rule
+                first, second, on_moments, rule, scratch
             )
 
 
 @subroutine
-def _centre(first: Floats, second: Floats, on_moments: bool, rule: int) -> tuple[float, float]:
+def _centre(
+    first: Floats, second: Floats, on_moments: bool, rule: int, scratch: Floats
+) -> tuple[float, float]:
     """Returns the prototype of one feature, from its cells' `first` and `second` numbers.
 
-    Overwrites both arrays.
+    Overwrites both arrays, and `scratch`, which is as in `descend`.
     """
     if is_constant(first) and is_constant(second):
         return first[0], second[0]
@@ -130,7 +133,7 @@ def _centre(first: Floats, second: Floats, on_moments: bool, rule: int) -> tuple
     if rule == PrototypeRule.MEDIAN_CENTRE_AND_SPREAD:
         centre, spread = median(first), median(second)
     elif rule == PrototypeRule.DESCENT:
-        centre, spread = descend(first, second)
+        centre, spread = descend(first, second, scratch)
     else:  # σ² = mean(σ² + (μ - mean μ)²), and a spread is √3 σ
         centre = mean(first)
         spread = math.sqrt(moment_about(second, 0.0) + 3 * moment_about(first, centre))

@@ -14,7 +14,7 @@ from spanwise._engine.blocks import (
     measure_part,
 )
 from spanwise._engine.compilation import kernel, subroutine
-from spanwise._engine.intrinsics import greater, lesser
+from spanwise._engine.intrinsics import greater, lesser, prefetch_row
 from spanwise._engine.threads import Progress, in_parallel
 from spanwise.metrics.prepared import PreparedData
 
@@ -46,6 +46,7 @@ def find_two_nearest(
     compiled: CompiledMetric,
     cells: Floats,
     objects: Ints,
+    upcoming: Ints,
     prototypes: Floats,
     weight_rows: Ints,
     two_nearest: TwoNearest,
@@ -55,6 +56,7 @@ def find_two_nearest(
     Args:
         cells: n x p x fields, the objects in working units.
         objects: The rows of `cells` to measure.
+        upcoming: Those of the next call. They are fetched from memory while these are measured.
         prototypes: k x p x fields, in working units.
         weight_rows: k, each prototype's row of `compiled.weights`.
         two_nearest: Written.
@@ -64,6 +66,9 @@ def find_two_nearest(
     for lane in range(LANES):
         nearest[lane], least[lane], second[lane] = 0, np.inf, np.inf
     for cluster in range(len(prototypes)):
+        share = -(-len(upcoming) // len(prototypes))
+        for row in upcoming[cluster * share : (cluster + 1) * share]:
+            prefetch_row(cells, cells.shape[1] * cells.shape[2], row)
         part = weight_rows[cluster], 0, cells.shape[1]
         measure_part(compiled, part, prototypes, cluster, block, 0, distances)
         for lane in range(LANES):
@@ -111,7 +116,8 @@ def _closest(
     """
     two_nearest = new_two_nearest(cells)
     for base in range(0, len(cells), LANES):
-        objects = np.arange(base, min(base + LANES, len(cells)))
-        find_two_nearest(compiled, cells, objects, prototypes, weight_rows, two_nearest)
+        both = np.arange(base, min(base + 2 * LANES, len(cells)))
+        objects, upcoming = both[:LANES], both[LANES:]
+        find_two_nearest(compiled, cells, objects, upcoming, prototypes, weight_rows, two_nearest)
         for lane, index in enumerate(objects):
             labels[index], costs[index] = two_nearest.nearest[lane], two_nearest.least[lane]

@@ -6,7 +6,7 @@ without being added up again.
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.compilation import inlined, subroutine
-from spanwise._engine.intrinsics import flat_view, fused_multiply_add, greater, prefetch_row
+from spanwise._engine.intrinsics import flat_view, fused_multiply_add, greater, prefetch_ahead
 
 SUMS = 3
 """The rows of `sums`: each column's sum, its rounding error, and that error's peak so far."""
@@ -33,7 +33,7 @@ def add_rows(cells: Floats, objects: Ints, sums: Floats) -> None:
     """Adds the rows `objects` of the n x p x 2 `cells` to the SUMS x 2p `sums`, in place."""
     width = sums.shape[1]
     for index in range(len(objects)):
-        prefetch_row(cells, width, objects, index)
+        prefetch_ahead(cells, width, objects, index)
         add_row(flat_view(cells, objects[index] * width, width), 1.0, sums)
 
 
