@@ -3,7 +3,18 @@
 import sys
 
 import spanwise as sw
-from benchmarks import defaults, estimates, files, jobs, library, outputs, records, service, wide
+from benchmarks import (
+    defaults,
+    estimates,
+    files,
+    jobs,
+    library,
+    outputs,
+    records,
+    routes,
+    service,
+    wide,
+)
 
 PARTS = [
     defaults.default_kmeans,
@@ -23,6 +34,7 @@ PARTS = [
     wide.extras,
     outputs.outputs,
     estimates.estimates,
+    routes.routes,
 ]
 
 if __name__ == "__main__":

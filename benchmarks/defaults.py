@@ -5,21 +5,27 @@ from collections.abc import Iterator
 from functools import partial
 
 import fastcluster
-import numpy as np
 from sklearn.cluster import KMeans
 
 import spanwise as sw
-from benchmarks.measuring import Row, alone, best_times, climate_data, flat, peak_megabytes
-from examples.papers.data import reference_file
-from spanwise.tables import aggregate
+from benchmarks.measuring import (
+    Row,
+    alone,
+    best_times,
+    climate_data,
+    flat,
+    peak_megabytes,
+    real_data,
+    resampled,
+)
 
 
 def default_kmeans() -> Iterator[Row]:
     cases = [("200,000 climate", climate_data(200_000), 20, 5)]
-    if path := reference_file("stations/cpu_20110411.csv.gz"):
-        machines = aggregate(path, "machine", features_by="hour", missing="drop").data
-        loads = machines[np.random.default_rng(0).integers(len(machines), size=50_000)]
-        cases.append(("50,000 x 24 processor loads", loads, 8, 2))
+    cases.append(("200,000 climate with moments", climate_data(200_000, has_moments=True), 20, 5))
+    for name, data in real_data().items():
+        cases.append((f"{name}, as they are", data, 8, 2))
+        cases.append((f"{name}, 50,000 drawn", resampled(data, 50_000), 8, 2))
     for name, data, k, target in cases:
         peer = KMeans(k, n_init=10, random_state=0)
         ours, theirs = best_times(2, partial(sw.kmeans, data, k), partial(peer.fit, flat(data)))

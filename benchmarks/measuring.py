@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import spanwise as sw
+from examples.papers.data import reference_file
+from spanwise.tables import aggregate
 
 FEATURES = 12
 
@@ -45,7 +47,7 @@ def make_data(count: int, groups: int = 30, features: int = FEATURES) -> sw.Inte
     return sw.Intervals(centres - radii, centres + radii)
 
 
-def climate_data(count: int) -> sw.Intervals:
+def climate_data(count: int, has_moments: bool = False) -> sw.Intervals:
     """Years of 12 months, 15 for each station. Stations form a continuum, as real ones do."""
     random = np.random.default_rng(count)
     stations = random.uniform([-2, 3, 5], [25, 22, 15], (count // 15 + 1, 3))
@@ -54,7 +56,28 @@ def climate_data(count: int) -> sw.Intervals:
         level + swing / 2 * np.cos(np.arange(12) * np.pi / 6) + random.normal(0, 1.2, (count, 12))
     )
     radii = width / 2 * random.normal(1, 0.15, (count, 12))
-    return sw.Intervals(centres - radii, centres + radii)
+    if not has_moments:
+        return sw.Intervals(centres - radii, centres + radii)
+    means, stds = random.uniform([[[-0.2]], [[0.3]]], [[[0.2]], [[0.5]]], (2, count, 12)) * radii
+    return sw.Intervals(centres - radii, centres + radii, centres + means, stds)
+
+
+def real_data() -> dict[str, sw.Intervals]:
+    """Australia's station-years and a day's processor loads, if the reference data are there."""
+    stations, loads = (
+        reference_file(f"stations/{name}.csv.gz") for name in ("australia", "cpu_20110411")
+    )
+    if not (stations and loads):
+        return {}
+    by_month = {"date_column": "Date", "objects_per": "year", "features_per": "month"}
+    return {
+        "Australia": aggregate(stations, "Location", **by_month, missing="neighbors").data,
+        "Processor loads": aggregate(loads, "machine", features_by="hour", missing="drop").data,
+    }
+
+
+def resampled(data: sw.Intervals, count: int) -> sw.Intervals:
+    return data[np.random.default_rng(0).integers(len(data), size=count)]
 
 
 def data_of_kind(kind: str, count: int, features: int = FEATURES) -> sw.Intervals:

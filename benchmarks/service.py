@@ -22,6 +22,8 @@ _OPTIONS = {"distance": {}, "hierarchical": {"k": 5}, "kmeans": {"k": 5}}
 
 def body_of(data: sw.Intervals, **options: object) -> bytes:
     request = {"data": {"intervals": data.bounds}, **options}
+    if data.moments is not None:
+        request["data"] |= {"mean": data.mean.copy(), "std": data.std.copy()}
     return orjson.dumps(request, option=orjson.OPT_SERIALIZE_NUMPY)
 
 

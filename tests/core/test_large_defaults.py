@@ -117,3 +117,29 @@ def test_a_run_stops_at_the_first_iteration_that_gains_less_than_tol(options):
     )
     assert last == stopped.criterion
     assert before - last < 1e-3 * last < earlier - before
+
+
+DRAWS = {
+    "normal": lambda random, count: random.normal(size=(2, count)),
+    "skewed": lambda random, count: random.lognormal(0, 2, (2, count)),
+    "rounded": lambda random, count: random.poisson(3, (2, count)),
+    "on a line": lambda random, count: np.tile(random.lognormal(size=count), (2, 1)),
+    "unlike sizes": lambda random, count: random.gamma(1, size=(2, count)) * [[1e4], [1]],
+    "mostly zero": lambda random, count: random.random((2, count)) * (random.random(count) < 0.1),
+}
+
+
+@pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
+@pytest.mark.parametrize("count", [1000, 1027, 30_000])
+def test_a_large_clusters_prototype_is_where_the_slopes_meet_zero(draw, count):
+    centres, radii = draw(np.random.default_rng(count), count)
+    radii = abs(radii)
+    data = sw.Intervals((centres - radii)[:, None], (centres + radii)[:, None])
+    ((lower, upper),) = sw.kmeans(data, 1, "hausdorff").clusters[0].prototype
+    apart = np.array([(lower + upper) / 2 - centres, (upper - lower) / 2 - radii])
+    step = 1e-9 * abs(apart).sum(axis=0).mean()
+    for along, across in (apart, apart[::-1]):
+        before, after = (
+            (at + np.sign(at) * abs(across)).sum() for at in (along - step, along + step)
+        )
+        assert before <= 0 <= after

@@ -33,6 +33,11 @@ LANES = 128
 UNDERFLOW = 1e-105
 """More than a working distance can be off by, where a term's square is too small for a float."""
 
+FAR = 1e290
+"""Beyond any distance. It is finite, so that sums give no NaN, and minima still vectorise."""
+UNRELATED = 1e250
+"""The distance between two objects that share no feature."""
+
 _CACHE_LINE = 64
 _LINE = _CACHE_LINE // 8
 _POINTER = types.CPointer(types.float64)
@@ -60,6 +65,9 @@ class Term:
     """A part that cannot vectorise. It is run on a whole block, and gives each `y` a new y[2]."""
     cost: float = 1
     """Its time, relative to that of `hausdorff`."""
+    skips_gaps: bool = False
+    """Whether a cell has a third field, which is 0 for a gap and else 1. The sum is then a mean
+    over the features that both objects have, or `UNRELATED` if there are none."""
 
 
 class CompiledMetric(NamedTuple):
@@ -93,8 +101,9 @@ def _compile_block_kernel(term: Term, order: int) -> Any:
     function = term.function
     tabulated = term.look_up is not None
     look_up = term.look_up or _nothing_to_look_up
-    fields = 4 if term.derive else 2
-    third, fourth = fields - 2, fields - 1
+    skips_gaps = term.skips_gaps
+    fields = 4 if term.derive else 3 if skips_gaps else 2
+    third, fourth = min(2, fields - 1), fields - 1
     square = order > term.power
 
     def block_kernel(
@@ -108,9 +117,10 @@ def _compile_block_kernel(term: Term, order: int) -> Any:
         xs = carray(query, (features, fields))
         ys = carray(block, (features, fields, LANES))
         totals = carray(_on_the_stack(), LANES)  # not `out`, so that they can stay in registers
+        shared = carray(_on_the_stack(), LANES)
         looked_up = carray(_on_the_stack(), 2 * LANES)
         for lane in range(LANES):
-            totals[lane] = 0.0
+            totals[lane] = shared[lane] = 0.0
         for j in range(features):
             x = (xs[j, 0], xs[j, 1], xs[j, third], xs[j, fourth])
             weight = weights[j]
@@ -120,8 +130,13 @@ def _compile_block_kernel(term: Term, order: int) -> Any:
                 size = looked_up[lane] if tabulated else ys[j, third, lane]
                 y = (ys[j, 0, lane], ys[j, 1, lane], size, ys[j, fourth, lane])
                 d = function(x, y, parameters)
+                if skips_gaps:
+                    d *= x[2] * y[2]
+                    shared[lane] += x[2] * y[2]
                 totals[lane] += weight * (d * d if square else d)
         for lane in range(LANES):
+            if skips_gaps:
+                totals[lane] = totals[lane] / shared[lane] if shared[lane] else UNRELATED
             out[lane] = totals[lane]
 
     # Numba names cache files and machine symbols after this, so each kernel needs its own.

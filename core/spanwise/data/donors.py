@@ -1,22 +1,48 @@
 """Finds the donors for each missing cell: the nearest objects that have it."""
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from spanwise._engine.arrays import Flags, Floats, Ints
-from spanwise._engine.compilation import kernel, subroutine
-from spanwise._engine.reductions import least
-from spanwise._engine.threads import Progress, in_parallel
+from spanwise._engine.blocks import UNRELATED, Cell, CompiledMetric, Term, block_kernel_address
+from spanwise._engine.compilation import inlined
+from spanwise._engine.intrinsics import square
+from spanwise._engine.spatial.balls import make_balls
+from spanwise._engine.spatial.search import search
+from spanwise._engine.threads import Progress, paused_at, stages
 
 DONORS_PER_CELL = 5
 MOST_CANDIDATES = 10_000
 NO_DONOR = -1
 
 _LEAST_CANDIDATES_PER_FEATURE = 100
-_LANES = 256
-_OBJECTS_PER_TILE = 32  # they take turns on a block of candidates while it is in the cache
-_FAR = 1e300
+# An object looks for enough neighbours that this many are likely to have a cell that it lacks.
+_LIKELY_DONORS, _MOST_NEIGHBOURS = 12, 100
+_GAPS_AT_ONCE = 50_000
+# One search among all candidates serves nearly every gap. Those that it leaves short of donors look
+# again among the candidates that have their feature or one like it, and last, that very feature.
+_SLACKS = (math.inf, 0.2, 0)
+
+
+@inlined
+def _squared_mu_sigma(x: Cell, y: Cell, parameters: Floats) -> float:
+    """Computes (|Δμ| + √3 |Δσ|)², from cells that `_scaled_cells` made."""
+    return square(abs(x[0] - y[0]) + abs(x[1] - y[1]))
+
+
+_TERM = Term(_squared_mu_sigma, cost=1.5, skips_gaps=True)
+
+
+class _WithGaps(NamedTuple):
+    """A `Space` in which objects are measured on the features that they share."""
+
+    cells: Floats
+    compiled: CompiledMetric
+    pair_cost: float
+    obeys_triangle: bool = False
 
 
 def nearest_donors(
@@ -27,24 +53,55 @@ def nearest_donors(
     `bounds` and `moments` are n x p x 2, and `whole` is n x p. Nearness is the mean squared term of
     range-scaled `mu_sigma`, over the features that both objects have. `NO_DONOR` pads a short row.
     """
-    cells = _scaled_cells(bounds, moments, whole)
+    count = whole.shape[1]
+    weights, extents = np.ones((1, count)), np.zeros((count, 2), np.int64)
+    compiled = CompiledMetric(block_kernel_address(_TERM, 1), weights, np.empty(0), extents, 1)
+    space = _WithGaps(_scaled_cells(bounds, moments, whole), compiled, _TERM.cost * count)
     candidates = _candidates(whole)
-    padded = np.zeros((math.ceil(len(candidates) / _LANES) * _LANES, *cells.shape[1:]))
-    padded[: len(candidates)] = cells[candidates]
-    blocks = np.ascontiguousarray(np.moveaxis(padded.reshape(-1, _LANES, *cells.shape[1:]), 1, 3))
-
+    offered = whole[candidates].T.copy()
     objects, features = np.nonzero(~whole)
-    recipients, starts = np.unique(objects, return_index=True)
-    starts = np.append(starts, len(objects))
-    features = np.ascontiguousarray(features)
-    places = np.full((len(objects), DONORS_PER_CELL), NO_DONOR)
-    costs = np.full(places.shape, _FAR)
+    donors = np.full((len(objects), DONORS_PER_CELL), NO_DONOR)
+    for slack, report in zip(_SLACKS, (progress, *[paused_at(progress, 1)] * 2), strict=True):
+        short = np.flatnonzero(donors[:, -1] == NO_DONOR)
+        for alike in _alike_features(offered, np.unique(features[short]), slack):
+            gaps = short[np.isin(features[short], alike)]
+            targets = candidates[offered[alike].any(axis=0)]
+            donors[gaps] = _among(space, targets, whole, objects[gaps], features[gaps], report)
+    return donors
 
-    def work(start: int, stop: int) -> None:
-        _search(cells, blocks, recipients[start:stop], starts[start:], features, places, costs)
 
-    in_parallel(work, len(recipients), len(recipients) * len(padded) * whole.shape[1], progress)
-    return np.where(places == NO_DONOR, NO_DONOR, candidates[places])
+def _alike_features(offered: Flags, features: Ints, slack: float) -> Iterator[Ints]:
+    """Groups `features` that the same candidates have, but for a share of `slack`.
+
+    `offered` is p x candidates.
+    """
+    while len(features):
+        first = offered[features[0]]
+        is_alike = (offered[features] != first).sum(axis=1) <= slack * first.sum()
+        yield features[is_alike]
+        features = features[~is_alike]
+
+
+def _among(
+    space: _WithGaps, targets: Ints, whole: Flags, objects: Ints, features: Ints, progress: Progress
+) -> Ints:
+    """The donors for some gaps, as far as their objects' nearest `targets` have those cells."""
+    share = whole[targets].mean(axis=0)[features].mean()
+    count = DONORS_PER_CELL if share == 1 else min(_MOST_NEIGHBOURS, int(_LIKELY_DONORS / share))
+    no_pivots = space.cells[:0]
+    offered = make_balls(space, targets, np.ones_like(targets), no_pivots)
+    donors = np.empty((len(objects), DONORS_PER_CELL), np.int64)
+    firsts = range(0, len(objects), _GAPS_AT_ONCE)
+    for first, report in zip(firsts, stages(progress, len(firsts)), strict=True):
+        gaps = slice(first, first + _GAPS_AT_ONCE)
+        recipients, places = np.unique(objects[gaps], return_inverse=True)
+        asking = make_balls(space, recipients, np.zeros_like(recipients), no_pivots)
+        found = search(space, asking, offered, count, report, UNRELATED / 2)
+        near = np.where(found.distances < UNRELATED / 2, found.indices, NO_DONOR)[places]
+        near[~whole[near, features[gaps, None]]] = NO_DONOR
+        best = np.argsort(near == NO_DONOR, axis=1, kind="stable")[:, :DONORS_PER_CELL]
+        donors[gaps] = np.take_along_axis(near, best, axis=1)
+    return donors
 
 
 def _scaled_cells(bounds: Floats, moments: Floats | None, whole: Flags) -> Floats:
@@ -70,83 +127,3 @@ def _candidates(whole: Flags) -> Ints:
     for feature in np.flatnonzero(whole[chosen[0]].sum(axis=0) < _LEAST_CANDIDATES_PER_FEATURE):
         chosen.append(shuffled[whole[shuffled, feature]][:_LEAST_CANDIDATES_PER_FEATURE])
     return np.unique(np.concatenate(chosen))
-
-
-@kernel
-def _search(
-    cells: Floats,
-    blocks: Floats,
-    recipients: Ints,
-    starts: Ints,
-    features: Ints,
-    places: Ints,
-    costs: Floats,
-) -> None:
-    """Finds the nearest candidates for every missing cell, or gap, of the recipients.
-
-    Args:
-        cells: n x p x 3, from `_scaled_cells`.
-        blocks: blocks x p x 3 x _LANES, the candidates' cells.
-        recipients: The rows of `cells` that have gaps.
-        starts: Recipient i has the gaps from `starts[i]` to `starts[i + 1]`.
-        features: Each gap's feature.
-        places: gaps x DONORS_PER_CELL, written: the best candidates, nearest first.
-        costs: Of the same shape, written: their distances.
-    """
-    distances, shared = np.empty(_LANES), np.empty(_LANES)
-    for first in range(0, len(recipients), _OBJECTS_PER_TILE):
-        for block in range(len(blocks)):
-            for at in range(first, min(first + _OBJECTS_PER_TILE, len(recipients))):
-                _measure(cells[recipients[at]], blocks[block], distances, shared)
-                nearest = least(distances)
-                for gap in range(starts[at], starts[at + 1]):
-                    if nearest < costs[gap, -1]:
-                        has_feature = blocks[block, features[gap], 2]
-                        _insert_nearer(
-                            distances, has_feature, block * _LANES, places[gap], costs[gap]
-                        )
-
-
-@subroutine
-def _measure(own: Floats, block: Floats, distances: Floats, shared: Floats) -> None:
-    """Computes the mean squared term from one object to a block, over the features that they share.
-
-    Args:
-        own: p x 3, the object's cells.
-        block: p x 3 x _LANES, the candidates' cells.
-        distances: _LANES, written. `_FAR` where no feature is shared.
-        shared: _LANES, written: the number of shared features.
-    """
-    for lane in range(_LANES):
-        distances[lane] = shared[lane] = 0.0
-    for feature in range(len(own)):
-        if own[feature, 2]:
-            centre, spread, others = own[feature, 0], own[feature, 1], block[feature]
-            for lane in range(_LANES):
-                term = abs(centre - others[0, lane]) + abs(spread - others[1, lane])
-                distances[lane] += others[2, lane] * term * term
-                shared[lane] += others[2, lane]
-    for lane in range(_LANES):
-        distances[lane] = distances[lane] / shared[lane] if shared[lane] else _FAR
-
-
-@subroutine
-def _insert_nearer(
-    distances: Floats, has_feature: Floats, base: int, places: Ints, costs: Floats
-) -> None:
-    """Inserts a block's nearer candidates into one gap's sorted donors. The earlier wins a tie.
-
-    Args:
-        distances: _LANES, from `_measure`.
-        has_feature: _LANES, 1 for a candidate that has the gap's feature.
-        base: The place of the block's first candidate.
-        places: DONORS_PER_CELL, updated: the donors.
-        costs: DONORS_PER_CELL, updated: their distances.
-    """
-    for lane in range(_LANES):
-        if distances[lane] < costs[-1] and has_feature[lane]:
-            rank = len(costs) - 1
-            while rank > 0 and distances[lane] < costs[rank - 1]:
-                places[rank], costs[rank] = places[rank - 1], costs[rank - 1]
-                rank -= 1
-            places[rank], costs[rank] = base + lane, distances[lane]

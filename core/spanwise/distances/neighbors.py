@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.spatial import WORTH_ORDERING
+from spanwise._engine.spatial.balls import Balls, choose_pivots, make_balls
+from spanwise._engine.spatial.search import search, search_among
 from spanwise._engine.threads import Progress, no_progress
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import picture
-from spanwise.distances.balls import Balls, choose_pivots, make_balls
-from spanwise.distances.search import search, search_among
 from spanwise.errors import check_whole, counted, invalid_parameter
-from spanwise.metrics.locality import WORTH_ORDERING, local_order
+from spanwise.metrics.locality import local_order
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.prepared import PreparedData
 

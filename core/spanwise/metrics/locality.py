@@ -15,7 +15,6 @@ from spanwise._engine.compilation import kernel
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.metrics.prepared import PreparedData
 
-WORTH_ORDERING = 2000
 _TERMS_PER_OBJECT = 30
 _TRIES = 8
 

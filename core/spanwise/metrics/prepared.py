@@ -133,6 +133,11 @@ class PreparedData:
         """The work in one distance, as `in_parallel` counts it."""
         return pair_cost(self.data, self.metric)
 
+    @property
+    def obeys_triangle(self) -> bool:
+        """Whether the metric obeys the triangle inequality."""
+        return self.metric.definition.obeys_triangle
+
     def _cells(self, pairs: Floats) -> Floats:
         derive = self._term.derive
         if derive is None:

@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, pack, take_roots
+from spanwise._engine.blocks import (
+    FAR,
+    LANES,
+    CompiledMetric,
+    aligned_empty,
+    measure,
+    pack,
+    take_roots,
+)
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups
 from spanwise._engine.intrinsics import greater, lesser, square
@@ -27,8 +35,6 @@ from spanwise.quality.sampling import (
 FEWEST_REFERENCES = 256
 """How many of each cluster a reference sample has, at least."""
 MOST_SCORED = 32_000
-
-_FAR = 1e290
 
 
 class _ObjectScores(NamedTuple):
@@ -194,12 +200,12 @@ def _compare(
         farthest, nearest = found.farthest_within[base:], found.nearest_outside[base:]
         within, overall = found.within[base:], found.overall[base:]
         for lane in range(len(labels)):
-            outside[lane] = nearest[lane] = _FAR
+            outside[lane] = nearest[lane] = FAR
         for cluster in range(len(starts) - 1):
             size = sizes[cluster]
             scale = size / weights[starts[cluster] : starts[cluster + 1]].sum()
             for lane in range(LANES):
-                sums[lane], squares[lane], least[lane], greatest[lane] = 0.0, 0.0, _FAR, 0.0
+                sums[lane], squares[lane], least[lane], greatest[lane] = 0.0, 0.0, FAR, 0.0
             for index in range(starts[cluster], starts[cluster + 1]):
                 measure(compiled, cells, members[index], blocks, block, distances)
                 take_roots(compiled, distances)

@@ -91,7 +91,7 @@ def agglomerate(
 def _row_buffer(count: int, clusters: int, memory: int | None) -> Floats:
     entries = min(clusters * clusters, max(count * count // 6, _SMALL_BUFFER))
     if memory is None:
-        memory = default_memory() if entries > _SMALL_BUFFER else 8 * entries
+        memory = default_memory() if count * count > _SMALL_BUFFER else 8 * _SMALL_BUFFER
     if memory < least_memory(count):
         raise MemoryLimitError(
             f"A tree of {count:,} objects needs at least {least_memory(count):,} bytes of working "

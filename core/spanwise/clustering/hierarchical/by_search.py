@@ -10,10 +10,10 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES
+from spanwise._engine.spatial.balls import Balls, choose_pivots, make_balls, some_of
+from spanwise._engine.spatial.search import search, share_measured
 from spanwise._engine.threads import Progress, paused_at, stage
 from spanwise.clustering.hierarchical.linkage_matrix import join_components
-from spanwise.distances.balls import Balls, choose_pivots, make_balls, some_of
-from spanwise.distances.search import search, share_measured
 from spanwise.metrics.locality import local_order
 from spanwise.metrics.prepared import PreparedData
 

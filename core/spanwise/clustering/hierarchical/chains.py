@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.blocks import FAR
 from spanwise._engine.compilation import inlined, kernel
 from spanwise.clustering.hierarchical.linkage_state import (
-    FAR,
     NONE,
     Counter,
     Linkage,

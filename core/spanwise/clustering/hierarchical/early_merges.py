@@ -11,12 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, empty_blocks, load_block
+from spanwise._engine.blocks import (
+    FAR,
+    LANES,
+    CompiledMetric,
+    aligned_empty,
+    empty_blocks,
+    load_block,
+)
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups, group
+from spanwise._engine.spatial.search import search_among
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.clustering.hierarchical.linkage_state import (
-    FAR,
     NONE,
     Clusters,
     Linkage,
@@ -27,7 +34,6 @@ from spanwise.clustering.hierarchical.linkage_state import (
     single_objects,
     ward_criterion,
 )
-from spanwise.distances.search import search_among
 from spanwise.metrics.members import GATHERING
 from spanwise.metrics.prepared import PreparedData
 

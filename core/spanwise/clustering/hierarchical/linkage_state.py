@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, take_roots
+from spanwise._engine.blocks import FAR, LANES, CompiledMetric, aligned_empty, measure, take_roots
 from spanwise._engine.compilation import inlined, kernel, subroutine
 from spanwise._engine.groups import Groups
 from spanwise._engine.intrinsics import greater, prefetch_all, square
@@ -18,8 +18,6 @@ from spanwise._engine.reductions import least
 from spanwise.clustering.hierarchical.stacks import Stacks
 
 NONE = -1
-FAR = 1e290
-"""A row's entry for itself and for dead columns. Finite, so that blending two gives no NaN."""
 
 
 class Linkage(IntEnum):
@@ -78,7 +76,8 @@ class LinkageState(NamedTuple):
     counters: Ints
     """One for each `Counter`: merges logged, slots free, and the next column to start from."""
     rows: Floats
-    """slots x columns: the cached rows. A slot is the room for one."""
+    """slots x columns: the cached rows. A slot is the room for one. A row's entry for itself, and
+    for each dead column, is `FAR`."""
     free_slots: Ints
     """A stack of the slots that hold no row."""
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import Groups, first_appearances, group
+from spanwise._engine.spatial import WORTH_ORDERING
 from spanwise._engine.threads import Progress, in_parallel, no_progress, paused_at, stage
 from spanwise.clustering.hierarchical.builder import agglomerate
 from spanwise.clustering.hierarchical.by_search import WORTH_SEARCHING, boruvka_tree, ward_rounds
@@ -22,7 +23,7 @@ from spanwise.clustering.prototypes import best_prototypes
 from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.clustering.prototypes.seeding import choose_starts
 from spanwise.metrics.definitions import PrototypeRule
-from spanwise.metrics.locality import WORTH_ORDERING, local_order
+from spanwise.metrics.locality import local_order
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 

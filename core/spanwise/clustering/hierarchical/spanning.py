@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure, pack
+from spanwise._engine.blocks import FAR, LANES, CompiledMetric, aligned_empty, measure, pack
 from spanwise._engine.compilation import kernel
 from spanwise._engine.threads import Progress
-from spanwise.clustering.hierarchical.linkage_state import FAR, place_of_least
+from spanwise.clustering.hierarchical.linkage_state import place_of_least
 from spanwise.metrics.prepared import PreparedData
 
 _TERMS_PER_CALL = 200_000_000

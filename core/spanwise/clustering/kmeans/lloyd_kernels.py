@@ -9,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Flags, Floats, Ints
-from spanwise._engine.blocks import LANES, UNDERFLOW, CompiledMetric, aligned_empty, measure, pack
+from spanwise._engine.blocks import (
+    FAR,
+    LANES,
+    UNDERFLOW,
+    CompiledMetric,
+    aligned_empty,
+    measure,
+    pack,
+)
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import group_into
 from spanwise._engine.intrinsics import flat_view, prefetch_ahead
@@ -104,7 +112,7 @@ def assign(
                     compiled, cells, objects, upcoming, prototypes, weight_rows, two_nearest
                 )
                 for lane in range(LANES):
-                    least, second = two_nearest.least[lane], min(two_nearest.second[lane], 1e300)
+                    least, second = two_nearest.least[lane], min(two_nearest.second[lane], FAR)
                     if compiled.order == 2:
                         least, second = math.sqrt(least), math.sqrt(second)
                     two_nearest.scratch[lane] = second * (1 - _SAFE) - least - UNDERFLOW

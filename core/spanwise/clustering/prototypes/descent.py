@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Floats
+from spanwise._engine.blocks import FAR
 from spanwise._engine.compilation import inlined, reduction, subroutine
 from spanwise._engine.intrinsics import greater, lesser, square
 from spanwise._engine.reductions import mean, moment_about
@@ -22,7 +23,6 @@ from spanwise._engine.vectors import MASK_BITS, lowest_bit, mask_at_most
 _TOLERANCE = 1e-12
 _MOST_ITERATIONS = 200
 _SECANT_STEPS = 6
-_FAR = 1e290  # with infinity, LLVM turns `_slope_at` into a loop that does not vectorise
 _WORTH_NARROWING = 1000
 _ROUGH_TOLERANCE, _NEAR = 0.004, 0.012
 
@@ -183,13 +183,13 @@ def _slope_at(
     `along` and `across` are as in `_solve_axis`.
     """
     cross_slope = jump = 0.0
-    below, above = -_FAR, _FAR
+    below, above = -FAR, FAR
     for index in range(len(along)):
         value, weight = along[index], abs(across[index] - y)
         cross_slope += (weight if value < x else 0.0) - (weight if value > x else 0.0)
         jump += weight if value == x else 0.0
-        below = greater(below, value if value < x else -_FAR)
-        above = lesser(above, value if value > x else _FAR)
+        below = greater(below, value if value < x else -FAR)
+        above = lesser(above, value if value > x else FAR)
     return cross_slope, jump, below, above
 
 

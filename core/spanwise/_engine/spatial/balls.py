@@ -6,6 +6,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import (
+    FAR,
     LANES,
     UNDERFLOW,
     CompiledMetric,
@@ -16,11 +17,8 @@ from spanwise._engine.blocks import (
 )
 from spanwise._engine.compilation import kernel
 from spanwise._engine.reductions import greatest, least
-from spanwise.metrics.locality import WORTH_ORDERING
-from spanwise.metrics.prepared import PreparedData
+from spanwise._engine.spatial import WORTH_ORDERING, Space
 
-FAR = 1e290
-"""Beyond any distance, and still finite."""
 MIXED = -1
 """The group of a block whose objects are of several."""
 
@@ -61,36 +59,36 @@ class Balls(NamedTuple):
         return self._replace(groups=groups, block_groups=_block_groups(groups))
 
 
-def choose_pivots(prepared: PreparedData) -> Floats:
+def choose_pivots(space: Space) -> Floats:
     """The cells of a few objects of a sample, each the farthest from those before it."""
-    if len(prepared) < WORTH_ORDERING or not prepared.metric.definition.obeys_triangle:
-        return prepared.cells[:0]
-    sample = prepared.cells[:: len(prepared) // _PIVOT_SAMPLE].copy()
+    if len(space.cells) < WORTH_ORDERING or not space.obeys_triangle:
+        return space.cells[:0]
+    sample = space.cells[:: len(space.cells) // _PIVOT_SAMPLE].copy()
     blocks = pack(sample, np.arange(len(sample)))
     chosen, nearest = [0], np.full(len(sample), np.inf)
     for _ in range(_PIVOTS):
-        distances, _ = _measure_pivots(prepared.compiled, sample[chosen[-1:]], blocks)
+        distances, _ = _measure_pivots(space.compiled, sample[chosen[-1:]], blocks)
         np.minimum(nearest, distances.ravel()[: len(sample)], out=nearest)
         chosen.append(int(nearest.argmax()))
     return sample[chosen[1:]]
 
 
 def make_balls(
-    prepared: PreparedData, objects: Ints, groups: Ints, pivots: Floats, sizes: Floats = _NO_SIZES
+    space: Space, objects: Ints, groups: Ints, pivots: Floats, sizes: Floats = _NO_SIZES
 ) -> Balls:
     """Encloses some `objects`, whose order should keep near ones together.
 
     `groups`, `pivots` and `sizes` are as in `Balls`.
     """
-    cells = prepared.cells
+    cells = space.cells
     blocks = pack(cells, objects)
-    centres, radii = _enclose(prepared.compiled, cells, objects, blocks)
-    if not prepared.metric.definition.obeys_triangle:
+    centres, radii = _enclose(space.compiled, cells, objects, blocks)
+    if not space.obeys_triangle:
         radii[:] = FAR  # so that no block is ever skipped
     least_sizes = sizes
     if len(sizes):
         least_sizes = np.minimum.reduceat(sizes, np.arange(0, len(sizes), LANES))
-    to_pivots, pivot_ranges = _measure_pivots(prepared.compiled, pivots, blocks)
+    to_pivots, pivot_ranges = _measure_pivots(space.compiled, pivots, blocks)
     return Balls(
         objects=objects,
         groups=groups,
@@ -107,10 +105,10 @@ def make_balls(
     )
 
 
-def some_of(prepared: PreparedData, balls: Balls, places: Ints) -> Balls:
+def some_of(space: Space, balls: Balls, places: Ints) -> Balls:
     """New balls for the objects at these `places` in `balls`."""
     sizes = balls.sizes[places] if len(balls.sizes) else balls.sizes
-    return make_balls(prepared, balls.objects[places], balls.groups[places], balls.pivots, sizes)
+    return make_balls(space, balls.objects[places], balls.groups[places], balls.pivots, sizes)
 
 
 @kernel

@@ -5,21 +5,21 @@ import numpy as np
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES, CompiledMetric, aligned_empty, measure
 from spanwise._engine.compilation import kernel
+from spanwise._engine.spatial import Space
+from spanwise._engine.spatial.heaps import Found, empty_heaps, entry_limit, push, sort_heaps
 from spanwise._engine.threads import Progress, in_parallel, stages
 from spanwise._engine.vectors import MASK_BITS, lowest_bit, mask_at_most
-from spanwise.distances.heaps import Found, empty_heaps, entry_limit, push, sort_heaps
-from spanwise.metrics.prepared import PreparedData
 
 
 def search_all_pairs(
-    prepared: PreparedData, objects: Ints, blocks: Floats, count: int, progress: Progress
+    space: Space, objects: Ints, blocks: Floats, count: int, progress: Progress
 ) -> Found:
     """Finds each object's `count` nearest others. `blocks` hold all the `objects`, in that order.
 
     In round r, block b meets block b xor r. So no two threads share a heap, and near blocks meet
     first, which leaves the later ones little to replace.
     """
-    compiled, cells = prepared.compiled, prepared.cells
+    compiled, cells = space.compiled, space.cells
     found = empty_heaps(len(objects), count, len(objects), np.inf)
     limits = np.full(len(blocks) * LANES, -1.0)  # the padding wants no neighbour
     limits[: len(objects)] = np.inf
@@ -32,7 +32,7 @@ def search_all_pairs(
         def work(start: int, stop: int, pairs: Ints = pairs) -> None:
             _meet(compiled, cells, objects, blocks, pairs[start:stop], limits, found)
 
-        in_parallel(work, len(pairs), len(pairs) * LANES**2 * prepared.pair_cost, report)
+        in_parallel(work, len(pairs), len(pairs) * LANES**2 * space.pair_cost, report)
     sort_heaps(found, progress)
     return found
 

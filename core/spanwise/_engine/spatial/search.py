@@ -11,6 +11,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import (
+    FAR,
     LANES,
     UNDERFLOW,
     CompiledMetric,
@@ -22,12 +23,12 @@ from spanwise._engine.blocks import (
 from spanwise._engine.compilation import inlined, kernel, subroutine
 from spanwise._engine.intrinsics import greater
 from spanwise._engine.reductions import least
+from spanwise._engine.spatial import Space
+from spanwise._engine.spatial.all_pairs import search_all_pairs
+from spanwise._engine.spatial.balls import MIXED, Balls, choose_pivots, make_balls, some_of
+from spanwise._engine.spatial.heaps import Found, empty_heaps, entry_limit, push, sort_heaps
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise._engine.vectors import MASK_BITS, lowest_bit, mask_at_most
-from spanwise.distances.all_pairs import search_all_pairs
-from spanwise.distances.balls import FAR, MIXED, Balls, choose_pivots, make_balls, some_of
-from spanwise.distances.heaps import Found, empty_heaps, entry_limit, push, sort_heaps
-from spanwise.metrics.prepared import PreparedData
 
 _SAFE = 1 - 1e-9  # far more than the rounding in a distance
 _RING = 1.3  # how much farther each ring of the search reaches than its nearest block
@@ -36,49 +37,45 @@ _MOST_MEASURED = 0.5  # of the pairs, since the search measures each from both e
 
 
 def search(
-    prepared: PreparedData,
+    space: Space,
     sources: Balls,
     targets: Balls,
     count: int,
     progress: Progress,
     limits: Floats | float = np.inf,
 ) -> Found:
-    """Finds the `count` nearest `targets` of each of `sources`, which are objects of `prepared`.
+    """Finds the `count` nearest `targets` of each of `sources`, which are objects of `space`.
 
     With sizes, the distance is Ward's: D · √(2 · size · size' / (size + size')). Nothing is found
     beyond a source's entry in `limits`. The sources are all objects in any order, or some of them
     in rising order.
     """
-    return _search_and_count(prepared, sources, targets, count, progress, limits)[0]
+    return _search_and_count(space, sources, targets, count, progress, limits)[0]
 
 
-def search_among(prepared: PreparedData, objects: Ints, count: int, progress: Progress) -> Found:
+def search_among(space: Space, objects: Ints, count: int, progress: Progress) -> Found:
     """Finds each object's `count` nearest others. `objects` are all of them, in a `local_order`."""
-    pivots = choose_pivots(prepared)
+    pivots = choose_pivots(space)
     if len(pivots):
-        balls = make_balls(prepared, objects, objects, pivots)
-        if share_measured(prepared, balls, paused_at(progress, 0), count) < _MOST_MEASURED:
-            return search(prepared, balls, balls, count, progress)
+        balls = make_balls(space, objects, objects, pivots)
+        if share_measured(space, balls, paused_at(progress, 0), count) < _MOST_MEASURED:
+            return search(space, balls, balls, count, progress)
         del balls  # to make room
-    return search_all_pairs(prepared, objects, pack(prepared.cells, objects), count, progress)
+    return search_all_pairs(space, objects, pack(space.cells, objects), count, progress)
 
 
-def share_measured(
-    prepared: PreparedData, balls: Balls, progress: Progress, count: int = 1
-) -> float:
+def share_measured(space: Space, balls: Balls, progress: Progress, count: int = 1) -> float:
     """Estimates the share of all pairs that a search for `count` neighbours each would measure."""
     chosen = np.linspace(0, len(balls.objects) - 1, min(_SAMPLE, len(balls.objects))).astype(int)
-    sample = some_of(prepared, balls, chosen)
+    sample = some_of(space, balls, chosen)
     # A scattered sample meets its neighbours late, so it searches again, knowing how near they are.
-    found = search(prepared, sample, balls, count, progress)
-    _, measured = _search_and_count(
-        prepared, sample, balls, count, progress, found.distances[:, -1]
-    )
+    found = search(space, sample, balls, count, progress)
+    _, measured = _search_and_count(space, sample, balls, count, progress, found.distances[:, -1])
     return measured / (len(chosen) * len(balls.blocks))
 
 
 def _search_and_count(
-    prepared: PreparedData,
+    space: Space,
     sources: Balls,
     targets: Balls,
     count: int,
@@ -88,15 +85,15 @@ def _search_and_count(
     """As `search`. Also counts how often an object was measured against a block."""
     rows, columns = len(sources.objects), len(targets.objects)
     found = empty_heaps(rows, count, columns, limits)
-    places = sources.objects if rows == len(prepared) else np.arange(rows)
+    places = sources.objects if rows == len(space.cells) else np.arange(rows)
     measured = []
 
     def work(start: int, stop: int) -> None:
         measured.append(
-            _search(prepared.compiled, prepared.cells, sources, targets, start, stop, places, found)
+            _search(space.compiled, space.cells, sources, targets, start, stop, places, found)
         )
 
-    in_parallel(work, len(sources.blocks), rows * columns * prepared.pair_cost, progress)
+    in_parallel(work, len(sources.blocks), rows * columns * space.pair_cost, progress)
     sort_heaps(found, progress)
     return found, sum(measured)
 

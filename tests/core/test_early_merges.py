@@ -1,0 +1,77 @@
+"""The merges that neighbours prove, tried on data that SciPy and the twins can still take."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+import spanwise as sw
+from spanwise.clustering.hierarchical import builder, early_merges, merges
+from tests.core.test_hierarchical import assert_greedy
+from tests.samples import METRICS, name_of, random_data, transformed
+
+each_linkage = pytest.mark.parametrize("linkage", ["complete", "average", "weighted", "ward"])
+
+
+@pytest.fixture(params=[2, 9, early_merges.NEIGHBORS])
+def proved(request, monkeypatch):
+    """Makes small trees merge early, from so many neighbours. Lists how many merges that made."""
+    counts = []
+
+    def counting(*arguments):
+        clusters, pairs, heights = early_merges.merge_early(*arguments)
+        counts.append(len(heights))
+        return clusters, pairs, heights
+
+    monkeypatch.setattr(early_merges, "NEIGHBORS", request.param)
+    monkeypatch.setattr(merges, "WORTH_ORDERING", 2)
+    monkeypatch.setattr(merges, "merges_early", lambda *_: True)
+    monkeypatch.setattr(merges, "merge_early", counting)
+    return counts
+
+
+@each_linkage
+@pytest.mark.parametrize("spec", METRICS, ids=name_of)
+def test_the_tree_is_scipys(proved, linkage, spec):
+    data = random_data(400, 4, groups=6, moments=True)
+    metric = sw.Metric(**spec, scale="range", weights=range(1, 5))
+    expected = hierarchy.linkage(sw.pdist(data, metric), linkage)
+    assert_allclose(sw.hierarchical(data, metric, linkage).merges, expected, rtol=1e-9)
+    assert proved[0] > 40
+
+
+@each_linkage
+@pytest.mark.parametrize("seed", range(6))
+def test_heavy_tails_and_little_memory_give_scipys_tree(proved, linkage, seed):
+    lower = np.random.default_rng(seed).standard_cauchy((1500, 1 + seed))
+    data = sw.Intervals(lower, lower + 1)
+    tree = sw.hierarchical(data, "l2", linkage, memory=builder.least_memory(1500))
+    assert_allclose(tree.merges, hierarchy.linkage(sw.pdist(data, "l2"), linkage), rtol=1e-8)
+
+
+@each_linkage
+@pytest.mark.parametrize("seed", range(8))
+def test_ties_and_copies_give_a_valid_tree(proved, linkage, seed):
+    lower = np.random.default_rng(seed).integers(0, 1 + seed, (200, 1 + seed // 2)) / 10
+    data = sw.Intervals(lower, lower)
+    tree = sw.hierarchical(data, "l2", linkage)
+    assert_greedy(tree.merges, squareform(sw.pdist(data, "l2")), linkage)
+    assert proved[0] > 0
+
+
+@each_linkage
+@pytest.mark.parametrize(("factor", "shift"), [(1e-90, 0), (1e90, 0), (1, 1e9)])
+def test_the_tree_keeps_its_digits_at_any_magnitude(proved, linkage, factor, shift):
+    data = transformed(random_data(400, groups=4), factor, shift)
+    expected = hierarchy.linkage(sw.pdist(data, "l2") / factor, linkage)
+    assert_allclose(sw.hierarchical(data, "l2", linkage).merges / [1, 1, factor, 1], expected)
+
+
+@each_linkage
+@pytest.mark.parametrize("groups", [1, 40], ids=["all pairs", "by search"])
+def test_a_tree_that_is_large_enough_by_itself_is_scipys(linkage, groups):
+    data = random_data(3500, 12, groups=groups)
+    assert early_merges.merges_early(len(data), 16)
+    expected = hierarchy.linkage(sw.pdist(data), linkage)
+    assert_allclose(sw.hierarchical(data, None, linkage).merges, expected, rtol=1e-9)
