@@ -177,7 +177,9 @@ class Server(Process):
         self.port, self._probe = free_port(), probe
         command = [*(command or spanwise("serve")), "--port", str(self.port)]
         self._data = tempfile.TemporaryDirectory()
-        env = environment(**{"data_dir": self._data.name} | settings)
+        # A test's limits must fall between the same estimates on every machine.
+        usual = {"data_dir": self._data.name} | ({"slowness": 1} if can_fork() else {})
+        env = environment(**usual | settings)
         self.data_dir = Path(env["SPANWISE_DATA_DIR"])
         super().__init__(command, env, cwd=cwd, cold=cold)
         self.url = f"http://127.0.0.1:{self.port}"

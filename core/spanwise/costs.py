@@ -12,10 +12,10 @@ from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import pair_cost
 
-SECONDS_PER_CALL = 100e-6
+SECONDS_PER_CALL = 400e-6
 SECONDS_PER_CELL = 10e-9  # to prepare it
 
-_SECONDS_PER_TERM = 0.13e-9
+_SECONDS_PER_TERM = 0.1e-9
 _SECONDS_PER_BETA = 0.03  # to tabulate it
 
 _BYTES_PER_NUMBER = 16  # of the data, as they are read; and of the working cells and their blocks

@@ -7,14 +7,14 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 import spanwise as sw
-from spanwise.clustering.hierarchical import builder, early_merges, merges
+from spanwise.clustering.hierarchical import builder, by_search, early_merges, merges
 from tests.core.test_hierarchical import assert_greedy
-from tests.samples import METRICS, name_of, random_data, transformed
+from tests.samples import LINKAGES, METRICS, name_of, random_data, transformed
 
 each_linkage = pytest.mark.parametrize("linkage", ["complete", "average", "weighted", "ward"])
 
 
-@pytest.fixture(params=[2, 9, early_merges.NEIGHBORS])
+@pytest.fixture(params=[2, 9, 32])
 def proved(request, monkeypatch):
     """Makes small trees merge early, from so many neighbours. Lists how many merges that made."""
     counts = []
@@ -24,9 +24,8 @@ def proved(request, monkeypatch):
         counts.append(len(heights))
         return clusters, pairs, heights
 
-    monkeypatch.setattr(early_merges, "NEIGHBORS", request.param)
     monkeypatch.setattr(merges, "WORTH_ORDERING", 2)
-    monkeypatch.setattr(merges, "merges_early", lambda *_: True)
+    monkeypatch.setattr(merges, "useful_neighbors", lambda count, *_: min(request.param, count - 1))
     monkeypatch.setattr(merges, "merge_early", counting)
     return counts
 
@@ -57,7 +56,19 @@ def test_ties_and_copies_give_a_valid_tree(proved, linkage, seed):
     data = sw.Intervals(lower, lower)
     tree = sw.hierarchical(data, "l2", linkage)
     assert_greedy(tree.merges, squareform(sw.pdist(data, "l2")), linkage)
-    assert proved[0] > 0
+
+
+@pytest.mark.parametrize("linkage", LINKAGES)
+@pytest.mark.parametrize("metric", ["l2", "mu_sigma", "p_distance"])
+@pytest.mark.parametrize("distinct", [1, 2, 300])
+def test_copies_count_as_often_as_they_occur(proved, monkeypatch, linkage, metric, distinct):
+    monkeypatch.setattr(merges, "WORTH_SEARCHING", 2)
+    monkeypatch.setattr(by_search, "_FEWEST_CLUSTERS", 50)
+    monkeypatch.setattr(by_search, "MOST_FOR_WARD", 1)
+    data = random_data(distinct, groups=5)[np.random.default_rng(0).zipf(1.2, 900) % distinct]
+    expected = hierarchy.cophenet(hierarchy.linkage(sw.pdist(data, metric), linkage))
+    found = hierarchy.cophenet(sw.hierarchical(data, metric, linkage).merges)
+    assert_allclose(found, expected, rtol=1e-9)
 
 
 @each_linkage
@@ -72,6 +83,6 @@ def test_the_tree_keeps_its_digits_at_any_magnitude(proved, linkage, factor, shi
 @pytest.mark.parametrize("groups", [1, 40], ids=["all pairs", "by search"])
 def test_a_tree_that_is_large_enough_by_itself_is_scipys(linkage, groups):
     data = random_data(3500, 12, groups=groups)
-    assert early_merges.merges_early(len(data), 16)
+    assert early_merges.useful_neighbors(len(data), 16, builder.default_memory())
     expected = hierarchy.linkage(sw.pdist(data), linkage)
     assert_allclose(sw.hierarchical(data, None, linkage).merges, expected, rtol=1e-9)

@@ -33,6 +33,21 @@ def test_filling_equals_the_twin(moments, count, share):
     assert_allclose(naive.objects_of(filled), naive.filled_from_neighbors(objects), atol=1e-12)
 
 
+@pytest.mark.parametrize("stray_gaps", [0, 0.03, 0.4])
+def test_groups_that_each_lack_whole_features_take_them_from_each_other(stray_gaps):
+    data = random_data(270, 7)
+    sides = np.arange(270)[:, None] % 2
+    data = sw.Intervals(data.lower + 100 * sides, data.upper + 100 * sides)
+    gaps = some_gaps(data, stray_gaps) | (np.array([0, 0, 0, 1, 1, 2, 2]) == sides)
+    gaps[:, -1] = False
+    objects = [
+        [None if gap else cell for cell, gap in zip(*row, strict=True)]
+        for row in zip(naive.objects_of(data), gaps, strict=True)
+    ]
+    filled = with_gaps(data, gaps, "neighbors")
+    assert_allclose(naive.objects_of(filled), naive.filled_from_neighbors(objects), atol=1e-12)
+
+
 def test_filling_ignores_units_and_the_number_of_threads(on_threads):
     data = random_data(2000, 5, groups=4)
     gaps, factors = some_gaps(data, 0.2), 2.0 ** np.array([0, 300, -300, 7, -7])

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -134,10 +135,25 @@ with event.install_recorder("numba:compiler_lock") as loaded:
         sw.kmeans(large, 2, metric, n_init=1, prototype="medoid").quality
     larger = random_data(9000, 2, groups=9)
     sw.kmeans(larger, 3), sw.nearest(larger, 2), sw.nearest(larger, 2, other=larger)
+    sw.hierarchical(larger), sw.hierarchical(larger[np.arange(9000) // 3], None, "ward")
     sw.hierarchical(larger, "l2", "single"), sw.hierarchical(larger, "l2", "ward")
 print(len(compiled.buffer), len(loaded.buffer))
 """
     assert run_python(code) == "0 0"
+
+
+def test_processes_that_fill_one_cache_at_once_each_get_their_own_signature(tmp_path):
+    code = """
+import numpy as np
+from spanwise._engine.groups import first_appearances
+print(first_appearances(np.array([5, 3, 5, 9], "{}"))[0])
+"""
+    kinds = ["int8", "uint16", "int32", "int64"]
+    with ThreadPoolExecutor(len(kinds)) as pool:
+        for _ in ("compiling", "loading"):
+            run = partial(run_python, NUMBA_CACHE_DIR=str(tmp_path))
+            assert set(pool.map(run, map(code.format, kinds))) == {"[0 1 0 2]"}
+    assert len(list(tmp_path.rglob("groups._label*"))) == len(kinds)
 
 
 def test_a_cached_kernel_sees_a_change_in_another_file(tmp_path):

@@ -23,7 +23,7 @@ def searches(monkeypatch):
     """Makes small trees search, however little that skips. Lists how many each search is for."""
     sizes, search = [], by_search.search
     monkeypatch.setattr(merges, "WORTH_SEARCHING", 2)
-    for name, value in {"_MOST_FOR_SINGLE": 1, "_MOST_FOR_WARD": 1, "_FEWEST_CLUSTERS": 2}.items():
+    for name, value in {"MOST_FOR_SINGLE": 1, "MOST_FOR_WARD": 1, "_FEWEST_CLUSTERS": 2}.items():
         monkeypatch.setattr(by_search, name, value)
 
     def counting(prepared, sources, *others):

@@ -9,6 +9,7 @@ from spanwise_service.operations.admission import admit, check_filling
 from spanwise_service.operations.operation import Operation
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
+from tests.samples import points, random_data
 
 L2, P = {"metric": {"name": "l2"}}, {"metric": {"name": "p_distance"}}
 ONE_RUN = {"n_init": 1, "max_iter": 1}
@@ -40,11 +41,11 @@ def two_threads(on_threads):
 # A name, a method, its options, and the objects and features that it takes and that it refuses.
 TOO_SLOW = [
     ("pairs", "distance", {"form": "condensed"}, (30_000, 100), (100_000, 100)),
-    ("search", "distance", {"nearest": 1}, (50_000, 12), (200_000, 12)),
+    ("search", "distance", {"nearest": 1, **P}, (50_000, 12), (200_000, 12)),
     ("heaps", "distance", {"nearest": 10_000}, (10_001, 1), (40_000, 1)),
-    ("merging", "hierarchical", {}, (40_000, 1), (100_000, 1)),
-    ("measuring", "hierarchical", {}, (5000, 1000), (25_000, 1000)),
-    ("spanning", "hierarchical", {"linkage": "single"}, (40_000, 12), (150_000, 12)),
+    ("merging", "hierarchical", P, (40_000, 1), (130_000, 1)),
+    ("measuring", "hierarchical", P, (5000, 1000), (25_000, 1000)),
+    ("spanning", "hierarchical", {"linkage": "single", **P}, (40_000, 12), (150_000, 12)),
     ("grouping", "hierarchical", {"strategy": "two_stage"}, (100_000, 100), (2_000_000, 100)),
     ("sampled", "kmeans", {"k": 20}, (2_000_000, 12), (20_000_000, 12)),
     ("iterations", "kmeans", {"k": 20, "tol": 0}, (20_000, 12), (500_000, 12)),
@@ -55,7 +56,7 @@ TOO_SLOW = [
     ("assigning", "assign", model(5000), (200_000, 12), (5_000_000, 12)),
     ("memberships", "assign", model(1000, fuzziness=2), (100_000, 12), (2_000_000, 12)),
     ("alphas", "tune", P, (5000, 1), (40_000, 1)),
-    ("scores", "tune", {"ks": range(2, 202), **L2}, (2000, 10), (2000, 300)),
+    ("scores", "tune", {"ks": range(2, 202), **L2}, (2000, 10), (2000, 400)),
     ("tuned runs", "tune", {"method": "kmeans", "tol": 0}, (10_000, 12), (200_000, 12)),
     ("exact index", "tune", {"method": "kmeans", "by": "dunn", **ONE_RUN}, (9000, 1), (90_000, 1)),
     (
@@ -71,7 +72,7 @@ TOO_SLOW = [
 TOO_LARGE = [
     ("cells", "distance", {"form": "condensed"}, (10_000, 1000), (30_000, 1000)),
     ("neighbours", "distance", {"nearest": 1000}, (20_000, 1), (50_000, 1)),
-    ("rows", "hierarchical", {}, (2_000_000, 1), (2_900_000, 1)),
+    ("rows", "hierarchical", {}, (1_400_000, 1), (1_900_000, 1)),
     ("memberships", "kmeans", {"k": 2000, "fuzziness": 2, **L2}, (20_000, 1), (100_000, 1)),
     ("search", "hierarchical", {"linkage": "single"}, (1_500_000, 1), (2_500_000, 1)),
     ("prototypes", "kmeans", {"k": 20_000, "n_init": 1}, (20_000, 100), (20_000, 500)),
@@ -109,7 +110,7 @@ def test_every_method_has_a_case_and_a_reply_that_can_be_too_long(name):
 @pytest.mark.parametrize(
     ("metric", "objects", "features", "k", "seconds"),
     [
-        pytest.param(L2, 2_000_000, 10, 2, 2, id="exemplars"),
+        pytest.param(L2, 2_000_000, 10, 2, 1.5, id="exemplars"),
         pytest.param(L2, 20_000, 1000, 10_000, 10, id="indices"),
         pytest.param(L2, 1_500_000, 1, 1_500_000, 10, id="clusters"),
         pytest.param(P, 100_000, 1000, 2, 10, id="medoids"),
@@ -121,6 +122,40 @@ def test_a_new_cut_of_a_stored_tree_has_its_own_estimate(metric, objects, featur
     limit = ONLY_TIME.model_copy(update={"sync_seconds": seconds})
     with pytest.raises(RefusalError, match="too_slow"):
         admit(Operation(Recut(data, tree, k), {"data": data}), limit)
+
+
+def estimate(data, name, **options):
+    return METHODS[name].from_json({"data": data}, options).cost().seconds
+
+
+SEARCHES = [
+    ("distance", {"nearest": 5}),
+    ("hierarchical", {"linkage": "single"}),
+    ("hierarchical", {"linkage": "ward", **L2}),
+]
+
+
+@pytest.mark.parametrize(("name", "options"), SEARCHES)
+def test_an_estimate_knows_how_much_a_search_will_skip(name, options):
+    noise, flat = (random_data(100_000, features) for features in (16, 1))
+    flat = sw.Intervals.from_pairs(flat.bounds.repeat(16, axis=1))
+    outline = sw.Intervals.placeholder(100_000, 16, False)
+    assert estimate(noise, name, **options) > 8 * estimate(flat, name, **options)
+    assert estimate(outline, name, **options) <= estimate(flat, name, **options)
+
+
+def test_a_trees_estimate_knows_a_sorted_slope_and_copies():
+    slope = points(*np.sqrt(np.arange(30_000)))
+    scattered = points(*np.random.default_rng(0).random(30_000))
+    copies = scattered[np.arange(30_000) % 500]
+    assert estimate(slope, "hierarchical") > 2 * estimate(scattered, "hierarchical")
+    assert estimate(copies, "hierarchical") < estimate(scattered, "hierarchical") / 10
+
+
+def test_a_slow_machine_refuses_what_a_fast_one_takes():
+    work = "hierarchical", 40_000, 12, {}
+    assert refusal(ONLY_TIME, *work) is None
+    assert refusal(ONLY_TIME.model_copy(update={"slowness": 20}), *work) == "too_slow"
 
 
 def test_assigning_many_patterns_of_gaps_is_refused():

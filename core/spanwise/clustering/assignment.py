@@ -15,7 +15,7 @@ from spanwise.clustering.kmeans.fuzzy import memberships
 from spanwise.clustering.model import Model
 from spanwise.clustering.presenting import object_frame, summary
 from spanwise.clustering.prototypes.closest import nearest_prototypes
-from spanwise.costs import SECONDS_PER_CALL, Cost, pairs_cost, preparing_cost
+from spanwise.costs import Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
 from spanwise.data.names import name_or_place
 from spanwise.declaration import (
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ROUNDING_ULPS = 4
+_SECONDS_PER_PATTERN = 100e-6  # of gaps
 _PASSES_FOR_MEMBERSHIPS = 12
 
 
@@ -143,7 +144,7 @@ class AssignMethod(Method[AssignOptions, Assignment]):
         pairs = (len(data) + groups * LANES) * references
         measuring = pairs_cost(model.prototypes, model.metric, pairs)
         cost = preparing_cost(model.prototypes, model.metric, len(data) + exemplars)
-        cost = cost.then(measuring).then(Cost(SECONDS_PER_CALL), groups)
+        cost = cost.then(measuring).then(Cost(_SECONDS_PER_PATTERN), groups)
         if model.fuzziness is None:
             return cost
         return cost.then(measuring, _PASSES_FOR_MEMBERSHIPS).then(

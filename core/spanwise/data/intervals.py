@@ -276,8 +276,8 @@ class Intervals:
 
     def take(self, places: Ints) -> "Intervals":
         """The objects at `places`, in that order, with their ids, classes and keys."""
-        moments = None if self.moments is None else self.moments[places]
-        chosen = self.with_cells(self.bounds[places], moments)
+        moments = None if self.moments is None else np.ascontiguousarray(self.moments[places])
+        chosen = self.with_cells(np.ascontiguousarray(self.bounds[places]), moments)
         chosen._select_names(places)
         return chosen
 
@@ -312,10 +312,15 @@ class Intervals:
 
     @classmethod
     def placeholder(cls, n_objects: int, n_features: int, has_moments: bool) -> Self:
-        """Distinct objects of that size in next to no memory, for estimating work on others."""
+        """Distinct objects of that size in next to no memory, for estimating work on others.
+
+        They lie in pairs along a line, so that no work on real data is estimated as much less.
+        """
         data = cls.__new__(cls)
         data._set_names(None, None, None, None)
-        pairs = np.lib.stride_tricks.sliding_window_view(np.arange(n_objects + 1.0), 2)
+        places = np.arange(n_objects + 2.0)
+        places += places // 2
+        pairs = np.lib.stride_tricks.sliding_window_view(places, 3)[:, ::2]
         data.bounds = np.broadcast_to(pairs[:, None], (n_objects, n_features, 2))
         data.moments = data.bounds if has_moments else None
         data.histograms = [[1.0]] * n_features

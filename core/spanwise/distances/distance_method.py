@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from spanwise._engine.threads import Progress, get_threads, no_progress
+from spanwise._engine.threads import Progress, no_progress
 from spanwise.costs import Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import (
@@ -23,6 +23,7 @@ from spanwise.declaration import (
 )
 from spanwise.distances.neighbors import Neighbors, check_count, nearest
 from spanwise.distances.pairwise import distance_blocks, pdist
+from spanwise.distances.search_cost import SearchCosts
 from spanwise.errors import invalid_parameter
 from spanwise.metrics.locality import local_order
 from spanwise.metrics.metric import Metric
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
 
 Form = Annotated[str, Choices("Form", ("square", "condensed"))]
 
-_SECONDS_PER_NEIGHBOUR = 100e-9  # each time that one enters a heap
 _BYTES_PER_INDEX = 6
 
 
@@ -126,10 +126,9 @@ class DistanceMethod(Method[DistanceOptions, _Distances]):
         preparing = preparing_cost(data, metric, others)
         if not self.options.nearest:  # the distances come in blocks, and need no memory
             return preparing.then(pairs_cost(data, metric, found, more_terms=10))
-        columns = others or len(data)
-        heap_entries = found * (1 + math.log(columns / self.options.nearest))
-        heaps = Cost(heap_entries * _SECONDS_PER_NEIGHBOUR / get_threads(), 32 * found)
-        return preparing.then(pairs_cost(data, metric, len(data) * columns)).then(heaps)
+        searching = SearchCosts(data, metric, len(data))
+        cost = preparing.then(searching.ordering(others)).then(Cost(0, 16 * found))
+        return cost.then(searching.nearest(self.options.nearest, others))
 
     def reply_bytes(self) -> int:
         index_bytes = _BYTES_PER_INDEX if self.options.nearest else 0

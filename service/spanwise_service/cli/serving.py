@@ -16,6 +16,7 @@ from spanwise_service.api.uploads import clear_scratch
 from spanwise_service.cli.listener import Listener, check_address
 from spanwise_service.jobs.processes import start_fork_server
 from spanwise_service.jobs.worker import working
+from spanwise_service.operations.slowness import measure_slowness
 from spanwise_service.runtime.chores import (
     Chore,
     allow_many_connections,
@@ -53,6 +54,8 @@ def serve(settings: Settings, host: str, port: int) -> None:
         pool = listener.portal.start_task_soon(in_process_pool, None, get_ready)
         _load_kernels(settings)
         pool.result()
+        settings.slowness = settings.slowness or measure_slowness()
+        _log.info("Estimates are fitted to this machine.", extra={"slowness": settings.slowness})
         with _running(settings, stores, settings.run_jobs) as stop:
             listener.serve_until(stop)
 

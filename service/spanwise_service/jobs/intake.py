@@ -124,11 +124,11 @@ class Intake:
         if size > room:
             remedy = "give the store more room, and SPANWISE_MAX_RESULT_BYTES with it"
             raise too_much("result_too_large", size, room, "bytes of storage", remedy)
-        if cost.seconds > settings.job_seconds:
+        if (seconds := settings.seconds_here(cost.seconds)) > settings.job_seconds:
             remedy = "raise SPANWISE_JOB_SECONDS"
-            raise too_much("too_slow", cost.seconds, settings.job_seconds, "s", remedy)
+            raise too_much("too_slow", seconds, settings.job_seconds, "s", remedy)
         return Estimate(
-            seconds=cost.seconds,
+            seconds=seconds,
             memory_bytes=cost.memory,
             input_bytes=0,  # it is known once the input has been packed
             result_bytes=size,

@@ -27,7 +27,7 @@ def check_size(data: Intervals, settings: Settings) -> None:
 
 def check_filling(data: Intervals, settings: Settings) -> None:
     """A request's gaps are filled while its caller waits, even if it submits a job."""
-    if (seconds := filling_cost(data).seconds) > settings.sync_seconds:
+    if (seconds := settings.seconds_here(filling_cost(data).seconds)) > settings.sync_seconds:
         raise RefusalError(
             "too_slow",
             f"Filling the gaps would take about {seconds:,.3g} s, over the limit of "
@@ -55,7 +55,7 @@ OVERRUN = 3
 def admit(operation: Operation, settings: Settings) -> float:
     """The estimated seconds, if the work may go ahead."""
     check_reply(operation, settings)
-    seconds, memory = operation.cost
+    seconds, memory = settings.seconds_here(operation.cost.seconds), operation.cost.memory
     if seconds > settings.sync_seconds:
         raise too_slow(operation.method.path, f"would take about {seconds:,.3g} s", settings)
     check_sync_memory(memory, operation.method.path, settings)

@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     max_reply_bytes: PositiveInt = 100_000_000
     max_memory_bytes: PositiveInt | None = None
     sync_seconds: PositiveFloat = 10
+    slowness: PositiveFloat | None = None
     sync_slots: PositiveInt = 32
     sync_workers: PositiveInt = 4
     max_waiting: PositiveInt = 2000
@@ -103,6 +104,10 @@ class Settings(BaseSettings):
     def sync_memory(self) -> int:
         """The bytes that one synchronous call may use."""
         return self._share_of_memory(3 / 8 / self.sync_workers)
+
+    def seconds_here(self, estimate: float) -> float:
+        """What work with this `estimate` is likely to take on this machine."""
+        return estimate * (self.slowness or 1)
 
     def reading_memory(self) -> int:
         """For one body or upload. That is soon over, so it may have most of what is free now."""

@@ -33,7 +33,8 @@ from spanwise._engine.vectors import MASK_BITS, lowest_bit, mask_at_most
 _SAFE = 1 - 1e-9  # far more than the rounding in a distance
 _RING = 1.3  # how much farther each ring of the search reaches than its nearest block
 _SAMPLE = 32
-_MOST_MEASURED = 0.5  # of the pairs, since the search measures each from both ends
+MOST_MEASURED = 0.5
+"""Of the pairs, since the search measures each from both ends."""
 
 
 def search(
@@ -58,7 +59,7 @@ def search_among(space: Space, objects: Ints, count: int, progress: Progress) ->
     pivots = choose_pivots(space)
     if len(pivots):
         balls = make_balls(space, objects, objects, pivots)
-        if share_measured(space, balls, paused_at(progress, 0), count) < _MOST_MEASURED:
+        if share_measured(space, balls, paused_at(progress, 0), count) < MOST_MEASURED:
             return search(space, balls, balls, count, progress)
         del balls  # to make room
     return search_all_pairs(space, objects, pack(space.cells, objects), count, progress)

@@ -21,8 +21,8 @@ WORTH_SEARCHING = 8000
 """The fewest objects. Below that, measuring every pair is quick."""
 
 # Of the pairs that one search measures. A tree takes a few searches, and each has both directions.
-_MOST_FOR_SINGLE, _MOST_FOR_WARD = 0.3, 0.4
-_CANDIDATES = 8  # that each object keeps, so that few need to search again
+MOST_FOR_SINGLE, MOST_FOR_WARD = 0.3, 0.4
+CANDIDATES = 8  # that each object keeps, so that few need to search again
 _FEWEST_MERGED = 0.01  # of the clusters in a round. On a slope, only one pair is mutual at a time
 _FEWEST_CLUSTERS = 2000
 
@@ -35,10 +35,10 @@ def boruvka_tree(prepared: PreparedData, progress: Progress) -> tuple[Ints, Floa
     count, quietly = len(prepared), paused_at(progress, 0)
     everyone = np.arange(count)
     balls = make_balls(prepared, everyone, everyone, choose_pivots(prepared))
-    if share_measured(prepared, balls, quietly) > _MOST_FOR_SINGLE:
+    if share_measured(prepared, balls, quietly) > MOST_FOR_SINGLE:
         return None
     # Each object's nearest outside its component, as of its last search.
-    candidates, distances = search(prepared, balls, balls, _CANDIDATES, stage(progress, 0, 0.8))
+    candidates, distances = search(prepared, balls, balls, CANDIDATES, stage(progress, 0, 0.8))
     components, edges = everyone, []
     while (sizes := np.bincount(components)).max() < count:
         report = paused_at(progress, 1 - 0.2 * np.count_nonzero(sizes) / count)
@@ -55,7 +55,7 @@ def boruvka_tree(prepared: PreparedData, progress: Progress) -> tuple[Ints, Floa
                 break
             unsure = unsure[::step]
             sources = some_of(prepared, balls, unsure)
-            found = search(prepared, sources, balls, _CANDIDATES, report, limits[unsure])
+            found = search(prepared, sources, balls, CANDIDATES, report, limits[unsure])
             candidates[unsure], distances[unsure] = found
         starts = np.flatnonzero(is_searching & (lengths == limits))
         starts = starts[np.unique(components[starts], return_index=True)[1]]
@@ -92,14 +92,15 @@ class WardClusters(NamedTuple):
     """And its squared height."""
 
 
-def ward_rounds(prepared: PreparedData, progress: Progress) -> WardClusters | None:
+def ward_rounds(prepared: PreparedData, sizes: Floats, progress: Progress) -> WardClusters | None:
     """Merges mutual nearest neighbours, for as long as that is quicker than measuring all pairs.
 
     No merge brings a cluster nearer, so a nearest neighbour holds until it is merged itself.
-    The objects must be in a `local_order`. Returns None if no round is worthwhile.
+    The objects must be in a `local_order`, and each counts as so many copies as `sizes` says.
+    Returns None if no round is worthwhile.
     """
     count = len(prepared)
-    means, sizes, members = prepared.cells, np.ones(count), np.arange(count)
+    means, sizes, members = prepared.cells, sizes.copy(), np.arange(count)
     nearest, distances = np.full(count, -1), np.zeros(count)  # -1 where it is not known
     pairs: list[Ints] = []
     heights: list[Floats] = []
@@ -108,7 +109,7 @@ def ward_rounds(prepared: PreparedData, progress: Progress) -> WardClusters | No
         report = paused_at(progress, 1 - (len(means) / count) ** 2)
         clusters, everyone = prepared.with_cells(means), np.arange(len(means))
         balls = make_balls(clusters, everyone, everyone, pivots, sizes)
-        if not pairs and share_measured(clusters, balls, report) > _MOST_FOR_WARD:
+        if not pairs and share_measured(clusters, balls, report) > MOST_FOR_WARD:
             return None
         unsure = np.flatnonzero(nearest < 0)
         found = search(clusters, _sources(clusters, balls, unsure), balls, 1, report)

@@ -37,8 +37,8 @@ from spanwise.clustering.hierarchical.linkage_state import (
 from spanwise.metrics.members import GATHERING
 from spanwise.metrics.prepared import PreparedData
 
-NEIGHBORS = 32
-
+_FEWEST_NEIGHBORS, _NEIGHBORS, _MOST_NEIGHBORS = 8, 32, 128
+_OBJECTS_PER_NEIGHBOR, _BYTES_PER_NEIGHBOR = 1500, 16
 _OBJECTS_PER_TERM, _MOST_TERMS = 200, 100
 _FEWEST_MERGED = 0.01  # of the clusters in a round. On a slope, only one pair is mutual at a time
 _SAFE = 1 - 1e-9  # far more than the rounding in a linkage
@@ -55,26 +55,35 @@ class _Proofs(NamedTuple):
     """Its linkage to that."""
 
 
-def merges_early(count: int, pair_cost: float) -> bool:
-    """Whether that pays for `count` objects. It may measure each pair once more, at `pair_cost`."""
-    return pair_cost <= min(count / _OBJECTS_PER_TERM, _MOST_TERMS)
+def useful_neighbors(count: int, pair_cost: float, memory: int) -> int:
+    """How many neighbours each of `count` objects gets in `memory` bytes, or 0 if none would pay.
+
+    Finding them may measure each pair once more, at `pair_cost`.
+    """
+    wanted = min(max(_NEIGHBORS, count // _OBJECTS_PER_NEIGHBOR), _MOST_NEIGHBORS)
+    neighbors = min(wanted, memory // (count * _BYTES_PER_NEIGHBOR))
+    pays = pair_cost <= min(count / _OBJECTS_PER_TERM, _MOST_TERMS)
+    return neighbors if pays and neighbors >= _FEWEST_NEIGHBORS else 0
 
 
 def merge_early(
-    prepared: PreparedData, linkage: Linkage, progress: Progress
+    prepared: PreparedData, linkage: Linkage, sizes: Floats, neighbor_count: int, progress: Progress
 ) -> tuple[Clusters, Ints, Floats]:
     """Returns the clusters that are left, and the merges that made them, as `agglomerate` does.
 
-    The objects must be in a `local_order`.
+    The objects must be in a `local_order`, and each counts as so many copies as `sizes` says.
     """
     count, quietly = len(prepared), paused_at(progress, 1)
     everyone = np.arange(count)
-    neighbors, distances = search_among(prepared, everyone, NEIGHBORS, progress)
+    neighbors, distances = search_among(prepared, everyone, neighbor_count, progress)
     power = {Linkage.COMPLETE: prepared.metric.power, Linkage.WARD: 2}.get(linkage, 1)
     reach = distances[:, -1] ** power * _SAFE
     proofs = _Proofs(reach, neighbors[:, 0].copy(), distances[:, 0] ** power)
+    if linkage == Linkage.WARD:  # only between two lone objects is it their distance
+        reach *= 2 * sizes / (sizes + 1)
+        proofs.nearest[sizes * sizes[proofs.nearest] > 1] = NONE
     del distances  # to make room
-    clusters = single_objects(np.ones(count))
+    clusters = single_objects(sizes.copy())
     pairs, heights, left = [], [], count
     while True:
         groups = group(clusters.owner, count)
@@ -124,7 +133,7 @@ def _prove(
     Args:
         cells: n x p x fields, the objects in working units.
         groups: The members of `clusters`.
-        neighbors: n x NEIGHBORS, each object's nearest.
+        neighbors: A row for each object: its nearest.
     """
     owner, weight, size, spread, _ = clusters
     members, starts = groups

@@ -8,14 +8,15 @@ thousands of clusters would cost thousands of distances an object. So groups are
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import Groups, first_appearances, group
 from spanwise._engine.spatial import WORTH_ORDERING
 from spanwise._engine.threads import Progress, in_parallel, no_progress, paused_at, stage
-from spanwise.clustering.hierarchical.builder import agglomerate
+from spanwise.clustering.hierarchical.builder import agglomerate, default_memory
 from spanwise.clustering.hierarchical.by_search import WORTH_SEARCHING, boruvka_tree, ward_rounds
-from spanwise.clustering.hierarchical.early_merges import merge_early, merges_early
+from spanwise.clustering.hierarchical.early_merges import merge_early, useful_neighbors
 from spanwise.clustering.hierarchical.linkage_matrix import to_linkage_matrix
 from spanwise.clustering.hierarchical.linkage_state import Linkage, single_objects
 from spanwise.clustering.hierarchical.spanning import spanning_tree
@@ -32,8 +33,21 @@ def exact_merges(
     prepared: PreparedData, linkage: Linkage, memory: int | None, progress: Progress
 ) -> Floats:
     """Builds the linkage matrix of all objects, with at most `memory` bytes of rows."""
-    pairs, heights = _sorted_merges(prepared, linkage, None, memory, progress)
-    return to_linkage_matrix(pairs, heights)
+    count = len(prepared)
+    if count >= WORTH_ORDERING:  # no search can skip a copy, so copies become one object first
+        labels, firsts = first_appearances(
+            np.unique(as_bytes(prepared.cells), return_inverse=True)[1]
+        )
+        if len(firsts) < count:
+            distinct = prepared.with_cells(prepared.cells[firsts])
+            return _merges_of_groups(distinct, labels, linkage, memory, progress)
+    return to_linkage_matrix(*_sorted_merges(prepared, linkage, np.ones(count), memory, progress))
+
+
+def as_bytes(cells: Floats) -> NDArray[np.void]:
+    """Each object's `cells` as one value, which is equal only to a copy's."""
+    rows = np.ascontiguousarray(cells).reshape(len(cells), -1)
+    return rows.view(np.dtype((np.void, rows[0].nbytes))).ravel()
 
 
 def two_stage_merges(
@@ -41,52 +55,52 @@ def two_stage_merges(
 ) -> tuple[Floats, int]:
     """Builds a linkage matrix from about `wanted` small groups.
 
-    Each group merges at height 0, and then the groups merge by their prototypes. Also returns the
-    most clusters that the tree can tell apart.
+    Also returns the most clusters that the tree can tell apart.
     """
     labels, exact = small_groups(prepared, wanted, stage(progress, 0, 0.7))
     groups = group(labels, int(labels.max()) + 1)
-    members, starts = groups
     prototypes = prepared.with_cells(
         best_prototypes(prepared, groups, stage(progress, 0.7, 0.8)).cells
     )
-    pairs, heights = _sorted_merges(
-        prototypes, linkage, np.diff(starts).astype(float), memory, stage(progress, 0.8, 1)
-    )
+    merges = _merges_of_groups(prototypes, labels, linkage, memory, stage(progress, 0.8, 1))
+    return merges, len(prepared) if exact else len(prototypes)
+
+
+def _merges_of_groups(
+    prototypes: PreparedData, labels: Ints, linkage: Linkage, memory: int | None, progress: Progress
+) -> Floats:
+    """Each group of `labels` merges at height 0, and then the groups merge by their prototypes."""
+    members, starts = group(labels, len(prototypes))
+    sizes = np.diff(starts).astype(np.float64)
+    pairs, heights = _sorted_merges(prototypes, linkage, sizes, memory, progress)
     leaders, followers = members[starts[:-1]], np.delete(members, starts[:-1])
     pairs = np.concatenate([[leaders[labels[followers]], followers], leaders[pairs]], axis=1)
-    merges = to_linkage_matrix(pairs, np.concatenate([np.zeros(len(followers)), heights]))
-    return merges, len(prepared) if exact else len(leaders)
+    return to_linkage_matrix(pairs, np.concatenate([np.zeros(len(followers)), heights]))
 
 
 def _sorted_merges(
-    prepared: PreparedData,
-    linkage: Linkage,
-    sizes: Floats | None,
-    memory: int | None,
-    progress: Progress,
+    prepared: PreparedData, linkage: Linkage, sizes: Floats, memory: int | None, progress: Progress
 ) -> tuple[Ints, Floats]:
-    """Returns a member of each side of each merge, and its height in the caller's units, sorted."""
-    by_search = sizes is None and may_search(len(prepared), prepared.metric, linkage)
+    """Returns a member of each side of each merge, and its height in the caller's units, sorted.
+
+    Each object counts as so many copies of itself as `sizes` says.
+    """
+    by_search = may_search(len(prepared), prepared.metric, linkage)
     if linkage == Linkage.SINGLE and not by_search:
         pairs, heights = spanning_tree(prepared, progress)
     elif len(prepared) < WORTH_ORDERING and not by_search:
-        start = single_objects(np.ones(len(prepared)) if sizes is None else sizes)
-        pairs, heights = agglomerate(prepared, linkage, start, memory, progress)
+        pairs, heights = agglomerate(prepared, linkage, single_objects(sizes), memory, progress)
     else:
         # Searches then skip far blocks, and chains finish one region before the next, and so hold
         # far fewer rows.
         objects = local_order(prepared, progress)
-        ordered = prepared.with_cells(prepared.cells[objects])
+        ordered, sizes = prepared.with_cells(prepared.cells[objects]), sizes[objects]
         if linkage == Linkage.SINGLE:
             pairs, heights = boruvka_tree(ordered, progress) or spanning_tree(ordered, progress)
         elif by_search:
-            pairs, heights = _ward_by_search(ordered, memory, progress)
-        elif sizes is None:
-            pairs, heights = _by_chains(ordered, linkage, memory, progress)
+            pairs, heights = _ward_by_search(ordered, sizes, memory, progress)
         else:
-            start = single_objects(sizes[objects])
-            pairs, heights = agglomerate(ordered, linkage, start, memory, progress)
+            pairs, heights = _by_chains(ordered, linkage, sizes, memory, progress)
         pairs = objects[pairs]
     order = np.argsort(heights, kind="stable")
     # These two only compare distances, so they leave the root until now.
@@ -105,24 +119,27 @@ def may_search(count: int, metric: Metric, linkage: Linkage) -> bool:
 
 
 def _by_chains(
-    prepared: PreparedData, linkage: Linkage, memory: int | None, progress: Progress
+    prepared: PreparedData, linkage: Linkage, sizes: Floats, memory: int | None, progress: Progress
 ) -> tuple[Ints, Floats]:
     """Merges and heights by chains, after any that neighbours prove."""
-    if not merges_early(len(prepared), prepared.pair_cost):
-        start = single_objects(np.ones(len(prepared)))
-        return agglomerate(prepared, linkage, start, memory, progress)
-    left, early_pairs, early_heights = merge_early(prepared, linkage, stage(progress, 0, 0.3))
+    room = default_memory() if memory is None else memory
+    neighbors = useful_neighbors(len(prepared), prepared.pair_cost, room)
+    if not neighbors:
+        return agglomerate(prepared, linkage, single_objects(sizes), memory, progress)
+    left, early_pairs, early_heights = merge_early(
+        prepared, linkage, sizes, neighbors, stage(progress, 0, 0.3)
+    )
     pairs, heights = agglomerate(prepared, linkage, left, memory, stage(progress, 0.3, 1))
     return np.concatenate([early_pairs, pairs], axis=1), np.concatenate([early_heights, heights])
 
 
 def _ward_by_search(
-    prepared: PreparedData, memory: int | None, progress: Progress
+    prepared: PreparedData, sizes: Floats, memory: int | None, progress: Progress
 ) -> tuple[Ints, Floats]:
     """Ward's merges and squared heights: first in rounds, and then by chains among what is left."""
-    left = ward_rounds(prepared, progress)
+    left = ward_rounds(prepared, sizes, progress)
     if left is None:
-        return _by_chains(prepared, Linkage.WARD, memory, progress)
+        return _by_chains(prepared, Linkage.WARD, sizes, memory, progress)
     rest = stage(progress, 1 - (len(left.means) / len(prepared)) ** 2, 1)
     means, start = prepared.with_cells(left.means), single_objects(left.sizes)
     pairs, heights = agglomerate(means, Linkage.WARD, start, memory, rest)

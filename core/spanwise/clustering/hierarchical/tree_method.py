@@ -9,31 +9,28 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import numpy as np
 
 from spanwise._engine.arrays import Ints
-from spanwise._engine.threads import Progress, get_threads
+from spanwise._engine.threads import Progress, no_progress
 from spanwise.clustering.clustering_method import (
     ClusteringMethod,
     PartitionsByK,
     describing_cost,
     partition_bytes,
-    prototypes_cost,
 )
 from spanwise.clustering.hierarchical.builder import least_memory
+from spanwise.clustering.hierarchical.early_merges import merge_early
 from spanwise.clustering.hierarchical.exemplars import exemplar_numbers, most_exemplars
 from spanwise.clustering.hierarchical.linkage_matrix import join_components
 from spanwise.clustering.hierarchical.linkage_state import Linkage
 from spanwise.clustering.hierarchical.merges import (
-    BRANCHING,
-    UPDATES,
     exact_merges,
     group_count,
-    may_search,
     two_stage_merges,
 )
 from spanwise.clustering.hierarchical.tree import Tree, check_cut, labels_after
+from spanwise.clustering.hierarchical.tree_cost import exact_cost, two_stage_cost
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition
 from spanwise.clustering.prototypes.medoids import EXACT_UP_TO
-from spanwise.clustering.prototypes.seeding import candidate_count
 from spanwise.costs import Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import (
@@ -61,8 +58,6 @@ LINKAGES = {linkage.name.lower(): linkage for linkage in Linkage}
 LinkageName = Annotated[str, Choices("Linkage", LINKAGES)]
 Strategy = Annotated[str, Choices("Strategy", ("exact", "two_stage"))]
 
-_ROW_SECONDS_PER_PAIR = 4e-9  # a tree's scans and merges, which use one core
-_SEARCH_BYTES_PER_OBJECT = 250  # its candidates and its distances to the pivots
 _LIKELY_SHARE_OF_EXEMPLARS = 0.2  # of the most. Parted clusters need none, and noise needs all
 
 
@@ -153,19 +148,10 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
     def building_cost(self) -> Cost:
         """The cost of the tree, without a cut."""
         data, metric, leaves = self.data, self.metric, self._leaf_count
-        cost = preparing_cost(data, metric)
+        cost, linkage = preparing_cost(data, metric), LINKAGES[self.options.linkage]
         if leaves < len(data):
-            passes = candidate_count(BRANCHING) + UPDATES + 4
-            cost = cost.then(pairs_cost(data, metric, len(data) * BRANCHING * passes))
-            cost = cost.then(prototypes_cost(data, metric, leaves), UPDATES + 1)
-        elif may_search(leaves, metric, LINKAGES[self.options.linkage]):
-            cost = cost.then(Cost(0, leaves * (16 * data.n_features + _SEARCH_BYTES_PER_OBJECT)))
-        pairs = leaves**2 / 2  # a search may skip most of them, but that cannot be known yet
-        measuring = pairs_cost(data, metric, pairs)
-        if self.options.linkage == "single":
-            return cost.then(measuring, 1.5 * get_threads())
-        merging = Cost(pairs * _ROW_SECONDS_PER_PAIR, least_memory(leaves))
-        return cost.then(measuring, 1.3).then(merging)
+            return cost.then(two_stage_cost(data, metric, linkage, leaves))
+        return cost.then(exact_cost(data, metric, linkage))
 
     def _cutting_cost(self, is_two_stage: bool) -> Cost:
         """The cost of the cut's `clusters`, `quality` and `model`."""
@@ -203,6 +189,7 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
         # With so little memory that rows are dropped.
         cls(few, TreeOptions(k=9, memory=least_memory(len(few)))).compute_reply()
         hierarchical(many, linkage="single")
+        merge_early(PreparedData(few, None), Linkage.COMPLETE, np.ones(len(few)), 2, no_progress)
         join_components(np.arange(1), np.arange(1), 1)
         by_medoids = hierarchical(many, "p_distance")
         for k in (1, 9):  # medoids on samples, and exact ones

@@ -37,8 +37,8 @@ StopReason = Annotated[str, Choices("StopReason", STOP_REASONS)]
 _SECONDS_PER_ITERATION = 10e-6  # of one run, however small
 _SECONDS_PER_MEDOID = 50e-6  # to search for it, however small
 # Clustered data need ten iterations or so, and pure noise hundreds. Pooled runs rarely settle.
-_LIKELY_ITERATIONS = 60
-_LIKELY_ITERATIONS_TO_TOL = 20
+_LIKELY_ITERATIONS, _LIKELY_FUZZY_ITERATIONS = 50, 60
+_LIKELY_ITERATIONS_TO_TOL = 14
 _LIKELY_PASSES = 3  # of FasterPAM. The search for better medoids that may follow takes fewer
 _SHARE_MEASURED = 0.4  # of the objects in an iteration, where Hamerly's bounds spare the rest
 
@@ -209,15 +209,17 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
         cost = cost.then(labelling, options.runs * (1 + seeding_passes))
         if options.fuzziness is not None:
             passes = options.runs * distances_per_pair(options.fuzziness, bool(options.adaptive))
-            cost = cost.then(labelling, passes * min(options.max_iter, _LIKELY_ITERATIONS))
+            iterations = min(options.max_iter, _LIKELY_FUZZY_ITERATIONS)
+            cost = cost.then(labelling, passes * iterations)
+            cost = cost.then(Cost(_SECONDS_PER_ITERATION), options.runs * iterations)
             return cost.then(Cost(0, 8 * count * k))
         if options.rule(metric) == MEDOID:
             return cost.then(self._swapping_cost())
-        likely = min(count**0.5, count / k, _LIKELY_ITERATIONS)
+        likely = min(2.5 * count**0.25, count / k, _LIKELY_ITERATIONS)
         if options.rule(metric) == POOLED:
             likely = count / 4
-        iterations = 1 if k == 1 else min(options.max_iter, likely)
-        return cost.then(self._iteration_cost(labelling), options.runs * iterations)
+        likely = 1 if k == 1 else min(options.max_iter, likely)
+        return cost.then(self._iteration_cost(labelling), options.runs * likely)
 
     def _sampling_cost(self, labelling: Cost, share: float) -> Cost:
         """The cost of restarts on that `share` of the objects, and of finishing the best on all."""

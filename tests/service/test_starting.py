@@ -1,0 +1,44 @@
+"""A server between opening its port and being ready."""
+
+import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.jobs.calls import TINY
+from tests.live import Server, is_gone, wait_for
+
+
+def test_a_starting_server_is_alive_but_not_ready_and_a_call_waits_for_it():
+    with Server(probe="/health", cold=True, slowness="") as server, ThreadPoolExecutor() as pool:
+        (pool_process,) = wait_for(server.children)
+        pool_process.suspend()  # so that the start cannot end
+        call = pool.submit(server.client.post, "/cluster/hierarchical", json=TINY)
+        wait_for(lambda: "Kernels loaded" in server.log)
+        assert "still loading" in server.client.get("/ready").json()["detail"]
+        assert server.client.get("/ready").status_code == 503
+        assert server.client.get("/health").is_success
+        assert server.client.get("/metrics").is_success
+        assert not call.done()
+
+        pool_process.resume()
+        assert call.result().status_code == 200
+        assert server.client.get("/ready").is_success
+        (measured,) = (json.loads(line) for line in server.log.splitlines() if "slowness" in line)
+        assert 0.05 < measured["slowness"] < 50
+
+
+def test_a_signal_ends_a_server_that_is_still_compiling(tmp_path):
+    with Server(probe="/health", cold=True, NUMBA_CACHE_DIR=tmp_path) as server:
+        children = wait_for(server.children)
+        server.popen.send_signal(signal.SIGTERM)
+        assert server.popen.wait(10) == 0
+        wait_for(lambda: all(map(is_gone, children)), 60)
+
+
+def test_a_jobs_estimate_follows_the_machines_slowness():
+    seconds = []
+    for slowness in (1, 4):
+        with Server(slowness=slowness) as server:
+            job = server.client.post("/jobs/cluster/hierarchical", json=TINY).json()
+            seconds.append(job["estimate"]["seconds"])
+    assert seconds[1] == 4 * seconds[0]
