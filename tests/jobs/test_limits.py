@@ -33,7 +33,7 @@ def strict():
     [
         ("/cluster/hierarchical", line(50_000), "memory_limit", "20,000,000"),
         ("/distance", line(20_000), "result_too_large", "1,000,000,000"),
-        (KMEANS, line(5000) | {"k": 50, "n_init": 10**6}, "too_slow", "3,000"),
+        (KMEANS, line(8000) | {"k": 200, "n_init": 10**6}, "too_slow", "3,000"),
     ],
 )
 def test_a_job_too_large_for_a_worker_gets_the_estimate_and_the_limit(

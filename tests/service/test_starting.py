@@ -1,8 +1,11 @@
 """A server between opening its port and being ready."""
 
+import ctypes
 import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
+
+import psutil
 
 from tests.jobs.calls import TINY
 from tests.live import Server, is_gone, wait_for
@@ -42,3 +45,11 @@ def test_a_jobs_estimate_follows_the_machines_slowness():
             job = server.client.post("/jobs/cluster/hierarchical", json=TINY).json()
             seconds.append(job["estimate"]["seconds"])
     assert seconds[1] == 4 * seconds[0]
+
+
+def test_a_signal_that_another_thread_receives_stops_the_server():
+    with Server() as server:
+        pid = server.popen.pid
+        other = psutil.Process(pid).threads()[1].id
+        assert ctypes.CDLL(None).tgkill(pid, other, signal.SIGTERM) == 0
+        assert server.popen.wait(30) == 0

@@ -14,6 +14,7 @@ from fastapi import FastAPI
 from spanwise_service.api.connections import WatchedConnection
 from spanwise_service.api.context import Service
 from spanwise_service.api.middleware import Observed, UnderPrefix
+from spanwise_service.runtime.chores import sleep_until
 from spanwise_service.runtime.refusals import StartupError
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage.opening import Stores
@@ -70,8 +71,8 @@ class Listener:
     def serve_until(self, stop: threading.Event) -> None:
         """Serves every route until `stop` is set, and then lets the calls in hand finish."""
         self.portal.call(self._service.started.set)
-        self._serving.add_done_callback(lambda _: stop.set())
-        stop.wait()
+        sleep_until(lambda: stop.is_set() or self._serving.done())
         self._server.should_exit = True
         signal.signal(signal.SIGINT, lambda *_: setattr(self._server, "force_exit", True))
+        sleep_until(self._serving.done)
         self._serving.result()

@@ -24,6 +24,7 @@ from spanwise_service.runtime.chores import (
     rare_collections,
     repeating,
     return_free_memory,
+    sleep_until,
 )
 from spanwise_service.runtime.process_pool import get_ready, in_process_pool
 from spanwise_service.runtime.refusals import StartupError
@@ -53,6 +54,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
     ):
         pool = listener.portal.start_task_soon(in_process_pool, None, get_ready)
         _load_kernels(settings)
+        sleep_until(pool.done)
         pool.result()
         settings.slowness = settings.slowness or measure_slowness()
         _log.info("Estimates are fitted to this machine.", extra={"slowness": settings.slowness})
@@ -70,15 +72,18 @@ def work(settings: Settings, host: str, port: int | None) -> None:
     if port is not None:
         check_address(host, port)
     with _opened(settings) as stores, ExitStack() as stack:
-        wait: Callable[[threading.Event], object] = threading.Event.wait
+        listener = None
         if port is not None:
             listener = Listener(create_worker_app(), settings, stores, host, port)
-            wait = stack.enter_context(listener).serve_until
+            stack.enter_context(listener)
         start_fork_server()  # now, so that it shares the compiling
         _load_kernels(settings)
         with _running(settings, stores, run_jobs=True) as stop:
             _log.info("The worker is ready.")
-            wait(stop)
+            if listener is None:
+                sleep_until(stop.is_set)
+            else:
+                listener.serve_until(stop)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import logging
 import os
 import resource
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
@@ -15,7 +16,7 @@ _log = logging.getLogger("spanwise")
 
 Chore = Callable[[], None]
 
-_STOP_SECONDS = 5
+_STOP_SECONDS, _LOOK_SECONDS = 5, 0.05
 _DESCRIPTORS = 65_536
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _LIBC = ctypes.CDLL(None)
@@ -76,3 +77,9 @@ def rare_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*thresholds)
+
+
+def sleep_until(condition: Callable[[], bool]) -> None:
+    """For the main thread. In a plain wait it would miss a signal that another thread received."""
+    while not condition():
+        time.sleep(_LOOK_SECONDS)
