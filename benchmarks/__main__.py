@@ -21,6 +21,7 @@ PARTS = [
     defaults.trees_by_search,
     library.distances,
     library.trees,
+    library.trees_by_distances,
     library.large_trees,
     library.kmeans,
     service.http,

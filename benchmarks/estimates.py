@@ -25,6 +25,14 @@ _CASES = [
     ("kmeans", "clustered", 200_000, 12, {"k": 20, "n_init": 2}),
     ("kmeans", "noise", 200_000, 12, {"k": 20, "n_init": 2, **_P}),
     ("kmeans", "noise", 200_000, 12, {"k": 20, "n_init": 1, "fuzziness": 1.1, **_L2}),
+    ("kmeans", "climate", 200_000, 12, {"k": 20}),
+    ("kmeans", "climate", 50_000, 12, {"k": 20, "tol": 0}),
+    ("kmeans", "moments", 200_000, 12, {"k": 20}),
+    ("distance", "climate", 300_000, 12, {"nearest": 10}),
+    ("hierarchical", "climate", 70_000, 12, {"k": 9}),
+    ("hierarchical", "climate", 200_000, 12, {"linkage": "single"}),
+    ("hierarchical", "climate", 200_000, 12, {"linkage": "ward", **_L2}),
+    ("hierarchical", "chain", 30_000, 12, {"k": 9}),
     ("tune", "clustered", 4000, 12, _P),
 ]
 

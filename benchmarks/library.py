@@ -10,7 +10,15 @@ from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
 
 import spanwise as sw
-from benchmarks.measuring import Row, alone, best_times, flat, make_data, peak_megabytes
+from benchmarks.measuring import (
+    Row,
+    alone,
+    best_times,
+    data_of_kind,
+    flat,
+    make_data,
+    peak_megabytes,
+)
 from spanwise.metrics.definitions import METRICS
 from spanwise.metrics.shapes.shape import SHAPES
 
@@ -53,6 +61,21 @@ def trees() -> Iterator[Row]:
             yield Row(work, ours, f"fastcluster `{peer.__name__}`", theirs, 2 if vector else 3)
 
 
+def trees_by_distances() -> Iterator[Row]:
+    """A target of 0.5x means at most twice the time of the distances."""
+    for kind in ("climate", "clustered", "noise"):
+        data = data_of_kind(kind, 20_000)
+        for metric in (None, P_DISTANCE):
+            # Not in turns: the matrix is slow to come by while the tree's memory is being returned.
+            (distances,) = best_times(5, partial(sw.pdist, data, metric))
+            for linkage in ("complete", "average", "ward"):
+                (ours,) = best_times(3, partial(sw.hierarchical, data, metric, linkage))
+                work = (
+                    f"Tree, n = 20,000, {kind}, {metric.name if metric else 'default'}, {linkage}"
+                )
+                yield Row(work, ours, "our `pdist`", distances, 0.5)
+
+
 def large_trees() -> Iterator[Row]:
     """Each in a new process, whose peak memory includes Python and the data."""
     for kind, groups in KINDS.items():
@@ -77,8 +100,13 @@ def _tree(count: int, groups: int, strategy: str) -> tuple[float, float]:
 
 def kmeans() -> Iterator[Row]:
     k = 32
-    for kind, iterations in (("clustered", 20), ("clustered", 1000), ("noise", 20)):
-        data = make_data(1_000_000, KINDS[kind])
+    for kind, iterations in (
+        ("climate", 20),
+        ("noise", 20),
+        ("clustered", 20),
+        ("clustered", 1000),
+    ):
+        data = data_of_kind(kind, 1_000_000)
         points = flat(data)
         peers = [
             KMeans(k, init=points[:k], n_init=1, max_iter=iterations, tol=0, algorithm=algorithm)
@@ -86,7 +114,7 @@ def kmeans() -> Iterator[Row]:
         ]
         ours = partial(sw.kmeans, data, k, init=range(k), max_iter=iterations)
         l2, default, *theirs = best_times(
-            2, partial(ours, L2), ours, *(partial(peer.fit, points) for peer in peers)
+            3, partial(ours, L2), ours, *(partial(peer.fit, points) for peer in peers)
         )
         found, other = ours(L2), ours()
         assert sw.adjusted_rand(found.labels, peers[0].labels_) == 1

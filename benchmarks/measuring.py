@@ -81,7 +81,9 @@ def resampled(data: sw.Intervals, count: int) -> sw.Intervals:
 
 
 def data_of_kind(kind: str, count: int, features: int = FEATURES) -> sw.Intervals:
-    """`clustered`, `noise`, a sorted `chain` with shrinking gaps, `copies` of 50, or `points`."""
+    """Any of the kinds of data that docs/benchmarks.md describes, by its name there."""
+    if kind in ("climate", "moments"):
+        return climate_data(count, has_moments=kind == "moments")
     bounds = make_data(count, 1 if kind == "noise" else 30, features).bounds
     if kind == "chain":
         places = np.sqrt(np.arange(count))[:, None, None]

@@ -64,7 +64,8 @@ def _times(server: Server, name: str, options: dict, data: sw.Intervals, body: b
     operation = Operation.from_json(kind, options, {"data": data})
     estimate, reply_bytes = operation.cost.seconds, operation.method.reply_bytes()
     if estimate > _MOST_SECONDS:
-        return ["not run", "413", "not run", _shown(estimate)]
+        status = server.client.post(kind.path, content=body).status_code
+        return ["not run", str(status), "not run", _shown(estimate)]
 
     def library() -> None:
         Operation.from_json(kind, options, {"data": data}).run_in_full(

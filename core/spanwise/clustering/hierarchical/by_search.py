@@ -10,6 +10,7 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES
+from spanwise._engine.compilation import kernel
 from spanwise._engine.spatial.balls import Balls, choose_pivots, make_balls, some_of
 from spanwise._engine.spatial.search import search, share_measured
 from spanwise._engine.threads import Progress, paused_at, stage
@@ -27,15 +28,18 @@ _FEWEST_MERGED = 0.01  # of the clusters in a round. On a slope, only one pair i
 _FEWEST_CLUSTERS = 2000
 
 
-def boruvka_tree(prepared: PreparedData, progress: Progress) -> tuple[Ints, Floats] | None:
+def boruvka_tree(
+    prepared: PreparedData, progress: Progress, most_measured: float | None = None
+) -> tuple[Ints, Floats] | None:
     """Finds the minimum spanning tree: its edges' ends, 2 x (n - 1), and their D^order.
 
-    The objects must be in a `local_order`. Returns None if a search would skip too little.
+    The objects must be in a `local_order`. Returns None if a search would measure a greater share
+    of the pairs than `most_measured`, which by default is where Prim's method is faster.
     """
     count, quietly = len(prepared), paused_at(progress, 0)
     everyone = np.arange(count)
     balls = make_balls(prepared, everyone, everyone, choose_pivots(prepared))
-    if share_measured(prepared, balls, quietly) > MOST_FOR_SINGLE:
+    if share_measured(prepared, balls, quietly) > (most_measured or MOST_FOR_SINGLE):
         return None
     # Each object's nearest outside its component, as of its last search.
     candidates, distances = search(prepared, balls, balls, CANDIDATES, stage(progress, 0, 0.8))
@@ -67,15 +71,21 @@ def boruvka_tree(prepared: PreparedData, progress: Progress) -> tuple[Ints, Floa
     return np.concatenate(pairs, axis=1), np.concatenate(heights) ** prepared.metric.power
 
 
+@kernel
 def _first_outside(candidates: Ints, distances: Floats, components: Ints) -> tuple[Ints, Floats]:
-    """Each object's nearest candidate in another component, and its distance, or else infinity."""
-    # A search marks what it did not find with the index after the last.
-    theirs = np.append(components, -1)[candidates]
-    is_outside = (theirs != components[:, None]) & (theirs >= 0)
-    rows, first = np.arange(len(candidates)), is_outside.argmax(axis=1)
-    return candidates[rows, first], np.where(
-        is_outside[rows, first], distances[rows, first], np.inf
-    )
+    """Returns each object's nearest candidate in another component, and its distance, or infinity.
+
+    `candidates` and `distances` are as in `Found`, and `components` has each object's.
+    """
+    count = len(components)
+    ends, lengths = np.empty(count, np.int64), np.empty(count)
+    for row in range(count):
+        ends[row], lengths[row] = row, np.inf
+        for place, candidate in enumerate(candidates[row]):
+            if candidate < count and components[candidate] != components[row]:
+                ends[row], lengths[row] = candidate, distances[row, place]
+                break
+    return ends, lengths
 
 
 class WardClusters(NamedTuple):

@@ -34,7 +34,8 @@ def exact_merges(
 ) -> Floats:
     """Builds the linkage matrix of all objects, with at most `memory` bytes of rows."""
     count = len(prepared)
-    if count >= WORTH_ORDERING:  # no search can skip a copy, so copies become one object first
+    # No search can skip a copy, so copies become one object first. Their sums show them quickly.
+    if count >= WORTH_ORDERING and not np.diff(np.sort(prepared.cells.sum(axis=(1, 2)))).all():
         labels, firsts = first_appearances(
             np.unique(as_bytes(prepared.cells), return_inverse=True)[1]
         )

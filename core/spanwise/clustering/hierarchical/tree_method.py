@@ -17,9 +17,9 @@ from spanwise.clustering.clustering_method import (
     partition_bytes,
 )
 from spanwise.clustering.hierarchical.builder import least_memory
+from spanwise.clustering.hierarchical.by_search import boruvka_tree
 from spanwise.clustering.hierarchical.early_merges import merge_early
 from spanwise.clustering.hierarchical.exemplars import exemplar_numbers, most_exemplars
-from spanwise.clustering.hierarchical.linkage_matrix import join_components
 from spanwise.clustering.hierarchical.linkage_state import Linkage
 from spanwise.clustering.hierarchical.merges import (
     exact_merges,
@@ -190,7 +190,7 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
         cls(few, TreeOptions(k=9, memory=least_memory(len(few)))).compute_reply()
         hierarchical(many, linkage="single")
         merge_early(PreparedData(few, None), Linkage.COMPLETE, np.ones(len(few)), 2, no_progress)
-        join_components(np.arange(1), np.arange(1), 1)
+        boruvka_tree(PreparedData(few, None), no_progress, most_measured=np.inf)
         by_medoids = hierarchical(many, "p_distance")
         for k in (1, 9):  # medoids on samples, and exact ones
             _ = by_medoids.cut(k=k).clusters
