@@ -62,6 +62,14 @@ def test_a_search_keeps_its_digits_at_any_magnitude(searches, linkage, factor, s
     assert_allclose(sw.hierarchical(data, "l2", linkage).merges / [1, 1, factor, 1], expected)
 
 
+@pytest.mark.parametrize("apart", [1e3, 1e9, 1e12])
+def test_ward_keeps_its_digits_in_groups_that_lie_far_apart(searches, apart):
+    lower = np.random.default_rng(0).normal(size=(600, 2)) + apart * (np.arange(600) % 2)[:, None]
+    data = sw.Intervals(lower, lower)
+    expected = hierarchy.linkage(sw.pdist(data, "l2"), "ward")
+    assert_allclose(sw.hierarchical(data, "l2", "ward").merges, expected, rtol=1e-8)
+
+
 def test_a_slope_is_left_to_the_chains(searches):
     data = points(*np.sqrt(np.arange(500)))
     expected = hierarchy.linkage(sw.pdist(data, "l2"), "ward")

@@ -27,6 +27,7 @@ def model(k, **more):
 def refusal(settings, name, objects, features, options):
     """The code with which that work is refused, or None."""
     data = sw.Intervals.placeholder(objects, features, False)
+    data.is_placeholder = False  # so that its objects count as distinct
     try:
         admit(Operation.from_json(METHODS[name], options, {"data": data}), settings)
     except RefusalError as error:
@@ -72,7 +73,7 @@ TOO_SLOW = [
 TOO_LARGE = [
     ("cells", "distance", {"form": "condensed"}, (10_000, 1000), (30_000, 1000)),
     ("neighbours", "distance", {"nearest": 1000}, (20_000, 1), (50_000, 1)),
-    ("rows", "hierarchical", {}, (1_400_000, 1), (1_900_000, 1)),
+    ("rows", "hierarchical", {}, (2_000_000, 1), (2_900_000, 1)),
     ("memberships", "kmeans", {"k": 2000, "fuzziness": 2, **L2}, (20_000, 1), (100_000, 1)),
     ("search", "hierarchical", {"linkage": "single"}, (1_500_000, 1), (2_500_000, 1)),
     ("prototypes", "kmeans", {"k": 20_000, "n_init": 1}, (20_000, 100), (20_000, 500)),
@@ -144,12 +145,33 @@ def test_an_estimate_knows_how_much_a_search_will_skip(name, options):
     assert estimate(outline, name, **options) <= estimate(flat, name, **options)
 
 
-def test_a_trees_estimate_knows_a_sorted_slope_and_copies():
-    slope = points(*np.sqrt(np.arange(30_000)))
+def test_a_trees_estimate_knows_a_slope_and_copies():
+    slope = points(*np.sqrt(np.random.default_rng(0).permutation(30_000)))
     scattered = points(*np.random.default_rng(0).random(30_000))
     copies = scattered[np.arange(30_000) % 500]
     assert estimate(slope, "hierarchical") > 2 * estimate(scattered, "hierarchical")
     assert estimate(copies, "hierarchical") < estimate(scattered, "hierarchical") / 10
+
+
+def test_a_few_copies_leave_a_wide_trees_estimate_much_as_it_was():
+    data = random_data(10_000, 365)
+    with_copies = data[np.r_[np.arange(9000), np.arange(1000) % 20]]
+    assert estimate(with_copies, "hierarchical") > 0.7 * estimate(data, "hierarchical")
+
+
+def test_an_outline_is_not_refused_for_work_that_copies_would_spare():
+    outline = sw.Intervals.placeholder(200_000, 3, False)
+    ratings = np.random.default_rng(0).integers(10, size=(200_000, 3))
+    real = estimate(sw.Intervals(ratings, ratings), "hierarchical")
+    assert estimate(outline, "hierarchical") <= real < 1
+
+
+def test_a_search_among_other_objects_is_estimated_on_those():
+    grouped, noise = random_data(30_000, 40, groups=60), random_data(30_000, 40, seed=1)
+    among_noise, among_like = (
+        estimate(grouped, "distance", nearest=1, other=other) for other in (noise, grouped)
+    )
+    assert among_noise > 5 * among_like
 
 
 def test_a_slow_machine_refuses_what_a_fast_one_takes():

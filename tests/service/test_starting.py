@@ -53,3 +53,11 @@ def test_a_signal_that_another_thread_receives_stops_the_server():
         other = psutil.Process(pid).threads()[1].id
         assert ctypes.CDLL(None).tgkill(pid, other, signal.SIGTERM) == 0
         assert server.popen.wait(30) == 0
+
+
+def test_a_pool_that_dies_while_starting_is_named_as_the_cause():
+    with Server(probe="/health", cold=True) as server:
+        wait_for(server.children)[0].kill()
+        assert server.popen.wait(120) == 1
+        assert "Allow the server more memory" in server.log
+        assert "Traceback" not in server.log

@@ -33,6 +33,9 @@ LANES = 128
 UNDERFLOW = 1e-105
 """More than a working distance can be off by, where a term's square is too small for a float."""
 
+SAFE = 1 - 1e-9
+"""Lowers a bound by far more than the rounding in a distance, or in a million steps from it."""
+
 FAR = 1e290
 """Beyond any distance. It is finite, so that sums give no NaN, and minima still vectorise."""
 UNRELATED = 1e250

@@ -1,7 +1,6 @@
 """Finds the donors for each missing cell: the nearest objects that have it."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,20 +10,14 @@ from spanwise._engine.blocks import UNRELATED, Cell, CompiledMetric, Term, block
 from spanwise._engine.compilation import inlined
 from spanwise._engine.intrinsics import square
 from spanwise._engine.spatial.balls import make_balls
-from spanwise._engine.spatial.search import search
-from spanwise._engine.threads import Progress, paused_at, stages
+from spanwise._engine.spatial.search import Wishes, as_bits, search
+from spanwise._engine.threads import Progress
 
 DONORS_PER_CELL = 5
 MOST_CANDIDATES = 10_000
 NO_DONOR = -1
 
 _LEAST_CANDIDATES_PER_FEATURE = 100
-# An object looks for enough neighbours that this many are likely to have a cell that it lacks.
-_LIKELY_DONORS, _MOST_NEIGHBOURS = 12, 100
-_GAPS_AT_ONCE = 50_000
-# One search among all candidates serves nearly every gap. Those that it leaves short of donors look
-# again among the candidates that have their feature or one like it, and last, that very feature.
-_SLACKS = (math.inf, 0.2, 0)
 
 
 @inlined
@@ -58,50 +51,14 @@ def nearest_donors(
     compiled = CompiledMetric(block_kernel_address(_TERM, 1), weights, np.empty(0), extents, 1)
     space = _WithGaps(_scaled_cells(bounds, moments, whole), compiled, _TERM.cost * count)
     candidates = _candidates(whole)
-    offered = whole[candidates].T.copy()
     objects, features = np.nonzero(~whole)
-    donors = np.full((len(objects), DONORS_PER_CELL), NO_DONOR)
-    for slack, report in zip(_SLACKS, (progress, *[paused_at(progress, 1)] * 2), strict=True):
-        short = np.flatnonzero(donors[:, -1] == NO_DONOR)
-        for alike in _alike_features(offered, np.unique(features[short]), slack):
-            gaps = short[np.isin(features[short], alike)]
-            targets = candidates[offered[alike].any(axis=0)]
-            donors[gaps] = _among(space, targets, whole, objects[gaps], features[gaps], report)
-    return donors
-
-
-def _alike_features(offered: Flags, features: Ints, slack: float) -> Iterator[Ints]:
-    """Groups `features` that the same candidates have, but for a share of `slack`.
-
-    `offered` is p x candidates.
-    """
-    while len(features):
-        first = offered[features[0]]
-        is_alike = (offered[features] != first).sum(axis=1) <= slack * first.sum()
-        yield features[is_alike]
-        features = features[~is_alike]
-
-
-def _among(
-    space: _WithGaps, targets: Ints, whole: Flags, objects: Ints, features: Ints, progress: Progress
-) -> Ints:
-    """The donors for some gaps, as far as their objects' nearest `targets` have those cells."""
-    share = whole[targets].mean(axis=0)[features].mean()
-    count = DONORS_PER_CELL if share == 1 else min(_MOST_NEIGHBOURS, int(_LIKELY_DONORS / share))
+    recipients, starts = np.unique(objects, return_index=True)
+    by_gap = Wishes(np.append(starts, len(objects)), features.copy(), as_bits(whole[candidates].T))
     no_pivots = space.cells[:0]
-    offered = make_balls(space, targets, np.ones_like(targets), no_pivots)
-    donors = np.empty((len(objects), DONORS_PER_CELL), np.int64)
-    firsts = range(0, len(objects), _GAPS_AT_ONCE)
-    for first, report in zip(firsts, stages(progress, len(firsts)), strict=True):
-        gaps = slice(first, first + _GAPS_AT_ONCE)
-        recipients, places = np.unique(objects[gaps], return_inverse=True)
-        asking = make_balls(space, recipients, np.zeros_like(recipients), no_pivots)
-        found = search(space, asking, offered, count, report, UNRELATED / 2)
-        near = np.where(found.distances < UNRELATED / 2, found.indices, NO_DONOR)[places]
-        near[~whole[near, features[gaps, None]]] = NO_DONOR
-        best = np.argsort(near == NO_DONOR, axis=1, kind="stable")[:, :DONORS_PER_CELL]
-        donors[gaps] = np.take_along_axis(near, best, axis=1)
-    return donors
+    asking = make_balls(space, recipients, np.zeros_like(recipients), no_pivots)
+    offered = make_balls(space, candidates, np.ones_like(candidates), no_pivots)
+    found = search(space, asking, offered, DONORS_PER_CELL, progress, UNRELATED / 2, by_gap)
+    return np.where(found.distances < UNRELATED / 2, found.indices, NO_DONOR)
 
 
 def _scaled_cells(bounds: Floats, moments: Floats | None, whole: Flags) -> Floats:

@@ -93,6 +93,8 @@ class Intervals:
     frame_index: Any = None
     """The index of the pandas frame that the objects came from, which `to_frame` gives back."""
 
+    is_placeholder = False
+
     def __init__(
         self,
         lower: ArrayLike,
@@ -314,13 +316,12 @@ class Intervals:
     def placeholder(cls, n_objects: int, n_features: int, has_moments: bool) -> Self:
         """Distinct objects of that size in next to no memory, for estimating work on others.
 
-        They lie in pairs along a line, so that no work on real data is estimated as much less.
+        They lie along a line, where a search skips most. So real data's estimate is no less.
         """
         data = cls.__new__(cls)
         data._set_names(None, None, None, None)
-        places = np.arange(n_objects + 2.0)
-        places += places // 2
-        pairs = np.lib.stride_tricks.sliding_window_view(places, 3)[:, ::2]
+        data.is_placeholder = True
+        pairs = np.lib.stride_tricks.sliding_window_view(np.arange(n_objects + 1.0), 2)
         data.bounds = np.broadcast_to(pairs[:, None], (n_objects, n_features, 2))
         data.moments = data.bounds if has_moments else None
         data.histograms = [[1.0]] * n_features

@@ -126,9 +126,9 @@ class DistanceMethod(Method[DistanceOptions, _Distances]):
         preparing = preparing_cost(data, metric, others)
         if not self.options.nearest:  # the distances come in blocks, and need no memory
             return preparing.then(pairs_cost(data, metric, found, more_terms=10))
-        searching = SearchCosts(data, metric, len(data))
-        cost = preparing.then(searching.ordering(others)).then(Cost(0, 16 * found))
-        return cost.then(searching.nearest(self.options.nearest, others))
+        searching = SearchCosts(data, metric, len(data), self.options.other)
+        cost = preparing.then(searching.ordering()).then(Cost(0, 16 * found))
+        return cost.then(searching.nearest(self.options.nearest))
 
     def reply_bytes(self) -> int:
         index_bytes = _BYTES_PER_INDEX if self.options.nearest else 0

@@ -92,25 +92,31 @@ def nearest(
     metric = check_metric(data, metric)
     check_count(count, data, other)
     prepared = PreparedData(data, metric, other)
-    ordering = min(len(data), len(prepared.other_cells)) >= WORTH_ORDERING
-
-    def in_order(own: PreparedData) -> Ints:
-        return local_order(own, progress) if ordering else np.arange(len(own))
-
-    def enclose(cells: Floats, first_group: int) -> Balls:
-        """No source is of a target's group, so any may find any."""
-        objects = in_order(own := prepared.with_cells(cells))
-        return make_balls(own, objects, objects + first_group, pivots)
-
     if other is None:
-        found = search_among(prepared, in_order(prepared), count, progress)
+        found = search_among(prepared, _in_order(prepared, progress), count, progress)
     else:
-        pivots = choose_pivots(prepared) if ordering else prepared.cells[:0]
-        sources, targets = enclose(prepared.cells, len(other)), enclose(prepared.other_cells, 0)
-        found = search(prepared, sources, targets, count, progress)
+        found = search(prepared, *enclose_both(prepared, progress), count, progress)
     neighbors = Neighbors(found.indices, np.ldexp(found.distances, prepared.normalisation.unit))
     neighbors._data, neighbors._other, neighbors._metric = data, other, metric
     return neighbors
+
+
+def _in_order(prepared: PreparedData, progress: Progress) -> Ints:
+    is_large = len(prepared) >= WORTH_ORDERING
+    return local_order(prepared, progress) if is_large else np.arange(len(prepared))
+
+
+def enclose_both(prepared: PreparedData, progress: Progress) -> tuple[Balls, Balls]:
+    """The sources and the targets of a search from the objects of `prepared` to its other ones."""
+    is_large = min(len(prepared), len(prepared.other_cells)) >= WORTH_ORDERING
+    pivots = choose_pivots(prepared) if is_large else prepared.cells[:0]
+
+    def enclose(cells: Floats, group: int) -> Balls:
+        own = prepared.with_cells(cells)
+        objects = local_order(own, progress) if is_large else np.arange(len(own))
+        return make_balls(own, objects, np.full(len(own), group), pivots)
+
+    return enclose(prepared.cells, 0), enclose(prepared.other_cells, 1)
 
 
 def check_count(count: int, data: Intervals, other: Intervals | None) -> None:

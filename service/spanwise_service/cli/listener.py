@@ -52,6 +52,7 @@ class Listener:
             http=partial(WatchedConnection, settings.body_timeout_seconds),  # type: ignore[arg-type]
             timeout_keep_alive=settings.keep_alive_seconds,
             ws="none",
+            lifespan="off",
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         self._server = server = uvicorn.Server(config)

@@ -27,7 +27,7 @@ from spanwise_service.runtime.chores import (
     sleep_until,
 )
 from spanwise_service.runtime.process_pool import get_ready, in_process_pool
-from spanwise_service.runtime.refusals import StartupError
+from spanwise_service.runtime.refusals import RefusalError, StartupError
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage.opening import Stores, open_stores
 from spanwise_service.storage.reserve import fill_reserve
@@ -55,6 +55,10 @@ def serve(settings: Settings, host: str, port: int) -> None:
         pool = listener.portal.start_task_soon(in_process_pool, None, get_ready)
         _load_kernels(settings)
         sleep_until(pool.done)
+        if isinstance(pool.exception(), RefusalError):
+            raise StartupError(
+                "a helper process died while it loaded. Allow the server more memory."
+            )
         pool.result()
         settings.slowness = settings.slowness or measure_slowness()
         _log.info("Estimates are fitted to this machine.", extra={"slowness": settings.slowness})

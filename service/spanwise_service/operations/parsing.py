@@ -51,7 +51,9 @@ class Parsed(NamedTuple):
         `outline_of` gives such data for a stored set's id, or refuses the id.
         """
         outlines = {role: outline_of(at) for role, at in self.stored.items()}
-        for role, data in self.sets.items():
+        outlines |= self.sets
+        for role in self.unfilled:
+            data = self.sets[role]
             outlines[role] = Intervals.placeholder(
                 len(data), data.n_features, data.moments is not None
             )

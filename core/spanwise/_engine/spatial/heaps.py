@@ -10,9 +10,11 @@ from spanwise._engine.blocks import CompiledMetric
 from spanwise._engine.compilation import inlined, kernel
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 
+BYTES_PER_NEIGHBOR = 16
+
 # A square is raised by more than it can have lost to rounding, or to underflow.
 _ROUNDED_UP, _LEAST = 1 + 1e-15, 1e-300
-_TERMS_PER_NEIGHBOUR = 150
+_TERMS_PER_NEIGHBOR = 150
 
 
 class Found(NamedTuple):
@@ -27,10 +29,12 @@ class Found(NamedTuple):
     """D in working units, or for those the limit."""
 
 
-def empty_heaps(rows: int, count: int, targets: int, limits: Floats | float) -> Found:
-    """Makes `rows` heaps, each for `count` of so many `targets`, within its entry in `limits`."""
-    # The last index is no object's, and so loses every tie.
-    found = Found(np.full((rows, count), targets), np.empty((rows, count)))
+def empty_heaps(rows: int, count: int, no_object: int, limits: Floats | float) -> Found:
+    """Makes `rows` heaps, each for `count` neighbours within its entry in `limits`.
+
+    They are filled with `no_object`, which is above every index, and so loses every tie.
+    """
+    found = Found(np.full((rows, count), no_object), np.empty((rows, count)))
     found.distances.T[:] = limits
     return found
 
@@ -41,7 +45,7 @@ def sort_heaps(found: Found, progress: Progress) -> None:
     def work(start: int, stop: int) -> None:
         _sort(found, start, stop)
 
-    terms = found.indices.size * _TERMS_PER_NEIGHBOUR
+    terms = found.indices.size * _TERMS_PER_NEIGHBOR
     in_parallel(work, len(found.indices), terms, paused_at(progress, 1))
 
 

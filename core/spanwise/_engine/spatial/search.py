@@ -6,13 +6,15 @@ a margin far above rounding, so the search is exact.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.blocks import (
     FAR,
     LANES,
+    SAFE,
     UNDERFLOW,
     CompiledMetric,
     aligned_empty,
@@ -30,11 +32,28 @@ from spanwise._engine.spatial.heaps import Found, empty_heaps, entry_limit, push
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise._engine.vectors import MASK_BITS, lowest_bit, mask_at_most
 
-_SAFE = 1 - 1e-9  # far more than the rounding in a distance
 _RING = 1.3  # how much farther each ring of the search reaches than its nearest block
 _SAMPLE = 32
 MOST_MEASURED = 0.5
 """Of the pairs, since the search measures each from both ends."""
+
+
+class Wishes(NamedTuple):
+    """Lets each source ask for several rows of neighbours, each among some of the targets."""
+
+    starts: Ints
+    """Source i has the rows from `starts[i]` to `starts[i + 1]`."""
+    kinds: Ints
+    """Each row's kind."""
+    suited: Ints
+    """For each kind, a bit for each target that suits it, from `as_bits`."""
+
+
+def as_bits(flags: Flags) -> Ints:
+    """Packs kinds x targets `flags`, in the order of the targets' blocks, for `Wishes.suited`."""
+    packed = np.zeros((len(flags), -(-flags.shape[1] // LANES) * LANES // 8), np.uint8)
+    packed[:, : -(-flags.shape[1] // 8)] = np.packbits(flags, axis=1, bitorder="little")
+    return packed.view("<i8")
 
 
 def search(
@@ -44,14 +63,15 @@ def search(
     count: int,
     progress: Progress,
     limits: Floats | float = np.inf,
+    wishes: Wishes | None = None,
 ) -> Found:
     """Finds the `count` nearest `targets` of each of `sources`, which are objects of `space`.
 
     With sizes, the distance is Ward's: D · √(2 · size · size' / (size + size')). Nothing is found
     beyond a source's entry in `limits`. The sources are all objects in any order, or some of them
-    in rising order.
+    in rising order. Each gets one row, unless `wishes` ask for more.
     """
-    return _search_and_count(space, sources, targets, count, progress, limits)[0]
+    return _search_and_count(space, sources, targets, count, progress, limits, wishes)[0]
 
 
 def search_among(space: Space, objects: Ints, count: int, progress: Progress) -> Found:
@@ -59,20 +79,23 @@ def search_among(space: Space, objects: Ints, count: int, progress: Progress) ->
     pivots = choose_pivots(space)
     if len(pivots):
         balls = make_balls(space, objects, objects, pivots)
-        if share_measured(space, balls, paused_at(progress, 0), count) < MOST_MEASURED:
+        if share_measured(space, balls, balls, count, paused_at(progress, 0)) < MOST_MEASURED:
             return search(space, balls, balls, count, progress)
         del balls  # to make room
     return search_all_pairs(space, objects, pack(space.cells, objects), count, progress)
 
 
-def share_measured(space: Space, balls: Balls, progress: Progress, count: int = 1) -> float:
-    """Estimates the share of all pairs that a search for `count` neighbours each would measure."""
-    chosen = np.linspace(0, len(balls.objects) - 1, min(_SAMPLE, len(balls.objects))).astype(int)
-    sample = some_of(space, balls, chosen)
+def share_measured(
+    space: Space, sources: Balls, targets: Balls, count: int, progress: Progress
+) -> float:
+    """Estimates the share of all pairs that `search` would measure, given the same arguments."""
+    last = len(sources.objects) - 1
+    chosen = np.linspace(0, last, min(_SAMPLE, last + 1)).astype(int)
+    sample = some_of(space, sources, chosen)
     # A scattered sample meets its neighbours late, so it searches again, knowing how near they are.
-    found = search(space, sample, balls, count, progress)
-    _, measured = _search_and_count(space, sample, balls, count, progress, found.distances[:, -1])
-    return measured / (len(chosen) * len(balls.blocks))
+    limits = search(space, sample, targets, count, progress).distances[:, -1]
+    _, measured = _search_and_count(space, sample, targets, count, progress, limits)
+    return measured / (len(chosen) * len(targets.blocks))
 
 
 def _search_and_count(
@@ -82,16 +105,22 @@ def _search_and_count(
     count: int,
     progress: Progress,
     limits: Floats | float,
+    wishes: Wishes | None = None,
 ) -> tuple[Found, int]:
     """As `search`. Also counts how often an object was measured against a block."""
     rows, columns = len(sources.objects), len(targets.objects)
-    found = empty_heaps(rows, count, columns, limits)
+    if wishes is None:
+        any_target = as_bits(np.ones((1, columns), np.bool_))
+        wishes = Wishes(np.arange(rows + 1), np.zeros(rows, np.int64), any_target)
+    found = empty_heaps(len(wishes.kinds), count, int(targets.objects.max()) + 1, limits)
     places = sources.objects if rows == len(space.cells) else np.arange(rows)
     measured = []
 
     def work(start: int, stop: int) -> None:
         measured.append(
-            _search(space.compiled, space.cells, sources, targets, start, stop, places, found)
+            _search(
+                space.compiled, space.cells, sources, targets, start, stop, places, wishes, found
+            )
         )
 
     in_parallel(work, len(sources.blocks), rows * columns * space.pair_cost, progress)
@@ -102,7 +131,7 @@ def _search_and_count(
 @inlined
 def _gap(low: float, high: float, other_low: float, other_high: float) -> float:
     """Returns the least D between two sets that lie in these ranges of D from one pivot."""
-    return greater(low * _SAFE - other_high, other_low * _SAFE - high) - UNDERFLOW
+    return greater(low * SAFE - other_high, other_low * SAFE - high) - UNDERFLOW
 
 
 @kernel
@@ -113,14 +142,15 @@ def _search(
     targets: Balls,
     start: int,
     stop: int,
-    rows: Ints,
+    places: Ints,
+    wishes: Wishes,
     found: Found,
 ) -> int:
     """Searches for the objects in blocks `start` to `stop` of `sources`, and counts the work.
 
     Args:
         cells: n x p x fields, the objects of `sources`.
-        rows: Each source's row of `found`.
+        places: Each source's place in `wishes`.
         found: Written. Each row is a heap with the farthest on top.
     """
     scratch = aligned_empty(2 * LANES).reshape(2, LANES)
@@ -133,7 +163,7 @@ def _search(
             measure(compiled, sources.centres, source, targets.centre_blocks, block, out)
             take_roots(compiled, out)
         for target in range(count):
-            bounds[target] = apart[target] * _SAFE - targets.radii[target] - sources.radii[source]
+            bounds[target] = apart[target] * SAFE - targets.radii[target] - sources.radii[source]
         for pivot in range(len(targets.pivots)):
             low, high = (
                 sources.pivot_ranges[0, pivot, source],
@@ -158,7 +188,16 @@ def _search(
                     beyond = min(beyond, apart[target])
                 elif group == MIXED or group != targets.block_groups[target]:
                     more, reach = _search_block(
-                        compiled, cells, sources, source, targets, target, scratch, rows, found
+                        compiled,
+                        cells,
+                        sources,
+                        source,
+                        targets,
+                        target,
+                        scratch,
+                        places,
+                        wishes,
+                        found,
                     )
                     measured += more
             done = limit if beyond < FAR else FAR
@@ -167,7 +206,7 @@ def _search(
 
 
 @inlined
-def _ward_factor(size: float, other_size: float) -> float:
+def ward_factor(size: float, other_size: float) -> float:
     """Returns what Ward's distance multiplies the D² between two clusters' means by."""
     return 2 * (size * other_size) / (size + other_size)
 
@@ -181,7 +220,8 @@ def _search_block(
     targets: Balls,
     target: int,
     scratch: Floats,
-    rows: Ints,
+    places: Ints,
+    wishes: Wishes,
     found: Found,
 ) -> tuple[int, float]:
     """Offers the block `target` to each object of the block `source` that it may be near enough to.
@@ -194,7 +234,7 @@ def _search_block(
     take_roots(compiled, bounds)
     radius = targets.radii[target]
     for lane in range(LANES):
-        bounds[lane] = bounds[lane] * _SAFE - radius
+        bounds[lane] = bounds[lane] * SAFE - radius
     for pivot in range(len(targets.pivots)):
         low, high = targets.pivot_ranges[0, pivot, target], targets.pivot_ranges[1, pivot, target]
         away = sources.to_pivots[source, pivot]
@@ -204,23 +244,26 @@ def _search_block(
     objects, groups, sizes = targets.objects[own], targets.groups[own], targets.sizes[own]
     first, measured, reach = source * LANES, 0, 0.0
     for at in range(first, min(first + LANES, len(sources.objects))):
-        row, bound = rows[at], bounds[at - first]
+        rows = range(wishes.starts[places[at]], wishes.starts[places[at] + 1])
+        bound, group, farthest = bounds[at - first], sources.groups[at], 0.0
         if len(sizes):
-            bound *= math.sqrt(_ward_factor(sources.sizes[at], targets.least_sizes[target]))
-        group = sources.groups[at]
-        if bound <= found.distances[row, 0] and group != targets.block_groups[target]:
-            measured += 1
+            bound *= math.sqrt(ward_factor(sources.sizes[at], targets.least_sizes[target]))
+        for row in rows:
+            farthest = max(farthest, found.distances[row, 0])
+        if bound <= farthest and group != targets.block_groups[target]:
+            measured, farthest, size = measured + 1, 0.0, sources.sizes[at] if len(sizes) else 0.0
             measure(compiled, cells, sources.objects[at], targets.blocks, target, costs)
-            if len(sizes):
-                size = sources.sizes[at]
-                for lane in range(len(sizes)):
-                    costs[lane] *= _ward_factor(size, sizes[lane])
-            for start in range(0, len(objects), MASK_BITS):
-                mask = mask_at_most(costs, entry_limit(compiled, found, row), start)
-                while mask:
-                    lane = start + lowest_bit(mask)
-                    mask &= mask - 1
-                    if lane < len(objects) and groups[lane] != group:
-                        push(compiled, found, row, objects[lane], costs[lane])
-        reach = max(reach, found.distances[row, 0])
+            for lane in range(len(sizes)):
+                costs[lane] *= ward_factor(size, sizes[lane])
+            for row in rows:
+                for start in range(0, len(objects), MASK_BITS):
+                    mask = mask_at_most(costs, entry_limit(compiled, found, row), start)
+                    mask &= wishes.suited[wishes.kinds[row], (target * LANES + start) // MASK_BITS]
+                    while mask:
+                        lane = start + lowest_bit(mask)
+                        mask &= mask - 1
+                        if groups[lane] != group:
+                            push(compiled, found, row, objects[lane], costs[lane])
+                farthest = max(farthest, found.distances[row, 0])
+        reach = max(reach, farthest)
     return measured, reach

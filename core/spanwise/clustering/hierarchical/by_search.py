@@ -14,6 +14,7 @@ from spanwise._engine.compilation import kernel
 from spanwise._engine.spatial.balls import Balls, choose_pivots, make_balls, some_of
 from spanwise._engine.spatial.search import search, share_measured
 from spanwise._engine.threads import Progress, paused_at, stage
+from spanwise.clustering.hierarchical.early_merges import FEWEST_MERGED
 from spanwise.clustering.hierarchical.linkage_matrix import join_components
 from spanwise.metrics.locality import local_order
 from spanwise.metrics.prepared import PreparedData
@@ -24,7 +25,7 @@ WORTH_SEARCHING = 8000
 # Of the pairs that one search measures. A tree takes a few searches, and each has both directions.
 MOST_FOR_SINGLE, MOST_FOR_WARD = 0.3, 0.4
 CANDIDATES = 8  # that each object keeps, so that few need to search again
-_FEWEST_MERGED = 0.01  # of the clusters in a round. On a slope, only one pair is mutual at a time
+_FINEST = 1e-9  # of a distance to the size of its coordinates, at which means keep seven digits
 _FEWEST_CLUSTERS = 2000
 
 
@@ -39,7 +40,7 @@ def boruvka_tree(
     count, quietly = len(prepared), paused_at(progress, 0)
     everyone = np.arange(count)
     balls = make_balls(prepared, everyone, everyone, choose_pivots(prepared))
-    if share_measured(prepared, balls, quietly) > (most_measured or MOST_FOR_SINGLE):
+    if share_measured(prepared, balls, balls, 1, quietly) > (most_measured or MOST_FOR_SINGLE):
         return None
     # Each object's nearest outside its component, as of its last search.
     candidates, distances = search(prepared, balls, balls, CANDIDATES, stage(progress, 0, 0.8))
@@ -119,7 +120,7 @@ def ward_rounds(prepared: PreparedData, sizes: Floats, progress: Progress) -> Wa
         report = paused_at(progress, 1 - (len(means) / count) ** 2)
         clusters, everyone = prepared.with_cells(means), np.arange(len(means))
         balls = make_balls(clusters, everyone, everyone, pivots, sizes)
-        if not pairs and share_measured(clusters, balls, report) > MOST_FOR_WARD:
+        if not pairs and share_measured(clusters, balls, balls, 1, report) > MOST_FOR_WARD:
             return None
         unsure = np.flatnonzero(nearest < 0)
         found = search(clusters, _sources(clusters, balls, unsure), balls, 1, report)
@@ -127,8 +128,8 @@ def ward_rounds(prepared: PreparedData, sizes: Floats, progress: Progress) -> Wa
 
         first = np.flatnonzero((nearest[nearest] == everyone) & (everyone < nearest))
         second = nearest[first]
-        is_worthwhile = len(first) >= _FEWEST_MERGED * len(means)
-        if not pairs and not is_worthwhile:
+        is_worthwhile = len(first) >= FEWEST_MERGED * len(means)
+        if not pairs and (not is_worthwhile or _would_lose_digits(prepared, distances)):
             return None
         pairs.append(members[np.stack([first, second])])
         heights.append(distances[first] ** 2)
@@ -148,6 +149,17 @@ def ward_rounds(prepared: PreparedData, sizes: Floats, progress: Progress) -> Wa
         sizes, members, distances = sizes[kept], members[kept], distances[kept]
         nearest = new_places[nearest[kept]]
     return WardClusters(means, sizes, members, pairs, heights)
+
+
+def _would_lose_digits(prepared: PreparedData, distances: Floats) -> bool:
+    """Whether many objects' `distances` to their nearest are tiny beside their coordinates.
+
+    A mean is rounded at the size of those. The chains need no means.
+    """
+    squares = np.einsum(
+        "ijk,ijk,j->i", prepared.cells, prepared.cells, prepared.compiled.weights[0]
+    )
+    return bool((distances < _FINEST * np.sqrt(squares)).mean() > 0.1)
 
 
 def _sources(prepared: PreparedData, balls: Balls, places: Ints) -> Balls:

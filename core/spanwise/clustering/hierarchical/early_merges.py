@@ -14,6 +14,7 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import (
     FAR,
     LANES,
+    SAFE,
     CompiledMetric,
     aligned_empty,
     empty_blocks,
@@ -21,7 +22,8 @@ from spanwise._engine.blocks import (
 )
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups, group
-from spanwise._engine.spatial.search import search_among
+from spanwise._engine.spatial.heaps import BYTES_PER_NEIGHBOR
+from spanwise._engine.spatial.search import search_among, ward_factor
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.clustering.hierarchical.linkage_state import (
     NONE,
@@ -38,10 +40,11 @@ from spanwise.metrics.members import GATHERING
 from spanwise.metrics.prepared import PreparedData
 
 _FEWEST_NEIGHBORS, _NEIGHBORS, _MOST_NEIGHBORS = 8, 32, 128
-_OBJECTS_PER_NEIGHBOR, _BYTES_PER_NEIGHBOR = 1500, 16
+_OBJECTS_PER_NEIGHBOR = 1500
 _OBJECTS_PER_TERM, _MOST_TERMS = 200, 100
-_FEWEST_MERGED = 0.01  # of the clusters in a round. On a slope, only one pair is mutual at a time
-_SAFE = 1 - 1e-9  # far more than the rounding in a linkage
+FEWEST_MERGED = 0.01
+"""Of the clusters in a round, for rounds to go on. On a slope, one pair is mutual at a time."""
+
 _STUCK = -2  # its nearest lies beyond its reach, and no merge brings one nearer
 
 
@@ -61,7 +64,7 @@ def useful_neighbors(count: int, pair_cost: float, memory: int) -> int:
     Finding them may measure each pair once more, at `pair_cost`.
     """
     wanted = min(max(_NEIGHBORS, count // _OBJECTS_PER_NEIGHBOR), _MOST_NEIGHBORS)
-    neighbors = min(wanted, memory // (count * _BYTES_PER_NEIGHBOR))
+    neighbors = min(wanted, memory // (count * BYTES_PER_NEIGHBOR))
     pays = pair_cost <= min(count / _OBJECTS_PER_TERM, _MOST_TERMS)
     return neighbors if pays and neighbors >= _FEWEST_NEIGHBORS else 0
 
@@ -77,10 +80,10 @@ def merge_early(
     everyone = np.arange(count)
     neighbors, distances = search_among(prepared, everyone, neighbor_count, progress)
     power = {Linkage.COMPLETE: prepared.metric.power, Linkage.WARD: 2}.get(linkage, 1)
-    reach = distances[:, -1] ** power * _SAFE
+    reach = distances[:, -1] ** power * SAFE
     proofs = _Proofs(reach, neighbors[:, 0].copy(), distances[:, 0] ** power)
     if linkage == Linkage.WARD:  # only between two lone objects is it their distance
-        reach *= 2 * sizes / (sizes + 1)
+        reach *= ward_factor(sizes, 1)  # type: ignore[arg-type]
         proofs.nearest[sizes * sizes[proofs.nearest] > 1] = NONE
     del distances  # to make room
     clusters = single_objects(sizes.copy())
@@ -94,7 +97,7 @@ def merge_early(
         _merge_pairs(linkage.value, clusters, groups, proofs, kept)
         heights.append(clusters.height[kept])
         left -= len(kept)
-        if len(kept) <= _FEWEST_MERGED * left:
+        if len(kept) <= FEWEST_MERGED * left:
             return clusters.living(), np.concatenate(pairs, axis=1), np.concatenate(heights)
 
 
@@ -187,7 +190,8 @@ def _merge_pairs(
                 owner[member] = kept
                 weight[member] *= factor
         blend = lance_williams(linkage, reach[kept], reach[absorbed], share)
-        if linkage == Linkage.WARD:  # Ward's update, at its least: to a single object
+        # Ward's update grows with the third cluster's size, as `apart` is within both reaches.
+        if linkage == Linkage.WARD:
             blend = (total * blend + reach[kept] + reach[absorbed] - apart) / (total + 1)
         reach[kept] = blend
         spread[kept] = merged_spread(size, spread, kept, absorbed, apart)

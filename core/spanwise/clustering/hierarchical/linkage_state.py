@@ -15,6 +15,7 @@ from spanwise._engine.compilation import inlined, kernel, subroutine
 from spanwise._engine.groups import Groups
 from spanwise._engine.intrinsics import greater, prefetch_all, square
 from spanwise._engine.reductions import least
+from spanwise._engine.spatial.search import ward_factor
 from spanwise.clustering.hierarchical.stacks import Stacks
 
 NONE = -1
@@ -126,7 +127,7 @@ def ward_criterion(mean_square: float, spreads: float, size: float, other_size: 
 
     `spreads` is the sum of their two. It gives `FAR` if the other one is dead.
     """
-    factor = 2 * size * other_size / (size + other_size)
+    factor = ward_factor(size, other_size)
     return max(0.0, mean_square - spreads) * factor if factor > 0 else FAR
 
 

@@ -1,28 +1,19 @@
-"""A tree's linkage matrix: exact, or in two stages.
-
-The first of two stages (Peng & Li 2006) is k-means into many small groups. One k-means with
-thousands of clusters would cost thousands of distances an object. So groups are split into at most
-`BRANCHING` parts, and those again, by short runs.
-"""
-
-import math
+"""A tree's linkage matrix, exact or in two stages, by whichever way suits the data."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.groups import Groups, first_appearances, group
+from spanwise._engine.groups import first_appearances, group
 from spanwise._engine.spatial import WORTH_ORDERING
-from spanwise._engine.threads import Progress, in_parallel, no_progress, paused_at, stage
+from spanwise._engine.threads import Progress, stage
 from spanwise.clustering.hierarchical.builder import agglomerate, default_memory
 from spanwise.clustering.hierarchical.by_search import WORTH_SEARCHING, boruvka_tree, ward_rounds
 from spanwise.clustering.hierarchical.early_merges import merge_early, useful_neighbors
 from spanwise.clustering.hierarchical.linkage_matrix import to_linkage_matrix
 from spanwise.clustering.hierarchical.linkage_state import Linkage, single_objects
+from spanwise.clustering.hierarchical.small_groups import small_groups
 from spanwise.clustering.hierarchical.spanning import spanning_tree
 from spanwise.clustering.prototypes import best_prototypes
-from spanwise.clustering.prototypes.closest import nearest_prototypes
-from spanwise.clustering.prototypes.seeding import choose_starts
 from spanwise.metrics.definitions import PrototypeRule
 from spanwise.metrics.locality import local_order
 from spanwise.metrics.metric import Metric
@@ -34,21 +25,22 @@ def exact_merges(
 ) -> Floats:
     """Builds the linkage matrix of all objects, with at most `memory` bytes of rows."""
     count = len(prepared)
-    # No search can skip a copy, so copies become one object first. Their sums show them quickly.
-    if count >= WORTH_ORDERING and not np.diff(np.sort(prepared.cells.sum(axis=(1, 2)))).all():
-        labels, firsts = first_appearances(
-            np.unique(as_bytes(prepared.cells), return_inverse=True)[1]
-        )
+    # No search can skip a copy, so copies become one object first.
+    if count >= WORTH_ORDERING and len(np.unique(projections(prepared.cells))) < count:
+        rows = prepared.cells.reshape(count, -1)
+        as_bytes = rows.view(np.dtype((np.void, rows[0].nbytes))).ravel()
+        labels, firsts = first_appearances(np.unique(as_bytes, return_inverse=True)[1])
         if len(firsts) < count:
             distinct = prepared.with_cells(prepared.cells[firsts])
             return _merges_of_groups(distinct, labels, linkage, memory, progress)
     return to_linkage_matrix(*_sorted_merges(prepared, linkage, np.ones(count), memory, progress))
 
 
-def as_bytes(cells: Floats) -> NDArray[np.void]:
-    """Each object's `cells` as one value, which is equal only to a copy's."""
-    rows = np.ascontiguousarray(cells).reshape(len(cells), -1)
-    return rows.view(np.dtype((np.void, rows[0].nbytes))).ravel()
+def projections(cells: Floats) -> Floats:
+    """Places each object's `cells` on one line, where copies meet and hardly any others do."""
+    direction = 1 + np.random.default_rng(0).random(cells.shape[1:])
+    places: Floats = np.einsum("ijk,jk->i", cells, direction)
+    return places
 
 
 def two_stage_merges(
@@ -146,88 +138,3 @@ def _ward_by_search(
     pairs, heights = agglomerate(means, Linkage.WARD, start, memory, rest)
     all_pairs = np.concatenate([*left.pairs, left.members[pairs]], axis=1)
     return all_pairs, np.concatenate([*left.heights, heights])
-
-
-BRANCHING = 128
-UPDATES = 3
-_FEWEST_GROUPS = 2000
-# Starts and prototypes are found on about this many objects for each part.
-SAMPLE_PER_PART = 200
-
-
-def group_count(count: int, k: int | None) -> int:
-    """Returns about how many small groups `count` objects get, if they are to be cut at `k`."""
-    return min(count, max(_FEWEST_GROUPS, 10 * math.isqrt(count), 4 * int(k or 0)))
-
-
-def small_groups(prepared: PreparedData, wanted: int, progress: Progress) -> tuple[Ints, bool]:
-    """Splits the objects into at least half as many groups as `wanted`.
-
-    Returns each object's group, and whether the tree will be exact. It is exact where each group
-    holds only copies of one object, and there may then be fewer groups.
-    """
-    if wanted == len(prepared):
-        return np.arange(wanted), True
-    open_groups = [np.arange(len(prepared))]
-    closed: list[Ints] = []  # those that cannot be split
-    done = 0.0
-    while open_groups and len(open_groups) + len(closed) < wanted / 2:
-        spare = wanted - len(open_groups) - len(closed)
-        splits = _split_all(prepared, open_groups, spare, stage(progress, done, (1 + done) / 2))
-        closed += [parts[0] for parts in splits if len(parts) == 1]
-        open_groups = [part for parts in splits if len(parts) > 1 for part in parts]
-        done = (1 + done) / 2
-    labels = np.empty(len(prepared), np.int64)
-    for label, members in enumerate(closed + open_groups):
-        labels[members] = label
-    return labels, not open_groups
-
-
-def _split_all(
-    prepared: PreparedData, groups: list[Ints], spare: int, progress: Progress
-) -> list[list[Ints]]:
-    """Splits each group into parts. Each gets a share of the `spare` groups by its size."""
-    objects = sum(map(len, groups))
-    splits = {}
-
-    def work(start: int, stop: int) -> None:
-        report = progress if len(groups) == 1 else no_progress
-        for at in range(start, stop):
-            parts = min(
-                BRANCHING, len(groups[at]), 1 + math.ceil(spare * len(groups[at]) / objects)
-            )
-            splits[at] = _split(prepared, groups[at], parts, report)
-
-    in_parallel(work, len(groups), objects * BRANCHING * 10 * prepared.pair_cost, progress)
-    return [splits[at] for at in range(len(groups))]
-
-
-def _split(prepared: PreparedData, members: Ints, parts: int, progress: Progress) -> list[Ints]:
-    """Splits `members` by a short run of k-means. Gives one part only if they are all copies."""
-    whole = (
-        prepared if len(members) == len(prepared) else prepared.with_cells(prepared.cells[members])
-    )
-    report = paused_at(progress, 0)
-    random = np.random.default_rng(members[0])
-    size = min(len(members), SAMPLE_PER_PART * parts)
-    sample = whole
-    if size < len(members):
-        # With the objects that a sample serves worst, so that a small far group is not missed.
-        drawn = random.choice(len(members), size, replace=False)
-        _, costs = nearest_prototypes(whole, whole.cells[drawn[:parts]], report)
-        sample = prepared.with_cells(
-            whole.cells[np.union1d(drawn, np.argpartition(costs, -parts)[-parts:])]
-        )
-    prototypes = sample.cells[choose_starts(sample, 1, parts, random, report)[0]]
-    for _ in range(UPDATES):
-        prototypes = best_prototypes(
-            sample, _group_by_nearest(sample, prototypes, report), report
-        ).cells
-    places, starts = _group_by_nearest(whole, prototypes, report)
-    return np.split(members[places], starts[1:-1])
-
-
-def _group_by_nearest(prepared: PreparedData, prototypes: Floats, progress: Progress) -> Groups:
-    """Groups the objects by their nearest prototype. One that is nearest to none has no group."""
-    labels, firsts = first_appearances(nearest_prototypes(prepared, prototypes, progress)[0])
-    return group(labels, len(firsts))

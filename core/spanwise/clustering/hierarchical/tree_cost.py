@@ -1,7 +1,10 @@
 """What building a tree will take, by each of the ways in `merges`."""
 
+import math
+
 import numpy as np
 
+from spanwise._engine.arrays import Ints
 from spanwise._engine.spatial import WORTH_ORDERING
 from spanwise._engine.threads import get_threads
 from spanwise.clustering.clustering_method import prototypes_cost
@@ -9,7 +12,8 @@ from spanwise.clustering.hierarchical.builder import default_memory, least_memor
 from spanwise.clustering.hierarchical.by_search import CANDIDATES, MOST_FOR_SINGLE, MOST_FOR_WARD
 from spanwise.clustering.hierarchical.early_merges import useful_neighbors
 from spanwise.clustering.hierarchical.linkage_state import Linkage
-from spanwise.clustering.hierarchical.merges import BRANCHING, UPDATES, as_bytes, may_search
+from spanwise.clustering.hierarchical.merges import may_search, projections
+from spanwise.clustering.hierarchical.small_groups import BRANCHING, UPDATES
 from spanwise.clustering.prototypes.seeding import candidate_count
 from spanwise.costs import Cost, pairs_cost
 from spanwise.data.intervals import Intervals
@@ -20,13 +24,14 @@ from spanwise.metrics.prepared import pair_cost
 
 _ROW_SECONDS_PER_PAIR = 5e-9  # a tree's scans and merges, which use one core
 _SECONDS_PER_MERGE = 2e-6
+_ROW_BYTES_PER_SQUARE = 8 / 6  # of the number of clusters: the rows want a sixth of the matrix
+_SURELY_FITS, _MOVES_PER_REPEAT = 5000, 3
 # The early merges leave this share of the objects as clusters, times this power of the share that
 # a search measures: both fall with the data's dimensions.
 _MOST_LEFT_TO_CHAINS, _LEFT_BY_SHARE = 0.55, 0.15
 _SECONDS_TO_FIND_COPIES = 0.5e-6  # for each object
-_SAMPLED_CELLS = 50_000
 _SLOPE_SAMPLE, _WIDEST_SLOPE = 128, 1000
-_DISTANCES_PER_NEIGHBOUR = 70  # to prove those
+_DISTANCES_PER_NEIGHBOR = 70  # to prove the early merges
 _SEARCHES_FOR_SINGLE, _SEARCHES_FOR_WARD, _ORDERINGS_FOR_WARD = 1.5, 3, 6
 
 
@@ -43,24 +48,25 @@ def exact_cost(data: Intervals, metric: Metric, linkage: Linkage) -> Cost:
     if len(data) < WORTH_ORDERING:
         return _all_pairs_cost(data, metric, linkage, len(data), len(data))
     sorting = Cost(len(data) * _SECONDS_TO_FIND_COPIES)
-    return sorting.then(_distinct_cost(data, metric, linkage, _likely_distinct(data, metric)))
-
-
-def _likely_distinct(data: Intervals, metric: Metric) -> int:
-    """How many objects are no copy of another, from those that a sample has once or twice."""
-    size = max(1, min(len(data), _SAMPLED_CELLS // data.n_features))
-    drawn = np.random.default_rng(0).choice(len(data), size, replace=False)
-    _, counts = np.unique(as_bytes(metric.pairs(data)[drawn]), return_counts=True)
-    once, twice = int((counts == 1).sum()), int((counts == 2).sum())
-    unseen = once * (len(data) - size) / size
-    return len(counts) + int(min(unseen, once**2 / (2 * twice)) if twice else unseen)  # Chao 1984
+    if data.is_placeholder:  # the real objects may be copies of a few
+        return sorting
+    _, distinct = np.unique(projections(metric.pairs(data)), return_index=True)
+    count = len(distinct)
+    if (
+        linkage != Linkage.SINGLE
+        and count >= WORTH_ORDERING
+        and _is_a_slope(data, metric, distinct)
+    ):
+        # Its one chain outgrows the rows sooner, and each time they are all moved.
+        moving = Cost(count**2 / 2 * _ROW_SECONDS_PER_PAIR)
+        cost = sorting.then(moving, max(0, _MOVES_PER_REPEAT * (_repeats(count) - 1)))
+        return cost.then(_all_pairs_cost(data, metric, linkage, count, count))
+    return sorting.then(_distinct_cost(data, metric, linkage, count))
 
 
 def _distinct_cost(data: Intervals, metric: Metric, linkage: Linkage, count: int) -> Cost:
     """The cost of the tree of `count` objects like those of `data`."""
     searching = SearchCosts(data, metric, count)
-    if linkage != Linkage.SINGLE and count >= WORTH_ORDERING and _is_a_slope(data, metric):
-        return _all_pairs_cost(data, metric, linkage, count, count)
     if may_search(count, metric, linkage):
         ordering = searching.ordering()
         if linkage == Linkage.SINGLE and searching.share <= MOST_FOR_SINGLE:
@@ -73,22 +79,22 @@ def _distinct_cost(data: Intervals, metric: Metric, linkage: Linkage, count: int
         neighbors = useful_neighbors(count, pair_cost(data, metric), default_memory())
     if not neighbors:
         return _all_pairs_cost(data, metric, linkage, count, count)
-    proving = pairs_cost(data, metric, count * neighbors * _DISTANCES_PER_NEIGHBOUR)
+    proving = pairs_cost(data, metric, count * neighbors * _DISTANCES_PER_NEIGHBOR)
     # With less memory there are fewer neighbours, so they need none.
     early = Cost(searching.nearest(neighbors).seconds).then(searching.ordering()).then(proving)
     left = count * _MOST_LEFT_TO_CHAINS * searching.share**_LEFT_BY_SHARE
     return early.then(_all_pairs_cost(data, metric, linkage, count, left))
 
 
-def _is_a_slope(data: Intervals, metric: Metric) -> bool:
-    """Whether the data seem sorted, with gaps that steadily grow or shrink.
+def _is_a_slope(data: Intervals, metric: Metric, in_order: Ints) -> bool:
+    """Whether the objects, `in_order` along a line, have gaps that steadily grow or shrink.
 
     Hardly any objects are then each other's nearest, so merges come one at a time.
     """
     first = np.arange(_SLOPE_SAMPLE)
     if not metric.definition.obeys_triangle or data.n_features > _WIDEST_SLOPE:
         return False
-    closest = nearest(data.take(first), 1, metric).indices[:, 0]
+    closest = nearest(data.take(in_order[len(in_order) // 2 + first]), 1, metric).indices[:, 0]
     return bool(
         (abs(closest - first) == 1).mean() > 0.9 and (closest[closest] == first).mean() < 0.1
     )
@@ -102,4 +108,11 @@ def _all_pairs_cost(
     if linkage == Linkage.SINGLE:
         return Cost().then(measuring, 1.5 * get_threads())
     merging += clusters**2 / 2 * _ROW_SECONDS_PER_PAIR
-    return Cost(merging, least_memory(leaves)).then(measuring, 1.3)
+    return Cost(merging, least_memory(leaves)).then(measuring, max(1.3, _repeats(clusters)))
+
+
+def _repeats(clusters: float) -> float:
+    """About how often the rows of so many `clusters` are dropped, for want of memory."""
+    if clusters < _SURELY_FITS:
+        return 0
+    return math.sqrt(clusters**2 * _ROW_BYTES_PER_SQUARE / default_memory())

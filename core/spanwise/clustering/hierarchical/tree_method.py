@@ -21,11 +21,8 @@ from spanwise.clustering.hierarchical.by_search import boruvka_tree
 from spanwise.clustering.hierarchical.early_merges import merge_early
 from spanwise.clustering.hierarchical.exemplars import exemplar_numbers, most_exemplars
 from spanwise.clustering.hierarchical.linkage_state import Linkage
-from spanwise.clustering.hierarchical.merges import (
-    exact_merges,
-    group_count,
-    two_stage_merges,
-)
+from spanwise.clustering.hierarchical.merges import exact_merges, two_stage_merges
+from spanwise.clustering.hierarchical.small_groups import group_count
 from spanwise.clustering.hierarchical.tree import Tree, check_cut, labels_after
 from spanwise.clustering.hierarchical.tree_cost import exact_cost, two_stage_cost
 from spanwise.clustering.model import Model

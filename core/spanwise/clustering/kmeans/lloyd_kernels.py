@@ -12,6 +12,7 @@ from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.blocks import (
     FAR,
     LANES,
+    SAFE,
     UNDERFLOW,
     CompiledMetric,
     aligned_empty,
@@ -26,8 +27,6 @@ from spanwise.clustering.prototypes.closest import find_two_nearest, new_two_nea
 from spanwise.clustering.prototypes.means import SUMS, add_row, add_rows, divide, has_lost_precision
 from spanwise.metrics.members import sum_by_feature
 
-# Far more than the rounding in a distance and in a million subtractions from a Hamerly bound.
-_SAFE = 1e-9
 _SCAN = 2048
 
 
@@ -75,7 +74,7 @@ def measure_centre_shifts(
             longest, second = max(longest, move), max(second, min(longest, move))
         for cluster in range(k):
             centre_shifts[cluster] += second if centre_shifts[cluster] == longest else longest
-            centre_shifts[cluster] = centre_shifts[cluster] * (1 + _SAFE) + UNDERFLOW
+            centre_shifts[cluster] = centre_shifts[cluster] / SAFE + UNDERFLOW
 
 
 @kernel
@@ -115,7 +114,7 @@ def assign(
                     least, second = two_nearest.least[lane], min(two_nearest.second[lane], FAR)
                     if compiled.order == 2:
                         least, second = math.sqrt(least), math.sqrt(second)
-                    two_nearest.scratch[lane] = second * (1 - _SAFE) - least - UNDERFLOW
+                    two_nearest.scratch[lane] = second * SAFE - least - UNDERFLOW
                 for lane in range(len(objects)):
                     at, nearest = np.uint64(objects[lane]), two_nearest.nearest[lane]
                     hamerly_bounds[at] = two_nearest.scratch[lane]
