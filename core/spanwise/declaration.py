@@ -162,9 +162,9 @@ class Method(ABC, Generic[OptionsT, ResultT]):
         """Computes the result, and tells `progress` the share done many times a second."""
 
     @classmethod
-    def warm_up(cls) -> None:
-        """Compiles the kernels that it needs. By default it runs its `example`."""
-        cls.from_json({"data": warm_up_data(64)}, cls.example).compute_reply()
+    def warm_up_steps(cls) -> list[Callable[[], object]]:
+        """Small calls that compile the kernels that it needs. By default, its `example`."""
+        return [cls.from_json({"data": warm_up_data(64)}, cls.example).compute_reply]
 
     def compute_reply(
         self, progress: Progress = no_progress, leave_out: Collection[str] = ()

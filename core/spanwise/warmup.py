@@ -34,7 +34,10 @@ def warm_up(backwards: bool = False) -> None:
     Examples:
         >>> sw.warm_up()
     """
-    steps = [_warm_up_metrics, *(method.warm_up for method in METHODS.values())]
+    steps = [
+        _warm_up_metrics,
+        *(step for each in METHODS.values() for step in each.warm_up_steps()),
+    ]
     for step in reversed(steps) if backwards else steps:
         step()
 

@@ -218,7 +218,7 @@ def test_a_wide_data_set_is_not_cut_into_slivers(roomy):
     [
         ("/distance", {}),
         ("/jobs/distance", {}),
-        ("/cluster/hierarchical", {}),
+        ("/cluster/hierarchical", {"k": 9999}),
         (KMEANS, {"k": 9999}),
     ],
 )

@@ -252,27 +252,26 @@ def gather(cells: Floats, objects: Ints, first: int, numbers: int, target: Float
 
     Args:
         cells: n x p x fields, the objects in working units.
-        objects: The rows of `cells` to copy. The last is repeated, up to the next multiple of TILE.
+        objects: The rows of `cells` to copy.
         first: The first of an object's p · fields numbers to copy.
         numbers: How many to copy.
-        target: numbers x columns, flat, written.
+        target: numbers x columns, flat, written. The columns are a multiple of TILE.
     """
     width, stride = cells.shape[1] * cells.shape[2], len(target) // numbers
     source = flat_view(cells, 0, cells.size)
-    last = len(objects) - 1
-    for column in range(0, len(objects), TILE):
-        for row in range(column, column + TILE):
-            prefetch_ahead(cells, width, objects, row)
-        if numbers >= TILE:
-            for number in range(0, numbers, TILE):
-                shift = min(number, numbers - TILE)  # the last tile may overlap the one before
-                out = target[shift * stride + column :]
-                transpose_tile(source[first + shift :], width, objects[column:], out, stride)
-        else:
-            for row in range(column, column + TILE):
-                start = objects[np.uint64(min(row, last))] * width + first
-                for number in range(numbers):
-                    target[np.uint64(number * stride + row)] = source[np.uint64(start + number)]
+    if numbers < TILE:
+        for column, row in enumerate(objects):
+            prefetch_ahead(cells, width, objects, column)
+            for number in range(TILE):
+                if number < numbers:  # a loop of unknown length would compile to far more code
+                    target[number * stride + column] = source[row * width + first + number]
+        return
+    for column in range(len(objects)):
+        prefetch_ahead(cells, width, objects, column)
+        for number in range(0, numbers if column % TILE == 0 else 0, TILE):
+            shift = min(number, numbers - TILE)  # the last tile may overlap the one before
+            out = target[shift * stride + column :]
+            transpose_tile(source[first + shift :], width, objects[column:], out, stride)
 
 
 @subroutine

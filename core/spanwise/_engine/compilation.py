@@ -9,8 +9,9 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
-from numba import njit, typeof
+from numba import njit, types
 from numba.core.ccallback import CFunc
+from numba.core.datamodel import models, register_default
 from numba.extending import register_jitable
 
 from spanwise._engine.kernel_cache import cache_on_disk
@@ -20,6 +21,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Input is validated, so no NaN arises. Everything else keeps IEEE rounding and order.
 _EXACT = {"nnan", "nsz"}
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": _EXACT}
+
+
+class _Subroutine(types.Dispatcher):  # type: ignore[misc]
+    """Numba would compile a function again for each constant that it is given."""
+
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        return super().get_call_type(context, tuple(map(types.unliteral, arguments)), keywords)
+
+
+register_default(_Subroutine)(models.OpaqueModel)
 
 
 def _compile(function: Function, **options: Any) -> Function:
@@ -41,7 +52,7 @@ def subroutine(function: Function, fastmath: set[str] = _EXACT) -> Function:
     """
     compiled = _compile(function, _nrt=False, no_cpython_wrapper=True, fastmath=fastmath)
     # Not the function itself, which would crash Python if it were called there.
-    return cast(Function, SimpleNamespace(_numba_type_=typeof(compiled), compiled=compiled))
+    return cast(Function, SimpleNamespace(_numba_type_=_Subroutine(compiled), compiled=compiled))
 
 
 def reduction(function: Function) -> Function:

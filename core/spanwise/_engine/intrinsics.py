@@ -14,7 +14,7 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.compilation import inlined
 
 _ROWS_AHEAD = 16
-_NUMBERS_AHEAD = 48
+_NUMBERS_AHEAD = 32
 _NUMBERS_PER_LINE = 8
 
 
@@ -90,10 +90,8 @@ def prefetch_ahead(table: Floats, width: int, rows: Ints, index: int) -> None:
 @inlined
 def prefetch_row(table: Floats, width: int, row: int) -> None:
     """Starts to load one `row` of `table`, whose rows have `width` numbers."""
-    count = min(width, _NUMBERS_AHEAD)
-    for offset in range(0, count, _NUMBERS_PER_LINE):
-        _prefetch(table, row * width + offset)
-    _prefetch(table, row * width + count - 1)
+    for offset in range(0, _NUMBERS_AHEAD + 1, _NUMBERS_PER_LINE):
+        _prefetch(table, row * width + min(offset, width - 1))
 
 
 @inlined

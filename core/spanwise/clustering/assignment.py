@@ -1,6 +1,6 @@
 """Labels new objects with a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
@@ -163,12 +163,12 @@ class AssignMethod(Method[AssignOptions, Assignment]):
         return found
 
     @classmethod
-    def warm_up(cls) -> None:
+    def warm_up_steps(cls) -> list[Callable[[], object]]:
         data = warm_up_data(8)
         by_exemplars = Model(
             DEFAULT_METRIC, data, np.ones(2), exemplars=data, exemplar_labels=np.arange(8)
         )
-        assign(data, by_exemplars)
+        return [lambda: assign(data, by_exemplars)]
 
     def draw(self, reply: Document, kind: str, features: Sequence[str]) -> "Figure":
         return _draw(self.data, self.options.model, np.array(reply["labels"]), kind, features)

@@ -1,7 +1,7 @@
 """Distances as a method: square, condensed, from one data set to another, or only the nearest."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
@@ -154,11 +154,14 @@ class DistanceMethod(Method[DistanceOptions, _Distances]):
         return found._replace(matrix=Blocks(blocks))
 
     @classmethod
-    def warm_up(cls) -> None:
-        pdist(warm_up_data(64))
-        nearest(warm_up_data(64), 1)
-        nearest(warm_up_data(64), 1, other=warm_up_data(64))
-        local_order(PreparedData(warm_up_data(200), None), no_progress)
+    def warm_up_steps(cls) -> list[Callable[[], object]]:
+        few = warm_up_data(64)
+        return [
+            lambda: pdist(few),
+            lambda: nearest(few, 1),
+            lambda: nearest(few, 1, other=few),
+            lambda: local_order(PreparedData(warm_up_data(200), None), no_progress),
+        ]
 
     def reply(self, result: _Distances, progress: Progress, leave_out: Collection[str]) -> Document:
         absent = [name for name, value in result._asdict().items() if value is None]

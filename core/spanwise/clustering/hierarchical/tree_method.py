@@ -1,7 +1,7 @@
 """Hierarchical clustering as a method: its options, estimate, reply and downloads."""
 
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -181,16 +181,18 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
         return Tree(prepared, merges, k=options.k, height=options.height, max_k=max_k)
 
     @classmethod
-    def warm_up(cls) -> None:
+    def warm_up_steps(cls) -> list[Callable[[], object]]:
         few, many = warm_up_data(64), warm_up_data(EXACT_UP_TO + 1)
-        # With so little memory that rows are dropped.
-        cls(few, TreeOptions(k=9, memory=least_memory(len(few)))).compute_reply()
-        hierarchical(many, linkage="single")
-        merge_early(PreparedData(few, None), Linkage.COMPLETE, np.ones(len(few)), 2, no_progress)
-        boruvka_tree(PreparedData(few, None), no_progress, most_measured=np.inf)
-        by_medoids = hierarchical(many, "p_distance")
-        for k in (1, 9):  # medoids on samples, and exact ones
-            _ = by_medoids.cut(k=k).clusters
+        prepared, ones = PreparedData(few, None), np.ones(len(few))
+        return [
+            lambda: boruvka_tree(prepared, no_progress, most_measured=np.inf),
+            lambda: merge_early(prepared, Linkage.COMPLETE, ones, 2, no_progress),
+            lambda: hierarchical(few, memory=least_memory(len(few))),  # so that rows are dropped
+            lambda: hierarchical(many, linkage="single"),
+            lambda: hierarchical(many, "p_distance", "single", k=1).clusters,  # medoids on samples
+            lambda: hierarchical(many, "p_distance", "single", k=9).clusters,
+            cls(few, TreeOptions(linkage="single", k=9)).compute_reply,
+        ]
 
     def partition_of(self, result: Tree) -> Partition | None:
         return result.partition

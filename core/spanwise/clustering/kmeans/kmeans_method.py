@@ -1,7 +1,7 @@
 """k-means on intervals: minimises J, the sum of every object's D^order to its prototype."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -178,13 +178,15 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
         return KMeans(prepared, self.options, best)
 
     @classmethod
-    def warm_up(cls) -> None:
+    def warm_up_steps(cls) -> list[Callable[[], object]]:
         few, many = warm_up_data(64), warm_up_data(EXACT_UP_TO + 1, has_moments=True)
-        cls(many, KMeansOptions(2, n_init=1)).compute_reply()
-        kmeans(many, 2, "l2", n_init=1)
-        kmeans(few, 2, adaptive="global")
-        kmeans(few, 2, prototype="medoid")
-        _ = kmeans(few, 2, "l2", fuzziness=2, n_init=1).memberships
+        return [
+            cls(many, KMeansOptions(2, n_init=1)).compute_reply,
+            lambda: kmeans(many, 2, "l2", n_init=1),
+            lambda: kmeans(few, 2, adaptive="global"),
+            lambda: kmeans(few, 2, prototype="medoid"),
+            lambda: kmeans(few, 2, "l2", fuzziness=2, n_init=1).memberships,
+        ]
 
     def reply_bytes(self) -> int:
         numbers_per_cluster = 0

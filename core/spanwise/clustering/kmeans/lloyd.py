@@ -18,7 +18,7 @@ from spanwise.clustering.kmeans.runs import (
     too_few_distinct,
 )
 from spanwise.clustering.prototypes import Prototypes
-from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
+from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL, place_each
 from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.clustering.prototypes.medoids import find_medoids
 from spanwise.metrics.definitions import PrototypeRule
@@ -171,8 +171,16 @@ class LloydState:
         cells = len(targets) / self._k * prepared.cells.size / 2
 
         def place(start: int, stop: int) -> None:
-            lloyd_kernels.recompute_prototypes(
-                prepared.cells, prepared.on_moments, rule, batch, targets[start:stop]
+            runs, clusters = np.divmod(chosen := targets[start:stop], self._k)
+            firsts, lasts = (
+                runs * len(prepared) + batch.starts[runs, clusters + at] for at in (0, 1)
+            )
+            members, out = (
+                batch.members.ravel(),
+                batch.prototypes.reshape(-1, *prepared.cells.shape[1:]),
+            )
+            place_each(
+                prepared.cells, prepared.on_moments, rule, members, (firsts, lasts), chosen, out
             )
 
         def add_up(start: int, stop: int) -> None:

@@ -22,7 +22,7 @@ from spanwise._engine.blocks import (
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import group_into
 from spanwise._engine.intrinsics import flat_view, prefetch_ahead
-from spanwise.clustering.prototypes.centres import keep_bounds_ordered, place
+from spanwise.clustering.prototypes.centres import keep_bounds_ordered
 from spanwise.clustering.prototypes.closest import find_two_nearest, new_two_nearest
 from spanwise.clustering.prototypes.means import SUMS, add_row, add_rows, divide, has_lost_precision
 from spanwise.metrics.members import sum_by_feature
@@ -128,22 +128,6 @@ def regroup(batch: Batch, runs: Ints) -> None:
     """Writes `batch.members` and `batch.starts` from the labels of each of `runs`."""
     for run in runs:
         group_into(batch.labels[run], batch.members[run], batch.starts[run])
-
-
-@kernel
-def recompute_prototypes(
-    cells: Floats, on_moments: bool, rule: int, batch: Batch, targets: Ints
-) -> None:
-    """Writes some of `batch.prototypes`, each computed from its members by `rule`.
-
-    Args:
-        cells: n x p x fields, the objects in working units.
-        targets: The prototypes, as indices into the flattened runs x k.
-    """
-    for target in targets:
-        run, cluster = divmod(target, batch.changed.shape[1])
-        members = batch.members[run, batch.starts[run, cluster] : batch.starts[run, cluster + 1]]
-        place(cells, on_moments, rule, members, batch.prototypes[run, cluster])
 
 
 @kernel

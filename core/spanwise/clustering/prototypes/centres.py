@@ -45,43 +45,53 @@ def best_centres(
     centres = np.zeros((count, cells.shape[1], 2))
 
     def work(start: int, stop: int) -> None:
-        starts = groups.starts[start : stop + 1]
-        _place_each(
-            cells, prepared.on_moments, centre.value, groups.members, starts, centres[start:]
-        )
+        own = np.arange(start, stop)
+        extents = groups.starts[own], groups.starts[own + 1]
+        place_each(cells, prepared.on_moments, centre.value, groups.members, extents, own, centres)
 
     in_parallel(work, count, cells.size / 2 * TERMS_PER_CELL[centre], progress)
     return centres
 
 
 @kernel
-def _place_each(
-    cells: Floats, on_moments: bool, rule: int, members: Ints, starts: Ints, out: Floats
+def place_each(
+    cells: Floats,
+    on_moments: bool,
+    rule: int,
+    members: Ints,
+    extents: tuple[Ints, Ints],
+    targets: Ints,
+    prototypes: Floats,
 ) -> None:
-    """Runs `place` for each of the groups that `members` and `starts` give, as in `Groups`.
-
-    `cells` is n x p x 2, and `out`, with a p x 2 row for each group, is written.
-    """
-    for index in range(len(starts) - 1):
-        place(cells, on_moments, rule, members[starts[index] : starts[index + 1]], out[index])
-
-
-@kernel
-def place(cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: Floats) -> None:
-    """Computes one cluster's prototype by `rule`, which is a `PrototypeRule` or `POOLED`.
+    """Computes some clusters' prototypes by `rule`, which is a `PrototypeRule` or `POOLED`.
 
     Args:
         cells: n x p x 2, the objects in working units.
-        members: The cluster's rows of `cells`.
-        prototype: p x 2, written.
+        members: Rows of `cells`, cluster by cluster.
+        extents: Where each cluster starts in `members`, and where it stops.
+        targets: Each one's row of `prototypes`.
+        prototypes: any number x p x 2, written.
     """
-    if rule == PrototypeRule.MEANS:
-        sums = np.zeros((SUMS, 2 * cells.shape[1]))
-        add_rows(cells, members, sums)
-        divide(sums, len(members), prototype)
-    else:
-        _place_by_feature(cells, on_moments, rule, members, prototype)
-    keep_bounds_ordered(prototype, on_moments)
+    features = cells.shape[1]
+    for index, target in enumerate(targets):
+        own, prototype = members[extents[0][index] : extents[1][index]], prototypes[target]
+        if rule == PrototypeRule.MEANS:
+            sums = np.zeros((SUMS, 2 * features))
+            add_rows(cells, own, sums)
+            divide(sums, len(own), prototype)
+        else:  # the other rules need all of a feature's values at once
+            stride = -(-len(own) // TILE) * TILE
+            columns = aligned_empty(2 * min(features, _FEATURES_AT_ONCE) * stride)
+            scratch = aligned_empty(len(own) + MASK_BITS)
+            for start in range(0, features, _FEATURES_AT_ONCE):
+                count = min(_FEATURES_AT_ONCE, features - start)
+                gather(cells, own, 2 * start, 2 * count, columns[: 2 * count * stride])
+                for j in range(count):
+                    first = columns[2 * j * stride :][: len(own)]
+                    second = columns[(2 * j + 1) * stride :][: len(own)]
+                    centre = _centre(first, second, on_moments, rule, scratch)
+                    prototype[start + j, 0], prototype[start + j, 1] = centre
+        keep_bounds_ordered(prototype, on_moments)
 
 
 @subroutine
@@ -89,29 +99,6 @@ def keep_bounds_ordered(prototype: Floats, on_moments: bool) -> None:
     """Mends, in place, any interval of the p x 2 `prototype` that rounding has inverted."""
     for j in range(len(prototype)):
         prototype[j, 1] = max(prototype[j, 1], 0.0 if on_moments else prototype[j, 0])
-
-
-@kernel
-def _place_by_feature(
-    cells: Floats, on_moments: bool, rule: int, members: Ints, prototype: Floats
-) -> None:
-    """Does as `place` for the rules that need all of a feature's values at once.
-
-    `cells` is n x p x 2, and the p x 2 `prototype` is written.
-    """
-    features = len(prototype)
-    stride = -(-len(members) // TILE) * TILE
-    columns = aligned_empty(2 * min(features, _FEATURES_AT_ONCE) * stride)
-    scratch = aligned_empty(len(members) + MASK_BITS)
-    for start in range(0, features, _FEATURES_AT_ONCE):
-        count = min(_FEATURES_AT_ONCE, features - start)
-        gather(cells, members, 2 * start, 2 * count, columns[: 2 * count * stride])
-        for j in range(count):
-            first = columns[2 * j * stride :][: len(members)]
-            second = columns[(2 * j + 1) * stride :][: len(members)]
-            prototype[start + j, 0], prototype[start + j, 1] = _centre(
-                first, second, on_moments, rule, scratch
-            )
 
 
 @subroutine

@@ -207,8 +207,10 @@ class TuneMethod(Method[TuneOptions, Tuning]):
         return search_grid(self._tuned, self._grid, progress)
 
     @classmethod
-    def warm_up(cls) -> None:
-        with_precomputed_distances(PreparedData(warm_up_data(64), None), no_progress)
+    def warm_up_steps(cls) -> list[Callable[[], object]]:
+        return [
+            lambda: with_precomputed_distances(PreparedData(warm_up_data(64), None), no_progress)
+        ]
 
     @classmethod
     def findings(cls, reply: Document) -> list[str]:
