@@ -159,6 +159,13 @@ def test_a_few_copies_leave_a_wide_trees_estimate_much_as_it_was():
     assert estimate(with_copies, "hierarchical") > 0.7 * estimate(data, "hierarchical")
 
 
+def test_a_feature_of_huge_values_does_not_make_objects_look_like_copies():
+    lower = random_data(20_000, 12).lower.copy()
+    plain = estimate(sw.Intervals(lower, lower), "hierarchical")
+    lower[:, 0] = 1.7e18 + 864e11 * (np.arange(20_000) % 30)
+    assert estimate(sw.Intervals(lower, lower), "hierarchical") > plain / 3
+
+
 def test_an_outline_is_not_refused_for_work_that_copies_would_spare():
     outline = sw.Intervals.placeholder(200_000, 3, False)
     ratings = np.random.default_rng(0).integers(10, size=(200_000, 3))

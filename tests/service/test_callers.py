@@ -218,7 +218,6 @@ def test_a_wide_data_set_is_not_cut_into_slivers(roomy):
     [
         ("/distance", {}),
         ("/jobs/distance", {}),
-        ("/cluster/hierarchical", {"k": 9999}),
         (KMEANS, {"k": 9999}),
     ],
 )
@@ -228,6 +227,11 @@ def test_work_on_a_stored_set_is_refused_before_that_is_loaded(roomy, large, pat
     refused = roomy.client.post(path, json={"dataset_id": large[0], **options})
     aside.rename(file)
     problem_of(refused, 413)
+
+
+def test_a_tree_of_a_stored_set_is_refused_once_its_objects_prove_distinct(roomy, large):
+    refused = roomy.client.post("/cluster/hierarchical", json={"dataset_id": large[0]})
+    assert problem_of(refused, 413)["code"] == "too_slow"
 
 
 def test_a_body_is_read_though_its_request_offers_http2(roomy):

@@ -36,7 +36,7 @@ async def in_process_pool(
             f"Reading or drawing this was stopped at the limit of {seconds:g} s. Send less, or "
             "raise SPANWISE_POOL_SECONDS.",
         ) from None
-    except BrokenWorkerProcess:
+    except (BrokenWorkerProcess, ProcessLookupError):  # AnyIO may kill one that is gone already
         raise RefusalError(
             "unreadable",
             "The process that handled this died: the input is damaged, or too large for the "

@@ -152,14 +152,14 @@ def ward_rounds(prepared: PreparedData, sizes: Floats, progress: Progress) -> Wa
 
 
 def _would_lose_digits(prepared: PreparedData, distances: Floats) -> bool:
-    """Whether many objects' `distances` to their nearest are tiny beside their coordinates.
+    """Whether a hundredth of the objects' `distances` to their nearest are tiny beside their coordinates.
 
     A mean is rounded at the size of those. The chains need no means.
     """
     squares = np.einsum(
         "ijk,ijk,j->i", prepared.cells, prepared.cells, prepared.compiled.weights[0]
     )
-    return bool((distances < _FINEST * np.sqrt(squares)).mean() > 0.1)
+    return bool((distances < _FINEST * np.sqrt(squares)).mean() > 0.01)
 
 
 def _sources(prepared: PreparedData, balls: Balls, places: Ints) -> Balls:

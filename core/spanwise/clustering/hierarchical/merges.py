@@ -1,6 +1,7 @@
 """A tree's linkage matrix, exact or in two stages, by whichever way suits the data."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import first_appearances, group
@@ -26,7 +27,7 @@ def exact_merges(
     """Builds the linkage matrix of all objects, with at most `memory` bytes of rows."""
     count = len(prepared)
     # No search can skip a copy, so copies become one object first.
-    if count >= WORTH_ORDERING and len(np.unique(projections(prepared.cells))) < count:
+    if count >= WORTH_ORDERING and not np.diff(np.sort(fingerprints(prepared.cells))).all():
         rows = prepared.cells.reshape(count, -1)
         as_bytes = rows.view(np.dtype((np.void, rows[0].nbytes))).ravel()
         labels, firsts = first_appearances(np.unique(as_bytes, return_inverse=True)[1])
@@ -36,11 +37,12 @@ def exact_merges(
     return to_linkage_matrix(*_sorted_merges(prepared, linkage, np.ones(count), memory, progress))
 
 
-def projections(cells: Floats) -> Floats:
-    """Places each object's `cells` on one line, where copies meet and hardly any others do."""
-    direction = 1 + np.random.default_rng(0).random(cells.shape[1:])
-    places: Floats = np.einsum("ijk,jk->i", cells, direction)
-    return places
+def fingerprints(cells: Floats) -> NDArray[np.uint64]:
+    """A hash of each object's `cells`, which copies share and hardly any others do."""
+    words = cells.view(np.uint32)
+    factors = np.random.default_rng(0).integers(2**64, size=words.shape[1:], dtype=np.uint64)
+    hashes: NDArray[np.uint64] = np.einsum("ijk,jk->i", words, factors)
+    return hashes
 
 
 def two_stage_merges(

@@ -12,7 +12,7 @@ from spanwise.clustering.hierarchical.builder import default_memory, least_memor
 from spanwise.clustering.hierarchical.by_search import CANDIDATES, MOST_FOR_SINGLE, MOST_FOR_WARD
 from spanwise.clustering.hierarchical.early_merges import useful_neighbors
 from spanwise.clustering.hierarchical.linkage_state import Linkage
-from spanwise.clustering.hierarchical.merges import may_search, projections
+from spanwise.clustering.hierarchical.merges import fingerprints, may_search
 from spanwise.clustering.hierarchical.small_groups import BRANCHING, UPDATES
 from spanwise.clustering.prototypes.seeding import candidate_count
 from spanwise.costs import Cost, pairs_cost
@@ -50,7 +50,7 @@ def exact_cost(data: Intervals, metric: Metric, linkage: Linkage) -> Cost:
     sorting = Cost(len(data) * _SECONDS_TO_FIND_COPIES)
     if data.is_placeholder:  # the real objects may be copies of a few
         return sorting
-    _, distinct = np.unique(projections(metric.pairs(data)), return_index=True)
+    _, distinct = np.unique(fingerprints(metric.pairs(data)), return_index=True)
     count = len(distinct)
     if (
         linkage != Linkage.SINGLE
@@ -86,14 +86,15 @@ def _distinct_cost(data: Intervals, metric: Metric, linkage: Linkage, count: int
     return early.then(_all_pairs_cost(data, metric, linkage, count, left))
 
 
-def _is_a_slope(data: Intervals, metric: Metric, in_order: Ints) -> bool:
-    """Whether the objects, `in_order` along a line, have gaps that steadily grow or shrink.
+def _is_a_slope(data: Intervals, metric: Metric, distinct: Ints) -> bool:
+    """Whether the `distinct` objects lie along a line, with gaps that steadily grow or shrink.
 
     Hardly any objects are then each other's nearest, so merges come one at a time.
     """
     first = np.arange(_SLOPE_SAMPLE)
     if not metric.definition.obeys_triangle or data.n_features > _WIDEST_SLOPE:
         return False
+    in_order = distinct[np.einsum("ijk->i", metric.pairs(data))[distinct].argsort()]
     closest = nearest(data.take(in_order[len(in_order) // 2 + first]), 1, metric).indices[:, 0]
     return bool(
         (abs(closest - first) == 1).mean() > 0.9 and (closest[closest] == first).mean() < 0.1
