@@ -50,7 +50,10 @@ def _most_accepted(name: str) -> int:
 
 
 def http() -> Iterator[Row]:
-    with Server() as ours, Server([sys.executable, "-m", "benchmarks.stock_app"]) as stock:
+    with (
+        Server(slowness=1) as ours,
+        Server([sys.executable, "-m", "benchmarks.stock_app"]) as stock,
+    ):
 
         def race(work: str, path: str, body: bytes, repeats: int, target: int | None = None) -> Row:
             mine, peer = best_times(repeats, *(partial(send, s, path, body) for s in (ours, stock)))

@@ -152,7 +152,7 @@ def ward_rounds(prepared: PreparedData, sizes: Floats, progress: Progress) -> Wa
 
 
 def _would_lose_digits(prepared: PreparedData, distances: Floats) -> bool:
-    """Whether a hundredth of the objects' `distances` to their nearest are tiny beside their coordinates.
+    """Whether over a hundredth of the nearest `distances` are tiny beside the coordinates.
 
     A mean is rounded at the size of those. The chains need no means.
     """

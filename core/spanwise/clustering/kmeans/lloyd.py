@@ -170,19 +170,6 @@ class LloydState:
         batch.changed[:] = False
         cells = len(targets) / self._k * prepared.cells.size / 2
 
-        def place(start: int, stop: int) -> None:
-            runs, clusters = np.divmod(chosen := targets[start:stop], self._k)
-            firsts, lasts = (
-                runs * len(prepared) + batch.starts[runs, clusters + at] for at in (0, 1)
-            )
-            members, out = (
-                batch.members.ravel(),
-                batch.prototypes.reshape(-1, *prepared.cells.shape[1:]),
-            )
-            place_each(
-                prepared.cells, prepared.on_moments, rule, members, (firsts, lasts), chosen, out
-            )
-
         def add_up(start: int, stop: int) -> None:
             chosen = targets[start:stop]
             lloyd_kernels.sum_features(
@@ -195,10 +182,24 @@ class LloydState:
             for target in targets.tolist():
                 self._better_medoid(target // self._k, target % self._k, progress)
         else:
-            in_parallel(place, len(targets), cells * TERMS_PER_CELL[rule], progress)
+            self._place(targets, cells * TERMS_PER_CELL[rule], progress)
         if self._weights.adapts:
             in_parallel(add_up, len(targets), cells * GATHERING, progress)
             self._weights.adapt(runs, self._feature_sums)
+
+    def _place(self, targets: Ints, terms: float, progress: Progress) -> None:
+        """Computes the prototypes `targets`, of the flattened runs x k, from their members."""
+        cells, on_moments, batch = self._prepared.cells, self._prepared.on_moments, self._batch
+        members, prototypes = batch.members.ravel(), batch.prototypes.reshape(-1, *cells.shape[1:])
+        runs, clusters = np.divmod(targets, self._k)
+        firsts = runs * len(cells) + batch.starts[runs, clusters]
+        lasts = runs * len(cells) + batch.starts[runs, clusters + 1]
+
+        def work(start: int, stop: int) -> None:
+            extents, own = (firsts[start:stop], lasts[start:stop]), targets[start:stop]
+            place_each(cells, on_moments, self._rule, members, extents, own, prototypes)
+
+        in_parallel(work, len(targets), terms, progress)
 
     def _label(self, runs: Ints, progress: Progress) -> None:
         prepared, batch = self._prepared, self._batch
