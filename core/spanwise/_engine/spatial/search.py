@@ -34,6 +34,7 @@ from spanwise._engine.vectors import MASK_BITS, lowest_bit, mask_at_most
 
 _RING = 1.3  # how much farther each ring of the search reaches than its nearest block
 _SAMPLE = 32
+_MOST_FOR_ALL_PAIRS = 128  # neighbours. It turns from heap to heap, so large ones leave the cache
 MOST_MEASURED = 0.5
 """Of the pairs, since the search measures each from both ends."""
 
@@ -76,10 +77,10 @@ def search(
 
 def search_among(space: Space, objects: Ints, count: int, progress: Progress) -> Found:
     """Finds each object's `count` nearest others. `objects` are all of them, in a `local_order`."""
-    pivots = choose_pivots(space)
-    if len(pivots):
-        balls = make_balls(space, objects, objects, pivots)
-        if share_measured(space, balls, balls, count, paused_at(progress, 0)) < MOST_MEASURED:
+    pivots, has_large_heaps = choose_pivots(space), count > _MOST_FOR_ALL_PAIRS
+    if len(pivots) or has_large_heaps:
+        balls, quietly = make_balls(space, objects, objects, pivots), paused_at(progress, 0)
+        if has_large_heaps or share_measured(space, balls, balls, count, quietly) < MOST_MEASURED:
             return search(space, balls, balls, count, progress)
         del balls  # to make room
     return search_all_pairs(space, objects, pack(space.cells, objects), count, progress)
