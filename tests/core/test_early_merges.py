@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
 
 import spanwise as sw
 from spanwise.clustering.hierarchical import builder, by_search, early_merges, merges
-from tests.core.test_hierarchical import assert_greedy
+from tests.core.test_large_defaults import assert_valid_on_ties
 from tests.samples import LINKAGES, METRICS, name_of, random_data, transformed
 
 each_linkage = pytest.mark.parametrize("linkage", ["complete", "average", "weighted", "ward"])
@@ -52,10 +51,7 @@ def test_heavy_tails_and_little_memory_give_scipys_tree(proved, linkage, seed):
 @each_linkage
 @pytest.mark.parametrize("seed", range(8))
 def test_ties_and_copies_give_a_valid_tree(proved, linkage, seed):
-    lower = np.random.default_rng(seed).integers(0, 1 + seed, (200, 1 + seed // 2)) / 10
-    data = sw.Intervals(lower, lower)
-    tree = sw.hierarchical(data, "l2", linkage)
-    assert_greedy(tree.merges, squareform(sw.pdist(data, "l2")), linkage)
+    assert_valid_on_ties(200, linkage, seed)
 
 
 @pytest.mark.parametrize("linkage", LINKAGES)

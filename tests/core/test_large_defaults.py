@@ -18,6 +18,13 @@ BY_SEARCH += [
 ]
 
 
+def assert_valid_on_ties(count, linkage, seed):
+    lower = np.random.default_rng(seed).integers(0, 1 + seed, (count, 1 + seed // 2)) / 10
+    data = sw.Intervals(lower, lower)
+    tree = sw.hierarchical(data, "l2", linkage)
+    assert_greedy(tree.merges, squareform(sw.pdist(data, "l2")), linkage)
+
+
 @pytest.fixture
 def searches(monkeypatch):
     """Makes small trees search, however little that skips. Lists how many each search is for."""
@@ -47,10 +54,7 @@ def test_a_tree_by_search_is_scipys(searches, linkage, spec, count, features, gr
 @pytest.mark.parametrize("linkage", ["single", "ward"])
 @pytest.mark.parametrize("seed", range(8))
 def test_ties_and_copies_give_a_valid_tree(searches, linkage, seed):
-    lower = np.random.default_rng(seed).integers(0, 1 + seed, (300, 1 + seed // 2)) / 10
-    data = sw.Intervals(lower, lower)
-    tree = sw.hierarchical(data, "l2", linkage)
-    assert_greedy(tree.merges, squareform(sw.pdist(data, "l2")), linkage)
+    assert_valid_on_ties(300, linkage, seed)
     assert searches
 
 

@@ -51,7 +51,8 @@ def subroutine(function: Function, fastmath: set[str] = _EXACT) -> Function:
     slow to compile.
     """
     compiled = _compile(function, _nrt=False, no_cpython_wrapper=True, fastmath=fastmath)
-    # Not the function itself, which would crash Python if it were called there.
+    # Not the function itself, which would crash Python if it were called there. Its type holds
+    # it only weakly, so `compiled` keeps it alive.
     return cast(Function, SimpleNamespace(_numba_type_=_Subroutine(compiled), compiled=compiled))
 
 

@@ -93,7 +93,8 @@ def nearest(
     check_count(count, data, other)
     prepared = PreparedData(data, metric, other)
     if other is None:
-        found = search_among(prepared, _in_order(prepared, progress), count, progress)
+        objects = _in_order(prepared, len(data) >= WORTH_ORDERING, progress)
+        found = search_among(prepared, objects, count, progress)
     else:
         found = search(prepared, *enclose_both(prepared, progress), count, progress)
     neighbors = Neighbors(found.indices, np.ldexp(found.distances, prepared.normalisation.unit))
@@ -101,8 +102,7 @@ def nearest(
     return neighbors
 
 
-def _in_order(prepared: PreparedData, progress: Progress) -> Ints:
-    is_large = len(prepared) >= WORTH_ORDERING
+def _in_order(prepared: PreparedData, is_large: bool, progress: Progress) -> Ints:
     return local_order(prepared, progress) if is_large else np.arange(len(prepared))
 
 
@@ -113,7 +113,7 @@ def enclose_both(prepared: PreparedData, progress: Progress) -> tuple[Balls, Bal
 
     def enclose(cells: Floats, group: int) -> Balls:
         own = prepared.with_cells(cells)
-        objects = local_order(own, progress) if is_large else np.arange(len(own))
+        objects = _in_order(own, is_large, progress)
         return make_balls(own, objects, np.full(len(own), group), pivots)
 
     return enclose(prepared.cells, 0), enclose(prepared.other_cells, 1)

@@ -138,8 +138,9 @@ def _enclose(
         for centre in objects[block * LANES : (block + 1) * LANES : LANES // 8]:
             measure(compiled, cells, centre, blocks, block, distances)
             take_roots(compiled, distances)
-            if distances.max() + UNDERFLOW < radii[block]:
-                centres[block], radii[block] = centre, distances.max() + UNDERFLOW
+            radius = greatest(distances) + UNDERFLOW
+            if radius < radii[block]:
+                centres[block], radii[block] = centre, radius
     return centres, radii
 
 

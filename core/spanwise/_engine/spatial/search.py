@@ -1,4 +1,4 @@
-"""The spatial search behind nearest neighbours, single linkage and Ward's linkage.
+"""The spatial search behind nearest neighbours, large trees and the filling of gaps.
 
 Objects lie in blocks. Each block lies within a ball, and within a range of distances from each of a
 few far pivots. It is skipped where the triangle inequality then shows that it is too far away, with

@@ -105,9 +105,7 @@ class LloydState:
         if starts.medoids is not None:
             self._medoids[:] = starts.medoids
         self._feature_sums = np.zeros((runs, k, prepared.data.n_features if adaptive else 0))
-        bounded = (
-            prepared.metric.definition.obeys_triangle and not adaptive and count > _WORTH_BOUNDS
-        )
+        bounded = prepared.obeys_triangle and not adaptive and count > _WORTH_BOUNDS
         # The prototypes as of the last labelling, where Hamerly's bounds are used.
         self._previous = starts.cells.copy() if bounded else None
         by_running_sums = rule == PrototypeRule.MEANS and not adaptive
