@@ -37,13 +37,14 @@ PARTS = [
     estimates.estimates,
     routes.routes,
 ]
+ONLY_BY_NAME = [routes.longest_calls]
 
 if __name__ == "__main__":
-    by_name = {part.__name__: part for part in PARTS}
+    by_name = {part.__name__: part for part in PARTS + ONLY_BY_NAME}
     if not set(sys.argv[1:]) <= set(by_name):
         sys.exit(f"The parts are: {' '.join(by_name)}")
     sw.warm_up()
     print("| Work | Spanwise | Peer | Ratio | Target |\n|---|---|---|---|---|")
-    for name in sys.argv[1:] or by_name:
+    for name in sys.argv[1:] or [part.__name__ for part in PARTS]:
         for row in by_name[name]():
             print(row, flush=True)

@@ -1,6 +1,7 @@
 """Each route as a caller first tries it, with no option but those that it needs."""
 
 import io
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -27,6 +28,7 @@ _CALLS = [
 ]
 _MOST_SECONDS = 120
 _MOST_IN_A_BODY = 10_000
+_UNFINISHED = ("queued", "running")
 
 
 def routes() -> Iterator[str]:
@@ -44,6 +46,22 @@ def routes() -> Iterator[str]:
                     options = {"model": sw.kmeans(data[:1000], 8).model.to_dict()}
                 times = _times(server, name, options, data, to_body(**options))
                 yield f"| {data_name} | `{call}` | {' | '.join(times)} |"
+
+
+def longest_calls() -> Iterator[str]:
+    """The default tree and tuning of a million objects, which `routes` leaves out."""
+    data = climate_data(1_000_000)
+    tree = Operation.from_json(METHODS["hierarchical"], {"k": 8}, {"data": data})
+    (seconds,) = best_times(1, tree.method.compute_reply)
+    yield f"| Tree, library | {_shown(seconds)} | estimate {_shown(tree.cost.seconds)} |"
+    with Server() as server:
+        to_body = _as_body(server, data)
+        location = submit(server, to_body(), "/jobs/cluster/tune")
+        start = time.perf_counter()
+        while (job := server.client.get(f"{location}?wait=60").json())["status"] in _UNFINISHED:
+            pass
+        seconds, estimate = time.perf_counter() - start, job["estimate"]["seconds"]
+        yield f"| Tuning, job {job['status']} | {_shown(seconds)} | estimate {_shown(estimate)} |"
 
 
 def _as_body(server: Server, data: sw.Intervals) -> Callable[..., bytes]:

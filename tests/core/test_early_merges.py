@@ -82,3 +82,41 @@ def test_a_tree_that_is_large_enough_by_itself_is_scipys(linkage, groups):
     assert early_merges.useful_neighbors(len(data), 16, builder.default_memory())
     expected = hierarchy.linkage(sw.pdist(data), linkage)
     assert_allclose(sw.hierarchical(data, None, linkage).merges, expected, rtol=1e-9)
+
+
+@pytest.fixture(params=[2, 40])
+def scans(request, proved, monkeypatch):
+    """Makes small trees go on with so many nearest clusters. Lists the merges of each such step."""
+    counts = []
+
+    def counting(*arguments):
+        clusters, pairs, heights = early_merges.merge_further(*arguments)
+        counts.append(len(heights))
+        return clusters, pairs, heights
+
+    monkeypatch.setattr(
+        merges, "further_neighbors", lambda left, _: int(min(request.param, left - 1))
+    )
+    monkeypatch.setattr(merges, "merge_further", counting)
+    monkeypatch.setattr(merges, "_MOST_LEFT", 1)
+    return counts
+
+
+@each_linkage
+@pytest.mark.parametrize("metric", ["mu_sigma", "l1", "p_distance"])
+def test_merges_that_the_nearest_clusters_prove_are_scipys(scans, linkage, metric):
+    data = random_data(700, 4, groups=6, moments=True)
+    expected = hierarchy.linkage(sw.pdist(data, metric), linkage)
+    assert_allclose(sw.hierarchical(data, metric, linkage).merges, expected, rtol=1e-9)
+    assert scans[0] > 5
+
+
+@each_linkage
+@pytest.mark.parametrize("seed", range(3))
+def test_ties_among_the_nearest_clusters_give_a_valid_tree(scans, linkage, seed):
+    assert_valid_on_ties(200, linkage, seed)
+
+
+def test_only_clusters_whose_rows_are_far_from_fitting_are_scanned():
+    assert early_merges.further_neighbors(400_000, 3 * 10**9) == 128
+    assert early_merges.further_neighbors(60_000, 3 * 10**9) == 0

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -60,4 +61,18 @@ def test_a_pool_that_dies_while_starting_is_named_as_the_cause():
         wait_for(server.children)[0].kill()
         assert server.popen.wait(120) == 1
         assert "Allow the server more memory" in server.log
+        assert "Traceback" not in server.log
+
+
+def test_a_second_ctrl_c_ends_the_calls_in_hand_without_a_traceback():
+    with Server() as server, socket.create_connection(("127.0.0.1", server.port)) as caller:
+        caller.sendall(
+            b"POST /distance HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+            b"Content-Length: 99\r\n\r\n{"
+        )
+        assert server.client.get("/health").is_success
+        server.popen.send_signal(signal.SIGINT)
+        wait_for(lambda: "Waiting for connections to close" in server.log)
+        server.popen.send_signal(signal.SIGINT)
+        assert server.popen.wait(30) == 0
         assert "Traceback" not in server.log

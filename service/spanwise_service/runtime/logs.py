@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from asyncio import CancelledError
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
@@ -36,6 +37,11 @@ def _frames_and_types(error: BaseException | None) -> str:
     return "\n".join(parts)
 
 
+def _is_no_cancelled_call(record: logging.LogRecord) -> bool:
+    """A forced stop cancels the calls in hand, which the server would report as failures."""
+    return not (record.exc_info and isinstance(record.exc_info[1], CancelledError))
+
+
 def configure_logs(level: str) -> None:
     """Sends all logs to standard error, and ours from `level` up."""
     handler = logging.StreamHandler()
@@ -44,6 +50,7 @@ def configure_logs(level: str) -> None:
     logging.captureWarnings(True)
     for name in ("spanwise", "uvicorn"):
         logging.getLogger(name).setLevel(level.upper())
+    logging.getLogger("uvicorn.error").addFilter(_is_no_cancelled_call)
     logging.getLogger("dbos").handlers = [handler]  # or it would add one in its own format
     logging.getLogger("dbos").propagate = False
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes a broken body

@@ -76,9 +76,14 @@ def entry_limit(compiled: CompiledMetric, found: Found, row: int) -> float:
 @inlined
 def push(compiled: CompiledMetric, found: Found, row: int, index: int, cost: float) -> None:
     """Pushes the object `index`, whose D^order is `cost`, onto a heap, if it is near enough."""
-    indices, kept = found.indices[row], found.distances[row]
     # Before comparing, since a root can make two values equal.
-    distance = math.sqrt(cost) if compiled.order == 2 else cost
+    offer(found, row, index, math.sqrt(cost) if compiled.order == 2 else cost)
+
+
+@inlined
+def offer(found: Found, row: int, index: int, distance: float) -> None:
+    """Puts `index` into the heap in one row of `found`, if its `distance` is near enough."""
+    indices, kept = found.indices[row], found.distances[row]
     if _is_nearer(distance, index, kept[0], indices[0]):
         _replace_top(indices, kept, len(kept), index, distance)
 

@@ -4,9 +4,12 @@ To stay within its memory it cuts out the columns of absorbed clusters, and drop
 rows. `linkage_state` explains rows and columns.
 """
 
+import math
+
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.blocks import LANES
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import group
 from spanwise._engine.threads import Progress, in_parallel, paused_at
@@ -27,6 +30,7 @@ from spanwise.resources import available_memory
 
 _MOST_MEMORY = 3 * 10**9
 _FEWEST_ROWS = 16
+_ROW_BYTES_PER_SQUARE = 8 / 6  # of the number of clusters: the rows want a sixth of the matrix
 _CLUSTERS_PER_CHAIN = 64
 # Rows get a sixth of the square matrix, which pure noise just fills; or this many entries if more.
 _SMALL_BUFFER = 2**19
@@ -41,6 +45,7 @@ _FEW_ROWS_PER_MERGE, _MANY_ROWS_PER_MERGE = 3, 6
 # Rows for each object that may be wasted before that, since a short slope ends by itself.
 _WASTE_ALLOWED = 0.5
 _TERMS_PER_ENTRY = 6
+_FEWEST_STACKS = 8  # a larger cluster takes several lanes, or the others would be mostly padding
 
 
 def default_memory() -> int:
@@ -60,6 +65,11 @@ def default_memory() -> int:
 def least_memory(count: int) -> int:
     """Returns the fewest bytes of rows with which a tree of `count` objects can be built."""
     return 8 * count * min(count, _FEWEST_ROWS)
+
+
+def repeats(clusters: float, memory: int) -> float:
+    """About how often each pair is measured, with `memory` bytes for the rows of `clusters`."""
+    return math.sqrt(clusters**2 * _ROW_BYTES_PER_SQUARE / memory)
 
 
 def agglomerate(
@@ -122,8 +132,7 @@ class _Builder:
         self._waste = 0  # rows computed beyond what the merges so far should need
         self._owner = start.owner  # each object's column, as of the last compaction
         self._weight = start.weight  # each object's weight within that cluster
-        self._member = np.empty(count, np.int64)  # one object of each column, which stands for it
-        self._member[start.owner] = np.arange(len(prepared))
+        self._member = start.representatives()  # one object of each column, which stands for it
         self._groups = group(start.owner, count)
         self._past: list[tuple[Ints, Floats]] = []
         self._seeded_at = count
@@ -229,9 +238,11 @@ class _Builder:
 
     def _pack_uncached(self) -> None:
         # A cluster without a row has not changed since the last compaction, so `_owner` holds.
-        rowless = (self._state.slot == NONE) & (self._state.size > 0)
-        cells = self._prepared.cells
-        self._uncached = stack_members(cells, self._groups, self._weight, np.flatnonzero(rowless))
+        rowless = np.flatnonzero((self._state.slot == NONE) & (self._state.size > 0))
+        cells, groups = self._prepared.cells, self._groups
+        members = int((groups.starts[rowless + 1] - groups.starts[rowless]).sum())
+        deepest = 1 + members // (_FEWEST_STACKS * LANES)
+        self._uncached = stack_members(cells, groups, self._weight, rowless, deepest)
         self._stale = 0.0
 
 

@@ -4,6 +4,7 @@ A cluster's *candidates* are the clusters that hold a neighbour of one of its me
 at least as far as its `reach`, which follows from how far each member's last neighbour is. So a
 candidate within that reach is surely the nearest cluster, and mutual nearest clusters may merge.
 Far fewer clusters are then left for the chains, whose work grows with the square of their number.
+If they are still too many, the same is done with each cluster's nearest clusters.
 """
 
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from spanwise._engine.groups import Groups, group
 from spanwise._engine.spatial.heaps import BYTES_PER_NEIGHBOR
 from spanwise._engine.spatial.search import search_among, ward_factor
 from spanwise._engine.threads import Progress, in_parallel, paused_at
+from spanwise.clustering.hierarchical.builder import repeats
 from spanwise.clustering.hierarchical.linkage_state import (
     NONE,
     Clusters,
@@ -36,12 +38,14 @@ from spanwise.clustering.hierarchical.linkage_state import (
     single_objects,
     ward_criterion,
 )
+from spanwise.clustering.hierarchical.near_clusters import nearest_clusters
 from spanwise.metrics.members import GATHERING
 from spanwise.metrics.prepared import PreparedData
 
 _FEWEST_NEIGHBORS, _NEIGHBORS, _MOST_NEIGHBORS = 8, 32, 128
 _OBJECTS_PER_NEIGHBOR = 1500
 _OBJECTS_PER_TERM, _MOST_TERMS = 200, 100
+_MOST_REPEATS = 2.2  # by the chains. Finding the nearest clusters measures most pairs once more
 FEWEST_MERGED = 0.01
 """Of the clusters in a round, for rounds to go on. On a slope, one pair is mutual at a time."""
 
@@ -58,6 +62,15 @@ class _Proofs(NamedTuple):
     """Its linkage to that."""
 
 
+class _Neighbors(NamedTuple):
+    """The nearest clusters of those that the rounds began with."""
+
+    members: Ints
+    """A row for each of those: one member of each of its nearest."""
+    rows: Ints
+    """n: each object's row."""
+
+
 def useful_neighbors(count: int, pair_cost: float, memory: int) -> int:
     """How many neighbours each of `count` objects gets in `memory` bytes, or 0 if none would pay.
 
@@ -69,6 +82,13 @@ def useful_neighbors(count: int, pair_cost: float, memory: int) -> int:
     return neighbors if pays and neighbors >= _FEWEST_NEIGHBORS else 0
 
 
+def further_neighbors(clusters: float, memory: int) -> int:
+    """How many neighbours each of so many `clusters` gets, or 0 if the chains would do as well."""
+    neighbors = int(min(_MOST_NEIGHBORS, clusters - 1, memory // (clusters * BYTES_PER_NEIGHBOR)))
+    pays = repeats(clusters, memory) > _MOST_REPEATS
+    return neighbors if pays and neighbors >= _FEWEST_NEIGHBORS else 0
+
+
 def merge_early(
     prepared: PreparedData, linkage: Linkage, sizes: Floats, neighbor_count: int, progress: Progress
 ) -> tuple[Clusters, Ints, Floats]:
@@ -76,8 +96,7 @@ def merge_early(
 
     The objects must be in a `local_order`, and each counts as so many copies as `sizes` says.
     """
-    count, quietly = len(prepared), paused_at(progress, 1)
-    everyone = np.arange(count)
+    everyone = np.arange(len(prepared))
     neighbors, distances = search_among(prepared, everyone, neighbor_count, progress)
     power = {Linkage.COMPLETE: prepared.metric.power, Linkage.WARD: 2}.get(linkage, 1)
     reach = distances[:, -1] ** power * SAFE
@@ -86,14 +105,45 @@ def merge_early(
         reach *= ward_factor(sizes, 1)  # type: ignore[arg-type]
         proofs.nearest[sizes * sizes[proofs.nearest] > 1] = NONE
     del distances  # to make room
-    clusters = single_objects(sizes.copy())
+    clusters, quietly = single_objects(sizes.copy()), paused_at(progress, 1)
+    return _merge_proven(
+        prepared, linkage, clusters, _Neighbors(neighbors, everyone), proofs, quietly
+    )
+
+
+def merge_further(
+    prepared: PreparedData,
+    linkage: Linkage,
+    clusters: Clusters,
+    neighbor_count: int,
+    progress: Progress,
+) -> tuple[Clusters, Ints, Floats]:
+    """Does as `merge_early`, from the `clusters` that it left, which are changed."""
+    nearest, distances = nearest_clusters(prepared, linkage, clusters, neighbor_count, progress)
+    proofs = _Proofs(distances[:, -1] * SAFE, nearest[:, 0].copy(), distances[:, 0].copy())
+    del distances
+    neighbors = _Neighbors(clusters.representatives()[nearest], clusters.owner.copy())
+    return _merge_proven(prepared, linkage, clusters, neighbors, proofs, paused_at(progress, 1))
+
+
+def _merge_proven(
+    prepared: PreparedData,
+    linkage: Linkage,
+    clusters: Clusters,
+    neighbors: _Neighbors,
+    proofs: _Proofs,
+    progress: Progress,
+) -> tuple[Clusters, Ints, Floats]:
+    """Merges mutual nearest `clusters` in rounds, for as long as enough of them are proven."""
+    count, members = len(clusters.size), clusters.representatives()
+    everyone = np.arange(count)
     pairs, heights, left = [], [], count
     while True:
         groups = group(clusters.owner, count)
-        _look_for_nearest(prepared, linkage, clusters, groups, neighbors, proofs, quietly)
+        _look_for_nearest(prepared, linkage, clusters, groups, neighbors, proofs, progress)
         nearest = proofs.nearest
         kept = np.flatnonzero((everyone < nearest) & (nearest[nearest] == everyone))
-        pairs.append(np.stack([kept, nearest[kept]]))
+        pairs.append(members[np.stack([kept, nearest[kept]])])
         _merge_pairs(linkage.value, clusters, groups, proofs, kept)
         heights.append(clusters.height[kept])
         left -= len(kept)
@@ -106,7 +156,7 @@ def _look_for_nearest(
     linkage: Linkage,
     clusters: Clusters,
     groups: Groups,
-    neighbors: Ints,
+    neighbors: _Neighbors,
     proofs: _Proofs,
     progress: Progress,
 ) -> None:
@@ -117,7 +167,8 @@ def _look_for_nearest(
         chosen = unsure[start:stop]
         _prove(compiled, cells, linkage.value, clusters, groups, neighbors, chosen, proofs)
 
-    in_parallel(work, len(unsure), len(unsure) * LANES * GATHERING * prepared.pair_cost, progress)
+    pairs = len(unsure) * LANES * (len(cells) / len(clusters.size)) ** 2
+    in_parallel(work, len(unsure), pairs * GATHERING * prepared.pair_cost, progress)
 
 
 @kernel
@@ -127,7 +178,7 @@ def _prove(
     linkage: int,
     clusters: Clusters,
     groups: Groups,
-    neighbors: Ints,
+    neighbors: _Neighbors,
     unsure: Ints,
     proofs: _Proofs,
 ) -> None:
@@ -136,7 +187,6 @@ def _prove(
     Args:
         cells: n x p x fields, the objects in working units.
         groups: The members of `clusters`.
-        neighbors: A row for each object: its nearest.
     """
     owner, weight, size, spread, _ = clusters
     members, starts = groups
@@ -147,7 +197,7 @@ def _prove(
         own = members[starts[cluster] : starts[cluster + 1]]
         listed_for[cluster], count = cluster, 0
         for member in own:
-            for neighbor in neighbors[member]:
+            for neighbor in neighbors.members[neighbors.rows[member]]:
                 other = owner[neighbor]
                 if listed_for[other] != cluster:
                     listed_for[other] = cluster

@@ -55,6 +55,12 @@ class Clusters(NamedTuple):
     height: Floats
     """These have one entry for each cluster, as in `LinkageState`."""
 
+    def representatives(self) -> Ints:
+        """One member of each cluster."""
+        members = np.empty(len(self.size), np.int64)
+        members[self.owner] = np.arange(len(self.owner))
+        return members
+
     def living(self) -> "Clusters":
         """The same without the clusters that were absorbed, and numbered anew."""
         alive = np.flatnonzero(self.size)

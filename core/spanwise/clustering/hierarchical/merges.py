@@ -9,7 +9,12 @@ from spanwise._engine.spatial import WORTH_ORDERING
 from spanwise._engine.threads import Progress, stage
 from spanwise.clustering.hierarchical.builder import agglomerate, default_memory
 from spanwise.clustering.hierarchical.by_search import WORTH_SEARCHING, boruvka_tree, ward_rounds
-from spanwise.clustering.hierarchical.early_merges import merge_early, useful_neighbors
+from spanwise.clustering.hierarchical.early_merges import (
+    further_neighbors,
+    merge_early,
+    merge_further,
+    useful_neighbors,
+)
 from spanwise.clustering.hierarchical.linkage_matrix import to_linkage_matrix
 from spanwise.clustering.hierarchical.linkage_state import Linkage, single_objects
 from spanwise.clustering.hierarchical.small_groups import small_groups
@@ -19,6 +24,8 @@ from spanwise.metrics.definitions import PrototypeRule
 from spanwise.metrics.locality import local_order
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
+
+_MOST_LEFT = 0.8  # of the clusters, by one step of early merges, for another to follow
 
 
 def exact_merges(
@@ -121,11 +128,19 @@ def _by_chains(
     neighbors = useful_neighbors(len(prepared), prepared.pair_cost, room)
     if not neighbors:
         return agglomerate(prepared, linkage, single_objects(sizes), memory, progress)
-    left, early_pairs, early_heights = merge_early(
-        prepared, linkage, sizes, neighbors, stage(progress, 0, 0.3)
-    )
-    pairs, heights = agglomerate(prepared, linkage, left, memory, stage(progress, 0.3, 1))
-    return np.concatenate([early_pairs, pairs], axis=1), np.concatenate([early_heights, heights])
+    done = 0.1 if further_neighbors(len(prepared) / 2, room) else 0.3
+    steps = [merge_early(prepared, linkage, sizes, neighbors, stage(progress, 0, done))]
+    left, before = steps[0][0], len(prepared)
+    while len(left.size) < _MOST_LEFT * before and (
+        neighbors := further_neighbors(len(left.size), room)
+    ):
+        report, done = stage(progress, done, (1 + 2 * done) / 3), (1 + 2 * done) / 3
+        before = len(left.size)
+        steps.append(merge_further(prepared, linkage, left, neighbors, report))
+        left = steps[-1][0]
+    steps.append((left, *agglomerate(prepared, linkage, left, memory, stage(progress, done, 1))))
+    _, pairs, heights = zip(*steps, strict=True)
+    return np.concatenate(pairs, axis=1), np.concatenate(heights)
 
 
 def _ward_by_search(

@@ -13,8 +13,6 @@ from spanwise._engine.blocks import LANES, pack
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups, group
 
-_FEWEST_STACKS = 8  # a larger cluster takes several lanes, or the others would be mostly padding
-
 
 class Stacks(NamedTuple):
     """Some clusters' members. A lane is padded with copies of its last member, of weight 0."""
@@ -30,19 +28,21 @@ class Stacks(NamedTuple):
 
 
 @kernel
-def stack_members(cells: Floats, groups: Groups, weights: Floats, columns: Ints) -> Stacks:
+def stack_members(
+    cells: Floats, groups: Groups, weights: Floats, columns: Ints, deepest: int
+) -> Stacks:
     """Packs the members of the clusters `columns`, with those of like size side by side.
 
     Args:
         cells: n x p x fields, the objects in working units.
         groups: Every cluster's members.
         weights: n, each object's weight within its cluster.
+        deepest: The most members in a lane. A larger cluster takes several.
     """
     members, starts = groups
     count = 0
     for column in columns:
         count += starts[column + 1] - starts[column]
-    deepest = 1 + count // (_FEWEST_STACKS * LANES)
     # For each lane: its cluster, where its members start, and how many fewer it has than `deepest`.
     owners, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
     lacking, lanes = np.empty(count, np.int64), 0

@@ -1,16 +1,14 @@
 """What building a tree will take, by each of the ways in `merges`."""
 
-import math
-
 import numpy as np
 
 from spanwise._engine.arrays import Ints
 from spanwise._engine.spatial import WORTH_ORDERING
 from spanwise._engine.threads import get_threads
 from spanwise.clustering.clustering_method import prototypes_cost
-from spanwise.clustering.hierarchical.builder import default_memory, least_memory
+from spanwise.clustering.hierarchical.builder import default_memory, least_memory, repeats
 from spanwise.clustering.hierarchical.by_search import CANDIDATES, MOST_FOR_SINGLE, MOST_FOR_WARD
-from spanwise.clustering.hierarchical.early_merges import useful_neighbors
+from spanwise.clustering.hierarchical.early_merges import further_neighbors, useful_neighbors
 from spanwise.clustering.hierarchical.linkage_state import Linkage
 from spanwise.clustering.hierarchical.merges import fingerprints, may_search
 from spanwise.clustering.hierarchical.small_groups import BRANCHING, UPDATES
@@ -24,11 +22,18 @@ from spanwise.metrics.prepared import pair_cost
 
 _ROW_SECONDS_PER_PAIR = 5e-9  # a tree's scans and merges, which use one core
 _SECONDS_PER_MERGE = 2e-6
-_ROW_BYTES_PER_SQUARE = 8 / 6  # of the number of clusters: the rows want a sixth of the matrix
 _SURELY_FITS, _MOVES_PER_REPEAT = 5000, 3
 # The early merges leave this share of the objects as clusters, times this power of the share that
 # a search measures: both fall with the data's dimensions.
 _MOST_LEFT_TO_CHAINS, _LEFT_BY_SHARE = 0.55, 0.15
+# A search for each cluster's nearest measures this share of the matrix, and leaves this of them.
+_SHARE_SCANNED = {
+    Linkage.COMPLETE: 0.3,
+    Linkage.AVERAGE: 0.8,
+    Linkage.WEIGHTED: 0.8,
+    Linkage.WARD: 0.6,
+}
+_LEFT_BY_A_SCAN = 0.4
 _SECONDS_TO_FIND_COPIES = 0.5e-6  # for each object
 _SLOPE_SAMPLE, _WIDEST_SLOPE = 128, 1000
 _DISTANCES_PER_NEIGHBOR = 70  # to prove the early merges
@@ -83,6 +88,9 @@ def _distinct_cost(data: Intervals, metric: Metric, linkage: Linkage, count: int
     # With less memory there are fewer neighbours, so they need none.
     early = Cost(searching.nearest(neighbors).seconds).then(searching.ordering()).then(proving)
     left = count * _MOST_LEFT_TO_CHAINS * searching.share**_LEFT_BY_SHARE
+    while further_neighbors(left, default_memory()):
+        early = early.then(pairs_cost(data, metric, count**2 * _SHARE_SCANNED[linkage]))
+        left *= _LEFT_BY_A_SCAN
     return early.then(_all_pairs_cost(data, metric, linkage, count, left))
 
 
@@ -114,6 +122,4 @@ def _all_pairs_cost(
 
 def _repeats(clusters: float) -> float:
     """About how often the rows of so many `clusters` are dropped, for want of memory."""
-    if clusters < _SURELY_FITS:
-        return 0
-    return math.sqrt(clusters**2 * _ROW_BYTES_PER_SQUARE / default_memory())
+    return 0 if clusters < _SURELY_FITS else repeats(clusters, default_memory())
