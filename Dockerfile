@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY core core
@@ -6,7 +6,7 @@ COPY service service
 RUN python -m venv /opt/spanwise \
     && /opt/spanwise/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --create-home --uid 1000 spanwise && install --directory --owner spanwise /data
 COPY --from=build /opt/spanwise /opt/spanwise
 ENV PATH=/opt/spanwise/bin:$PATH NUMBA_CACHE_DIR=/home/spanwise/kernels SPANWISE_DATA_DIR=/data

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 OLDEST := .venv/oldest
 # Without cached bytecode, each process that the tests start would compile the source. There are

@@ -102,7 +102,7 @@ def two_stage() -> None:
                 ]
                 for way in ("exact", "two_stage")
             )
-            rows[f"{name}, `{metric.name}`"] = list(map(sw.adjusted_rand, *cuts))
+            rows[f"{name}, `{metric.name}`"] = list(map(sw.adjusted_rand, *cuts, strict=True))
     show("Agreement", LINKAGES, rows)
 
 

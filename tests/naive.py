@@ -282,7 +282,7 @@ def adapted(factors, sums):
 def _adapt_all(factors, sums, adaptive):
     if adaptive == "global":
         sums = [np.sum(sums, axis=0)] * len(sums)
-    return list(map(adapted, factors, sums)) if adaptive else factors
+    return list(map(adapted, factors, sums, strict=True)) if adaptive else factors
 
 
 def adaptive_kmeans(objects, distance, init, adaptive):

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 
@@ -74,11 +74,7 @@ class Reply(Fields):
     warnings: list[str]
 
 
-OptionsT = TypeVar("OptionsT", bound=MethodOptions)
-ResultT = TypeVar("ResultT")
-
-
-class Method(ABC, Generic[OptionsT, ResultT]):
+class Method[OptionsT: MethodOptions, ResultT](ABC):
     """A computation, declared once. An instance is one call, checked in full but not yet run.
 
     Args:

@@ -16,9 +16,7 @@ from typing import (
     Any,
     Concatenate,
     NamedTuple,
-    ParamSpec,
     Self,
-    TypeVar,
     Union,
     cast,
     get_args,
@@ -214,16 +212,10 @@ def _checked(declared: Option, place: str, value: Any) -> Any:
     return value
 
 
-_Keywords = ParamSpec("_Keywords")
-_Options = TypeVar("_Options", bound=Options)
-_Subject = TypeVar("_Subject")
-_Result = TypeVar("_Result")
-
-
-def taking(
-    options_type: Callable[_Keywords, _Options],
+def taking[**KeywordsT, OptionsT: Options, SubjectT, ResultT](
+    options_type: Callable[KeywordsT, OptionsT],
 ) -> Callable[
-    [Callable[[_Subject, _Options], _Result]], Callable[Concatenate[_Subject, _Keywords], _Result]
+    [Callable[[SubjectT, OptionsT], ResultT]], Callable[Concatenate[SubjectT, KeywordsT], ResultT]
 ]:
     """Spells out a function's `options` parameter, in its signature and in its docstring.
 
@@ -246,16 +238,16 @@ def taking(
         >>> repeat("ab"), repeat("ab", times=3)
         ('abab', 'ababab')
     """
-    declaring = cast(type[_Options], options_type)
+    declaring = cast(type[OptionsT], options_type)
 
     def decorate(
-        function: Callable[[_Subject, _Options], _Result],
-    ) -> Callable[Concatenate[_Subject, _Keywords], _Result]:
+        function: Callable[[SubjectT, OptionsT], ResultT],
+    ) -> Callable[Concatenate[SubjectT, KeywordsT], ResultT]:
         own = inspect.signature(function)
         subject, _ = own.parameters.values()
 
         @wraps(function)
-        def public(*arguments: Any, **keywords: Any) -> _Result:
+        def public(*arguments: Any, **keywords: Any) -> ResultT:
             if not arguments and subject.name not in keywords:
                 raise TypeError(f"{function.__name__}() is missing its {subject.name}.")
             first, *rest = arguments or [keywords.pop(subject.name)]

@@ -4,6 +4,6 @@
 set -eu
 tools="$(dirname "$0")/.venv"
 [ -d "$tools" ] || python3 -m venv "$tools"
-"$tools/bin/pip" install --quiet openapi-generator-cli==7.26.0
+"$tools/bin/pip" install --quiet openapi-generator-cli==7.29.0
 rm -rf spanwise_client
 "$tools/bin/openapi-generator-cli" generate --output spanwise_client --input-spec "$@"

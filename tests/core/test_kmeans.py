@@ -103,7 +103,7 @@ def test_a_cycle_is_noticed():
 def test_a_cycle_ends_in_its_best_state():
     lower = np.random.default_rng(0).normal(size=(40, 60, 2))
     cycles = 0
-    for data in map(sw.Intervals, lower, lower):
+    for data in map(sw.Intervals, lower, lower, strict=True):
         options = {"init": [0, 1, 2], "prototype": "pooled"}
         result = sw.kmeans(data, 3, sw.Metric("mu_sigma"), **options)
         if result.stop_reason == "cycle":

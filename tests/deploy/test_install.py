@@ -7,13 +7,11 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from importlib.metadata import distributions
 from pathlib import Path
 
 import httpx
 import pytest
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tests.jobs.calls import TINY, result, submit
@@ -182,13 +180,9 @@ def test_each_dependency_has_a_floor_and_a_pin_at_or_above_it():
         assert pinned[canonicalize_name(requirement.name)] in requirement.specifier, requirement
 
 
-@pytest.mark.parametrize("python", ["3.11.0", "3.11.2", "3.12.0", "3.13.0"])
-def test_every_pin_installs_on_each_python(python):
-    pins = (ROOT / "constraints.txt").read_text().split()
-    needed = {
-        pin: each.metadata.get("Requires-Python", "")
-        for each in distributions()
-        if (pin := f"{each.name}=={each.version}") in pins
-    }
-    assert len(needed) > len(pins) / 2
-    assert {pin: span for pin, span in needed.items() if python not in SpecifierSet(span)} == {}
+def test_the_package_and_the_image_name_the_python_that_the_tests_run_on():
+    python = (ROOT / ".python-version").read_text().strip()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert sys.version.startswith(f"{python}.")
+    assert project["requires-python"] == f">={python}"
+    assert set(re.findall(r"FROM python:([\d.]+)", (ROOT / "Dockerfile").read_text())) == {python}

@@ -54,9 +54,13 @@ def _fork(name, work, descriptors):
 
 
 def _fork_for_multiprocessing(_, command, descriptors):
-    code = command[-1]
-    name = "forkserver" if "forkserver" in code else "tracker"
-    return _fork(name, lambda: exec(code, {}), descriptors)
+    code, *arguments = command[command.index("-c") + 1 :]
+
+    def work():
+        sys.argv = ["-c", *arguments]
+        exec(code, {})
+
+    return _fork("forkserver" if "forkserver" in code else "tracker", work, descriptors)
 
 
 class _Helper:

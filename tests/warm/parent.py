@@ -11,6 +11,7 @@ import select
 import socket
 import sys
 import tempfile
+import warnings
 from importlib import import_module
 
 # Not Polars, whose threads a fork would lose.
@@ -64,5 +65,7 @@ if __name__ == "__main__":
         wait_for_a_caller(listener)  # a run that starts no server pays nothing
         for name in _LOADED:
             import_module(name)
-        request = answer_callers(listener)
+        # The only other threads are the idle pools of libraries that prepare for a fork.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            request = answer_callers(listener)
     become_spanwise(**request)

@@ -7,7 +7,7 @@ loop from vectorising, and is slow when it cannot be predicted.
 
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit, types
 from numba.core.ccallback import CFunc
@@ -15,8 +15,6 @@ from numba.core.datamodel import models, register_default
 from numba.extending import register_jitable
 
 from spanwise._engine.kernel_cache import cache_on_disk
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Input is validated, so no NaN arises. Everything else keeps IEEE rounding and order.
 _EXACT = {"nnan", "nsz"}
@@ -33,18 +31,20 @@ class _Subroutine(types.Dispatcher):  # type: ignore[misc]
 register_default(_Subroutine)(models.OpaqueModel)
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     compiled = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | options)(function)
     cache_on_disk(compiled)
     return cast(Function, compiled)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a function on its first call."""
     return _compile(function)
 
 
-def subroutine(function: Function, fastmath: set[str] = _EXACT) -> Function:
+def subroutine[Function: Callable[..., Any]](
+    function: Function, fastmath: set[str] = _EXACT
+) -> Function:
     """Compiles a function that only kernels call, and that allocates no array.
 
     It then needs no reference counting, which is slow to run, and no wrapper for Python, which is
@@ -56,12 +56,12 @@ def subroutine(function: Function, fastmath: set[str] = _EXACT) -> Function:
     return cast(Function, SimpleNamespace(_numba_type_=_Subroutine(compiled), compiled=compiled))
 
 
-def reduction(function: Function) -> Function:
+def reduction[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a `subroutine` whose sums and minima may be regrouped, so that they vectorise."""
     return subroutine(function, _EXACT | {"reassoc", "contract"})
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a small function into each kernel that calls it."""
     options = _OPTIONS | {"fastmath": _EXACT | {"contract"}, "forceinline": True, "_nrt": False}
     return cast(Function, register_jitable(**options)(function))

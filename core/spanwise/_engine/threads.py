@@ -7,15 +7,11 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 from numba import config
 
 from spanwise.errors import check_whole
 from spanwise.resources import cores
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 Progress = Callable[[float], None]
 """A callback that gets the share done, 0 to 1, many times a second. Raising stops the work."""
@@ -143,11 +139,11 @@ def in_parallel(
     progress(1.0)
 
 
-def map_in_parallel(
-    function: Callable[[_Item], _Result], items: Sequence[_Item], terms: float
-) -> list[_Result]:
+def map_in_parallel[ItemT, ResultT](
+    function: Callable[[ItemT], ResultT], items: Sequence[ItemT], terms: float
+) -> list[ResultT]:
     """Applies `function` to each of `items`, and keeps their order. `terms` is the total cost."""
-    results: dict[int, _Result] = {}
+    results: dict[int, ResultT] = {}
 
     def work(start: int, stop: int) -> None:
         for at in range(start, stop):

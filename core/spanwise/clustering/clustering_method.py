@@ -13,7 +13,7 @@ from spanwise.clustering.partition import Cluster, Partition
 from spanwise.clustering.prototypes.centres import TERMS_PER_CELL
 from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, terms_cost
 from spanwise.data.intervals import Intervals
-from spanwise.declaration import BYTES_PER_NUMBER, Method, OptionsT, Reply, ResultT
+from spanwise.declaration import BYTES_PER_NUMBER, Method, MethodOptions, Reply
 from spanwise.errors import counted, invalid_parameter
 from spanwise.metrics.metric import Metric
 from spanwise.options import Option
@@ -73,7 +73,7 @@ class PartitionsByK:
         return self.partition(k, progress).labels
 
 
-class ClusteringMethod(Method[OptionsT, ResultT]):
+class ClusteringMethod[OptionsT: MethodOptions, ResultT](Method[OptionsT, ResultT]):
     """A `Method` that has the options `k` and `metric`, and whose result is a `Partition`.
 
     Tuning and `spanwise cluster` offer each one that is registered, with its options.

@@ -207,7 +207,7 @@ def _as_numbers(values: Any) -> Floats:
     """Empty if they are none."""
     try:
         return np.array(values, np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return np.empty(0)
 
 

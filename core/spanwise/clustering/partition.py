@@ -131,7 +131,7 @@ class Partition:
         if self._prepared.on_moments:
             bounds = bounds.clip(hulls[..., :1], hulls[..., 1:])
         moments = [part.copy() for part in (prototypes.mean, prototypes.std) if part is not None]
-        return list(map(Cluster, sizes.tolist(), bounds, hulls, *moments))
+        return list(map(Cluster, sizes.tolist(), bounds, hulls, *moments, strict=True))
 
     @property
     def quality(self) -> Quality:

@@ -117,7 +117,7 @@ def _as_floats(values: Any, shape: tuple[int, ...], gaps: bool) -> Floats | None
         if not all(map(_is_number, set(map(type, values)) - ({type(None)} if gaps else set()))):
             return None
         return np.fromiter(values, np.float64, len(values)).reshape(shape)
-    except (OverflowError, TypeError):  # an integer beyond floats; an array with no length
+    except OverflowError, TypeError:  # an integer beyond floats; an array with no length
         return None
 
 

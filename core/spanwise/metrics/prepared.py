@@ -173,7 +173,7 @@ class PreparedData:
     def _check_ratios(self, sets: list[ColumnExtrema]) -> None:
         least = self.calibration.ranges
         if self.metric.definition.over_width:
-            least = np.min([np.diff(each.pairs).min(axis=(0, 2)) for each in sets], axis=0)
+            least = np.array([np.diff(each.pairs).min(axis=(0, 2)) for each in sets]).min(axis=0)
         if least is not None:
             ends = [end for each in sets for end in (each.least[:, 0], each.greatest[:, 1])]
             too_large = np.flatnonzero(np.ptp(ends, axis=0) > _LARGEST_RATIO * least)

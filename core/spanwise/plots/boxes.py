@@ -31,7 +31,7 @@ def boxes(figure: Figure, subject: PlotInput) -> None:
     axes.scatter(centres[:, 0], centres[:, 1], s=9, c=colours(labels), linewidths=0, zorder=3)
     if len(data) <= _NAMED_UP_TO:
         axes.add_collection(_rectangles(sides, labels, fill=0.15, edge=1, width=0.8))
-        _name_points(figure, centres, [name_of(data.ids, at) for at in shown])
+        _name_points(figure, centres, [name_of(data.ids, at) for at in shown.tolist()])
     else:  # every box would make one blot
         few = evenly(np.argsort(labels, kind="stable"), _MOST_BOXES)
         clusters = np.intersect1d(subject.largest_clusters(), labels)

@@ -1,7 +1,7 @@
 """Reads columns of text as numbers, with the decimal mark that the file as a whole shows."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,6 @@ from spanwise.tables.cells import FOOTNOTED, GROUP_MARK, MISSING_WORDS, NEGATED,
 from spanwise.tables.keys import factorize
 from spanwise.tables.missing_codes import CodeList
 from spanwise.tables.report import Notes
-
-Key = TypeVar("Key")
 
 _WRITTEN = {mark: rf"^[-+]?{pattern}$" for mark, pattern in WRITTEN.items()}
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -31,7 +29,7 @@ class _Unparsed(NamedTuple):
     texts: pl.Series
 
 
-def parse_numbers(
+def parse_numbers[Key](
     columns: Mapping[Key, pl.Series],
     options: FileOptions,
     separator: str | None,
@@ -103,7 +101,7 @@ def _clean(
     return found._replace(texts=texts.set(nothing, None))
 
 
-def _infer_mark(
+def _infer_mark[Key](
     cells: Mapping[Key, _Unparsed], separator: str | None, locate: Callable[[Key, int], str]
 ) -> str:
     """Infers the decimal mark for cells like 1,250. Any other cell shows its own."""
@@ -153,7 +151,7 @@ def _convert(column: pl.Series, mark: str, strict: bool) -> pl.Series:
     return column.to_frame().select(pl.coalesce(tried).cast(pl.Float64, strict=False)).to_series()
 
 
-def _faults(
+def _faults[Key](
     columns: Mapping[Key, pl.Series],
     floats: Mapping[Key, pl.Series],
     no_numbers: Mapping[Key, Ints],

@@ -96,7 +96,7 @@ def choose_features(
 def _named_features(head: TableHead, options: RecordOptions) -> list[Pair]:
     features = []
     for names in zip(options.lower_columns, options.upper_columns, strict=True):
-        lower, upper = map(head.find, ("lower_columns", "upper_columns"), names)
+        lower, upper = map(head.find, ("lower_columns", "upper_columns"), names, strict=True)
         features.append(Pair(_name_of_pair(head, lower, upper), lower, upper))
     places = (head.find("columns", name) for name in options.columns)
     return list(dict.fromkeys([*features, *(Pair(head.title(at), at, at) for at in places)]))

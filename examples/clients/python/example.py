@@ -5,7 +5,6 @@ import os
 import sys
 from io import BytesIO
 from pathlib import Path
-from typing import TypeVar
 
 from spanwise_client import AuthenticatedClient
 from spanwise_client.api.compute import assign, kmeans
@@ -29,10 +28,8 @@ from spanwise_client.models import (
 )
 from spanwise_client.types import File
 
-T = TypeVar("T")
 
-
-def ok(reply: T | Problem | None) -> T:
+def ok[T](reply: T | Problem | None) -> T:
     if reply is None or isinstance(reply, Problem):
         sys.exit(reply.detail if reply else "The reply was not one of the API's.")
     return reply

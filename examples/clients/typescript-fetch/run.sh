@@ -5,5 +5,5 @@ set -eu
 cd "$(dirname "$0")"
 ../generate.sh "$1" --generator-name typescript-fetch
 npm install --silent --no-package-lock --no-audit --no-fund
-npx tsc --strict --module nodenext --target es2022 --outDir dist example.ts
+npx tsc --strict --module nodenext --types node --outDir dist example.ts
 node dist/example.js "$2" ../records/*.csv

@@ -1,9 +1,9 @@
 #!/bin/sh
-# Generates types from an OpenAPI document, compiles the example against them, and runs it.
+# Generates types from an OpenAPI document, checks the example against them, and runs it.
 # Usage: run.sh OPENAPI_JSON TABLE_CSV, with absolute paths.
 set -eu
 cd "$(dirname "$0")"
 npm install --silent --no-package-lock --no-audit --no-fund
 npx openapi-typescript "$1" --output spanwise.d.ts
-npx tsc --strict --module nodenext --target es2022 --outDir dist example.ts
-node dist/example.js "$2" ../records/*.csv
+npx tsc --strict --module nodenext --noEmit example.ts
+node example.ts "$2" ../records/*.csv

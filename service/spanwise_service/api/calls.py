@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from contextvars import copy_context
-from typing import TypeVar, TypeVarTuple
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -19,9 +18,6 @@ from spanwise_service.runtime.process_pool import in_process_pool
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.runtime.sharing import Places
-
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 
 # Work this short costs less than handing it to a thread.
 _IN_PLACE_SECONDS = 0.002
@@ -45,17 +41,18 @@ class Threads:
     def __init__(self, count: int, is_shared: bool) -> None:
         self._places, self._pool = Places(count, is_shared), ThreadPoolExecutor(count)
 
-    async def run(self, owner: str, work: Callable[[], T], stop: Callable[[], None]) -> T:
+    async def run[T](self, owner: str, work: Callable[[], T], stop: Callable[[], None]) -> T:
         """If this is cancelled it calls `stop`, and keeps its place until `work` has ended."""
         async with self._places.turn(owner):
             running = asyncio.wrap_future(self._pool.submit(copy_context().run, work))
             try:
-                return await asyncio.shield(running)
+                await asyncio.wait([running])  # `shield` would log the error that stops the work
             except asyncio.CancelledError:
                 stop()
                 with suppress(Exception):
                     await running
                 raise
+            return running.result()
 
 
 class Capacity:
@@ -108,12 +105,12 @@ class Call:
             raise refusal
         self.request.state.until_sent.callback(waiting.release, self.owner)
 
-    async def on_thread(self, threads: Threads, work: Callable[[], T]) -> T:
+    async def on_thread[T](self, threads: Threads, work: Callable[[], T]) -> T:
         """Runs `work` on one of `threads`, in its owner's turn."""
         async with while_connected(self.request):
             return await threads.run(self.owner, work, self._abandoned.set)
 
-    async def in_process_pool(
+    async def in_process_pool[*Arguments, T](
         self, function: Callable[[*Arguments], T], *arguments: *Arguments
     ) -> T:
         """Calls `function` with `arguments` in another process, in its owner's turn."""

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -36,8 +36,6 @@ MOST_STARTS = 10
 _WATCH_SECONDS = 0.2
 _RETRY_SECONDS = 0.5
 _LONGEST_WAIT_FOR_THE_STORE = 60
-
-T = TypeVar("T")
 
 
 class Interrupted(BaseException):
@@ -201,7 +199,7 @@ class Attempt:
                 self._queue.add(connection, self._job_id, job.owner, retry_in)
             return applied
 
-    def _insist(self, change: Callable[[], T]) -> T:
+    def _insist[T](self, change: Callable[[], T]) -> T:
         while True:
             with suppress(UnavailableError):
                 return change()

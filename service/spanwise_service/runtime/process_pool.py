@@ -8,21 +8,17 @@ import time
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import count
-from typing import TypeVar, TypeVarTuple
 
 from anyio import BrokenWorkerProcess, CapacityLimiter, to_process
 
 from spanwise_service.runtime.chores import rare_collections, return_free_memory
 from spanwise_service.runtime.refusals import RefusalError
 
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
-
 _NO_LIMIT = CapacityLimiter(math.inf)  # callers take turns, by owner
 _LOOK_SECONDS, _LOOKS_PER_TRIM = 0.5, 20
 
 
-async def in_process_pool(
+async def in_process_pool[*Arguments, T](
     seconds: float | None, function: Callable[[*Arguments], T], *arguments: *Arguments
 ) -> T:
     """Calls `function` in a process that is killed after `seconds`, or if this is cancelled."""
@@ -36,7 +32,7 @@ async def in_process_pool(
             f"Reading or drawing this was stopped at the limit of {seconds:g} s. Send less, or "
             "raise SPANWISE_POOL_SECONDS.",
         ) from None
-    except (BrokenWorkerProcess, ProcessLookupError):  # AnyIO may kill one that is gone already
+    except BrokenWorkerProcess, ProcessLookupError:  # AnyIO may kill one that is gone already
         raise RefusalError(
             "unreadable",
             "The process that handled this died: the input is damaged, or too large for the "
@@ -44,7 +40,7 @@ async def in_process_pool(
         ) from None
 
 
-def _run_in_pool_process(
+def _run_in_pool_process[*Arguments, T](
     server: int, function: Callable[[*Arguments], T], *arguments: *Arguments
 ) -> T:
     _watch_server(server)

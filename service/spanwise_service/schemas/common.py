@@ -32,7 +32,7 @@ Number = Annotated[Double, Field(strict=True)]
 Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
 Size = Annotated[int, Field(json_schema_extra={"format": "int64"})]
 Pair = Annotated[list[Number], Field(min_length=2, max_length=2)]
-_Item = TypeVar("_Item")
+_Item = TypeVar("_Item")  # a `type` statement would give each list a schema of its own
 # Without `fail_fast`, a long list of faults would take a hundred times the body's memory.
 Many = Annotated[list[_Item], Field(fail_fast=True)]
 Names = Annotated[list[Any], WithJsonSchema({"type": "array", "items": {"type": "string"}})]

@@ -38,7 +38,7 @@ def parse_url(text: str) -> sa.URL:
         url = sa.make_url(text)
         if "@" in f"{url.host}{url.database}":
             raise ValueError("part of the password was taken for the host")
-    except (ValueError, sa.exc.ArgumentError):  # whose message may quote the password
+    except ValueError, sa.exc.ArgumentError:  # whose message may quote the password
         raise StartupError(
             "SPANWISE_DATABASE_URL is wrong: write postgresql://user:password@host/name, "
             "with %40 for an @ in the password."

@@ -112,7 +112,7 @@ class KMeans(Partition):
                 "Raise n_init, lower k, or use global."
             )
         if self.memberships is not None and _has_merged_clusters(
-            self.memberships, self.labels.max() + 1
+            self.memberships, int(self.labels.max()) + 1
         ):
             found.append(
                 "Some fuzzy prototypes have met, or are nearest to no object, so there are fewer "

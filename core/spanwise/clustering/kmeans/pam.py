@@ -82,7 +82,7 @@ def swap(prepared: PreparedData, starts: Ints, max_iter: int, progress: Progress
             _try_candidates(matrix, runs, run, min(tried[run] + step, max_iter * count))
 
     while len(active):
-        share = share_done(len(active), len(starts), tried.max() // count)
+        share = share_done(len(active), len(starts), int(tried.max()) // count)
         terms = len(active) * min(step, 3 * count) * count * TERMS_PER_ENTRY
         in_parallel(work, len(active), terms, paused_at(stage(progress, 0.2, 1), share))
         active = np.flatnonzero((tried < last_swap + count) & (tried < max_iter * count))

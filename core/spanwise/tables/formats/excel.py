@@ -33,7 +33,7 @@ def open_excel(source: Source, options: FileOptions, notes: Notes) -> Table:
                 file.seek(0)
             book = CalamineWorkbook.from_filelike(file)
         chosen, warnings = _choose_sheet(book, options.sheet)
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception:  # a damaged ZIP archive fails in a dozen ways
         raise invalid_data(
@@ -45,7 +45,7 @@ def open_excel(source: Source, options: FileOptions, notes: Notes) -> Table:
     def rows(texts: Collection[int] = ()) -> Iterator[Row]:
         are_texts = [at in texts for at in range(chosen.width)]
         yield from [[]] * above
-        yield from (list(map(_as_text, row, are_texts)) for row in cells)
+        yield from (list(map(_as_text, row, are_texts, strict=True)) for row in cells)
 
     def load(wanted: WantedColumns) -> pl.DataFrame:
         return grid.load(rows({*wanted.texts} - {*wanted.numbers}), grid.header.rows, wanted.places)

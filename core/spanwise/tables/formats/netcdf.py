@@ -91,7 +91,7 @@ def _opened(source: Source, limit: int | None, notes: Notes) -> Iterator["xr.Dat
                 whole = _without_ragged_arrays(dataset)
                 levels = {name for name, size in whole.sizes.items() if size == 1} - _times(whole)
                 yield whole.squeeze(levels)
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # HDF5 and its readers fail in a dozen ways
         if "decode time units" in str(error):
@@ -143,7 +143,7 @@ def _without_ragged_arrays(dataset: "xr.Dataset") -> "xr.Dataset":
     return dataset
 
 
-def _variables(dataset: "xr.Dataset") -> dict[Hashable, "xr.Variable"]:
+def _variables(dataset: "xr.Dataset") -> dict[Hashable, "xr.Variable[Any, Any, Any]"]:
     """The dimensions, numbered where they have no coordinate, and then the rest."""
     return {name: dataset[name].variable for name in (*dataset.dims, *dataset.variables)}
 
@@ -186,7 +186,9 @@ def _main_dimensions(dataset: "xr.Dataset", notes: Notes) -> set[Hashable]:
     return main
 
 
-def _within_valid_range(variable: "xr.Variable", notes: Notes) -> "xr.Variable":
+def _within_valid_range(
+    variable: "xr.Variable[Any, Any, Any]", notes: Notes
+) -> "xr.Variable[Any, Any, Any]":
     """Makes values outside CF's valid range missing, which xarray does not do.
 
     The limits are of the stored type, before the values are unpacked.
@@ -213,14 +215,16 @@ def _within_valid_range(variable: "xr.Variable", notes: Notes) -> "xr.Variable":
     return variable.copy(data=np.where(outside, np.nan, values))
 
 
-def _first_cells(variable: "xr.Variable") -> pl.Series:
+def _first_cells(variable: "xr.Variable[Any, Any, Any]") -> pl.Series:
     corner = [slice(1)] * variable.ndim
     if corner:
         corner[-1] = slice(SAMPLE_ROWS)
     return _as_series(variable[tuple(corner)].values.ravel())
 
 
-def _column(variable: "xr.Variable", sizes: Mapping[Hashable, int], name: str) -> pl.Series:
+def _column(
+    variable: "xr.Variable[Any, Any, Any]", sizes: Mapping[Hashable, int], name: str
+) -> pl.Series:
     if foreign := [str(dimension) for dimension in variable.dims if dimension not in sizes]:
         raise invalid_data(
             f"column {quoted(name)}",
