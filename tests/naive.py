@@ -99,6 +99,8 @@ def term(x, y, name, extent, alpha=0.2, pdf="uniform", params=None, gamma=0.5):
     if name == "mu_sigma":
         (mean, std), (other_mean, other_std) = moments(x), moments(y)
         return abs(mean - other_mean) + ROOT_3 * abs(std - other_std)
+    if name == "mu_sigma_l2":
+        return math.dist(moments(x), moments(y))
     w, v, hull, overlap = b - a, d - c, max(b, d) - min(a, c), max(0, min(b, d) - max(a, c))
     if name == "wasserstein":
         return math.sqrt(((a + b) / 2 - (c + d) / 2) ** 2 + (w / 2 - v / 2) ** 2 / 3)
@@ -117,7 +119,10 @@ def term(x, y, name, extent, alpha=0.2, pdf="uniform", params=None, gamma=0.5):
 def divisor(cells, scale):
     centres = [(cell[0] + cell[1]) / 2 for cell in cells]
     bounds = [bound for cell in cells for bound in cell[:2]]
+    lowers, uppers = (sorted(cell[side] for cell in cells) for side in (0, 1))
+    left_out = math.ceil((len(cells) - 1) / 20)
     spread = {
+        "robust": max(uppers[-1 - left_out] - lowers[left_out], 0) or max(bounds) - min(bounds),
         "none": 1,
         "range": max(bounds) - min(bounds),
         "centers": statistics.pstdev(centres),
@@ -337,6 +342,80 @@ def pam(costs, init):
         elif (idle := idle + 1) == len(costs):
             break
     return medoids, criterion(medoids)
+
+
+def mixture(points, labels, width, is_tied, shrinkage, iterations):
+    """Memberships after EM from `labels`. Columns vary together within blocks of that `width`."""
+    points = (points - points.mean(axis=0)) / points.std(axis=0)
+    blocks = np.arange(points.shape[1]) // width
+    shares, prior = np.eye(max(labels) + 1)[labels].T, None
+    for _ in range(iterations + 1):
+        means = [np.average(points, axis=0, weights=row) for row in shares]
+        scatters = [
+            sum(share * np.outer(x - mean, x - mean) for share, x in zip(row, points, strict=True))
+            for row, mean in zip(shares, means, strict=True)
+        ]
+        prior = np.diag(np.diag(sum(scatters))) / len(points) if prior is None else prior
+        densities = []
+        for row, mean, scatter in zip(shares, means, scatters, strict=True):
+            scatter, size = (sum(scatters), len(points)) if is_tied else (scatter, row.sum())
+            covariance = (scatter + shrinkage * width * prior) / (size + shrinkage * width)
+            covariance = covariance * (blocks[:, None] == blocks) + 1e-6 * np.eye(len(blocks))
+            densities.append(row.mean() * stats.multivariate_normal(mean, covariance).pdf(points))
+        shares = densities / np.sum(densities, axis=0)
+    return shares.T
+
+
+def spectral_places(distances, neighbors, k):
+    """Each object's direction among the k leading eigenvectors of the normalised graph."""
+    links = np.zeros((len(distances), len(distances)))
+    for i, row in enumerate(nearest(distances, neighbors, within=True)):
+        for j in row:
+            links[i, j] += 1
+            links[j, i] += 1
+    degrees = links.sum(axis=1)
+    vectors = np.linalg.eigh(links / np.sqrt(np.outer(degrees, degrees)))[1][:, -k:]
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def stability(labels, resampled):
+    """`resampled` has, for each resample, the label of each object that was drawn."""
+    found = []
+    for label in sorted(set(labels)):
+        best = []
+        for again in resampled:
+            own = {i for i in again if labels[i] == label}
+            others = [{i for i in again if again[i] == name} for name in set(again.values())]
+            best += [max(len(own & other) / len(own | other) for other in others)] * bool(own)
+        found.append(statistics.fmean(best))
+    return found
+
+
+def modularity(neighbors, labels):
+    links = [(i, j) for i, row in enumerate(neighbors) for j in row]
+    ends = Counter(labels[i] for link in links for i in link)
+    inside = sum(labels[i] == labels[j] for i, j in links) / len(links)
+    return inside - sum((count / (2 * len(links))) ** 2 for count in ends.values())
+
+
+def discriminant(x, rule):
+    """The label that the JSON of a `rule` gives the object `x`, whose gaps are NaN."""
+    columns = []
+    for j, cell in enumerate(x):
+        mean, std = moments(cell)
+        skew = (mean - (cell[0] + cell[1]) / 2) / (cell[1] - cell[0])
+        traits = [
+            (mean - rule["origin"][j]) / rule["unit"][j],
+            (std / rule["unit"][j]) ** 0.5,
+            skew,
+        ]
+        traits = np.clip(traits, *np.transpose(rule["limits"][j]))
+        shares = stats.norm(traits[0], math.hypot(traits[1] ** 2, 0.2)).cdf(rule["knots"][j])
+        columns += [*traits, *shares]
+    there, factors = ~np.isnan(columns), np.array(rule["factors"])
+    covariance = (np.diag(rule["noise"]) + factors.T @ factors)[there][:, there]
+    offsets = [np.subtract(columns, mean)[there] for mean in rule["means"]]
+    return int(np.argmin([offset @ np.linalg.solve(covariance, offset) for offset in offsets]))
 
 
 def entropy(labels, classes):

@@ -8,7 +8,7 @@ from examples.papers.data import read_table, reference_file
 from spanwise.warmup import every_metric
 
 LINKAGES = ["complete", "single", "average", "weighted", "ward"]
-SCALES = ["none", "range", "centers", "bounds"]
+SCALES = ["none", "range", "centers", "bounds", "robust"]
 
 # Taken from the table of metrics, so that a new one meets every shared test.
 METRICS = [

@@ -2,11 +2,15 @@
 
 from spanwise._engine.threads import get_threads, set_threads
 from spanwise.clustering.assignment import Assignment, assign
+from spanwise.clustering.auto.auto_method import AutoClustering, auto_cluster
 from spanwise.clustering.hierarchical.tree import Tree
 from spanwise.clustering.hierarchical.tree_method import hierarchical
 from spanwise.clustering.kmeans.kmeans_method import KMeans, kmeans
+from spanwise.clustering.mixture.mixture_method import Mixture, mixture
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition, evaluate, silhouette
+from spanwise.clustering.spectral.spectral_method import Spectral, spectral
+from spanwise.clustering.stability.stability_method import Stability, stability
 from spanwise.clustering.tuning.grid_search import Tuning
 from spanwise.clustering.tuning.tune_method import tune
 from spanwise.data.intervals import Intervals
@@ -25,22 +29,27 @@ __version__ = "0.3.0"
 __all__ = [
     "DEFAULT_METRIC",
     "Assignment",
+    "AutoClustering",
     "Cluster",
     "InputError",
     "Intervals",
     "KMeans",
     "MemoryLimitError",
     "Metric",
+    "Mixture",
     "Model",
     "Neighbors",
     "Partition",
     "Quality",
     "Shape",
+    "Spectral",
+    "Stability",
     "Tree",
     "Tuning",
     "accuracy",
     "adjusted_rand",
     "assign",
+    "auto_cluster",
     "cdist",
     "distance_blocks",
     "entropy",
@@ -49,10 +58,13 @@ __all__ = [
     "hierarchical",
     "kmeans",
     "metric_warnings",
+    "mixture",
     "nearest",
     "pdist",
     "set_threads",
     "silhouette",
+    "spectral",
+    "stability",
     "tune",
     "warm_up",
 ]

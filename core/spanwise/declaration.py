@@ -12,7 +12,7 @@ from spanwise._engine.threads import Progress, no_progress, stage
 from spanwise.costs import Cost
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric, check_metric
-from spanwise.options import Options, option, python_only
+from spanwise.options import REQUIRED, Options, option, python_only
 from spanwise.reply_fields import Document, Fields, ReplyPieces, as_json_value
 
 if TYPE_CHECKING:
@@ -57,6 +57,16 @@ def metric_option() -> Any:
         True
     """
     return option("How objects are compared. Default: `mu_sigma` with `scale: range`.")
+
+
+def k_option() -> Any:
+    """Declares a clustering's required option `k`."""
+    return option("The number of clusters.", REQUIRED, least=1)
+
+
+def seed_option() -> Any:
+    """Declares a method's option `seed`."""
+    return option("Seeds the random starts.", 0, least=0, most=2**64 - 1)
 
 
 class Reply(Fields):

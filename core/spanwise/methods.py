@@ -8,6 +8,7 @@ from typing import Any
 
 from spanwise._engine.threads import Progress, no_progress, stage
 from spanwise.clustering.assignment import AssignMethod
+from spanwise.clustering.auto.auto_method import AutoMethod
 from spanwise.clustering.clustering_method import (
     CLUSTERING_METHODS,
     ClusteringMethod,
@@ -18,6 +19,9 @@ from spanwise.clustering.clustering_method import (
 from spanwise.clustering.hierarchical.builder import default_memory
 from spanwise.clustering.hierarchical.tree_method import Recut, TreeMethod
 from spanwise.clustering.kmeans.kmeans_method import KMeansMethod
+from spanwise.clustering.mixture.mixture_method import MixtureMethod
+from spanwise.clustering.spectral.spectral_method import SpectralMethod
+from spanwise.clustering.stability.stability_method import StabilityMethod
 from spanwise.clustering.tuning.tune_method import TuneMethod, TuneOptions
 from spanwise.costs import Cost, filling_cost
 from spanwise.declaration import METHODS, Method, MethodOptions, Reply, metric_option
@@ -75,7 +79,7 @@ def register(method: type[Method[Any, Any]]) -> None:
         )
     reserved = {"data", "dataset_id", "plot"}
     if issubclass(method, ClusteringMethod):
-        reserved |= {each.name for each in options_of(TuneOptions)} - {"metric"}
+        reserved |= {each.name for each in options_of(TuneOptions)} - {"metric"} | {"resamples"}
     if taken := reserved & {each.name for each in method.options_type.offered()}:
         raise ValueError(f"A request has {listed(sorted(taken))} already. Rename that option.")
     METHODS[method.name] = method
@@ -84,7 +88,11 @@ def register(method: type[Method[Any, Any]]) -> None:
 
 
 register(DistanceMethod)
+register(AutoMethod)
 register(TreeMethod)
 register(KMeansMethod)
+register(MixtureMethod)
+register(SpectralMethod)
 register(AssignMethod)
 register(TuneMethod)
+register(StabilityMethod)

@@ -181,3 +181,32 @@ def test_skipping_far_blocks_loses_no_neighbour(spec, features, groups):
             np.fill_diagonal(matrix, np.inf)
         expected = np.sort(np.partition(matrix, 3)[:, :4])
         assert_array_equal(sw.nearest(data, 4, metric, other=other).distances, expected)
+
+
+def test_mu_sigma_l2_is_wasserstein_without_moments():
+    data = random_data(20)
+    assert_array_equal(sw.pdist(data, "mu_sigma_l2"), sw.pdist(data, "wasserstein"))
+
+
+def with_a_wild_cell(count, factor):
+    bounds = random_data(count).bounds.copy()
+    bounds[3, 1, 1] = factor * np.ptp(bounds[:, 1])
+    return sw.Intervals.from_pairs(bounds, features="abc", ids=[f"o{at}" for at in range(count)])
+
+
+@pytest.mark.parametrize("count", [10, 1000])
+def test_a_wild_cell_does_not_move_a_robust_scale(count):
+    metric = sw.Metric("l2", scale="robust")
+    near, far = (sw.kmeans(with_a_wild_cell(count, each), 2, metric) for each in (2, 1e30))
+    assert_array_equal(near.model.scaling, far.model.scaling)
+    assert far.warnings == []
+
+
+@pytest.mark.parametrize("count", [10, 1000])
+@pytest.mark.parametrize("method", [sw.hierarchical, sw.kmeans, sw.mixture, sw.spectral])
+def test_a_wild_cell_that_sets_a_scale_is_named(count, method):
+    data = with_a_wild_cell(count, 100)
+    result = method(data, k=2)
+    assert "feature 'b', and flattens it: object 'o3'" in result.warnings[-1]
+    assert sw.assign(data, result.model).warnings == []
+    assert sw.metric_warnings(with_a_wild_cell(count, 2)) == []

@@ -3,12 +3,14 @@
 import json
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 import spanwise as sw
+from spanwise.methods import CLUSTERING_METHODS
 from tests.samples import (
     LINKAGES,
     POINT_METRICS,
@@ -117,7 +119,7 @@ def test_a_kmeans_model_gives_its_objects_their_labels(spec, data, scale, adapti
     data, metric = widened(spec, data), sw.Metric(**spec, scale=scale)
     rules = [{}, {"prototype": "medoid"}]
     rules += [{"prototype": "pooled"}] * (metric.centre is not None)
-    rules += [{"fuzziness": 1.5}] * (metric.name in ("l2", "wasserstein"))
+    rules += [{"fuzziness": 1.5}] * (metric.name in ("l2", "wasserstein", "mu_sigma_l2"))
     k = min(k, len(np.unique(sw.cdist(data, data, metric) == 0, axis=0)))
     rule = more.draw(st.sampled_from(rules))
     result = sw.kmeans(data, k, metric, adaptive=adaptive, n_init=2, **rule)
@@ -125,3 +127,59 @@ def test_a_kmeans_model_gives_its_objects_their_labels(spec, data, scale, adapti
     assert_array_equal(sw.assign(data, model).labels, result.labels)
     assert sw.assign(transformed(data, order=[-1]), model).labels == result.labels[-1]
     assert all(np.isfinite(index) for index in result.quality if index is not None)
+
+
+def check_partition(data, result, k):
+    """Its labels are in order, its reply is JSON, and its model gives those labels again."""
+    assert list(dict.fromkeys(result.labels)) == list(range(result.labels.max() + 1))
+    assert len(result.clusters) == len(result.model.prototypes) == k
+    assert all(np.isfinite(index) for index in result.quality if index is not None)
+    model = sw.Model.from_dict(json.loads(json.dumps(result.model.to_dict(), allow_nan=False)))
+    own = (sw.assign(data, model).labels == result.labels).mean()
+    assert own == (1 if model.agreement is None else model.agreement)
+
+
+def possible_k(data, metric, k):
+    return min(k, len(np.unique(sw.cdist(data, data, metric) == 0, axis=0)))
+
+
+@pytest.mark.parametrize("covariance", ["diagonal", "by_feature", "tied", "full"])
+@given(data_sets(ANY_NUMBER | EIGHTHS), st.sampled_from([0, 1]), st.integers(1, 5))
+def test_a_mixture_is_sound_on_any_data(covariance, data, shrinkage, k):
+    k = possible_k(data, "mu_sigma", k)
+    result = sw.mixture(data, k, covariance=covariance, shrinkage=shrinkage)
+    check_partition(data, result, k)
+    assert np.isfinite(result.bic)
+    assert_allclose(result.memberships.sum(axis=1), 1)
+
+
+@each_metric
+@given(data_sets(ANY_NUMBER | EIGHTHS), scales, st.integers(1, 9), st.integers(1, 9))
+def test_a_spectral_cut_gives_exactly_k_sound_clusters(spec, data, scale, neighbors, k):
+    data, metric = widened(spec, data), sw.Metric(**spec, scale=scale)
+    k = possible_k(data, metric, k)
+    check_partition(data, sw.spectral(data, k, metric, neighbors=neighbors), k)
+
+
+@given(data_sets(ANY_NUMBER | EIGHTHS), st.integers(1, 8), st.data())
+def test_auto_is_sound_on_any_data(data, copies, more):
+    data = data[np.arange(copies * len(data)) % len(data)]
+    result = sw.auto_cluster(data)
+    check_partition(data, result, result.k)
+    assert ((result.stability >= 0) & (result.stability <= 1)).sum() == result.k
+    order = more.draw(st.permutations(range(len(data))))
+    assert sw.auto_cluster(data[order]).k == result.k
+
+
+@given(data_sets(EIGHTHS), st.integers(1, 9))
+def test_auto_gives_exactly_the_k_that_it_is_asked_for(data, k):
+    k = possible_k(data, "mu_sigma", k)
+    check_partition(data, sw.auto_cluster(data, k), k)
+
+
+@given(data_sets(EIGHTHS), st.sampled_from(list(CLUSTERING_METHODS)), st.integers(1, 5))
+def test_stability_is_sound_for_every_method(data, method, k):
+    k = possible_k(data, "mu_sigma", k)
+    result = sw.stability(data, k, method=method, resamples=3)
+    check_partition(data, result, k)
+    assert ((result.stability >= 0) & (result.stability <= 1)).sum() == k

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import spanwise as sw
+from tests import naive
 from tests.samples import points, random_data, reference_table
 
 P = sw.Metric("p_distance")
@@ -73,7 +74,7 @@ def test_each_row_is_its_partition_under_the_fixed_distance(method, by, pick):
     data = random_data(60, groups=3, classes="abc" * 20)
     found = sw.tune(data, replace(P, alpha=0.9), method=method, ks=[4, 2], alphas=[0.7, 0], by=by)
     assert [row[:2] for row in found.table] == [(0, 2), (0, 4), (0.7, 2), (0.7, 4)]
-    for alpha, k, quality, _ in found.table:
+    for alpha, k, quality, *_ in found.table:
         alone = getattr(sw, method)(data, metric=replace(P, alpha=alpha), k=k)
         expected = sw.evaluate(data, alone.labels, P)
         assert quality == expected._replace(cophenetic=alone.quality.cophenetic)
@@ -139,3 +140,62 @@ def test_scores_are_exact_where_all_distances_are_held():
         assert row.quality.sample_size == len(data)
         for name in ("silhouette", "calinski_harabasz", "dunn"):
             assert getattr(row.quality, name) == pytest.approx(getattr(exact, name))
+
+
+@pytest.mark.parametrize("method", ["hierarchical", "kmeans", "mixture", "spectral"])
+def test_one_cloud_has_no_groups_and_says_so(method):
+    data = random_data(150)
+    found = sw.tune(data, method=method)
+    assert (found.best.k, found.best.labels.any(), found.table[0].k) == (1, False, 1)
+    assert "no groups" in found.warnings[-1]
+    assert "k = 1" in found.plot().axes[0].get_title("left")
+
+
+@pytest.mark.parametrize(("options", "k"), [({"ks": [2, 3]}, 2), ({"ks": [1, 2]}, 1)])
+def test_a_cloud_is_cut_only_if_the_ks_demand_it(options, k):
+    found = sw.tune(random_data(150), **options)
+    assert min(found.best.k, 2) == k
+    assert "no groups" in found.warnings[-1]
+
+
+def test_groups_in_a_feature_without_weight_do_not_count():
+    bounds = random_data(150).bounds.copy()
+    bounds[::2, 0] += 50
+    data = sw.Intervals.from_pairs(bounds)
+    assert sw.tune(data, sw.Metric("l2", weights=[1, 1, 1])).best.k == 2
+    assert sw.tune(data, sw.Metric("l2", weights=[0, 1, 1])).best.k == 1
+
+
+@each_method
+def test_the_default_grid_grows_while_the_best_is_at_its_edge(method):
+    data, classes = groups(25, 0)
+    found = sw.tune(data, method=method)
+    assert_array_equal(found.best.labels, classes)
+    assert ([row.k for row in found.table], found.warnings) == (list(range(2, 41)), [])
+
+
+def test_a_choice_at_the_last_k_tried_is_told():
+    found = sw.tune(groups(25, 0)[0], by="silhouette")
+    assert found.best.k == 10
+    assert "highest that was tried" in found.warnings[0]
+
+
+def test_a_few_outliers_do_not_win_the_choice_of_k():
+    data, classes = groups(4, 0)
+    bounds = data.bounds.copy()
+    bounds[0] += 90
+    data = sw.Intervals.from_pairs(bounds)
+    found = sw.tune(data)
+    assert sw.tune(data, by="silhouette").best.k == 2
+    assert sw.adjusted_rand(found.best.labels[1:], classes[1:]) == 1
+    expected = naive.modularity(sw.nearest(data, 10).indices, found.best.labels)
+    assert found.table[found.best.k - 2].modularity == pytest.approx(expected)
+
+
+@each_method
+def test_tuning_by_stability_finds_the_finest_stable_clusters(method):
+    data, classes = groups(4, 0)
+    found = sw.tune(data, method=method, by="stability", ks=[1, 2, 4, 6])
+    assert_array_equal(found.best.labels, classes)
+    alone = [sw.stability(data, k, method=method).stability.mean() for k in (2, 4, 6)]
+    assert [row.stability for row in found.table] == [None, *alone]

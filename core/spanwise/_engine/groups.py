@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spanwise._engine.arrays import Ints
+from spanwise._engine.arrays import Flags, Ints
 from spanwise._engine.compilation import kernel
 
 
@@ -28,6 +28,17 @@ def first_appearances(names: NDArray[np.integer]) -> tuple[Ints, Ints]:
     names = np.ascontiguousarray(names).view()
     names.flags.writeable = False  # as Polars gives them; or Numba would compile a second copy
     return labels, _label(names, int(names.max()) + 1, labels)
+
+
+def rows_alike(flags: Flags) -> list[Ints]:
+    """Sorts the rows of n x p `flags` into groups that have the same ones set."""
+    has_any = flags.any(axis=1)
+    flagged, patterns = np.flatnonzero(has_any), np.zeros(len(flags), np.int64)
+    packed = np.ascontiguousarray(np.packbits(flags[flagged], axis=1))
+    _, kinds = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)
+    patterns[flagged] = kinds + (not has_any.all())
+    members, starts = group(patterns, int(patterns.max()) + 1)
+    return np.split(members, starts[1:-1])
 
 
 @kernel

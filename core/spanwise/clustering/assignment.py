@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from spanwise._engine.arrays import Flags, Floats, Ints
+from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES
-from spanwise._engine.groups import group
+from spanwise._engine.groups import group, rows_alike
 from spanwise._engine.threads import Progress, no_progress, stage, stages
 from spanwise.clustering.kmeans.fuzzy import memberships
 from spanwise.clustering.model import Model
@@ -30,7 +30,7 @@ from spanwise.errors import counted, invalid_data, listed, within
 from spanwise.metrics.members import member_costs
 from spanwise.metrics.metric import DEFAULT_METRIC, Metric
 from spanwise.metrics.prepared import Calibration, PreparedData, check_other
-from spanwise.metrics.saturation import metric_warnings
+from spanwise.metrics.saturation import comparison_warnings
 from spanwise.options import REQUIRED, option, taking
 from spanwise.reply_fields import Document
 
@@ -53,9 +53,9 @@ class Assignment(_Nearest):
     """The labels that `assign` gave. It unpacks into `labels`, `distances` and `memberships`.
 
     Attributes:
-        labels: Each object's nearest prototype.
-        distances: Its distance to that.
-        memberships: For a fuzzy model, n x k: each object's share in each cluster.
+        labels: Each object's cluster.
+        distances: Its distance to that cluster's prototype.
+        memberships: For a fuzzy model or a mixture, n x k: each object's share in each cluster.
         warnings: Any gaps, and doubts about the metric.
 
     Examples:
@@ -100,9 +100,11 @@ class AssignOptions(MethodOptions):
 class AssignReply(Reply):
     """Each object's label."""
 
-    labels: Annotated[list[int], "Each object's nearest prototype."]
-    distances: Annotated[list[float], "And its distance to that."]
-    memberships: Annotated[list[list[float]] | None, "n x k, for a fuzzy model."] = None
+    labels: Annotated[list[int], "Each object's cluster."]
+    distances: Annotated[list[float], "And its distance to that cluster's prototype."]
+    memberships: Annotated[list[list[float]] | None, "n x k, for a fuzzy model or a mixture."] = (
+        None
+    )
 
 
 class AssignMethod(Method[AssignOptions, Assignment]):
@@ -140,21 +142,24 @@ class AssignMethod(Method[AssignOptions, Assignment]):
         exemplars = len(model.exemplars or ())
         references = len(model.prototypes) + exemplars
         # Objects that lack the same features share blocks, which may be nearly empty.
-        groups = len(_objects_by_gaps(data.gaps)) if data.has_gaps else 0
+        groups = len(rows_alike(data.gaps)) if data.has_gaps else 0
         pairs = (len(data) + groups * LANES) * references
         measuring = pairs_cost(model.prototypes, model.metric, pairs)
         cost = preparing_cost(model.prototypes, model.metric, len(data) + exemplars)
         cost = cost.then(measuring).then(Cost(_SECONDS_PER_PATTERN), groups)
-        if model.fuzziness is None:
-            return cost
-        return cost.then(measuring, _PASSES_FOR_MEMBERSHIPS).then(
-            Cost(0, 16 * len(data) * references)
-        )
+        if model.classifier is not None:
+            cost = cost.then(model.classifier.cost(len(data), groups + 1))
+        if model.fuzziness is not None:
+            cost = cost.then(measuring, _PASSES_FOR_MEMBERSHIPS)
+        return cost.then(Cost(0, 16 * len(data) * self._membership_count))
+
+    @property
+    def _membership_count(self) -> int:
+        model = self.options.model
+        return len(model.prototypes) if model.fuzziness or model.mixture else 0
 
     def reply_bytes(self) -> int:
-        model = self.options.model
-        memberships = len(model.prototypes) if model.fuzziness else 0
-        return len(self.data) * (2 + memberships) * BYTES_PER_NUMBER
+        return len(self.data) * (2 + self._membership_count) * BYTES_PER_NUMBER
 
     def run(self, progress: Progress) -> Assignment:
         data, model = self.data, self.options.model
@@ -176,7 +181,7 @@ class AssignMethod(Method[AssignOptions, Assignment]):
 
 @taking(AssignOptions)
 def assign(data: Intervals, options: AssignOptions) -> Assignment:
-    """Labels each object with the nearest of a model's prototypes and exemplars.
+    """Labels each object as the clustering that gave a model would have.
 
     Features are matched by name if both sides have names, and scaled as the model's were. An object
     with gaps is measured on the features that it has.
@@ -213,15 +218,23 @@ def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest
     prepared = prepared.with_cells(prepared.other_cells)
     weights = np.ones((1, 1)) if model.feature_weights is None else model.feature_weights[order]
 
-    def label(prepared: PreparedData, progress: Progress) -> _Nearest:
-        labelling = stage(progress, 0, 0.5 if model.fuzziness else 1)
-        if model.exemplar_labels is None:
-            places, costs = nearest_prototypes(prepared, prototypes, labelling)
-        else:
+    ruled, probabilities = None, None
+    if model.classifier is not None:
+        ruled, probabilities = model.classifier.classify(data, order, stage(progress, 0, 0.9))
+        progress = stage(progress, 0.9, 1)
+
+    def label(prepared: PreparedData, rows: Ints | slice, progress: Progress) -> _Nearest:
+        labelling, costs = stage(progress, 0, 0.5 if model.fuzziness else 1), None
+        if ruled is not None:
+            places = np.argsort(order)[ruled[rows]]
+        elif model.exemplar_labels is not None:
             owners = np.concatenate([np.argsort(order)[model.exemplar_labels], np.arange(k)])
             places = owners[
                 nearest_prototypes(prepared, np.concatenate([exemplars, prototypes]), labelling)[0]
             ]
+        else:
+            places, costs = nearest_prototypes(prepared, prototypes, labelling)
+        if costs is None:
             groups, costs = group(places, k), np.empty(len(prepared))
             costs[groups.members] = member_costs(prepared, groups, prototypes)
         with np.errstate(over="ignore"):
@@ -229,16 +242,19 @@ def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest
         if not np.isfinite(distances).all():
             raise invalid_data("data", "lies too far from the model to measure. Check its units.")
         if model.fuzziness is None:
-            return _Nearest(order[places], distances)
+            own = None if probabilities is None else probabilities[rows]
+            return _Nearest(order[places], distances, own)
         shares = memberships(prepared, prototypes, float(model.fuzziness), stage(progress, 0.5, 1))
         return _Nearest(order[places], distances, shares.take(np.argsort(order), axis=1))
 
     if not data.has_gaps:
-        return label(prepared.weighted(weights), progress)
+        return label(prepared.weighted(weights), slice(None), progress)
     gaps = data.gaps
-    groups = _objects_by_gaps(gaps)
+    groups = rows_alike(gaps)
     parts = [
-        label(prepared.with_cells(prepared.cells[rows]).weighted(weights * ~gaps[rows[0]]), step)
+        label(
+            prepared.with_cells(prepared.cells[rows]).weighted(weights * ~gaps[rows[0]]), rows, step
+        )
         for rows, step in zip(groups, stages(progress, len(groups)), strict=True)
     ]
     back = np.argsort(np.concatenate(groups))
@@ -261,7 +277,7 @@ def prototype_distances(data: Intervals, model: Model) -> Floats:
 
 
 def _warnings(data: Intervals, model: Model) -> list[str]:
-    said = metric_warnings(model.prototypes, model.metric, _with_stand_ins(data, model))
+    said = comparison_warnings(model.prototypes, model.metric, _with_stand_ins(data, model))
     if data.has_gaps:
         objects, features = np.nonzero(data.gaps)
         names = listed(
@@ -270,14 +286,6 @@ def _warnings(data: Intervals, model: Model) -> list[str]:
         count = counted(len(np.unique(objects)), "object")
         said.insert(0, f"Measured on the features that are there: {count}, with gaps in {names}.")
     return said
-
-
-def _objects_by_gaps(gaps: Flags) -> list[Ints]:
-    """The objects in groups that lack the same features. `gaps` is n x p."""
-    packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
-    patterns = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
-    members, starts = group(patterns, int(patterns.max()) + 1)
-    return np.split(members, starts[1:-1])
 
 
 def _matched_to_model(data: Intervals, model: Model) -> Intervals:
@@ -295,6 +303,8 @@ def _matched_to_model(data: Intervals, model: Model) -> Intervals:
                 f"object {name_or_place(data.ids, row)} has no whole cell to measure. "
                 "Leave it out.",
             )
+    if model.classifier is not None:
+        model.classifier.check(aligned)
     aligned.histograms, aligned.warnings = model.prototypes.histograms, data.warnings
     return aligned
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 from spanwise._engine.arrays import Ints
 from spanwise._engine.blocks import LANES
 from spanwise._engine.threads import Progress, stage
+from spanwise.clustering.exemplars import exemplar_numbers
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition
 from spanwise.clustering.prototypes.centres import TERMS_PER_CELL
@@ -73,34 +74,12 @@ class PartitionsByK:
         return self.partition(k, progress).labels
 
 
-class ClusteringMethod[OptionsT: MethodOptions, ResultT](Method[OptionsT, ResultT]):
-    """A `Method` that has the options `k` and `metric`, and whose result is a `Partition`.
-
-    Tuning and `spanwise cluster` offer each one that is registered, with its options.
-
-    Attributes:
-        untuned_options: Those that tuning does not pass on.
-        builds_tree: Whether its partitions are cuts of a tree.
-        partitions_type: How tuning gets its partitions at several k.
-
-    Examples:
-        >>> from spanwise.methods import METHODS, ClusteringMethod
-        >>> [name for name, each in METHODS.items() if issubclass(each, ClusteringMethod)]
-        ['hierarchical', 'kmeans']
-    """
+class PartitionMethod[OptionsT: MethodOptions, ResultT](Method[OptionsT, ResultT]):
+    """A `Method` whose result is a `Partition`, or holds one."""
 
     reply_type: ClassVar[type[Reply]] = PartitionReply
     gives_model = True
-    untuned_options: ClassVar[tuple[str, ...]] = ("k", "metric")
-    builds_tree: ClassVar[bool] = False
-    partitions_type: ClassVar[type[PartitionsByK]] = PartitionsByK
-
-    def varied(self, **changes: Any) -> Self:
-        """The same call with `changes` to its options, not checked against the data."""
-        varied = copy(self)
-        varied.options = replace(self.options, **changes)
-        varied.metric = changes.get("metric", self.metric)
-        return varied
+    _exemplar_count = 0
 
     def partition_of(self, result: ResultT) -> Partition | None:
         """The partition that a `result` is, or holds."""
@@ -110,7 +89,16 @@ class ClusteringMethod[OptionsT: MethodOptions, ResultT](Method[OptionsT, Result
     def reply_bytes(self) -> int:
         """Estimates the length of a `PartitionReply` as JSON."""
         options: Any = self.options
-        return partition_bytes(self.data, self.metric, options.k)
+        return self.partition_bytes(options.k) + self.model_bytes()
+
+    def model_bytes(self) -> int:
+        """Estimates the length of what its model holds beside prototypes and exemplars."""
+        return 0
+
+    def partition_bytes(self, k: int) -> int:
+        """That length for `k` clusters. Exemplars count only once they have been found."""
+        exemplars = self._exemplar_count * exemplar_numbers(self.data, self.metric)
+        return partition_bytes(self.data, self.metric, k) + exemplars * BYTES_PER_NUMBER
 
     def reply(self, result: ResultT, progress: Progress, leave_out: Collection[str]) -> Document:
         """First computes the quality and the model, so that this work can be stopped too."""
@@ -119,7 +107,8 @@ class ClusteringMethod[OptionsT: MethodOptions, ResultT](Method[OptionsT, Result
         if partition is not None:
             partition.score(stage(progress, 0, 0.5))
             if "model" not in leave_out:
-                model_warnings = partition.make_model(stage(progress, 0.5, 1)).warnings
+                model = partition.make_model(stage(progress, 0.5, 1))
+                model_warnings, self._exemplar_count = model.warnings, len(model.exemplars or ())
         reply = super().reply(result, progress, leave_out)
         reply["warnings"] += model_warnings
         return reply
@@ -134,6 +123,40 @@ class ClusteringMethod[OptionsT: MethodOptions, ResultT](Method[OptionsT, Result
         return [f"Found {counted(int(reply['labels'].max()) + 1, 'cluster')}{scores}."]
 
 
+class ClusteringMethod[OptionsT: MethodOptions, ResultT](PartitionMethod[OptionsT, ResultT]):
+    """A `Method` that has the options `k` and `metric`, and whose result is a `Partition`.
+
+    Tuning and `spanwise cluster` offer each one that is registered, with its options.
+
+    Attributes:
+        untuned_options: Those that tuning does not pass on.
+        builds_tree: Whether its partitions are cuts of a tree.
+        partitions_type: How tuning gets its partitions at several k.
+
+    Examples:
+        >>> from spanwise.methods import METHODS, ClusteringMethod
+        >>> [name for name, each in METHODS.items() if issubclass(each, ClusteringMethod)]
+        ['hierarchical', 'kmeans', 'mixture', 'spectral']
+    """
+
+    untuned_options: ClassVar[tuple[str, ...]] = ("k", "metric")
+    builds_tree: ClassVar[bool] = False
+    partitions_type: ClassVar[type[PartitionsByK]] = PartitionsByK
+
+    def varied(self, **changes: Any) -> Self:
+        """The same call with `changes` to its options, not checked against the data."""
+        varied = copy(self)
+        varied.options = replace(self.options, **changes)
+        varied.metric = changes.get("metric", self.metric)
+        return varied
+
+    def on(self, rows: Ints) -> Self:
+        """The same call on some `rows` of its data, not checked against them."""
+        part = copy(self)
+        part.data = self.data.take(rows)
+        return part
+
+
 CLUSTERING_METHODS: dict[str, type[ClusteringMethod[Any, Any]]] = {}
 """The methods that tuning and `spanwise cluster` choose among. The first is their default."""
 
@@ -146,17 +169,26 @@ def joint_options() -> list[Option]:
 
     Examples:
         >>> from spanwise.methods import joint_options
-        >>> [each.help for each in joint_options() if each.name == "n_init"]
-        ['For `kmeans`. Restarts from k-means++. Default 10.']
+        >>> [each.help for each in joint_options() if each.name == "seed"]
+        ['For `kmeans`, `mixture` and `spectral`. Seeds the random starts. Default 0.']
     """
     joint: dict[str, Option] = {}
+    owners: dict[str, dict[str, list[str]]] = {}  # of each option, by what it means to them
     for method in CLUSTERING_METHODS.values():
         for each in method.options_type.offered():
-            owners, help = _methods_with(each.name), each.help
-            if len(owners) < len(CLUSTERING_METHODS):
-                help = f"For {' and '.join(f'`{name}`' for name in owners)}. {help}"
-            joint.setdefault(each.name, each._replace(default=None, help=help))
-    return list(joint.values())
+            joint.setdefault(each.name, each)
+            owners.setdefault(each.name, {}).setdefault(each.help, []).append(f"`{method.name}`")
+
+    def help_for(name: str) -> str:
+        if len(_methods_with(name)) == len(CLUSTERING_METHODS):
+            return joint[name].help
+        return " ".join(f"For {_all_of(them)}. {help}" for help, them in owners[name].items())
+
+    return [each._replace(default=None, help=help_for(name)) for name, each in joint.items()]
+
+
+def _all_of(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def refuse_options_of_others(method: str, names: Iterable[str]) -> None:
@@ -171,9 +203,9 @@ def refuse_options_of_others(method: str, names: Iterable[str]) -> None:
 
     Examples:
         >>> from spanwise.methods import refuse_options_of_others
-        >>> refuse_options_of_others("hierarchical", ["seed"])
+        >>> refuse_options_of_others("kmeans", ["linkage"])
         Traceback (most recent call last):
-        spanwise.errors.InputError: seed: is for method kmeans. Use that, or leave it out.
+        spanwise.errors.InputError: linkage: is for method hierarchical. Use that, or leave it out.
     """
     for name in names:
         owners = _methods_with(name)

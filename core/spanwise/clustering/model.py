@@ -7,8 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
+from spanwise.clustering.auto.discriminant import Discriminant
+from spanwise.clustering.classifier import AS_RETURNED, Classifier, as_numbers, read_array
 from spanwise.clustering.kmeans.adaptive import LARGEST_FACTOR
 from spanwise.clustering.kmeans.restarts import check_fuzziness
+from spanwise.clustering.mixture.components import Components
 from spanwise.data.intervals import Intervals
 from spanwise.errors import (
     check_choice,
@@ -24,7 +27,7 @@ from spanwise.metrics.metric import Metric, check_metric
 FORMAT = 1
 
 _LEAST_AGREEMENT = 0.99
-_AS_RETURNED = "Send the model as it was returned."
+_CLASSIFIERS: Mapping[str, type[Classifier]] = {"mixture": Components, "discriminant": Discriminant}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +46,12 @@ class Model:
         priority: The labels, in the order in which they win ties.
         origin: What was subtracted from each feature.
         remainders: k x p x 2: what rounding took from the prototypes when that was added back.
-        exemplars: Members of a tree's clusters. An object takes the label of the nearest of these
-            or of the prototypes.
+        exemplars: Members of clusters that are not round. An object takes the label of the nearest
+            of these or of the prototypes.
         exemplar_labels: Their labels.
-        agreement: For a tree, the share of its own objects to which this model gives their label.
+        agreement: With those, the share of its own objects to which this model gives their label.
+        mixture: The components of a mixture. An object takes the label of the likeliest.
+        discriminant: The rule by which `auto_cluster` labels objects.
 
     Examples:
         >>> import json
@@ -68,6 +73,8 @@ class Model:
     exemplars: Intervals | None = None
     exemplar_labels: Ints | None = None
     agreement: float | None = None
+    mixture: Components | None = None
+    discriminant: Discriminant | None = None
 
     def __repr__(self) -> str:
         parts = [counted(len(self.prototypes), "prototype"), f"metric {self.metric.name}"]
@@ -76,18 +83,24 @@ class Model:
         return f"<Model: {', '.join(parts)}>"
 
     @property
+    def classifier(self) -> Classifier | None:
+        """Its `mixture` or its `discriminant`, if one of them gives the labels."""
+        return self.mixture or self.discriminant
+
+    @property
     def warnings(self) -> list[str]:
         """Says so if the model gives many of its own objects another label."""
         if self.agreement is None or self.agreement >= _LEAST_AGREEMENT:
             return []
         return [
             f"The model gives {1 - self.agreement:.1%} of these objects another label than the "
-            "tree does, as it can hold no more exemplars that would help. k-means' model is exact."
+            "clustering does, as it can hold no more exemplars that would help. k-means' model "
+            "is exact."
         ]
 
     def to_dict(self) -> dict[str, Any]:
         """The model as lists and numbers, fit for JSON: the service's `model` object."""
-        return {name: _plain(value) for name, value in self.to_document().items()}
+        return _plain(self.to_document())
 
     def to_document(self) -> dict[str, Any]:
         """As `to_dict`, but with NumPy arrays for lists of numbers."""
@@ -100,6 +113,7 @@ class Model:
             "features": data.features,
             "features_are_labels": data.has_column_labels or None,
             "histograms": data.histograms,
+            **{name: part.to_document() for name in _CLASSIFIERS if (part := getattr(self, name))},
         }
         return {
             name: part
@@ -114,7 +128,7 @@ class Model:
         Only `format`, `metric` and `prototypes` are required.
         """
         if not isinstance(parts, Mapping):
-            raise invalid_parameter("model", f"must be a JSON object. {_AS_RETURNED}")
+            raise invalid_parameter("model", f"must be a JSON object. {AS_RETURNED}")
         if not {"format", "prototypes"} & parts.keys():
             raise invalid_parameter("model", "is not a model. Give the one that a clustering gave.")
         with within("model"):
@@ -125,23 +139,30 @@ class Model:
                 check_choice("fields", name, _FIELDS)
             metric = Metric.from_dict(parts.get("metric", {}))
             if metric.centre is None and parts.get("origin") is not None:
-                raise invalid_parameter("origin", f"does not suit {metric.name}. {_AS_RETURNED}")
+                raise invalid_parameter("origin", f"does not suit {metric.name}. {AS_RETURNED}")
             prototypes = _read_cells(parts, _PROTOTYPE_FIELDS, metric)
             prototypes.has_column_labels = parts.get("features_are_labels") is True
             if metric.scale != "none" and parts.get("scaling") is None:
-                raise invalid_parameter("scaling", f"is missing. {_AS_RETURNED}")
+                raise invalid_parameter("scaling", f"is missing. {AS_RETURNED}")
             if metric.definition.over_range != (parts.get("ranges") is not None):
-                raise invalid_parameter("ranges", f"does not suit {metric.name}. {_AS_RETURNED}")
+                raise invalid_parameter("ranges", f"does not suit {metric.name}. {AS_RETURNED}")
             if parts.get("fuzziness") is not None:
                 check_fuzziness(parts["fuzziness"], metric)
             numbers = _read_numbers(parts, *prototypes.bounds.shape[:2])
             numbers |= _read_exemplars(parts, prototypes, metric)
+            numbers |= _read_classifier(parts, *prototypes.bounds.shape[:2])
             return cls(metric, prototypes, fuzziness=parts.get("fuzziness"), **numbers)
 
 
 _PROTOTYPE_FIELDS = ("prototypes", "mean", "std")
 _EXEMPLAR_FIELDS = ("exemplars", "exemplar_mean", "exemplar_std")
-_ONLY_IF_SET = (*_EXEMPLAR_FIELDS, "exemplar_labels", "agreement", "features_are_labels")
+_ONLY_IF_SET = (
+    *_EXEMPLAR_FIELDS,
+    "exemplar_labels",
+    "agreement",
+    "features_are_labels",
+    *_CLASSIFIERS,
+)
 _FIELDS = (
     "format",
     *_PROTOTYPE_FIELDS[1:],
@@ -153,8 +174,14 @@ _FIELDS = (
 )
 
 
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray) else value
+def _plain(document: Mapping[str, Any]) -> dict[str, Any]:
+    plain = dict(document)
+    for name, part in document.items():
+        if isinstance(part, np.ndarray):
+            plain[name] = part.tolist()
+        elif isinstance(part, Mapping):
+            plain[name] = _plain(part)
+    return plain
 
 
 def _cells_of(data: Intervals | None) -> list[Floats | None]:
@@ -194,21 +221,25 @@ def _read_exemplars(
     is_like = exemplars.n_features == prototypes.n_features
     is_like &= (exemplars.moments is None) == (prototypes.moments is None)
     if not is_like or any(parts.get(name) is not None for name in ("fuzziness", "feature_weights")):
-        raise invalid_parameter("exemplars", f"do not suit the prototypes. {_AS_RETURNED}")
-    labels = _as_numbers(parts.get("exemplar_labels"))
+        raise invalid_parameter("exemplars", f"do not suit the prototypes. {AS_RETURNED}")
+    labels = as_numbers(parts.get("exemplar_labels"))
     if labels.shape != (len(exemplars),) or not np.isin(labels, range(len(prototypes))).all():
         raise invalid_parameter(
-            "exemplar_labels", f"must give each exemplar a prototype's label. {_AS_RETURNED}"
+            "exemplar_labels", f"must give each exemplar a prototype's label. {AS_RETURNED}"
         )
     return read | {"exemplars": exemplars, "exemplar_labels": labels.astype(np.int64)}
 
 
-def _as_numbers(values: Any) -> Floats:
-    """Empty if they are none."""
-    try:
-        return np.array(values, np.float64)
-    except TypeError, ValueError, OverflowError:
-        return np.empty(0)
+def _read_classifier(parts: Mapping[str, Any], k: int, features: int) -> dict[str, Any]:
+    rules = (*_CLASSIFIERS, "exemplars", "fuzziness", "feature_weights")
+    given = [name for name in rules if parts.get(name) is not None]
+    if not given or given[0] not in _CLASSIFIERS:
+        return {}
+    name, *others = given
+    if others:
+        raise invalid_parameter(name, f"cannot go with {others[0]}. {AS_RETURNED}")
+    with within(name):
+        return {name: _CLASSIFIERS[name].from_dict(parts[name], k, features)}
 
 
 def _read_numbers(parts: Mapping[str, Any], k: int, features: int) -> dict[str, Any]:
@@ -222,15 +253,9 @@ def _read_numbers(parts: Mapping[str, Any], k: int, features: int) -> dict[str, 
         ("remainders", (k, features, 2), -huge, huge),
     ):
         if parts.get(name) is not None:
-            values = _as_numbers(parts[name])
-            if values.shape != shape or not ((least <= values) & (values <= most)).all():
-                size = " x ".join(map(str, shape))
-                raise invalid_parameter(
-                    name, f"must be {size} numbers from {least:g} to {most:g}. {_AS_RETURNED}"
-                )
-            read[name] = values
+            read[name] = read_array(parts, name, shape, least, most)
     if "priority" in read:
         if not np.array_equal(np.sort(read["priority"]), np.arange(k)):
-            raise invalid_parameter("priority", f"must name each label once. {_AS_RETURNED}")
+            raise invalid_parameter("priority", f"must name each label once. {AS_RETURNED}")
         read["priority"] = read["priority"].astype(np.int64)
     return read

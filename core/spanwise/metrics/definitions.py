@@ -57,6 +57,11 @@ METRICS: Mapping[str, Definition] = {
     "mu_sigma": Definition(
         Term(terms.hausdorff), _HAUSDORFF_ORDERS, term_on_moments=Term(terms.city_block)
     ),
+    "mu_sigma_l2": Definition(
+        Term(terms.squared_wasserstein, power=2),
+        {2: PrototypeRule.MEANS},
+        term_on_moments=Term(terms.squared_moments, power=2),
+    ),
     "hausdorff": Definition(Term(terms.hausdorff), _HAUSDORFF_ORDERS),
     "l1": Definition(Term(terms.city_block), {1: PrototypeRule.MEDIANS}),
     "l2": Definition(Term(terms.squared_l2, power=2), {2: PrototypeRule.MEANS}),

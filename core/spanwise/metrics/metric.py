@@ -29,14 +29,15 @@ class Metric:
     """D = (Σ weight · d^order)^(1/order) over the features, where `name` chooses the term d.
 
     Args:
-        name: `p_distance`, `mu_sigma`, `hausdorff`, `l1`, `l2`, `wasserstein`, `ichino_yaguchi`,
-            `gowda_diday` or `mutual`.
+        name: `p_distance`, `mu_sigma`, `mu_sigma_l2`, `hausdorff`, `l1`, `l2`, `wasserstein`,
+            `ichino_yaguchi`, `gowda_diday` or `mutual`.
         alpha: For `p_distance`, the weight of span against position, 0 to 1. Default 0.2.
         pdf: For `p_distance`, the name of a density `Shape`. Default `uniform`.
         feature_pdfs: In place of `pdf`, a `Shape` or its name for each feature.
         order: For `mu_sigma`, `hausdorff` and `ichino_yaguchi`, 2 (default) or 1.
         gamma: For `ichino_yaguchi`, 0 to 0.5. Default 0.5.
-        scale: What divides each feature: `none` (default), `range`, `centers` or `bounds`.
+        scale: What divides each feature: `none` (default), `range`, `centers`, `bounds` or
+            `robust`.
         weights: One for each feature, 0 or more. Default 1.
 
     Examples:

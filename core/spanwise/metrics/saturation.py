@@ -14,6 +14,7 @@ from spanwise.errors import MAX_FAULTS
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.prepared import check_other
 from spanwise.metrics.terms import position
+from spanwise.metrics.wild_cells import wild_cell_warnings
 
 _SATURATED = 0.9
 _PAIRS = 1000
@@ -27,7 +28,7 @@ def metric_warnings(
     """Lists reasons to doubt that a metric suits the data.
 
     It warns of features on which `p_distance` is saturated, so that near objects look as far apart
-    as distant ones.
+    as distant ones, and of those whose scale is set by a wild cell.
 
     Args:
         data: The objects.
@@ -44,7 +45,13 @@ def metric_warnings(
         >>> sw.metric_warnings(points, "hausdorff")
         []
     """
-    said = _saturation_warnings(data, check_metric(data, metric), other)
+    metric = check_metric(data, metric)
+    return wild_cell_warnings(data, metric) + comparison_warnings(data, metric, other)
+
+
+def comparison_warnings(data: Intervals, metric: Metric, other: Intervals | None) -> list[str]:
+    """Those of `metric_warnings` that hold whichever data the scaling came from."""
+    said = _saturation_warnings(data, metric, other)
     if other is not None and set(other.features or ()) != set(data.features or ()):
         said += crossing_warnings(other.features, data.features)
     return said

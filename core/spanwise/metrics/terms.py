@@ -45,6 +45,12 @@ def squared_wasserstein(x: Cell, y: Cell, parameters: Floats) -> float:
 
 
 @inlined
+def squared_moments(x: Cell, y: Cell, parameters: Floats) -> float:
+    """Computes Δμ² + Δσ², from (μ, √3 σ)."""
+    return square(x[0] - y[0]) + square(x[1] - y[1]) * (1 / 3)
+
+
+@inlined
 def _unshared(x: Cell, y: Cell) -> float:
     """Computes w + w' - 2I: the length that lies in one of the intervals only."""
     return min(abs(x[0] - y[0]) + abs(x[1] - y[1]), (x[1] - x[0]) + (y[1] - y[0]))

@@ -14,9 +14,11 @@ def tuning(figure: Figure, subject: PlotInput) -> None:
     """Draws the index against k, with a line for each α; or against α, if there is only one k."""
     if not subject.table:
         raise invalid_parameter("kind", "tuning is for the result of tuning. Use another kind.")
-    best = choose(subject.table, subject.by)
-    index = subject.by or "silhouette"
-    rows = [(row.k, row.alpha, getattr(row.quality, index)) for row in (best, *subject.table)]
+    whole = [row for row in subject.table if row.k == 1]
+    has_no_groups = whole and subject.labels is not None and not subject.labels.any()
+    best = choose(whole if has_no_groups else subject.table, subject.by)
+    index = subject.by or ("silhouette" if best.modularity is None else "silhouette · √modularity")
+    rows = [(row.k, row.alpha, row.value_of(subject.by)) for row in (best, *subject.table)]
     numbers = np.array(rows, np.float64)
     ks, alphas, scores = numbers[1:].T
     along_alpha = len(set(ks)) == 1 and best.alpha is not None

@@ -10,9 +10,10 @@ import typer
 
 import spanwise as sw
 from spanwise.file_options import FileOptions, IntervalOptions, RecordOptions
-from spanwise.methods import CLUSTERING_METHODS, METHODS, joint_options
+from spanwise.methods import CLUSTERING_METHODS, METHODS
 from spanwise.options import Choices, Option, options_of
 from spanwise_service.cli.arguments import flag_of
+from spanwise_service.cli.choice import AUTO, cluster_options
 from spanwise_service.cli.file_work import aggregate_files, cluster_files, run_on_files
 from spanwise_service.operations.operation import MethodType
 from spanwise_service.schemas.common import enum_of
@@ -25,15 +26,18 @@ Given = dict[str, Any]
 
 def add_commands(app: typer.Typer) -> None:
     """Adds `cluster`, a command for each method that is not a clustering, and `aggregate`."""
-    names = Choices("Method", CLUSTERING_METHODS)
-    chosen = f"The clustering method. Default {next(iter(CLUSTERING_METHODS))}."
-    options = [Option("method", names, False, None, chosen), *joint_options()]
-    parameters = _parameters_for(options, list(CLUSTERING_METHODS.values()))
-    summary = "Cluster files, and write each object's label."
+    names = Choices("Method", [AUTO, *CLUSTERING_METHODS])
+    chosen = (
+        f"Default {next(iter(CLUSTERING_METHODS))}; but with no --k and no metric, auto, which "
+        "finds the number of groups itself."
+    )
+    options = [Option("method", names, False, None, chosen), *cluster_options()]
+    parameters = _parameters_for(options, [METHODS[name] for name in names.values])
+    summary = "Find the groups in files, and write each object's label."
     _add_command(app, "cluster", summary, _ANY_FILES, parameters, cluster_files)
 
     for name, method in METHODS.items():
-        if name not in CLUSTERING_METHODS:
+        if name not in names.values:
             parameters = _parameters_for(method.options_type.offered(), [method])
             _add_command(app, name, f"{method.summary}.", _ANY_FILES, parameters, _runner(method))
 

@@ -13,13 +13,11 @@ import spanwise as sw
 from spanwise.errors import Fault, check_choice, invalid_parameter, listed, quoted
 from spanwise.file_options import FileOptions, IntervalOptions, RecordOptions
 from spanwise.methods import (
-    CLUSTERING_METHODS,
     Document,
     Progress,
-    joint_options,
-    refuse_options_of_others,
 )
 from spanwise_service.cli.arguments import flag_of, options_as_json
+from spanwise_service.cli.choice import choose_method
 from spanwise_service.operations.operation import MethodType, Operation, check_plot_kind, download
 from spanwise_service.runtime.encoding import json_pieces
 
@@ -36,16 +34,9 @@ _FOR_RECORDS = [each.name for each in RecordOptions.offered() if each.name not i
 
 
 def cluster_files(given: Given) -> None:
-    """Runs the clustering method that was `given`."""
-    name = given.get("method", next(iter(CLUSTERING_METHODS)))
-    method = CLUSTERING_METHODS[name]
+    """Runs the clustering method that the options `given` call for."""
     with _plain_errors():
-        names = [each.name for each in joint_options() if flag_of(each) in given]
-        refuse_options_of_others(name, names)
-        has_cut = any(each in names for each in method.untuned_options if each != "metric")
-        needs_cut = "save_model" in given or _format_of(given.get("output")) in ("csv", "parquet")
-        if needs_cut and not has_cut:
-            raise invalid_parameter("k", "is missing. Give the number of clusters, as in --k 4.")
+        method = choose_method(given, _format_of(given.get("output")))
     run_on_files(method, given)
 
 

@@ -73,6 +73,33 @@ FeaturePdf: Any = _schema_of("FeaturePdf", sw.Shape, {})
 MetricSpec: Any = _schema_of("MetricSpec", sw.Metric, {sw.Shape: FeaturePdf})
 
 
+class Components(TwoWay):
+    """A mixture's Gaussians, over the columns μ and σ of the first feature, and so on."""
+
+    reads_moments: bool = Field(description="Whether it was fitted on given means and deviations.")
+    log_spread: bool = Field(description="Whether log σ takes the place of σ.")
+    origin: Many[Pair] = Field(description="p x 2, subtracted from the columns.")
+    unit: Many[Pair] = Field(description="p x 2, which then divides them. 0 leaves one out.")
+    shares: Many[Number] = Field(description="Each component's probability.")
+    means: Many[Many[Number]] = Field(description="k x 2p, in those units.")
+    covariances: Many[Many[Many[Number]]] = Field(
+        description="k x 2p x b, or 1 x 2p x b if tied: each column's with the b of its block."
+    )
+
+
+class Discriminant(TwoWay):
+    """The rule by which `/cluster/auto` labels objects. Each feature has eight columns."""
+
+    reads_moments: bool = Field(description="Whether it was fitted on given means and deviations.")
+    origin: Many[Number] = Field(description="What is subtracted from each feature.")
+    unit: Many[Number] = Field(description="What then divides it. 0 leaves it out.")
+    limits: Many[Many[Pair]] = Field(description="p x 3: the range of position, width and skew.")
+    knots: Many[Many[Number]] = Field(description="p x 5: where each cell's share is taken.")
+    means: Many[Many[Number]] = Field(description="k x 8p.")
+    noise: Many[Number] = Field(description="8p: the variance that each column has alone.")
+    factors: Many[Many[Number]] = Field(description="r x 8p: those that the columns share.")
+
+
 class Model(TwoWay):
     """Send it back as it came. Prototype i stands for label i."""
 
@@ -96,14 +123,17 @@ class Model(TwoWay):
         None, description="What rounding took from the prototypes, so that ties fall as before."
     )
     exemplars: Many[Many[Pair]] | None = Field(
-        None, description="m x p: members of a tree's clusters, which pass on their labels too."
+        None,
+        description="m x p: members that pass on their labels too, where clusters are not round.",
     )
     exemplar_labels: Many[Whole] | None = None
     exemplar_mean: Many[Many[Number]] | None = None
     exemplar_std: Many[Many[Number]] | None = None
     agreement: Number | None = Field(
-        None, description="For a tree: the share of its own objects that this gives their label."
+        None, description="With those: the share of its own objects that this gives their label."
     )
+    mixture: Components | None = None
+    discriminant: Discriminant | None = None
 
 
 class Cluster(Strict):

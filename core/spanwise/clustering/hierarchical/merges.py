@@ -60,12 +60,18 @@ def two_stage_merges(
     Also returns the most clusters that the tree can tell apart.
     """
     labels, exact = small_groups(prepared, wanted, stage(progress, 0, 0.7))
+    merges = merges_of_clusters(prepared, labels, linkage, memory, stage(progress, 0.7, 1))
+    return merges, len(prepared) if exact else int(labels.max()) + 1
+
+
+def merges_of_clusters(
+    prepared: PreparedData, labels: Ints, linkage: Linkage, memory: int | None, progress: Progress
+) -> Floats:
+    """Builds a linkage matrix whose lowest clusters, at height 0, are those of `labels`."""
     groups = group(labels, int(labels.max()) + 1)
-    prototypes = prepared.with_cells(
-        best_prototypes(prepared, groups, stage(progress, 0.7, 0.8)).cells
-    )
-    merges = _merges_of_groups(prototypes, labels, linkage, memory, stage(progress, 0.8, 1))
-    return merges, len(prepared) if exact else len(prototypes)
+    best = best_prototypes(prepared, groups, stage(progress, 0, 0.3))
+    prototypes = prepared.with_cells(best.cells)
+    return _merges_of_groups(prototypes, labels, linkage, memory, stage(progress, 0.3, 1))
 
 
 def _merges_of_groups(

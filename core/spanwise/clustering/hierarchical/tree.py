@@ -10,12 +10,11 @@ from numpy.typing import ArrayLike
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import first_appearances
 from spanwise._engine.threads import Progress, no_progress
+from spanwise.clustering.exemplars import ShapedPartition
 from spanwise.clustering.hierarchical import linkage_matrix
-from spanwise.clustering.hierarchical.exemplars import find_exemplars, most_exemplars
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition
 from spanwise.clustering.presenting import summary
-from spanwise.clustering.prototypes import Prototypes, in_data_units
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import picture
 from spanwise.errors import check_k, check_number, invalid_parameter
@@ -49,29 +48,17 @@ class _Leaves:
         return self._cophenetic
 
 
-class TreeCut(Partition):
-    """A cut of a tree that has up to `max_k` clusters: a partition whose model has exemplars."""
+class TreeCut(ShapedPartition):
+    """A cut of a tree that has up to `max_k` clusters."""
 
     def __init__(self, prepared: PreparedData, labels: Ints, leaves: _Leaves, max_k: int) -> None:
-        super().__init__(prepared, labels, leaves.cophenetic)
+        super().__init__(prepared, labels, leaves.cophenetic, is_hasty=max_k < len(prepared))
         self._max_k = max_k
 
     @property
     def warnings(self) -> list[str]:
         """Reasons to doubt the result, each a sentence."""
         return _approximation_warnings(len(self.labels), self._max_k) + super().warnings
-
-    def _learned(self, progress: Progress) -> dict[str, object]:
-        prepared, prototypes = self._prepared, self._prototypes().cells
-        most = most_exemplars(prepared.data, self.metric, self._max_k < len(prepared))
-        members, agreement = find_exemplars(prepared, self.labels, prototypes, most, progress)
-        if not len(members):
-            return {"agreement": agreement}
-        exemplars = in_data_units(
-            prepared, Prototypes(prepared.cells[members], members), self.labels
-        )
-        labels = self.labels[members]
-        return {"agreement": agreement, "exemplars": exemplars, "exemplar_labels": labels}
 
 
 class Tree:

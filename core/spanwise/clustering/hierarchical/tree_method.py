@@ -14,12 +14,11 @@ from spanwise.clustering.clustering_method import (
     ClusteringMethod,
     PartitionsByK,
     describing_cost,
-    partition_bytes,
 )
+from spanwise.clustering.exemplars import exemplars_cost
 from spanwise.clustering.hierarchical.builder import least_memory
 from spanwise.clustering.hierarchical.by_search import boruvka_tree
 from spanwise.clustering.hierarchical.early_merges import merge_early
-from spanwise.clustering.hierarchical.exemplars import exemplar_numbers, most_exemplars
 from spanwise.clustering.hierarchical.linkage_state import Linkage
 from spanwise.clustering.hierarchical.merges import exact_merges, two_stage_merges
 from spanwise.clustering.hierarchical.small_groups import group_count
@@ -28,7 +27,7 @@ from spanwise.clustering.hierarchical.tree_cost import exact_cost, two_stage_cos
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition
 from spanwise.clustering.prototypes.medoids import EXACT_UP_TO
-from spanwise.costs import Cost, pairs_cost, preparing_cost
+from spanwise.costs import Cost, preparing_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import (
     BYTES_PER_NUMBER,
@@ -54,8 +53,6 @@ LINKAGES = {linkage.name.lower(): linkage for linkage in Linkage}
 
 LinkageName = Annotated[str, Choices("Linkage", LINKAGES)]
 Strategy = Annotated[str, Choices("Strategy", ("exact", "two_stage"))]
-
-_LIKELY_SHARE_OF_EXEMPLARS = 0.2  # of the most. Parted clusters need none, and noise needs all
 
 
 @dataclass
@@ -132,8 +129,8 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
         check_cut(len(self.data), self.options.k, self.options.height)
         if self.options.memory is not None:
             check_number("memory", self.options.memory, sys.maxsize)
-        # A cut by height shows its clusters only once it is made, and any cut its exemplars.
-        self._cluster_count, self._exemplar_count = self.options.k or 0, 0
+        # A cut by height shows its clusters only once it is made.
+        self._cluster_count = self.options.k or 0
 
     @property
     def _leaf_count(self) -> int:
@@ -155,17 +152,14 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
         data, metric = self.data, self.metric
         if self.options.k is None and self.options.height is None:
             return Cost()
-        exemplars = most_exemplars(data, metric, is_two_stage) * _LIKELY_SHARE_OF_EXEMPLARS
         describing = describing_cost(data, metric, self.options.k or 2)
-        return describing.then(pairs_cost(data, metric, len(data) * exemplars))
+        return describing.then(exemplars_cost(data, metric, is_two_stage))
 
     def cost(self) -> Cost:
         return self.building_cost().then(self._cutting_cost(self._leaf_count < len(self.data)))
 
     def reply_bytes(self) -> int:
-        data, metric = self.data, self.metric
-        numbers = 3 * len(data) + self._exemplar_count * exemplar_numbers(data, metric)
-        return numbers * BYTES_PER_NUMBER + partition_bytes(data, metric, self._cluster_count)
+        return 3 * len(self.data) * BYTES_PER_NUMBER + self.partition_bytes(self._cluster_count)
 
     def run(self, progress: Progress) -> Tree:
         options, prepared = self.options, PreparedData(self.data, self.metric)
@@ -201,8 +195,6 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
         echoed: Document = {"linkage": self.options.linkage, "strategy": self.options.strategy}
         reply = super().reply(result, progress, [*leave_out, *echoed]) | echoed
         self._cluster_count = len(result.clusters or ())
-        if reply.get("model"):
-            self._exemplar_count = len(reply["model"].get("exemplars", ()))
         return reply
 
     @classmethod

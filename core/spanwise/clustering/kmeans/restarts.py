@@ -17,7 +17,7 @@ from spanwise.clustering.prototypes.centres import MEDOID, POOLED
 from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.clustering.prototypes.seeding import choose_starts
 from spanwise.data.intervals import Intervals
-from spanwise.declaration import MethodOptions, metric_option
+from spanwise.declaration import MethodOptions, k_option, metric_option, seed_option
 from spanwise.errors import (
     check_k,
     check_number,
@@ -26,12 +26,12 @@ from spanwise.errors import (
 from spanwise.metrics.definitions import METRICS, PrototypeRule
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
-from spanwise.options import REQUIRED, Choices, option
+from spanwise.options import Choices, option
 
 Prototype = Annotated[str, Choices("Prototype", ("optimal", "pooled", "medoid"))]
 Adaptive = Annotated[str, Choices("Adaptive", ADAPTIVE)]
 
-_MOST_REPEATS = 1_000_000
+MOST_REPEATS = 1_000_000
 _DEFAULT_TOL = 1e-4
 _SAMPLE, _SAMPLE_PER_CLUSTER, _WORTH_SAMPLING = 4096, 200, 2
 _SAMPLE_TOL = 1e-3  # a sample's J is no surer than this
@@ -48,7 +48,7 @@ _MOST_PASSES = 100  # of FasterPAM, where `max_iter` is for the iterations that 
 class KMeansOptions(MethodOptions):
     """The options of `kmeans`."""
 
-    k: int = option("The number of clusters.", REQUIRED, least=1)
+    k: int = k_option()
     metric: Metric | str | None = metric_option()
     _: KW_ONLY
     prototype: Prototype = option(
@@ -57,13 +57,13 @@ class KMeansOptions(MethodOptions):
     )
     adaptive: Adaptive | None = option("Learn a weight for each feature.")
     fuzziness: float | None = option(
-        "Above 1, for fuzzy c-means with `l2` or `wasserstein`. 2 is usual.",
+        "Above 1, for fuzzy c-means with `l2`, `wasserstein` or `mu_sigma_l2`. 2 is usual.",
         above=1,
         most=MOST_FUZZINESS,
     )
-    n_init: int = option("Restarts from k-means++.", 10, least=1, most=_MOST_REPEATS)
-    max_iter: int = option("The most iterations of each restart.", 300, least=1, most=_MOST_REPEATS)
-    seed: int = option("Seeds the random starts.", 0, least=0, most=2**64 - 1)
+    n_init: int = option("Restarts from k-means++.", 10, least=1, most=MOST_REPEATS)
+    max_iter: int = option("The most iterations of each restart.", 300, least=1, most=MOST_REPEATS)
+    seed: int = seed_option()
     init: Sequence[int] | None = option(
         "k object indices to start from, for a single run.", least=0
     )
@@ -116,12 +116,16 @@ def check_kmeans(data: Intervals, metric: Metric, options: KMeansOptions) -> Non
             raise invalid_parameter(
                 "prototype", "fuzziness has weighted means as prototypes. Use optimal."
             )
-    check_k(options.k, len(data))
-    distinct = count_distinct(data, metric, options.k)
-    if distinct < options.k:
-        raise too_few_distinct(distinct)
+    check_distinct(data, metric, options.k)
     if options.init is not None:
-        _check_init(options.init, options.k, len(data))
+        check_init(options.init, options.k, len(data))
+
+
+def check_distinct(data: Intervals, metric: Metric, k: int) -> None:
+    """Refuses a `k` above the number of objects that `metric` can tell apart."""
+    check_k(k, len(data))
+    if (distinct := count_distinct(data, metric, k)) < k:
+        raise too_few_distinct(distinct)
 
 
 def check_fuzziness(fuzziness: float, metric: Metric) -> None:
@@ -154,7 +158,8 @@ def count_distinct(data: Intervals, metric: Metric, enough: int) -> int:
     return len(seen)
 
 
-def _check_init(init: Sequence[int], k: int, count: int) -> None:
+def check_init(init: Sequence[int], k: int, count: int) -> None:
+    """Refuses an `init` that is not `k` different ones of `count` objects."""
     if len(init) != k:
         raise invalid_parameter("init", f"must be a list of k = {k} object indices.")
     seen: set[int] = set()

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from spanwise.metrics.metric import Metric
 from spanwise.quality import Quality
+from spanwise.quality.modularity import merit
 
 FIXED_ALPHA = 0.2
-INDICES = tuple(name for name in Quality._fields if name != "sample_size")
+INDICES = (*(name for name in Quality._fields if name != "sample_size"), "stability")
 NEED_CLASSES = ("entropy", "adjusted_rand", "accuracy")
 LOWER_IS_BETTER = ("entropy", "davies_bouldin")
 
@@ -29,6 +30,9 @@ class Trial(NamedTuple):
             is under the tree's own distance.
         span_silhouette: Its silhouette under the span term alone. It is given only at α = 1 and
             under the default rule, if the clusters' widths differ.
+        modularity: Under the default rule: the share of the links between neighbours that stay
+            within a cluster, less what chance would give.
+        stability: With `by="stability"`: the mean of its clusters' stabilities.
 
     Examples:
         >>> lower = np.array([[0.0], [1.0], [10.0], [11.0]])
@@ -41,6 +45,17 @@ class Trial(NamedTuple):
     k: int
     quality: Quality
     span_silhouette: float | None = None
+    modularity: float | None = None
+    stability: float | None = None
+
+    def value_of(self, index: str | None) -> float | None:
+        """Its `index`, or for None the score by which the default rule chooses k."""
+        if index is not None:
+            value: float | None = getattr(self if index in self._fields else self.quality, index)
+            return value
+        if self.quality.silhouette is None or self.modularity is None:
+            return self.quality.silhouette
+        return merit(self.quality.silhouette, self.modularity)
 
 
 def fixed_metric(metric: Metric) -> Metric:
@@ -51,16 +66,18 @@ def fixed_metric(metric: Metric) -> Metric:
 def choose(table: Sequence[Trial], by: str | None) -> Trial:
     """Picks the best trial by the index `by`, or by the default rule if that is None.
 
-    Of equals, the lowest k wins, and then the α nearest to the fixed one.
+    Of equals, the lowest k wins, and then the α nearest to the fixed one. But unions of stable
+    clusters are as stable as they, so by stability the highest k wins.
     """
-    table = sorted(table, key=lambda row: (row.k, abs((row.alpha or 0) - FIXED_ALPHA)))
+    sign = -1 if by == "stability" else 1
+    table = sorted(table, key=lambda row: (sign * row.k, abs((row.alpha or 0) - FIXED_ALPHA)))
     if by is not None:
         return max(table, key=lambda row: _score(row, by))
     winners: dict[int, Trial] = {}
-    for row in table:  # Calinski-Harabasz is better at choosing α, and the silhouette at k
+    for row in table:  # Calinski-Harabasz is better at choosing α, and merit at k
         rivals = winners.get(row.k, row), row
         winners[row.k] = max(rivals, key=lambda row: _score(row, "calinski_harabasz"))
-    best = max(winners.values(), key=lambda row: _score(row, "silhouette"))
+    best = max(winners.values(), key=lambda row: _score(row, None))
     by_span = [row for row in table if _spans_are_clearer(row, best)]
     return max(by_span, key=lambda row: row.span_silhouette or 0, default=best)
 
@@ -83,9 +100,9 @@ def lacks_index(row: Trial, index: str) -> bool:
     return _score(row, index) == -math.inf
 
 
-def _score(row: Trial, index: str) -> float:
+def _score(row: Trial, index: str | None) -> float:
     """Returns a row's value of `index`, signed so that higher is better."""
-    value: float | None = getattr(row.quality, index)
+    value = row.value_of(index)
     if value is None:
         # These two divide by the spread within clusters, and so are null for perfect ones too.
         perfect = index in ("calinski_harabasz", "dunn") and row.quality.davies_bouldin == 0

@@ -11,13 +11,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from spanwise._engine.arrays import Ints
+from spanwise._engine.spatial.search import search_among
 from spanwise._engine.threads import Progress, paused_at, stage, stages
-from spanwise.clustering.clustering_method import ClusteringMethod
+from spanwise.clustering.auto.finding import has_no_groups
+from spanwise.clustering.auto.sample import draw_rows
+from spanwise.clustering.clustering_method import ClusteringMethod, PartitionsByK
 from spanwise.clustering.kmeans.runs import TooFewDistinctError
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Partition, silhouette
 from spanwise.clustering.presenting import summary
-from spanwise.clustering.tuning.choosing import Trial, choose, fixed_metric, lacks_index
+from spanwise.clustering.stability.resampling import USUAL_RESAMPLES, stabilities
+from spanwise.clustering.tuning.choosing import (
+    NEED_CLASSES,
+    Trial,
+    choose,
+    fixed_metric,
+    lacks_index,
+)
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import picture
 from spanwise.errors import counted, invalid_parameter
@@ -26,12 +36,18 @@ from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.quality import Quality
 from spanwise.quality.by_prototypes import MOST_SAMPLED_CLUSTERS
+from spanwise.quality.modularity import modularity, neighbor_count
 from spanwise.quality.sampling import EXACT_UP_TO
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+FURTHEST_K = 80
+
+_NEAR_THE_EDGE = 0.8
+_NO_GROUPS = "There are no groups: the objects form one cloud. To cut it up anyway, give ks."
+_NO_GROUPS_BUT_CUT = "There are no groups: the objects form one cloud, which this k merely cuts up."
 _WIDER = 1.25
 _SAMPLED = ("silhouette", "calinski_harabasz")
 
@@ -40,6 +56,8 @@ class Grid(NamedTuple):
     """The values to try, in rising order, and the index that chooses, if not the default rule."""
 
     ks: Sequence[int]
+    most: int | None
+    """If `ks` are the default ones, the most clusters that the data allow."""
     alphas: Sequence[float | None]
     by: str | None
 
@@ -49,6 +67,17 @@ class Grid(NamedTuple):
         if self.by:
             return (self.by,)
         return ("silhouette", "calinski_harabasz") if len(self.alphas) > 1 else ("silhouette",)
+
+    @property
+    def asks_for_groups(self) -> bool:
+        """Whether it chooses k without classes, and so should know if there are no groups."""
+        return len(self.ks) > 1 and self.by not in NEED_CLASSES
+
+    def further(self, highest: int, best: int) -> range:
+        """The next values of k to try, when the `best` so far is near the `highest`."""
+        if self.most is None or self.by is not None or best < _NEAR_THE_EDGE * highest:
+            return range(0)
+        return range(highest + 1, min(2 * highest, self.most, FURTHEST_K) + 1)
 
     def needs_all_pairs(self, k: int, metric: Metric) -> bool:
         """Whether no sample can give a deciding index at this `k`, under this `metric`."""
@@ -71,7 +100,8 @@ class Tuning:
 
     Attributes:
         metric: The fixed distance under which every partition was scored.
-        table: A row for each α and k, with its `alpha`, `k`, `quality` and `span_silhouette`.
+        table: A row for each α and k, with its `alpha`, `k`, `quality`, `span_silhouette`,
+            `modularity` and `stability`.
         best: The winner's `alpha`, `k`, `labels` and `model`.
         warnings: Reasons to doubt it, each a sentence.
         by: The index that chose, or None for the default rule.
@@ -100,7 +130,7 @@ class Tuning:
 
         frame = pd.DataFrame(
             {"alpha": row.alpha, "k": row.k, **row.quality._asdict()}
-            | {"span_silhouette": row.span_silhouette}
+            | {name: row.value_of(name) for name in ("span_silhouette", "modularity", "stability")}
             for row in self.table
         )
         return frame.astype(float).astype({"k": int, "sample_size": int})
@@ -122,33 +152,87 @@ class Tuning:
 def search_grid(method: ClusteringMethod[Any, Any], grid: Grid, progress: Progress) -> Tuning:
     """Runs `method` at each point of the `grid`, and chooses the best."""
     data, fixed = method.data, fixed_metric(method.metric)
-    scorer = _Scorer(data, fixed, grid, paused_at(progress, 0))
-    table: list[Trial] = []
-    candidates = {}
-    steps = stages(stage(progress, 0, 0.95), len(grid.alphas))
-    for alpha, step in zip(grid.alphas, steps, strict=True):
+    is_cloud = grid.asks_for_groups and has_no_groups(_weighed(data, fixed), paused_at(progress, 0))
+    search = _Search(method, grid, paused_at(progress, 0))
+    chosen = search.try_out(grid.ks, stage(progress, 0, 0.9))
+    if is_cloud and grid.by is None and (grid.most is not None or 1 in grid.ks):
+        search.try_out([1] if grid.most else [], paused_at(progress, 0.9))
+        chosen = choose([row for row in search.table if row.k == 1], None)
+    highest = grid.ks[-1]
+    while further := grid.further(highest, chosen.k):
+        chosen, highest = search.try_out(further, paused_at(progress, 0.9)), further[-1]
+    # Made again, since keeping every partition would keep as many working copies of the data.
+    winner = search.candidates[chosen.alpha].partition(chosen.k, stage(progress, 0.9, 0.97))
+    best = Best(chosen.alpha, chosen.k, winner.labels, winner.make_model(stage(progress, 0.97, 1)))
+    progress(1.0)
+    table = sorted(search.table, key=lambda row: (row.alpha or 0, row.k))
+    warnings = winner.warnings + best.model.warnings + _null_warnings(table, grid.by, len(data))
+    if is_cloud:
+        warnings.append(_NO_GROUPS if best.k == 1 else _NO_GROUPS_BUT_CUT)
+    elif grid.most is not None and best.k == highest < grid.most:
+        warnings.append(
+            f"k = {best.k} is the highest that was tried, and more may be better. Give ks."
+        )
+    return Tuning(fixed, table, best, warnings, grid.by, data)
+
+
+def _weighed(data: Intervals, metric: Metric) -> Intervals:
+    """`data` without the features to which `metric` gives no weight."""
+    if metric.weights is None or all(metric.weights):
+        return data
+    kept = np.flatnonzero(metric.weights)
+    moments = None if data.moments is None else data.moments.take(kept, axis=1)
+    return data.with_cells(data.bounds.take(kept, axis=1), moments)
+
+
+class _Search:
+    """The trials so far, and the partitions at each α from which they came."""
+
+    def __init__(self, method: ClusteringMethod[Any, Any], grid: Grid, progress: Progress) -> None:
+        self._method, self._grid = method, grid
+        self._scorer = _Scorer(method.data, fixed_metric(method.metric), grid, progress)
+        self.table: list[Trial] = []
+        self.candidates: dict[float | None, PartitionsByK] = {}
+
+    def try_out(self, ks: Sequence[int], progress: Progress) -> Trial:
+        """Adds a trial for each α and each of `ks`, and returns the best of all so far."""
+        alphas = self._grid.alphas
+        for alpha, step in zip(alphas, stages(progress, len(alphas)), strict=True):
+            self._try_at(alpha, ks, step)
+        return choose(self.table, self._grid.by)
+
+    def _try_at(self, alpha: float | None, ks: Sequence[int], progress: Progress) -> None:
+        method, by = self._method, self._grid.by
         at_alpha = method.varied(metric=replace(method.metric, alpha=alpha))
-        partitions = method.partitions_type(at_alpha, grid.ks, stage(step, 0, 0.5))
-        candidates[alpha] = partitions
-        for k, report in zip(grid.ks, stages(stage(step, 0.5, 1), len(grid.ks)), strict=True):
+        own = stage(progress, 0, 0.1 if by == "stability" else 1)
+        if alpha not in self.candidates:
+            self.candidates[alpha] = method.partitions_type(at_alpha, ks, stage(own, 0, 0.5))
+        rows: list[Trial] = []
+        partitions, resampled = self.candidates[alpha], {}
+        for k, report in zip(ks, stages(stage(own, 0.5, 1), len(ks)), strict=True):
             try:
                 labels = partitions.labels(k, stage(report, 0, 0.5))
             except TooFewDistinctError as error:  # as k-means may find at α = 0 or 1
-                if table or alpha != grid.alphas[-1]:
+                if self.table or rows or alpha != self._grid.alphas[-1]:
                     break
                 raise invalid_parameter("ks", error.faults[0].message) from None
-            quality = scorer.score(labels, k, stage(report, 0.5, 1))
-            spans = None
-            if alpha == 1 and grid.by is None:
-                spans = _span_silhouette(data, labels, at_alpha.metric)
-            table.append(Trial(alpha, k, quality._replace(cophenetic=partitions.cophenetic), spans))
-    chosen = choose(table, grid.by)
-    # Made again, since keeping every partition would keep as many working copies of the data.
-    winner = candidates[chosen.alpha].partition(chosen.k, stage(progress, 0.95, 0.98))
-    best = Best(chosen.alpha, chosen.k, winner.labels, winner.make_model(stage(progress, 0.98, 1)))
-    progress(1.0)
-    warnings = winner.warnings + best.model.warnings + _null_warnings(table, grid.by, len(data))
-    return Tuning(fixed, table, best, warnings, grid.by, data)
+            quality = self._scorer.score(labels, k, stage(report, 0.5, 1))
+            row = Trial(alpha, k, quality._replace(cophenetic=partitions.cophenetic))
+            if by is None:
+                spans = (
+                    _span_silhouette(method.data, labels, at_alpha.metric) if alpha == 1 else None
+                )
+                row = row._replace(
+                    span_silhouette=spans, modularity=self._scorer.modularity(labels)
+                )
+            elif by == "stability" and k > 1:
+                resampled[k] = labels
+            rows.append(row)
+        if resampled:
+            found = stabilities(at_alpha, resampled, USUAL_RESAMPLES, stage(progress, 0.1, 1))
+            means = {k: float(each.mean()) for k, each in found.items()}
+            rows = [row._replace(stability=means.get(row.k)) for row in rows]
+        self.table += rows
 
 
 class _Scorer:
@@ -157,10 +241,23 @@ class _Scorer:
     def __init__(self, data: Intervals, fixed: Metric, grid: Grid, progress: Progress) -> None:
         self._grid, self._prepared = grid, PreparedData(data, fixed)
         self._known: dict[bytes, Quality] = {}
+        self._linked = draw_rows(len(data), np.random.default_rng(0))
+        self._neighbors: Ints | None = None
+        if grid.by is None and (count := len(self._linked)) > 1:
+            sample = self._prepared.with_cells(self._prepared.cells[self._linked])
+            self._neighbors = search_among(
+                sample, np.arange(count), neighbor_count(count), progress
+            ).indices
         trials = len(grid.alphas) * len(grid.ks)
         self._is_precomputed = fixed.centre is None and len(data) <= MOST_PRECOMPUTED and trials > 2
         if self._is_precomputed:
             self._prepared = with_precomputed_distances(self._prepared, progress)
+
+    def modularity(self, labels: Ints) -> float | None:
+        """In the graph of the nearest neighbours among a sample."""
+        return (
+            None if self._neighbors is None else modularity(self._neighbors, labels[self._linked])
+        )
 
     def score(self, labels: Ints, k: int, progress: Progress) -> Quality:
         """From all pairs, if samples leave an index null that the choice needs.
@@ -196,7 +293,7 @@ def _span_silhouette(data: Intervals, labels: Ints, metric: Metric) -> float | N
 def _null_warnings(table: list[Trial], by: str | None, count: int) -> list[str]:
     """Says so if the choice among partitions of `count` objects lacked its index."""
     index = by or "silhouette"
-    if len(table) > 1 and all(getattr(row.quality, index) is None for row in table):
+    if len(table) > 1 and all(row.value_of(index) is None for row in table):
         return [f"{index} is null in every row, so the lowest k was taken."]
     nulls = sum(lacks_index(row, index) for row in table if 1 < row.k < count)
     if by and nulls:

@@ -1,27 +1,28 @@
 """Tuning as a method: its options, checks, estimate and reply."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
 
 from spanwise._engine.threads import Progress, no_progress
+from spanwise.clustering.auto.finding import cloud_test_cost
 from spanwise.clustering.clustering_method import (
     CLUSTERING_METHODS,
     ClusteringMethod,
-    joint_options,
     partition_bytes,
     refuse_options_of_others,
 )
 from spanwise.clustering.kmeans.restarts import count_distinct
 from spanwise.clustering.model import Model
+from spanwise.clustering.stability.resampling import USUAL_RESAMPLES, resampling_cost
 from spanwise.clustering.tuning.choosing import INDICES, NEED_CLASSES, Trial, choose, fixed_metric
-from spanwise.clustering.tuning.grid_search import Grid, Tuning, search_grid
+from spanwise.clustering.tuning.grid_search import FURTHEST_K, Grid, Tuning, search_grid
+from spanwise.clustering.wrapping import MethodName, WrappingOptions, method_option
 from spanwise.costs import Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import (
     BYTES_PER_NUMBER,
     Method,
-    MethodOptions,
     Reply,
     metric_option,
     picture,
@@ -31,14 +32,13 @@ from spanwise.errors import check_k, invalid_parameter, renaming
 from spanwise.metrics.matrix import MOST_PRECOMPUTED, with_precomputed_distances
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
-from spanwise.options import Choices, Option, option, python_only, taking
+from spanwise.options import Choices, option, taking
 from spanwise.quality import Quality
 from spanwise.reply_fields import Document, Fields
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MethodName = Annotated[str, Choices("Method", CLUSTERING_METHODS)]
 Index = Annotated[str, Choices("Index", INDICES)]
 
 _MOST_VALUES = 200
@@ -50,54 +50,24 @@ _NUMBERS_PER_TRIAL = 20
 
 
 @dataclass
-class TuneOptions(MethodOptions):
+class TuneOptions(WrappingOptions):
     """The options of `tune`. It also offers those of the methods that it can tune."""
+
+    withheld = "is what tuning chooses. Give ks, or leave it out."
 
     metric: Metric | str | None = metric_option()
     _: KW_ONLY
-    method: MethodName = option("The clustering method.", "hierarchical")
+    method: MethodName = method_option()
     ks: Sequence[int] | None = option(
-        "The numbers of clusters to try. Default 2 to 10, as far as the data allow.", least=1
+        "The numbers of clusters to try. Default 2 to 10, as far as the data allow. The default "
+        f"rule then goes on to {FURTHEST_K} while the best is among the highest, and gives 1 if "
+        "there are no groups.",
+        least=1,
     )
     alphas: Sequence[float] | None = option(
         "For `p_distance`, the values of α to try. Default 0 to 1 by 0.1.", least=0, most=1
     )
     by: Index | None = option("The index that chooses. The default rule never looks at `classes`.")
-    method_options: Mapping[str, Any] | None = python_only(
-        "Any option of that method, such as `linkage` or `n_init`, except `k` and `height`.",
-        is_rest=True,
-    )
-
-    @classmethod
-    def offered(cls) -> list[Option]:
-        """Its own options, and the methods'. The default method's come right after `method`."""
-        metric, method, *own = super().offered()
-        passed_on = [each for each in joint_options() if each.name not in _untuned_options()]
-        default = {each.name for each in CLUSTERING_METHODS[method.default].options_type.offered()}
-        first = [each for each in passed_on if each.name in default]
-        last = [each for each in passed_on if each.name not in default]
-        return [metric, method, *first, *own, *last]
-
-    @classmethod
-    def from_arguments(cls, *arguments: Any, **keywords: Any) -> Self:
-        """Gathers the `keywords` that are not its own into `method_options`."""
-        own = {each.name: keywords.pop(each.name) for each in fields(cls) if each.name in keywords}
-        known = {
-            each.name for kind in CLUSTERING_METHODS.values() for each in fields(kind.options_type)
-        }
-        for name in keywords:
-            if name not in known:
-                raise TypeError(f"tune() got an unexpected keyword argument {name!r}")
-            if name in _untuned_options():
-                raise invalid_parameter(name, "is what tuning chooses. Give ks, or leave it out.")
-        given = {name: value for name, value in keywords.items() if value is not None}
-        options = cls(*arguments, **own)
-        options.method_options = given
-        return options
-
-
-def _untuned_options() -> set[str]:
-    return {name for method in CLUSTERING_METHODS.values() for name in method.untuned_options}
 
 
 class TrialFields(Fields):
@@ -107,6 +77,8 @@ class TrialFields(Fields):
     k: int
     quality: Annotated[Quality, "Under the reply's `metric`, whatever the row's α."]
     span_silhouette: Annotated[float | None, "At α = 1: under the span term alone."]
+    modularity: Annotated[float | None, "For the default rule: how few neighbours it parts."] = None
+    stability: Annotated[float | None, "With `by: stability`: the mean of its clusters'."] = None
 
 
 class BestFields(Fields):
@@ -143,15 +115,16 @@ class TuneMethod(Method[TuneOptions, Tuning]):
         tuned = CLUSTERING_METHODS[options.method]
         self._check_index(tuned)
         refuse_options_of_others(options.method, passed_on)
-        self._grid = Grid(self._choose_ks(), self._choose_alphas(), options.by)
+        if options.by == "stability":
+            options.refuse_init_for_resamples()
+        self._grid = Grid(*self._choose_ks(), self._choose_alphas(), options.by)
         # The checks that depend on k are hardest to pass at the ends, and under the fixed metric.
         ks, fixed = self._grid.ks, fixed_metric(self.metric)
         if "init" in passed_on and len(ks) > 1:
             raise invalid_parameter("init", "suits only one k. Give that alone as ks, or no init.")
         with renaming(lambda field: "ks" if field == "k" else field):
             for k in sorted({ks[0], ks[-1]}):
-                tuned_options = tuned.options_type.from_arguments(k=k, metric=fixed, **passed_on)
-                call = tuned(self.data, tuned_options)
+                call = options.inner_call(options.method, self.data, k, fixed)
         self._tuned = call.varied(metric=self.metric)
 
     def _check_index(self, tuned: type[ClusteringMethod[Any, Any]]) -> None:
@@ -165,15 +138,17 @@ class TuneMethod(Method[TuneOptions, Tuning]):
             usable = ", ".join(name for name in INDICES if name not in lacking)
             raise invalid_parameter("by", f"{by} needs {lacking[by]}. Use one of: {usable}.")
 
-    def _choose_ks(self) -> list[int]:
+    def _choose_ks(self) -> tuple[list[int], int | None]:
+        """Those to try first, and how far a default grid may grow."""
         data, ks = self.data, self.options.ks
         if ks is None:
-            distinct = count_distinct(data, fixed_metric(self.metric), _DEFAULT_KS[-1])
-            return [k for k in _DEFAULT_KS if k <= min(len(data) - 1, distinct)] or [1]
+            distinct = count_distinct(data, fixed_metric(self.metric), FURTHEST_K + 1)
+            possible = min(len(data) - 1, distinct)
+            return [k for k in _DEFAULT_KS if k <= possible] or [1], possible
         _check_count("ks", ks)
         for place, k in enumerate(ks):
             check_k(k, len(data), f"ks[{place}]")
-        return sorted(set(ks))
+        return sorted(set(ks)), None
 
     def _choose_alphas(self) -> Sequence[float | None]:
         alphas, has_alpha = self.options.alphas, self.metric.alpha is not None
@@ -190,17 +165,21 @@ class TuneMethod(Method[TuneOptions, Tuning]):
     def cost(self) -> Cost:
         data, metric, grid = self.data, self.metric, self._grid
         steps = self._tuned.partitions_type.costs(self._tuned, grid.ks)
+        if grid.by == "stability":
+            steps += [resampling_cost(step, len(data), USUAL_RESAMPLES) for step in steps]
         exact_scores = sum(grid.needs_all_pairs(k, metric) for k in grid.ks)
         steps.append(pairs_cost(data, metric, exact_scores * len(data) ** 2, more_terms=10))
         seconds = sum(step.seconds for step in steps) + len(grid.ks) * _SECONDS_PER_TRIAL
         memory = max(step.memory for step in steps) + 32 * len(data) * len(grid.alphas)
         if metric.centre is None and len(data) <= MOST_PRECOMPUTED:
             memory += 8 * len(data) ** 2
-        return preparing_cost(data, metric).then(Cost(seconds, memory), len(grid.alphas))
+        cost = preparing_cost(data, metric).then(Cost(seconds, memory), len(grid.alphas))
+        return cost.then(cloud_test_cost(data), grid.asks_for_groups)
 
     def reply_bytes(self) -> int:
         table = len(self._grid.ks) * len(self._grid.alphas) * _NUMBERS_PER_TRIAL * BYTES_PER_NUMBER
-        return table + partition_bytes(self.data, self.metric, self._grid.ks[-1])
+        best = partition_bytes(self.data, self.metric, self._grid.ks[-1])
+        return table + best + self._tuned.model_bytes()
 
     def run(self, progress: Progress) -> Tuning:
         self._tuned.spare_memory = self.spare_memory
@@ -215,13 +194,16 @@ class TuneMethod(Method[TuneOptions, Tuning]):
     @classmethod
     def findings(cls, reply: Document) -> list[str]:
         """The best α at each k, and the choice among them."""
-        table, best, index = _trials(reply), reply["best"], reply["by"] or "silhouette"
-        lines = []
+        table, best, lines = _trials(reply), reply["best"], []
+        indices = [reply["by"]] if reply["by"] else ["silhouette", "modularity"]
         for k in sorted({row.k for row in table}):
             row = choose([row for row in table if row.k == k], reply["by"])
-            score = getattr(row.quality, index)
-            shown = "undefined" if score is None else f"{score:.3f}"
-            lines.append(f"{_describe(k, row.alpha)}: {index} {shown}")
+            scores = {name: row.value_of(name) for name in indices}
+            shown = (
+                f"{name} {'undefined' if at is None else f'{at:.3f}'}"
+                for name, at in scores.items()
+            )
+            lines.append(f"{_describe(k, row.alpha)}: {', '.join(shown)}")
         return [*lines, f"Chose {_describe(best['k'], best['alpha'])}."]
 
     def draw(self, reply: Document, kind: str, features: Sequence[str]) -> "Figure":

@@ -1,0 +1,1 @@
+"""Spectral clustering: the normalised cut of the nearest-neighbour graph."""

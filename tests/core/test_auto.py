@@ -1,0 +1,185 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import spanwise as sw
+from spanwise.tables import aggregate
+from tests import naive, shapes_of_data
+from tests.samples import points, random_data, reference_path, transformed
+
+
+def drawn(make, seed=0):
+    return make(np.random.default_rng(seed))
+
+
+def touching(count=300, **more):
+    """Skewed and correlated, with no gap."""
+    data = random_data(count, 4, **more)
+    shared = np.random.default_rng(1).gamma(2, 2, (count, 1))
+    return transformed(data, shift=shared * [1, -1, 1, 2])
+
+
+@pytest.mark.parametrize("make", shapes_of_data.CLOUDS)
+def test_one_cloud_is_one_cluster(make):
+    for seed in range(4):
+        found = sw.auto_cluster(drawn(make, seed))
+        assert (found.k, found.stability.tolist(), found.labels.any()) == (1, [1], False)
+        assert found.method.startswith("No groups")
+        assert len(found.alternatives) == 3
+
+
+@pytest.mark.parametrize("make", shapes_of_data.GROUPS)
+@pytest.mark.parametrize("seed", range(3))
+def test_clear_groups_are_found_with_and_without_k(make, seed):
+    data = drawn(make, seed)
+    k = len(set(data.classes))
+    for found in (sw.auto_cluster(data), sw.auto_cluster(data, k)):
+        assert found.k == k
+        assert found.quality.adjusted_rand > 0.97
+        assert found.stability.min() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (shapes_of_data.groups_by_width, "differ in width:"),
+        (shapes_of_data.groups_by_skew, "differ in skew:"),
+        (shapes_of_data.twenty_five_groups, "differ in position:"),
+    ],
+)
+def test_it_says_what_the_groups_differ_in(make, words):
+    assert words in sw.auto_cluster(drawn(make)).method
+
+
+def test_a_mistyped_object_is_named_and_labelled_by_its_other_cells():
+    data = drawn(shapes_of_data.groups_with_a_typo)
+    found = sw.auto_cluster(data)
+    assert found.quality.adjusted_rand == 1
+    assert "1 object lay far from all others, and had no say in the groups: 7." in found.warnings[0]
+
+
+def test_australia_has_regions_that_keep_their_stations():
+    by_month = {"date_column": "Date", "objects_per": "year", "features_per": "month"}
+    path = reference_path("stations/australia.csv.gz")
+    data = aggregate(path, "Location", **by_month, missing="neighbors").data
+    labels, stations = sw.auto_cluster(data).labels, np.array(data.keys["Location"])
+    years = {name: np.bincount(labels[stations == name]) for name in set(stations)}
+    assert sum(counts.max() for counts in years.values()) > 0.9 * len(data)
+    regions = [
+        ["Darwin", "Cairns", "Katherine", "Townsville"],
+        ["Sydney", "Wollongong", "CoffsHarbour"],
+        ["AliceSprings", "Woomera", "Cobar"],
+        ["Hobart", "Ballarat", "Launceston"],
+        ["MountGinini"],
+    ]
+    found = [{years[name].argmax() for name in region} for region in regions]
+    assert [len(each) for each in found] == [1] * 5
+    assert len(set.union(*found)) == 5
+
+
+def test_it_never_reads_the_classes_and_ignores_order_and_units():
+    data, order = touching(), np.random.default_rng(0).permutation(300)
+    found = sw.auto_cluster(data)
+    assert found.method.startswith("Groups that touch")
+    classed = sw.Intervals.from_pairs(data.bounds, classes=order % 7)
+    assert sw.auto_cluster(classed).model.to_dict() == found.model.to_dict()
+    assert sw.adjusted_rand(sw.auto_cluster(data[order]).labels, found.labels[order]) == 1
+    converted = transformed(data, np.array([1e-20, 1, 1e40, 1.8]), np.array([0, 1e6, 0, 32]))
+    assert sw.adjusted_rand(sw.auto_cluster(converted).labels, found.labels) > 0.98
+
+
+def test_the_reply_is_the_same_on_any_number_of_threads():
+    script = (
+        "import hashlib, pickle, sys, spanwise as sw\n"
+        "from tests.core.test_auto import touching\n"
+        "sw.set_threads(int(sys.argv[1]))\n"
+        "found = sw.auto_cluster(touching(20_000), ks=[3, 4])\n"
+        "parts = found.labels.tolist(), found.stability.tolist(), found.model.to_dict()\n"
+        "print(hashlib.sha256(repr(parts).encode()).hexdigest())"
+    )
+    one, two = (
+        subprocess.check_output(
+            ["env", f"OPENBLAS_NUM_THREADS={n}", sys.executable, "-c", script, n]
+        )
+        for n in "12"
+    )
+    assert one == two != b""
+
+
+def test_an_alternative_is_what_its_k_gives():
+    data = touching()
+    found = sw.auto_cluster(data)
+    for k, method, silhouette in found.alternatives:
+        asked = sw.auto_cluster(data, k)
+        assert (asked.k, asked.method) == (k, method) != (found.k, method)
+        assert asked.quality.silhouette == pytest.approx(silhouette, abs=0.03)
+
+
+def test_it_keeps_to_the_ks_that_it_is_given():
+    groups, cloud = drawn(shapes_of_data.groups_with_a_typo), random_data(100)
+    assert [sw.auto_cluster(groups, ks=ks).k for ks in ([3, 5, 9], [2, 3], [7], [1])] == [
+        5,
+        3,
+        7,
+        1,
+    ]
+    assert sw.auto_cluster(cloud, ks=[1, 4]).k == 1
+    assert "merely cut up" in sw.auto_cluster(cloud, ks=[3, 4]).warnings[0]
+
+
+def test_large_data_are_chosen_on_a_sample_and_all_are_labelled():
+    data = random_data(60_000, 6, groups=7)
+    found = sw.auto_cluster(data)
+    assert sw.adjusted_rand(found.labels, np.arange(60_000) % 7) > 0.99
+    assert_array_equal(sw.assign(data, found.model).labels, found.labels)
+
+
+def test_a_k_that_only_rare_objects_allow_is_met():
+    assert np.bincount(sw.auto_cluster(points(*[0] * 30_000, 5, 9), 3).labels).tolist() == [
+        30_000,
+        1,
+        1,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "k"), [([7], 1), ([1, 2], 1), ([5] * 40, 1), ([0, 9] * 20, 2), ([0, 1, 8], 2)]
+)
+def test_few_objects_and_copies_get_a_plain_answer(values, k):
+    assert sw.auto_cluster(points(*values)).k == k
+
+
+@pytest.mark.parametrize("moments", [False, True])
+def test_the_model_labels_new_objects_with_gaps_as_its_twin_does(moments):
+    model = json.loads(json.dumps(sw.auto_cluster(touching(moments=moments), 4).model.to_dict()))
+    new = touching(40, seed=1, moments=moments)
+    cells = np.where(np.arange(160).reshape(40, 4) % 7 == 0, np.nan, 1)
+    parts = [part * cells for part in (new.lower, new.upper, new.mean, new.std) if part is not None]
+    new = sw.Intervals(*parts, missing="keep")
+    expected = [naive.discriminant(x, model["discriminant"]) for x in naive.objects_of(new)]
+    assert sw.assign(new, sw.Model.from_dict(model)).labels.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"k": 2, "ks": [2]}, "ks: cannot be given together with k"),
+        ({"ks": []}, "ks: must have 1 to"),
+        ({"k": 5}, "k: is more than the number of objects"),
+        ({"ks": [2, 4]}, "ks: is too large.*3 distinct"),
+    ],
+)
+def test_what_has_no_meaning_is_refused(options, message):
+    with pytest.raises(sw.InputError, match=message):
+        sw.auto_cluster(points(1, 2, 3, 3), **options)
+
+
+@pytest.mark.parametrize("change", [{"noise": [0] * 8}, {"factors": []}, {"limits": "x"}])
+def test_a_damaged_model_is_refused(change):
+    parts = sw.auto_cluster(points(1, 2, 8, 9)).model.to_dict()
+    with pytest.raises(sw.InputError, match=f"model.discriminant.{next(iter(change))}: must be"):
+        sw.Model.from_dict(parts | {"discriminant": parts["discriminant"] | change})
