@@ -42,7 +42,7 @@ bench: .venv/.dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ARGS)
 
 compare: .venv/.dev
-	$(BIN)/python -m benchmarks.comparing
+	$(BIN)/python -m benchmarks.comparing $(ARGS)
 
 soak: .venv/.dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)

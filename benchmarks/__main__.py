@@ -4,6 +4,7 @@ import sys
 
 import spanwise as sw
 from benchmarks import (
+    choosing,
     defaults,
     estimates,
     files,
@@ -24,6 +25,9 @@ PARTS = [
     library.trees_by_distances,
     library.large_trees,
     library.kmeans,
+    choosing.mixtures,
+    choosing.spectral,
+    choosing.auto,
     service.http,
     jobs.jobs,
     files.uploads,

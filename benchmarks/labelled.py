@@ -20,6 +20,7 @@ FAMILIES = (
     "noise features",
     "outliers",
 )
+PUBLISHED = ("native", "records", "series")
 
 
 def simulated(family: str, seed: int, gap: float | None = None) -> sw.Intervals:
@@ -96,3 +97,17 @@ def _in_fives(records: np.ndarray, classes: np.ndarray) -> sw.Intervals:
     return sw.Intervals(
         cells.min(axis=1), cells.max(axis=1), *moments, classes=classes[groups[:, 0]]
     )
+
+
+def published(half: int) -> dict[str, list[sw.Intervals]]:
+    """Every second one of the reference sets of each family, from the first or from the second."""
+    folder = reference_file("labelled")
+    paths = {name: sorted(folder.glob(f"{name}-*.npz")) for name in PUBLISHED} if folder else {}
+    return {name: list(map(_load, each[half::2])) for name, each in paths.items()}
+
+
+def _load(path: Path) -> sw.Intervals:
+    with np.load(path) as arrays:
+        moments = [arrays[name] for name in ("mean", "std") if name in arrays]
+        classes = arrays["classes"].astype(str)
+        return sw.Intervals.from_pairs(arrays["intervals"], *moments, classes=classes)

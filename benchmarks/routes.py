@@ -21,8 +21,12 @@ from tests.live import Server
 _CALLS = [
     ("distance", {}),
     ("distance", {"nearest": 10}),
+    ("auto", {}),
     ("hierarchical", {"k": 8}),
     ("kmeans", {"k": 8}),
+    ("mixture", {"k": 8}),
+    ("spectral", {"k": 8}),
+    ("stability", {"k": 8}),
     ("assign", {}),
     ("tune", {}),
 ]
@@ -37,7 +41,7 @@ def routes() -> Iterator[str]:
     sets["10,000 with moments"] = climate_data(10_000, has_moments=True)
     with Server() as server:
         for data_name, data in (sets | real_data()).items():
-            to_body = _as_body(server, data)
+            to_body = as_body(server, data)
             for name, options in _CALLS:
                 call = " ".join(
                     [METHODS[name].path, *(f"{key}={at}" for key, at in options.items())]
@@ -55,7 +59,7 @@ def longest_calls() -> Iterator[str]:
     (seconds,) = best_times(1, tree.method.compute_reply)
     yield f"| Tree, library | {_shown(seconds)} | estimate {_shown(tree.cost.seconds)} |"
     with Server() as server:
-        to_body = _as_body(server, data)
+        to_body = as_body(server, data)
         location = submit(server, to_body(), "/jobs/cluster/tune")
         start = time.perf_counter()
         while (job := server.client.get(f"{location}?wait=60").json())["status"] in _UNFINISHED:
@@ -64,7 +68,7 @@ def longest_calls() -> Iterator[str]:
         yield f"| Tuning, job {job['status']} | {_shown(seconds)} | estimate {_shown(estimate)} |"
 
 
-def _as_body(server: Server, data: sw.Intervals) -> Callable[..., bytes]:
+def as_body(server: Server, data: sw.Intervals) -> Callable[..., bytes]:
     """Makes requests that hold the `data`, or else name them as a stored set."""
     if len(data) <= _MOST_IN_A_BODY:
         return partial(body_of, data)

@@ -13,9 +13,11 @@ import pytest
 from docs import make_reference
 from spanwise.file_options import IntervalOptions, RecordOptions
 from spanwise.options import options_of
+from spanwise.tables import aggregate
 from spanwise_service.runtime.refusals import STATUS_BY_CODE
 from spanwise_service.runtime.settings import Settings
 from tests.live import ROOT, environment, needs
+from tests.samples import as_json
 
 
 def blocks(page, language):
@@ -49,7 +51,6 @@ def test_the_readmes_reply_is_the_real_one(client):
     path, file = re.search(r"curl \S+:8000(\S+) .* @(\S+)", blocks("README.md", "sh")[1]).groups()
     reply = client.post(path, content=(ROOT / file).read_bytes()).json()
     shown = json.loads(blocks("README.md", "json")[0])
-    assert reply.pop("quality") == pytest.approx(shown.pop("quality"), abs=1e-4)
     assert shown.items() <= reply.items()
 
 
@@ -76,13 +77,20 @@ def test_the_shell_examples_run(server, tmp_path):
     assert outputs[2].startswith(blocks("README.md", "csv")[0])
     assert json.loads(outputs[4])["labels"] == [0] * 9 + [1] * 9 + [2] * 9
     assigned = pl.read_csv(outputs[-3].encode())["label"].to_list()
-    assert assigned == json.loads(outputs[-1])["best"]["labels"][::3] == [0] * 3 + [1] * 3 + [2] * 3
+    assert assigned == json.loads(outputs[-1])["labels"][::3] == [0] * 3 + [1] * 3 + [2] * 3
     assert all((tmp_path / name).exists() for name in ("stations.png", "oils.png", "years.csv"))
 
 
 def test_the_stations_are_what_their_script_prints():
     printed = subprocess.check_output([sys.executable, ROOT / "examples/make_stations.py"])
     assert printed == (ROOT / "examples/stations.csv").read_bytes()
+
+
+def test_the_stations_as_json_are_their_quarters():
+    by_quarter = {"date_column": "date", "features_per": "quarter"}
+    data = aggregate(ROOT / "examples/stations.csv", "station", **by_quarter).data
+    shown = json.loads((ROOT / "examples/stations.json").read_text())["data"]
+    assert shown.items() <= as_json(data).items()
 
 
 def test_every_option_for_files_is_documented():

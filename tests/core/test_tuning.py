@@ -183,7 +183,7 @@ def test_a_choice_at_the_last_k_tried_is_told():
 def test_a_few_outliers_do_not_win_the_choice_of_k():
     data, classes = groups(4, 0)
     bounds = data.bounds.copy()
-    bounds[0] += 90
+    bounds[0] += 150
     data = sw.Intervals.from_pairs(bounds)
     found = sw.tune(data)
     assert sw.tune(data, by="silhouette").best.k == 2

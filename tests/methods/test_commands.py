@@ -66,7 +66,8 @@ def test_only_long_work_shows_a_progress_bar(monkeypatch):
 def test_every_option_has_a_flag(name):
     commands = typer.main.get_command(app).commands
     flags = {
-        each.name for each in commands["cluster" if name in CLUSTERING_METHODS else name].params
+        each.name
+        for each in commands["cluster" if name in (*CLUSTERING_METHODS, "auto") else name].params
     }
     wanted = {each.name for each in METHODS[name].options_type.offered()}
     if "metric" in wanted:
@@ -83,6 +84,18 @@ def test_lists_and_shapes_reach_the_library(data, tmp_path):
     assert np.array_equal(np.load(tmp_path / "all.npy"), sw.cdist(data, data, metric))
     nearest = table_of("distance", OILS, "--other", OILS, "--nearest", 1)
     assert nearest["id"].to_list() == nearest["other_id"].to_list() == list(data.ids)
+
+
+def test_with_no_options_it_finds_the_groups_and_says_how(data, tmp_path):
+    done = run("cluster", OILS, "--save-model", tmp_path / "model.json")
+    labels = pl.read_csv(done.stdout.encode())["label"].to_list()
+    assert labels == sw.auto_cluster(data).labels.tolist()
+    assert sw.auto_cluster(data).method in done.stderr
+    assert "Stability: " in done.stderr
+    assert table_of("assign", OILS, "--model", tmp_path / "model.json")["label"].to_list() == labels
+    for flags in (["--method", "auto", "--k", 3], ["--ks", 3, "--seed", 0]):
+        expected = sw.auto_cluster(data, 3).labels.tolist()
+        assert table_of("cluster", OILS, *flags)["label"].to_list() == expected
 
 
 def test_a_tree_needs_no_cut_as_newick(tmp_path):
@@ -126,7 +139,9 @@ def test_a_saved_model_labels_records_that_have_gaps(command, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["cluster"], "--k: is missing"),
+        (["cluster", "--linkage", "ward"], "--k: is missing"),
+        (["cluster", "--method", "auto", "--metric", "l2"], "--metric: is not for auto"),
+        (["cluster", "--ks", "2,3", "--method", "kmeans"], "--ks: is for method auto"),
         (["cluster", "--method", "kmeans", "--height", 1], "--height: is for method hierarchical"),
         (["cluster", "--k", 9], "--k: is more than the number of objects"),
         (["cluster", "--k", 2, "--alpha", 0.5], "--alpha: mu_sigma has no alpha"),

@@ -47,8 +47,8 @@ _MOST_K, _MOST_KS = 2 * MOST_CLEAR_GROUPS, 50
 _RESAMPLES, _ALTERNATIVES, _STRAYS_NAMED = 10, 3, 5
 _LIKELY_K = 10
 
-_SECONDS_TO_START, _SECONDS_PER_SAMPLED, _SECONDS_PER_SAMPLED_CELL = 0.05, 300e-6, 6e-6
-_SECONDS_PER_K, _SECONDS_PER_SAMPLED_AND_CLUSTER = 3e-3, 1.5e-6
+_SECONDS_TO_START, _SECONDS_PER_SAMPLED, _SECONDS_PER_SAMPLED_CELL = 0.015, 140e-6, 2.5e-6
+_SECONDS_PER_K, _SECONDS_PER_SAMPLED_AND_CLUSTER = 1e-3, 0.6e-6
 _TERMS_PER_CELL, _BYTES_PER_SAMPLED_CELL = 2500, 500
 
 
@@ -161,7 +161,7 @@ class AutoMethod(PartitionMethod[AutoOptions, AutoClustering]):
         tried = [*ks, *[k] * _RESAMPLES]
         seconds = _SECONDS_TO_START + len(tried) * _SECONDS_PER_K
         seconds += size * (_SECONDS_PER_SAMPLED + data.n_features * _SECONDS_PER_SAMPLED_CELL)
-        seconds += size * sum(k + k**2 / 20 for k in tried) * _SECONDS_PER_SAMPLED_AND_CLUSTER
+        seconds += size * sum(k + k**2 / 150 for k in tried) * _SECONDS_PER_SAMPLED_AND_CLUSTER
         cost = Cost(seconds, size * (data.n_features * _BYTES_PER_SAMPLED_CELL + 100 * max(ks)))
         cost = cost.then(terms_cost(len(data) * data.n_features * (_TERMS_PER_CELL + 8 * k)))
         cost = cost.then(preparing_cost(data, self.metric))

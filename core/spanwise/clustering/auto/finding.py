@@ -34,7 +34,7 @@ _KIND_NAMES = ("position", "width", "skew")
 _PARTING = 0.3  # of a column's variance that lies between the clusters, if they differ in it
 _WIDE_GAP, _BROAD, _NESTED = 1.3, 0.5, 0.95
 _SHRINKAGE_IF_TOUCHING = 0.4
-_SECONDS_TO_TEST, _SECONDS_PER_OBJECT, _SECONDS_PER_CELL, _BYTES_PER_CELL = 2e-3, 20e-6, 1e-6, 300
+_SECONDS_TO_TEST, _SECONDS_PER_OBJECT, _SECONDS_PER_CELL, _BYTES_PER_CELL = 1e-3, 15e-6, 1e-6, 300
 
 _NO_GROUPS = "No groups: the objects form one cloud."
 _TOUCHING = (

@@ -15,7 +15,7 @@ MOST_SAMPLED = 2000
 FEWEST_TO_JUDGE = 20
 """Fewer objects cannot show that they are one cloud, or that one of them is a stray."""
 
-_SMALLEST_GROUP = 5
+_SMALLEST_GROUP, _SMALLEST_AMONG_FEW = 5, 3
 _REMOTENESS, _MOST_STRAYS, _ROUNDS = 3, 0.05, 2
 _WIDTHS_ALIKE = 0.06  # widths that differ by twice this share, such as 10 and 11, do not part
 
@@ -35,7 +35,7 @@ def by_content(data: Intervals, rows: Ints) -> Ints:
 
 def smallest_group(count: int) -> int:
     """The fewest of `count` objects that count as a group, and not as strays."""
-    return min(_SMALLEST_GROUP, max(2, count // 8))
+    return min(_SMALLEST_GROUP, max(_SMALLEST_AMONG_FEW, count // 8))
 
 
 def without_strays(data: Intervals, rows: Ints, progress: Progress) -> Ints:

@@ -28,7 +28,7 @@ from spanwise.options import option, taking
 
 _USUAL_NEIGHBORS, _FEWEST_NEIGHBORS = 15, 2
 _KMEANS_RESTARTS = 10
-_SECONDS_TO_START, _SECONDS_PER_LINK, _SECONDS_PER_ENTRY = 3e-3, 0.3e-6, 1.5e-9
+_SECONDS_TO_START, _SECONDS_PER_LINK, _SECONDS_PER_ENTRY = 1.5e-3, 0.1e-6, 0.45e-9
 _BYTES_PER_LINK = 200  # in the graph's copies, and in a thin one's factors
 
 

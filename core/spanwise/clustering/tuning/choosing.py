@@ -78,7 +78,8 @@ def choose(table: Sequence[Trial], by: str | None) -> Trial:
         rivals = winners.get(row.k, row), row
         winners[row.k] = max(rivals, key=lambda row: _score(row, "calinski_harabasz"))
     best = max(winners.values(), key=lambda row: _score(row, None))
-    by_span = [row for row in table if _spans_are_clearer(row, best)]
+    sharpest = max(winners.values(), key=lambda row: _score(row, "silhouette"))
+    by_span = [row for row in table if _spans_are_clearer(row, sharpest)]
     return max(by_span, key=lambda row: row.span_silhouette or 0, default=best)
 
 
