@@ -14,7 +14,7 @@ import spanwise as sw
 from benchmarks.jobs import fetch, submit
 from benchmarks.measuring import Row, alone, best_times, data_of_kind, flat, peak_megabytes, race
 from benchmarks.routes import as_body
-from spanwise.clustering.classifier import cell_moments
+from spanwise.clustering.moments import cell_moments
 from spanwise.methods import METHODS
 from tests.live import Server
 

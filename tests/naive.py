@@ -409,7 +409,9 @@ def discriminant(x, rule):
             (std / rule["unit"][j]) ** 0.5,
             skew,
         ]
-        traits = np.clip(traits, *np.transpose(rule["limits"][j]))
+        least, greatest = np.transpose(rule["limits"][j])
+        margin = np.maximum(greatest - least, 1) * (greatest > least)
+        traits = np.clip(traits, least - margin, greatest + margin)
         shares = stats.norm(traits[0], math.hypot(traits[1] ** 2, 0.2)).cdf(rule["knots"][j])
         columns += [*traits, *shares]
     there, factors = ~np.isnan(columns), np.array(rule["factors"])

@@ -60,8 +60,19 @@ def cloud_of_records(random):
     return _summed_up(random.normal(size=(*_shape(random), random.choice([3, 5, 30]))))
 
 
+def cloud_of_ratings(random):
+    return _summed_up(random.integers(1, 4, (*_shape(random), random.choice([3, 5, 30]))))
+
+
+def groups_of_ratings(random):
+    """Nearly all have the same bounds, and only their means differ."""
+    classes = np.arange(150) % 3
+    shape = 150, random.choice([1, 3, 12]), 400
+    return _summed_up(random.binomial(3, 0.3 + 0.2 * classes[:, None, None], shape), classes)
+
+
 def twenty_five_groups(random):
-    return _intervals(random, *_parted(random, 25, random.choice([2, 3, 6, 12]), [12, 20, 40]))
+    return _intervals(random, *_parted(random, 25, random.choice([2, 3, 6, 12]), [4, 8, 20, 40]))
 
 
 def groups_by_width(random):
@@ -101,7 +112,14 @@ def slanted_groups(random):
     return _intervals(random, np.c_[along + across, along - across], classes)
 
 
-CLOUDS = [normal_cloud, uniform_cloud, slanted_cloud, rounded_cloud, cloud_of_records]
+CLOUDS = [
+    normal_cloud,
+    uniform_cloud,
+    slanted_cloud,
+    rounded_cloud,
+    cloud_of_records,
+    cloud_of_ratings,
+]
 GROUPS = [
     twenty_five_groups,
     groups_by_width,
@@ -109,4 +127,5 @@ GROUPS = [
     groups_with_a_typo,
     groups_among_noise,
     slanted_groups,
+    groups_of_ratings,
 ]

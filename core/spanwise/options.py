@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from functools import cache, wraps
-from types import NoneType, UnionType
+from types import NoneType
 from typing import (
     Annotated,
     Any,
@@ -145,7 +145,7 @@ def _read_options(declaring: Any) -> tuple[Option, ...]:
 def _read_type(annotation: Any) -> tuple[Any, bool]:
     """An option's `kind` and `is_list`. Of a union, a sequence counts, or else the first type."""
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (Union, UnionType):
+    if origin is Union:
         members = [_read_type(member) for member in arguments if member is not NoneType]
         lists = [(kind, is_list) for kind, is_list in members if is_list]
         return (lists or members)[0]

@@ -87,7 +87,7 @@ def test_the_stations_are_what_their_script_prints():
 
 
 def test_the_stations_as_json_are_their_quarters():
-    by_quarter = {"date_column": "date", "features_per": "quarter"}
+    by_quarter = {"date_column": "date", "objects_per": "year", "features_per": "quarter"}
     data = aggregate(ROOT / "examples/stations.csv", "station", **by_quarter).data
     shown = json.loads((ROOT / "examples/stations.json").read_text())["data"]
     assert shown.items() <= as_json(data).items()

@@ -55,7 +55,7 @@ def test_each_example_runs_and_each_reply_fits_its_schema(client, document, kind
     rich = {"data": as_json(random_data(6, moments=True, classes="aabbcc"))}
     if "model" in example:
         rich["model"] = client.post("/cluster/kmeans", json=rich | {"k": 2}).json()["model"]
-    else:
+    elif "metric" in example:
         rich["metric"] = None
     for request in (example, example | rich):
         response = client.post(kind.path, json=request)

@@ -62,6 +62,76 @@ def test_a_mistyped_object_is_named_and_labelled_by_its_other_cells():
     assert "1 object lay far from all others, and had no say in the groups: 7." in found.warnings[0]
 
 
+def around(centres, radius=1):
+    return sw.Intervals(centres - radius, centres + radius)
+
+
+def normal(*shape):
+    return np.random.default_rng(0).normal(size=shape)
+
+
+@pytest.mark.parametrize(("count", "far"), [(100, 3), (100, 4), (100, 5), (50_000, 50)])
+def test_a_few_far_objects_together_are_a_group(count, far):
+    centres = normal(count + far, 3)
+    centres[count:] += 50
+    assert np.bincount(sw.auto_cluster(around(centres)).labels).tolist() == [count, far]
+
+
+@pytest.mark.parametrize("count", [100, 50_000])
+@pytest.mark.parametrize("wild", [[500], [300, 301], [200, 400, 700, 999]])
+def test_scattered_wild_cells_are_named_and_move_no_prototype(count, wild):
+    centres = normal(count, 3)
+    centres[: len(wild), 0] = wild
+    found = sw.auto_cluster(around(centres))
+    assert found.k == 1
+    assert f"groups: {', '.join(map(str, range(len(wild))))}" in found.warnings[0]
+    assert found.clusters[0].prototype[0, 0] == pytest.approx(
+        centres[len(wild) :, 0].mean() - 1, abs=1e-3
+    )
+
+
+@pytest.mark.parametrize(("sizes", "apart"), [([150, 150], 4), ([1800, 200], 4.5), ([300] * 3, 4)])
+def test_groups_that_touch_along_one_feature_are_found(sizes, apart):
+    classes = np.repeat(range(len(sizes)), sizes)
+    centres = normal(len(classes), 8)
+    centres[:, 3] += apart * classes
+    found = sw.auto_cluster(around(centres))
+    assert found.k == len(sizes)
+    assert sw.accuracy(found.labels, classes) > 0.94
+
+
+def test_rings_are_groups():
+    classes, turns = np.arange(600) % 2, np.linspace(0, 2 * np.pi, 600)
+    radii = 1 + 2 * classes[:, None] + normal(600, 1) / 10
+    data = around(radii * np.c_[np.cos(turns), np.sin(turns)])
+    assert sw.accuracy(sw.auto_cluster(data).labels, classes) == 1
+    assert sw.tune(data, method="spectral").best.k > 1
+
+
+def with_one_half(centres):
+    centres[0, 0] += 0.5
+    return centres
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        around(with_one_half(normal(300, 2).round())),
+        around(normal(300, 2).round(), 0.05),
+        around(normal(300, 2).round(), np.random.default_rng(1).random((300, 2))),
+        around(normal(100, 4).repeat(3, axis=0)),
+        around(normal(100, 4).repeat(6, axis=0)),
+    ],
+)
+def test_neither_rounding_nor_duplicates_make_groups(data):
+    assert sw.auto_cluster(data).k == sw.tune(data).best.k == 1
+
+
+def test_it_says_when_there_may_be_more_groups_than_it_looks_for():
+    centres = np.tile(40 * normal(130, 6), (10, 1)) + normal(1300, 6)
+    assert "There may be more groups" in sw.auto_cluster(around(centres)).warnings[0]
+
+
 def test_australia_has_regions_that_keep_their_stations():
     by_month = {"date_column": "Date", "objects_per": "year", "features_per": "month"}
     path = reference_path("stations/australia.csv.gz")
@@ -110,12 +180,13 @@ def test_the_reply_is_the_same_on_any_number_of_threads():
     assert one == two != b""
 
 
-def test_an_alternative_is_what_its_k_gives():
-    data = touching()
+@pytest.mark.parametrize("data", [touching(), random_data(180, groups=6, seed=3)])
+def test_an_alternative_is_what_its_k_gives(data):
     found = sw.auto_cluster(data)
     for k, method, silhouette in found.alternatives:
         asked = sw.auto_cluster(data, k)
-        assert (asked.k, asked.method) == (k, method) != (found.k, method)
+        assert (asked.k, asked.method) == (k, method)
+        assert k != found.k
         assert asked.quality.silhouette == pytest.approx(silhouette, abs=0.03)
 
 

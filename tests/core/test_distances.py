@@ -199,7 +199,8 @@ def test_a_wild_cell_does_not_move_a_robust_scale(count):
     metric = sw.Metric("l2", scale="robust")
     near, far = (sw.kmeans(with_a_wild_cell(count, each), 2, metric) for each in (2, 1e30))
     assert_array_equal(near.model.scaling, far.model.scaling)
-    assert far.warnings == []
+    assert sw.metric_warnings(with_a_wild_cell(count, 1e30), metric) == near.warnings == []
+    assert "feature 'b' has taken a cluster: object 'o3'" in far.warnings[0]
 
 
 @pytest.mark.parametrize("count", [10, 1000])

@@ -86,6 +86,15 @@ def test_it_finds_groups_that_differ_only_in_width():
 
 
 @each_covariance
+@each_spread
+def test_widths_in_whole_numbers_do_not_take_the_components(covariance, spread):
+    random, classes = np.random.default_rng(0), np.arange(200) % 2
+    lower = random.normal(30 * classes, 4)[:, None].round()
+    data = sw.Intervals(lower, lower + random.integers(5, 7, lower.shape))
+    assert_array_equal(sw.mixture(data, 2, covariance=covariance, spread=spread).labels, classes)
+
+
+@each_covariance
 def test_more_features_than_objects_are_no_trouble(covariance):
     found = sw.mixture(random_data(12, 40, groups=3), 3, covariance=covariance)
     assert_array_equal(found.labels, np.arange(12) % 3)
@@ -125,10 +134,13 @@ def test_a_logarithm_refuses_cells_with_no_spread():
         sw.assign(points(1), model)
 
 
-def test_a_model_that_read_moments_needs_them():
-    model = sw.mixture(random_data(20, moments=True), 2, "l2").model
-    with pytest.raises(sw.InputError, match=r"data\.mean: is missing"):
-        sw.assign(random_data(2), model)
+@pytest.mark.parametrize("method", [sw.mixture, sw.auto_cluster])
+def test_a_model_needs_moments_only_if_it_read_them(method):
+    rich, plain = random_data(20, moments=True), random_data(20)
+    with pytest.raises(sw.InputError, match=r"data\.mean: is missing, and the model reads it"):
+        sw.assign(plain, method(rich, 2).model)
+    found = method(plain, 2)
+    assert_array_equal(sw.assign(rich, found.model).labels, found.labels)
 
 
 @pytest.mark.parametrize(

@@ -183,12 +183,12 @@ def test_a_choice_at_the_last_k_tried_is_told():
 def test_a_few_outliers_do_not_win_the_choice_of_k():
     data, classes = groups(4, 0)
     bounds = data.bounds.copy()
-    bounds[0] += 150
+    bounds[0, 0] += 2000
     data = sw.Intervals.from_pairs(bounds)
-    found = sw.tune(data)
-    assert sw.tune(data, by="silhouette").best.k == 2
+    found = sw.tune(data, "l2")
+    assert sw.tune(data, "l2", by="silhouette").best.k == 2
     assert sw.adjusted_rand(found.best.labels[1:], classes[1:]) == 1
-    expected = naive.modularity(sw.nearest(data, 10).indices, found.best.labels)
+    expected = naive.modularity(sw.nearest(data, 10, "l2").indices, found.best.labels)
     assert found.table[found.best.k - 2].modularity == pytest.approx(expected)
 
 

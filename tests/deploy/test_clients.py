@@ -12,7 +12,7 @@ from examples.papers.data import OILS
 from tests.live import ROOT, Server, environment, needs
 
 _PROGRAMS = {
-    "python": ["python3"],
+    "python": ["python3.14"],
     "typescript": ["npm"],
     "typescript-fetch": ["java", "npm"],
     "go": ["java", "go"],

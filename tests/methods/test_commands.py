@@ -141,6 +141,7 @@ def test_a_saved_model_labels_records_that_have_gaps(command, tmp_path):
     [
         (["cluster", "--linkage", "ward"], "--k: is missing"),
         (["cluster", "--method", "auto", "--metric", "l2"], "--metric: is not for auto"),
+        (["cluster", "--k", 2, "--seed", 1], "--seed: is not for hierarchical"),
         (["cluster", "--ks", "2,3", "--method", "kmeans"], "--ks: is for method auto"),
         (["cluster", "--method", "kmeans", "--height", 1], "--height: is for method hierarchical"),
         (["cluster", "--k", 9], "--k: is more than the number of objects"),

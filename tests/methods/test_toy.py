@@ -101,3 +101,16 @@ def test_from_the_command_line(tmp_path):
     assert subprocess.check_output(command, cwd=tmp_path, env=environment(), text=True) == TABLE
     assert "Levels in order" in (tmp_path / "levels.svg").read_text()
     assert len(json.loads((tmp_path / "model.json").read_text())["prototypes"]) == 2
+
+
+def test_large_inline_data_are_estimated_once():
+    code = """
+from tests.methods.toy import BandMethod, methods
+from spanwise_service.cli import app
+BandMethod.cost = lambda self: print("estimating", len(self.data), flush=True) or methods.Cost()
+app()
+"""
+    body = {"data": {"intervals": [[[at, at]] for at in range(6000)]}, "k": 2}
+    with Server([sys.executable, "-c", code, "serve"], cwd=ROOT) as server:
+        assert server.client.post(PATH, json=body).is_success
+        assert server.log.count("estimating 6000") == 1

@@ -292,6 +292,10 @@ def _matched_to_model(data: Intervals, model: Model) -> Intervals:
     """`data` with the model's features and histograms. A feature that it lacks becomes a gap."""
     with within("data"):
         aligned = copy(_with_every_feature(data, model).aligned_with(model.prototypes))
+    if model.classifier is not None:
+        model.classifier.check(aligned)
+        if not model.classifier.reads_moments:
+            aligned.moments = None
     check_other(model.prototypes, _with_stand_ins(aligned, model), model.metric, "data")
     if aligned.has_gaps:
         unmeasured = aligned.gaps | (np.array(model.metric.weights or 1) == 0)
@@ -303,8 +307,6 @@ def _matched_to_model(data: Intervals, model: Model) -> Intervals:
                 f"object {name_or_place(data.ids, row)} has no whole cell to measure. "
                 "Leave it out.",
             )
-    if model.classifier is not None:
-        model.classifier.check(aligned)
     aligned.histograms, aligned.warnings = model.prototypes.histograms, data.warnings
     return aligned
 

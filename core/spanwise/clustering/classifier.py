@@ -25,20 +25,6 @@ _TERMS_PER_CELL = 500
 _TIE = 1e-10  # a product's last digits depend on where in a matrix the object lies
 
 
-def cell_moments(data: Intervals, reads_moments: bool, rows: Ints | slice = slice(None)) -> Floats:
-    """n x p x 2: μ and σ of those `rows`: as given if it `reads_moments`, or else as if uniform."""
-    if reads_moments and data.moments is not None:
-        return data.moments[rows]
-    lower, upper = np.moveaxis(data.bounds[rows], -1, 0)
-    return np.stack([(lower + upper) / 2, (upper - lower) / np.sqrt(12)], axis=-1)
-
-
-def rounding_of(data: Intervals) -> Floats:
-    """For each feature, a spread so small that it is only rounding."""
-    _, least, greatest = data.bound_extrema
-    return 8 * np.spacing(np.maximum(-least[:, 0], greatest[:, 1]))
-
-
 @dataclass(frozen=True, eq=False)
 class Classifier(ABC):
     """Turns each cell into a few columns, and scores each cluster on those that are there.

@@ -25,6 +25,7 @@ from spanwise.declaration import picture
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import metric_warnings
+from spanwise.metrics.wild_cells import lone_wild_warnings
 from spanwise.quality import Quality
 from spanwise.quality.by_prototypes import prototype_indices
 from spanwise.quality.classes import class_indices, encode
@@ -118,7 +119,10 @@ class Partition:
     @property
     def warnings(self) -> list[str]:
         """Reasons to doubt the result, each a sentence."""
-        return metric_warnings(self._prepared.data, self.metric)
+        data = self._prepared.data
+        return metric_warnings(data, self.metric) + lone_wild_warnings(
+            data, self.metric, self.labels
+        )
 
     @cached_property
     def clusters(self) -> list[Cluster]:
@@ -205,8 +209,13 @@ class Partition:
         return group(self.labels, int(self.labels.max()) + 1)
 
     @cached_property
+    def _shaping_labels(self) -> Ints:
+        """The labels, with -1 for any object that has no say in its prototype."""
+        return self.labels
+
+    @cached_property
     def _prototype_intervals(self) -> Intervals:
-        return in_data_units(self._prepared, self._prototypes(), self.labels)
+        return in_data_units(self._prepared, self._prototypes(), self._shaping_labels)
 
 
 def evaluate(

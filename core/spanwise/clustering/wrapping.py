@@ -28,7 +28,7 @@ def method_option() -> Any:
 class WrappingOptions(MethodOptions):
     """A subclass declares `method`, and the other options that are its own."""
 
-    withheld: ClassVar[str]
+    why_withheld: ClassVar[str]
     """Completes the message about an option that it does not pass on."""
 
     method_options: Mapping[str, Any] | None = python_only(
@@ -41,7 +41,7 @@ class WrappingOptions(MethodOptions):
         """Its own options, and the methods'. The default method's come right after `method`."""
         own = super().offered()
         after = [each.name for each in own].index("method") + 1
-        passed_on = [each for each in joint_options() if each.name not in _untuned_options()]
+        passed_on = [each for each in joint_options() if each.name not in _withheld_options()]
         usual = CLUSTERING_METHODS[own[after - 1].default].options_type.offered()
         first = [each for each in passed_on if each.name in {other.name for other in usual}]
         return [*own[:after], *first, *own[after:], *(o for o in passed_on if o not in first)]
@@ -56,8 +56,8 @@ class WrappingOptions(MethodOptions):
         for name in keywords:
             if name not in known:
                 raise TypeError(f"{cls.__name__}() got an unexpected keyword argument {name!r}")
-            if name in _untuned_options():
-                raise invalid_parameter(name, cls.withheld)
+            if name in _withheld_options():
+                raise invalid_parameter(name, cls.why_withheld)
         options = cls(*arguments, **own)
         options.method_options = {name: at for name, at in keywords.items() if at is not None}
         return options
@@ -76,5 +76,5 @@ class WrappingOptions(MethodOptions):
             raise invalid_parameter("init", "names objects that a resample may lack. Leave it out.")
 
 
-def _untuned_options() -> set[str]:
+def _withheld_options() -> set[str]:
     return {name for method in CLUSTERING_METHODS.values() for name in method.untuned_options}

@@ -1,7 +1,10 @@
-"""Warns where a wild cell or two, such as a mistyped number, set a feature's scale."""
+"""Warns where a wild cell or two, such as a mistyped number, set a scale or take a cluster."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from spanwise._engine.arrays import Ints
 from spanwise.data.intervals import Intervals
 from spanwise.data.names import name_or_place
 from spanwise.errors import MAX_FAULTS
@@ -11,28 +14,60 @@ from spanwise.metrics.scaling import tame_span
 _FLATTENING = 8  # how many times wider they make the range
 _OBJECTS_PER_WILD, _MOST_WILD = 8, 3  # at each end of a feature
 _GLANCED_AT = 128
+_REMEDY = "Correct it, or use /cluster/auto, which sets such objects aside."
 
 
 def wild_cell_warnings(data: Intervals, metric: Metric) -> list[str]:
     """Names each feature of `data` that a few cells flatten under `metric`, and its wildest."""
-    most = min(len(data) // _OBJECTS_PER_WILD, _MOST_WILD)
+    return [
+        f"A wild cell sets the scale of feature {cell.feature}, and flattens it: {cell.words}. "
+        f"{_REMEDY} With scale robust the feature keeps its weight, but that object may take a "
+        "cluster."
+        for cell in (_wild_cells(data, metric) if _follows_them(metric) else [])
+    ]
+
+
+def lone_wild_warnings(data: Intervals, metric: Metric, labels: Ints) -> list[str]:
+    """Where they set no scale, names the wild cells that have taken one of the clusters."""
+    sizes = np.bincount(labels)
+    if _follows_them(metric) or not metric.definition.has_units or sizes.min() > _MOST_WILD:
+        return []
+    return [
+        f"A wild cell in feature {cell.feature} has taken a cluster: {cell.words}. {_REMEDY}"
+        for cell in _wild_cells(data, metric)
+        if sizes[labels[cell.row]] <= _MOST_WILD
+    ]
+
+
+def _follows_them(metric: Metric) -> bool:
     is_scaled = metric.definition.has_units and metric.scale not in ("none", "robust")
-    if not most or not (is_scaled or metric.definition.over_range):
+    return is_scaled or metric.definition.over_range
+
+
+class _WildCell(NamedTuple):
+    row: int
+    feature: str
+    words: str
+
+
+def _wild_cells(data: Intervals, metric: Metric) -> list[_WildCell]:
+    """The wildest cell of each weighted feature whose range a few cells widen many times."""
+    most = min(len(data) // _OBJECTS_PER_WILD, _MOST_WILD)
+    if not most:
         return []
     bounds, least, greatest = data.bound_extrema
     narrow = (greatest[:, 1] - least[:, 0]) / _FLATTENING
     # Some of the objects span no more than all do, so a glance clears nearly every feature.
     low, high = tame_span(bounds[:: max(1, len(data) // _GLANCED_AT)], most)
-    said = []
+    found = []
     for feature in np.flatnonzero((high - low < narrow) & (np.array(metric.weights or 1) > 0)):
         cells = bounds[:, feature]
         low, high = tame_span(cells, most)
         if 0 < high - low < narrow[feature]:
             row = int(np.maximum(low - cells[:, 0], cells[:, 1] - high).argmax())
-            said.append(
-                f"A wild cell sets the scale of feature {data.feature_name(int(feature))}, and "
-                f"flattens it: object {name_or_place(data.ids, row)} has [{cells[row, 0]:g}, "
-                f"{cells[row, 1]:g}], where nearly all lie within [{low:g}, {high:g}]. Correct "
-                "it, or use scale robust, or /cluster/auto, which sets such objects aside."
+            words = (
+                f"object {name_or_place(data.ids, row)} has [{cells[row, 0]:g}, "
+                f"{cells[row, 1]:g}], where nearly all lie within [{low:g}, {high:g}]"
             )
-    return said[:MAX_FAULTS]
+            found.append(_WildCell(row, data.feature_name(int(feature)), words))
+    return found[:MAX_FAULTS]

@@ -1,6 +1,6 @@
 module example
 
-go 1.23
+go 1.23.0
 
 // The generator's default name for its module.
 require github.com/GIT_USER_ID/GIT_REPO_ID v0.0.0

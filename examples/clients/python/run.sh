@@ -3,7 +3,7 @@
 # Usage: run.sh OPENAPI_JSON TABLE_CSV, with absolute paths.
 set -eu
 cd "$(dirname "$0")"
-python3 -m venv .venv
+python3.14 -m venv .venv
 PATH="$PWD/.venv/bin:$PATH"
 pip install --quiet --requirement requirements.txt
 openapi-python-client generate --path "$1" --meta none --output-path spanwise_client \

@@ -1,6 +1,6 @@
 """For each method, a route that computes it at once and one that makes it a job."""
 
-from functools import cache, partial
+from functools import partial
 from typing import Annotated
 
 from anyio import to_thread
@@ -77,9 +77,9 @@ async def _compute(kind: MethodType, service: Service, call: Call) -> Document:
     if parsed.is_at_hand and len(parsed.sets["data"]) <= _CHECKED_IN_PLACE:
         reply = await call.compute_here_if_short(operation := prepare())
     elif parsed.is_at_hand:  # a refusal need not wait for a turn to compute
-        prepared = cache(prepare)
-        await call.on_thread(call.capacity.parsing, lambda: admit(prepared(), call.settings))
-        operation, reply = await call.compute(kind.path, prepared)
+        checked = await call.on_thread(call.capacity.parsing, prepare)
+        await call.on_thread(call.capacity.parsing, partial(admit, checked, call.settings))
+        operation, reply = await call.compute(kind.path, lambda _: checked)
     else:
         outline_of = partial(service.datasets.outline, call.owner)
         check = partial(

@@ -39,13 +39,15 @@ def choose_method(given: Mapping[str, Any], format: str) -> MethodType:
     method = CLUSTERING_METHODS[name]
     if "ks" in names:
         raise invalid_parameter("ks", f"is for method auto. For {name}, use `spanwise tune`.")
+    if "seed" in names and "seed" not in _names(method.options_type.offered()):
+        raise invalid_parameter("seed", f"is not for {name}. Leave it out, or give --method auto.")
     refuse_options_of_others(name, names)
     has_cut = any(each in names for each in method.untuned_options if each != "metric")
     if not has_cut and ("save_model" in given or format in ("csv", "parquet")):
         raise invalid_parameter(
             "k",
-            "is missing. Give the number of clusters, as in --k 4. To have it found, leave out "
-            "the method, the metric and their options.",
+            "is missing. Give the number of clusters, as in --k 4. To have it found, give "
+            "--method auto, with no metric and no tree's options or pictures.",
         )
     return method
 

@@ -40,7 +40,7 @@ STATUS_BY_CODE = {
     "unavailable": 503,
 }
 
-# Python's own words for these changed in 3.13, and a reply must not depend on the interpreter.
+# The API's titles for these, which are not Python's.
 _TITLES = {
     413: "Request Entity Too Large",
     414: "Request-URI Too Long",
@@ -82,7 +82,7 @@ EXPECTED = (RefusalError, InputError, RequestValidationError, HTTPException, Mem
 
 
 def title_of(status: int) -> str:
-    """An HTTP status in words, which are the same on every version of Python."""
+    """An HTTP status in words."""
     return _TITLES.get(status, HTTPStatus(status).phrase)
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 from functools import cache
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import Field, create_model
@@ -98,7 +98,7 @@ def _reply_type(annotation: Any) -> Any:
     if origin is Annotated:
         inner, note, *_ = arguments
         return enum_of(note) if isinstance(note, Choices) else _reply_type(inner)
-    if origin in (Union, UnionType):
+    if origin is Union:
         (inner,) = (member for member in arguments if member is not NoneType)
         return _reply_type(inner) | None
     if origin is list:

@@ -1,29 +1,38 @@
 """Clustering with no options, as a method: its options, estimate, result and reply."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from spanwise._engine.algebra import one_blas_thread
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.groups import first_appearances
-from spanwise._engine.threads import Progress, paused_at, stage, stages
+from spanwise._engine.groups import Groups, first_appearances, group
+from spanwise._engine.threads import Progress, no_progress, paused_at, stage, stages
 from spanwise.clustering.auto.clear_groups import MOST_CLEAR_GROUPS
 from spanwise.clustering.auto.discriminant import Discriminant, model_numbers
-from spanwise.clustering.auto.finding import MOST_TOUCHING_GROUPS, Finding, Verdict, judge
+from spanwise.clustering.auto.finding import (
+    MOST_TOUCHING_GROUPS,
+    Evidence,
+    Finding,
+    rank_partitions,
+)
 from spanwise.clustering.auto.sample import (
     FEWEST_TO_JUDGE,
+    METRIC,
     MOST_SAMPLED,
     by_content,
-    draw_rows,
-    without_strays,
+    choose_sample,
+    sampling_cost,
 )
 from spanwise.clustering.clustering_method import PartitionMethod, PartitionReply, describing_cost
 from spanwise.clustering.kmeans.restarts import check_distinct, count_distinct
 from spanwise.clustering.kmeans.runs import too_few_distinct
 from spanwise.clustering.partition import Partition, silhouette
+from spanwise.clustering.prototypes import Prototypes, best_prototypes
 from spanwise.clustering.prototypes.seeding import choose_starts
 from spanwise.clustering.stability.resampling import (
     best_matches,
@@ -32,7 +41,7 @@ from spanwise.clustering.stability.resampling import (
     resamples,
     stability_line,
 )
-from spanwise.costs import Cost, preparing_cost, terms_cost
+from spanwise.costs import Cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.data.names import name_or_place
 from spanwise.declaration import BYTES_PER_NUMBER, MethodOptions, seed_option
@@ -42,7 +51,6 @@ from spanwise.metrics.prepared import PreparedData
 from spanwise.options import option, taking
 from spanwise.reply_fields import Document, Fields
 
-_METRIC = Metric("mu_sigma_l2", scale="robust")
 _MOST_K, _MOST_KS = 2 * MOST_CLEAR_GROUPS, 50
 _RESAMPLES, _ALTERNATIVES, _STRAYS_NAMED = 10, 3, 5
 _LIKELY_K = 10
@@ -74,6 +82,15 @@ class Alternative(NamedTuple):
     silhouette: float | None
 
 
+class _Found(NamedTuple):
+    """What was found on a sample: its `rows`, and their partitions, best first."""
+
+    rows: Ints
+    strays: Ints
+    ranked: list[Finding]
+    doubts: list[str]
+
+
 class AutoClustering(Partition):
     """The result of `auto_cluster`: a `Partition` whose labels are those that its model gives.
 
@@ -90,23 +107,43 @@ class AutoClustering(Partition):
         (1, 'No groups: the objects form one cloud.')
     """
 
-    stability: Floats
-    alternatives: list[Alternative]
-    _doubts: list[str]
-
     def __init__(
-        self, prepared: PreparedData, rule: Discriminant, method: str, progress: Progress
+        self, prepared: PreparedData, rule: Discriminant, found: _Found, progress: Progress
     ) -> None:
-        found, _ = rule.classify(prepared.data, np.arange(len(rule.means)), progress)
-        labels, firsts = first_appearances(found)
+        by_rule, _ = rule.classify(
+            prepared.data, np.arange(len(rule.means)), stage(progress, 0, 0.5)
+        )
+        labels, firsts = first_appearances(by_rule)
         super().__init__(prepared, labels)
-        self.k, self.method = len(firsts), method
-        self._rule, self._priority = rule.take(found[firsts]), np.argsort(found[firsts])
+        best, *others = found.ranked
+        self.k, self.method = len(firsts), best.method
+        self.stability = _stability(best, labels[found.rows], stage(progress, 0.5, 1))
+        sample = prepared.data.take(found.rows)
+        self.alternatives = [
+            Alternative(each.k, each.method, silhouette(sample, each.labels, METRIC))
+            for each in others[:_ALTERNATIVES]
+        ]
+        self._rule, self._priority = rule.take(by_rule[firsts]), np.argsort(by_rule[firsts])
+        self._strays, self._doubts = found.strays, found.doubts
 
     @property
     def warnings(self) -> list[str]:
         """Reasons to doubt the result, each a sentence."""
         return self._doubts + instability_warnings(self.stability)
+
+    @cached_property
+    def _shaping_labels(self) -> Ints:
+        labels = self.labels.copy()
+        labels[self._strays] = -1
+        return labels
+
+    def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
+        """Without the strays, one of which could drag a mean far from all other members."""
+        if not len(self._strays):
+            return self._find_best(progress)
+        members, starts = group(self._shaping_labels + 1, self.k + 1)
+        shaping = Groups(members[starts[1] :], starts[1:] - starts[1])
+        return best_prototypes(self._prepared, shaping, progress)
 
     def _learned(self, progress: Progress) -> dict[str, object]:
         return {"priority": self._priority, "discriminant": self._rule} if self.k > 1 else {}
@@ -142,7 +179,7 @@ class AutoMethod(PartitionMethod[AutoOptions, AutoClustering]):
     reply_type = AutoReply
 
     def choose_metric(self) -> Metric:
-        return check_metric(self.data, _METRIC)
+        return check_metric(self.data, METRIC)
 
     def check(self) -> None:
         k, ks = self.options.k, self.options.ks
@@ -152,7 +189,7 @@ class AutoMethod(PartitionMethod[AutoOptions, AutoClustering]):
             raise invalid_parameter("ks", f"must have 1 to {_MOST_KS} values.")
         self._ks = [k] if k is not None else ks and sorted(set(ks))
         if self._ks:
-            with renaming(lambda field: field if ks is None else "ks"):
+            with self._naming_k():
                 check_distinct(self.data, self.metric, self._ks[-1])
 
     def cost(self) -> Cost:
@@ -164,7 +201,7 @@ class AutoMethod(PartitionMethod[AutoOptions, AutoClustering]):
         seconds += size * sum(k + k**2 / 150 for k in tried) * _SECONDS_PER_SAMPLED_AND_CLUSTER
         cost = Cost(seconds, size * (data.n_features * _BYTES_PER_SAMPLED_CELL + 100 * max(ks)))
         cost = cost.then(terms_cost(len(data) * data.n_features * (_TERMS_PER_CELL + 8 * k)))
-        cost = cost.then(preparing_cost(data, self.metric))
+        cost = cost.then(sampling_cost(data))
         return cost.then(describing_cost(data, self.metric, k))
 
     def reply_bytes(self) -> int:
@@ -172,54 +209,51 @@ class AutoMethod(PartitionMethod[AutoOptions, AutoClustering]):
         return self.partition_bytes(k) + model_numbers(self.data.n_features, k) * BYTES_PER_NUMBER
 
     def run(self, progress: Progress) -> AutoClustering:
-        data, prepared = self.data, PreparedData(self.data, self.metric)
-        choosing = 0.9 * MOST_SAMPLED / (MOST_SAMPLED + len(data) / 200)
+        data, seed, prepared = self.data, self.options.seed, PreparedData(self.data, self.metric)
+        choosing = 0.6 * MOST_SAMPLED / (MOST_SAMPLED + len(data) / 500)
         with one_blas_thread():
             rows, strays = self._choose_rows(prepared, paused_at(progress, 0))
-            sample = data.take(rows)
-            verdict = judge(sample, self._ks, self.options.seed, stage(progress, 0, choosing))
-            best, *others = verdict.findings
-            rule = Discriminant.fit(sample, best.labels, best.shrinkage)
-            result = AutoClustering(prepared, rule, best.method, stage(progress, choosing, 0.9))
-            if self._ks and result.k < self._ks[0]:
-                with renaming(lambda field: field if self.options.ks is None else "ks"):
-                    raise too_few_distinct(result.k)
-            result.stability = _stability(best, result.labels[rows], stage(progress, 0.9, 1))
-        result.alternatives = [
-            Alternative(each.k, each.method, silhouette(sample, each.labels, self.metric))
-            for each in others[:_ALTERNATIVES]
-        ]
-        result._doubts = self._doubts(verdict, strays)
+            evidence = Evidence(data.take(rows), seed, paused_at(progress, 0))
+            ranked = rank_partitions(evidence, self._ks, stage(progress, 0, choosing))
+            best = ranked[0]
+            rule = Discriminant.fit(evidence.sample, best.labels, best.shrinkage(data.n_features))
+            found = _Found(rows, strays, ranked, self._find_doubts(evidence, best, strays))
+            result = AutoClustering(prepared, rule, found, stage(progress, choosing, 1))
+        if self._ks and result.k < self._ks[0]:
+            with self._naming_k():
+                raise too_few_distinct(result.k)
         return result
 
-    def _choose_rows(self, prepared: PreparedData, progress: Progress) -> tuple[Ints, Ints]:
-        """The objects to look for groups among, and the strays that were set aside."""
-        data, random = self.data, np.random.default_rng(self.options.seed)
-        drawn, wanted = draw_rows(len(data), random), self._ks[-1] if self._ks else 2
-        rows = without_strays(data, by_content(data, drawn), progress)
-        if self._ks and count_distinct(data.take(rows), self.metric, wanted) < wanted:
-            different = choose_starts(prepared, 1, wanted, random, progress)[0]
-            rows = by_content(data, np.union1d(drawn, different))
-        return rows, np.setdiff1d(drawn, rows)
+    def _naming_k(self) -> AbstractContextManager[None]:
+        """Reports a fault of k under the option that gave it."""
+        return renaming(lambda field: field if self.options.ks is None else "ks")
 
-    def _doubts(self, verdict: Verdict, strays: Ints) -> list[str]:
-        best, doubts, count = verdict.findings[0], [], len(self.data)
-        if verdict.is_one_cloud and best.k > 1:
+    def _choose_rows(self, prepared: PreparedData, progress: Progress) -> tuple[Ints, Ints]:
+        """As `choose_sample`, but with as many different objects as the highest k needs."""
+        data, seed = self.data, self.options.seed
+        rows, strays = choose_sample(prepared, seed, progress)
+        if self._ks and count_distinct(data.take(rows), METRIC, k := self._ks[-1]) < k:
+            different = choose_starts(prepared, 1, k, np.random.default_rng(seed), progress)[0]
+            rows = by_content(data, np.union1d(rows, different))
+        return rows, np.setdiff1d(strays, rows)
+
+    def _find_doubts(self, evidence: Evidence, best: Finding, strays: Ints) -> list[str]:
+        doubts, count = [], len(self.data)
+        if evidence.is_one_cloud and best.k > 1:
             doubts.append("The objects seem to form one cloud, which these clusters merely cut up.")
-        elif count < FEWEST_TO_JUDGE and best.touches:
+        elif count < FEWEST_TO_JUDGE and not best.is_parted:
             doubts.append(
                 f"With only {counted(count, 'object')}, groups cannot be told from chance."
             )
-        if self._ks is None and best.touches and best.k == MOST_TOUCHING_GROUPS:
-            doubts.append(
-                f"No more than {best.k} touching groups are tried, and there may be more. Give ks."
-            )
+        most = MOST_CLEAR_GROUPS if best.is_parted else MOST_TOUCHING_GROUPS
+        if self._ks is None and best.k >= most:
+            doubts.append(f"There may be more groups: few above {most} are looked for. Give ks.")
         if len(strays):
             named = [name_or_place(self.data.ids, at) for at in strays[:_STRAYS_NAMED].tolist()]
-            among = f" among the {MOST_SAMPLED:,} sampled" if count > MOST_SAMPLED else ""
+            more = f" and {len(strays) - len(named)} more" * (len(strays) > len(named))
             doubts.append(
-                f"{counted(len(strays), 'object')}{among} lay far from all others, and had no say "
-                f"in the groups: {', '.join(named)}{', ...' * (len(strays) > len(named))}. Each "
+                f"{'At least ' * (count > MOST_SAMPLED)}{counted(len(strays), 'object')} lay far "
+                f"from all others, and had no say in the groups: {', '.join(named)}{more}. Each "
                 "has the label that fits it best. Check for mistyped cells."
             )
         return doubts

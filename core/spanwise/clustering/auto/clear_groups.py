@@ -12,13 +12,16 @@ import numpy as np
 
 from spanwise._engine.algebra import group_means, main_axes, whitening
 from spanwise._engine.arrays import Flags, Floats, Ints
+from spanwise._engine.groups import first_appearances
 from spanwise._engine.threads import Progress
-from spanwise.clustering.auto.sample import Traits, smallest_group
+from spanwise.clustering.auto.sample import SMALLEST_GROUP, USUAL_GROUP
+from spanwise.clustering.auto.traits import Traits
 from spanwise.clustering.auto.views import KINDS
 from spanwise.clustering.hierarchical.tree import labels_after
 from spanwise.clustering.points import Points
 
 MOST_CLEAR_GROUPS = 100
+"""It finds up to so many surely, and somewhat more if Ward's tree is clean."""
 
 _CUTS = (2, 4, 8, 16, 40, MOST_CLEAR_GROUPS + 20)
 _MOST_COLUMNS = 40
@@ -27,6 +30,7 @@ _POOLED_MEMBERS = 4  # that steady a cluster's own variance
 # The two parts of a flat density lie √3 of their deviations apart, and those of a peak less.
 _FLAT = math.sqrt(3)
 _BRIDGE = 0.5  # of the smaller cluster's size
+_FOR_FEW = 2  # times the gap, for a cluster so small that it may be the end of a tail
 _MARGIN, _CHANCE = 0.1, 2.5
 
 
@@ -55,7 +59,7 @@ class ClearGroups(NamedTuple):
     def again(self, rows: Ints, progress: Progress) -> Ints:
         """As many clusters, as the same steps find them among some `rows`."""
         points, k = self.points[rows], self.k
-        cut = min(max(k, min(self.cut, len(rows) // 4)), len(rows))
+        cut = min(max(k, min(self.cut, len(rows) // 3)), len(rows))
         start = labels_after(Points(points, progress).ward(), len(rows) - cut)
         return _join_down_to(points, start, k)
 
@@ -71,7 +75,7 @@ def find_clear_groups(traits: Traits, progress: Progress) -> ClearGroups | None:
         return None
     # The spread within these groups shows which directions matter, and finer ones may appear.
     best = max(found, key=_rank)
-    for points in (best.points, views[-1])[: 1 + (len(views) > 1 and best.points is not views[-1])]:
+    for points in [best.points] if best.points is views[-1] else [best.points, views[-1]]:
         found += _from_each_cut(_Clusters(points, best.labels).whitened, progress)
     return max(found, key=_rank)
 
@@ -95,13 +99,13 @@ def _sharpened(columns: Floats) -> Floats:
 
 
 def _from_each_cut(points: Floats, progress: Progress) -> Iterator[ClearGroups]:
-    count, smallest = len(points), smallest_group(len(points))
+    count = len(points)
     merges = Points(points, progress).ward()
-    for cut in sorted({min(cut, max(2, count // (smallest + 1))) for cut in _CUTS}):
+    for cut in sorted({min(cut, max(2, count // 3)) for cut in _CUTS}):
         labels = labels_after(merges, count - cut)
         while labels.any():
             progress(0)
-            labels = _Clusters(points, labels).relabelled(smallest)
+            labels = _Clusters(points, labels).relabelled()
             if not labels.any():
                 break
             clusters = _Clusters(points, labels)
@@ -128,7 +132,7 @@ def _join_mutual(labels: Ints, separations: Floats, most: int | None = None) -> 
 def _join_down_to(points: Floats, labels: Ints, k: int) -> Ints:
     while (spare := int(labels.max()) + 1 - k) > 0:
         labels = _join_mutual(labels, _Clusters(points, labels).separations(), -(-spare // 3))
-    relabelled = _Clusters(points, labels).relabelled(1)
+    relabelled = _Clusters(points, labels).relabelled()
     return relabelled if relabelled.max() == labels.max() else labels
 
 
@@ -146,12 +150,10 @@ class _Clusters:
         to_white = whitening((1 - shrinkage) * within + np.diag(steady))
         self.whitened, self._means = points @ to_white, means @ to_white
 
-    def relabelled(self, smallest: int) -> Ints:
-        """Gives each object the nearest mean, among clusters that keep `smallest` members."""
+    def relabelled(self) -> Ints:
+        """Gives each object the nearest mean. Any that is nearest to none is dropped."""
         scores = self._means @ self.whitened.T - np.square(self._means).sum(axis=1)[:, None] / 2
-        sizes = np.bincount(scores.argmax(axis=0), minlength=len(scores))
-        kept: Ints = scores[sizes >= min(smallest, int(sizes.max()))].argmax(axis=0)
-        return kept
+        return first_appearances(scores.argmax(axis=0))[0]
 
     def separations(self) -> Floats:
         """k x k: the distance between two means, over the sum of the deviations along that line."""
@@ -169,9 +171,10 @@ class _Clusters:
 
     def are_bridged(self) -> Flags:
         """k x k: whether the middle third between two means is as full as a long tail would be."""
-        is_between = self._offsets > self._squared_distances[self._labels] / 3
-        counts = group_means(is_between.astype(float), self._labels) * self._sizes[:, None]
-        bridged: Flags = counts + counts.T > _BRIDGE * np.minimum(self._sizes[:, None], self._sizes)
+        labels, sizes = self._labels, self._sizes
+        is_between = self._offsets > self._squared_distances[labels] / 3
+        counts = group_means(is_between.astype(float), labels) * sizes[:, None]
+        bridged: Flags = counts + counts.T > _BRIDGE * np.minimum(sizes[:, None], sizes)
         np.fill_diagonal(bridged, False)
         return bridged
 
@@ -192,6 +195,9 @@ class _Clusters:
 
     def least_gaps(self) -> Floats:
         """k x k: the separation that counts as a gap. Small clusters part widely by chance."""
-        inverse = 1 / self._sizes
+        sizes, inverse = self._sizes, 1 / self._sizes
         least: Floats = _FLAT + _MARGIN + _CHANCE * np.sqrt((inverse[:, None] + inverse) / 2)
+        smaller = np.minimum(sizes[:, None], sizes)
+        least[smaller < min(USUAL_GROUP, sizes.mean() / 2)] *= _FOR_FEW
+        least[smaller < SMALLEST_GROUP] = np.finfo(float).max
         return least

@@ -1,7 +1,7 @@
 """Judges whether objects in which no clear gap was found are just one cloud.
 
 Groups that touch still leave traces. They make features depend on each other, and the cloud
-lopsided, hollow or drawn out. A normal or a uniform cloud is none of these, however it is turned.
+lopsided, hollow or drawn out. A normal or a uniform cloud is seldom any of these, even aslant.
 """
 
 import math
@@ -11,14 +11,15 @@ from scipy.special import chdtrc
 
 from spanwise._engine.algebra import main_axes
 from spanwise._engine.arrays import Floats
-from spanwise.clustering.auto.sample import Traits
+from spanwise.clustering.auto.traits import Traits
 from spanwise.clustering.auto.views import KINDS, POSITION
 
 _LEVEL, _LEVEL_FOR_FEW, _FEW = 0.01, 0.08, 50  # with few objects, tests have little power
 _MOST_COLUMNS, _MOST_AXES, _OBJECTS_PER_AXIS = 256, 5, 8
 _HOLLOW_AXES, _HOLLOW = 2, 2.2  # in standard errors
 _BANDS = (-1.25, -0.55, -0.35, 0.35, 0.55, 1.25)  # a shoulder, the middle, and the other shoulder
-_FLATNESS, _FLATTER = 3.3, 0.4  # in kurtosis. One normal sample in a hundred is so flat
+_FLATNESS = 3.3  # One normal sample in a hundred has a kurtosis under 3 exp(-this / √n)
+_NOT_FLAT = 2.75  # as a kurtosis. A uniform cloud is flat along most of its axes
 _NEGLIGIBLE = 1e-6  # of the first axis' deviation
 
 
@@ -79,10 +80,10 @@ def _chance_if_independent(columns: Floats) -> float:
 
 
 def _is_drawn_out(scores: Floats) -> bool:
-    """Whether the first axis is flatter than a normal one, and than the rest of these `scores`."""
+    """Whether the first axis is flatter than a normal one, while the rest of `scores` are not."""
     first, *rest = np.power(scores, 4).mean(axis=0)
     is_flat = first < 3 * math.exp(-_FLATNESS / math.sqrt(len(scores)))
-    return bool(is_flat and rest and np.mean(rest) > first + _FLATTER)
+    return bool(is_flat and rest and np.mean(rest) > _NOT_FLAT)
 
 
 def _chance_if_symmetric(columns: Floats, scores: Floats) -> float:

@@ -75,13 +75,12 @@ class Discriminant(Classifier):
         return _columns(self._view, data, rows)
 
     def passed_over(self, data: Intervals) -> Flags:
-        """Gaps; and an object's only cell far beyond the limits, which is likely mistyped."""
-        skipped, (least, greatest) = data.gaps, np.moveaxis(self.limits, -1, 0)
-        margin = np.maximum(greatest - least, 1)
+        """Gaps; and an object's only cell beyond the fences, which is likely mistyped."""
+        skipped, (least, greatest) = data.gaps, self._view.fences
         for first in range(0, len(data), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             traits = self._view.unlimited_traits(data, rows)
-            beyond = (traits < least - margin) | (traits > greatest + margin)
+            beyond = (traits < least) | (traits > greatest)
             if beyond.any():
                 wild, present = beyond.any(axis=2) & ~skipped[rows], ~skipped[rows]
                 is_alone = (wild.sum(axis=1) == 1) & (present.sum(axis=1) > 1)

@@ -1,45 +1,46 @@
 """Decides how many groups a sample has, and which: clear ones, touching ones, or none."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from spanwise._engine.algebra import group_means, one_blas_thread
 from spanwise._engine.arrays import Ints
-from spanwise._engine.threads import Progress, paused_at, stage
+from spanwise._engine.threads import Progress, paused_at, stages
 from spanwise.clustering.auto.clear_groups import ClearGroups, find_clear_groups
 from spanwise.clustering.auto.cloud import is_cloud
 from spanwise.clustering.auto.consensus import Consensus
+from spanwise.clustering.auto.faint_groups import FaintGroups, find_faint_groups
 from spanwise.clustering.auto.sample import (
     FEWEST_TO_JUDGE,
+    METRIC,
     MOST_SAMPLED,
-    Traits,
-    blurred_traits,
-    by_content,
-    draw_rows,
-    without_strays,
+    choose_sample,
+    sampling_cost,
 )
+from spanwise.clustering.auto.traits import KIND_NAMES, Traits, blurred_traits
 from spanwise.clustering.auto.views import KINDS, standardised
 from spanwise.clustering.kmeans.restarts import count_distinct
 from spanwise.costs import Cost
 from spanwise.data.intervals import Intervals
-from spanwise.metrics.metric import DEFAULT_METRIC
+from spanwise.metrics.prepared import PreparedData
 
 MOST_TOUCHING_GROUPS = 20
 
 _OBJECTS_PER_GROUP, _FEW_GROUPS = 3, 4
 _FEWEST_IN_A_CLOUD = 4  # distinct objects
-_KIND_NAMES = ("position", "width", "skew")
 _PARTING = 0.3  # of a column's variance that lies between the clusters, if they differ in it
-_WIDE_GAP, _BROAD, _NESTED = 1.3, 0.5, 0.95
-_SHRINKAGE_IF_TOUCHING = 0.4
+_WIDE_GAP = 1.3  # as a clarity
+_BROAD = 0.5  # of the features
+_NESTED = 0.95  # of the objects
+_SHRINKAGE_IF_TOUCHING, _MOST_SHRINKAGE_IF_PARTED = 0.4, 0.1
 _SECONDS_TO_TEST, _SECONDS_PER_OBJECT, _SECONDS_PER_CELL, _BYTES_PER_CELL = 1e-3, 15e-6, 1e-6, 300
 
-_NO_GROUPS = "No groups: the objects form one cloud."
-_TOUCHING = (
-    "Groups that touch: what k-means and spectral clustering agree on, when they compare objects "
-    "by the overlap of their cells, and by position and width."
+_BY_CONSENSUS = (
+    "what k-means and spectral clustering agree on, when they compare objects by the overlap of "
+    "their cells, and by position and width."
 )
 
 
@@ -50,144 +51,176 @@ class Finding(NamedTuple):
     method: str
     again: Callable[[Ints, Progress], Ints]
     """Takes the same steps on some rows of the sample."""
-    shrinkage: float = _SHRINKAGE_IF_TOUCHING
-    """What suits its discriminant."""
+    is_parted: bool = True
+    """Whether something in the data parts its clusters, and not just a consensus."""
 
     @property
     def k(self) -> int:
         """The number of clusters."""
         return int(self.labels.max()) + 1
 
+    def shrinkage(self, features: int) -> float:
+        """What suits its discriminant. Parted groups may be long and slanted, and need little."""
+        if self.is_parted:
+            return min(_MOST_SHRINKAGE_IF_PARTED, features / (2 * len(self.labels)))
+        return _SHRINKAGE_IF_TOUCHING
+
+
+class Evidence:
+    """What a `sample` shows of groups. Each part is looked for when it is first asked about."""
+
+    def __init__(self, sample: Intervals, seed: int, progress: Progress) -> None:
+        self.sample, self.seed, self._progress = sample, seed, progress
+        self.traits = blurred_traits(sample, np.random.default_rng(seed))
+
+    @cached_property
+    def clear(self) -> ClearGroups | None:
+        """The finest groups that gaps part."""
+        return find_clear_groups(self.traits, self._progress) if len(self.traits.kinds) else None
+
+    @cached_property
+    def faint(self) -> FaintGroups | None:
+        """Groups in what otherwise seems to be one cloud."""
+        return find_faint_groups(self.traits, self._progress) if self._seems_one_cloud else None
+
     @property
-    def touches(self) -> bool:
-        """Whether some of its clusters have no clear gap between them."""
-        return self.method == _TOUCHING
+    def is_one_cloud(self) -> bool:
+        """Whether there are enough objects to show groups, and they show none."""
+        return self._seems_one_cloud and self.faint is None
 
-
-class Verdict(NamedTuple):
-    """The partitions of a sample, best first, and whether it has no groups at all."""
-
-    findings: list[Finding]
-    is_one_cloud: bool
-
-
-def judge(sample: Intervals, ks: Sequence[int] | None, seed: int, progress: Progress) -> Verdict:
-    """Partitions `sample` with each of `ks`, or with any k, and ranks the results."""
-    count = len(sample)
-    one = Finding(np.zeros(count, np.int64), _NO_GROUPS, lambda rows, _: np.zeros_like(rows))
-    distinct = count_distinct(sample, DEFAULT_METRIC, max(ks or [MOST_TOUCHING_GROUPS, 1]) + 4)
-    traits = blurred_traits(sample, np.random.default_rng(seed))
-    most = max(count // _OBJECTS_PER_GROUP, min(count // 2, _FEW_GROUPS), min(count - 1, 2))
-    tried = [k for k in ks or range(2, min(most, MOST_TOUCHING_GROUPS) + 1) if 1 < k <= distinct]
-    if not tried or not len(traits.kinds):
-        return Verdict([one._replace(method="All objects in one cluster.")], is_one_cloud=False)
-
-    clear = find_clear_groups(traits, paused_at(progress, 0))
-    is_one_cloud = clear is None and _is_one_cloud(traits, distinct)
-    if clear is not None and ks is not None:
-        possible = [k for k in tried if k <= clear.k]
-        clear = clear.joined(possible[-1]) if possible else None
-    first = [one] if is_one_cloud and (ks is None or 1 in ks) else []
-    if clear is not None and _leaves_only_clouds(traits, clear):
-        first = [_from_clear(clear, traits)]
-        tried = [k for k in tried if k != clear.k]
-    touching = _touching(sample, tried, seed, stage(progress, 0.2, 1)) if tried else []
-    if (
-        clear is not None
-        and not first
-        and _is_broad(traits, clear)
-        and _cuts_across(touching[0].labels, clear)
-    ):
-        first = [_from_clear(clear, traits)]
-        touching = [each for each in touching if each.k != clear.k]
-    return Verdict(first + touching, is_one_cloud)
+    @cached_property
+    def _seems_one_cloud(self) -> bool:
+        distinct = count_distinct(self.sample, METRIC, _FEWEST_IN_A_CLOUD)
+        can_tell = len(self.sample) >= FEWEST_TO_JUDGE and distinct >= _FEWEST_IN_A_CLOUD
+        return can_tell and len(self.traits.kinds) > 0 and is_cloud(self.traits) and not self.clear
 
 
 def has_no_groups(data: Intervals, progress: Progress) -> bool:
     """Whether `auto_cluster` would find just one cloud in `data`."""
-    rows = by_content(data, draw_rows(len(data), np.random.default_rng(0)))
     with one_blas_thread():
-        sample = data.take(without_strays(data, rows, progress))
-        traits = blurred_traits(sample, np.random.default_rng(0))
-        distinct = count_distinct(sample, DEFAULT_METRIC, _FEWEST_IN_A_CLOUD)
-        return _is_one_cloud(traits, distinct) and find_clear_groups(traits, progress) is None
+        rows, _ = choose_sample(PreparedData(data, METRIC), 0, progress)
+        return Evidence(data.take(rows), 0, progress).is_one_cloud
 
 
 def cloud_test_cost(data: Intervals) -> Cost:
     """Estimates the cost of `has_no_groups`."""
     size = min(len(data), MOST_SAMPLED)
     seconds = _SECONDS_TO_TEST + size * (_SECONDS_PER_OBJECT + data.n_features * _SECONDS_PER_CELL)
-    return Cost(seconds, size * data.n_features * _BYTES_PER_CELL)
+    return Cost(seconds, size * data.n_features * _BYTES_PER_CELL).then(sampling_cost(data))
 
 
-def _is_one_cloud(traits: Traits, distinct: int) -> bool:
-    can_tell = len(traits.columns) >= FEWEST_TO_JUDGE and distinct >= _FEWEST_IN_A_CLOUD
-    return can_tell and len(traits.kinds) > 0 and is_cloud(traits)
+def rank_partitions(
+    evidence: Evidence, ks: Sequence[int] | None, progress: Progress
+) -> list[Finding]:
+    """Partitions of the sample with each of `ks`, or with any k, best first."""
+    sample, traits, clear = evidence.sample, evidence.traits, evidence.clear
+    whole = Finding(np.zeros(len(sample), np.int64), "All objects in one cluster.", _as_one)
+    tried = _possible(sample, ks)
+    if not tried or not len(traits.kinds):
+        return [whole]
+    ranked = _by_consensus(sample, tried, evidence.seed, progress)
+    first = None
+    if evidence.is_one_cloud:
+        first = whole._replace(method="No groups: the objects form one cloud.")
+    elif evidence.faint is not None:
+        first = Finding(*evidence.faint)
+    elif clear is not None and _prevails(clear, traits, ranked[0].labels):
+        ranked = [_keeping_whole(each, clear, traits) for each in ranked]
+        reached = [clear.k] if ks is None else [k for k in tried if k <= clear.k]
+        if clear.k in reached:
+            first = _from_clear(clear, traits)
+        elif reached:
+            first = next((each for each in ranked if each.k == reached[-1]), None)
+    if first is None or (ks is not None and first.k not in ks):
+        return ranked
+    return [first, *(each for each in ranked if each.k != first.k)]
 
 
-def _leaves_only_clouds(traits: Traits, clear: ClearGroups) -> bool:
-    """Whether the objects' offsets from the means of their `clear` groups hint at no others.
+def _as_one(rows: Ints, progress: Progress) -> Ints:
+    return np.zeros_like(rows)
 
-    Real data have many narrow gaps that mean little, so those must explain all that features share.
+
+def _possible(sample: Intervals, ks: Sequence[int] | None) -> list[int]:
+    """Those of `ks` above 1 that `sample` allows. By default, groups have a few members each."""
+    count = len(sample)
+    most = max(count // _OBJECTS_PER_GROUP, min(count // 2, _FEW_GROUPS), min(count - 1, 2))
+    wanted = ks or range(1, min(max(most, 1), MOST_TOUCHING_GROUPS) + 1)
+    distinct = count_distinct(sample, METRIC, wanted[-1])
+    return [k for k in wanted if 1 < k <= distinct]
+
+
+def _prevails(clear: ClearGroups, traits: Traits, rival: Ints) -> bool:
+    """Whether the `clear` groups say more about the objects than the labels `rival` do.
+
+    Real data have many narrow gaps that mean little, such as those of a flag or a code. So the
+    groups must explain all that the features share, or have wide gaps in many features.
     """
-    labels = clear.labels
+    labels, is_wide = clear.labels, clear.clarity > _WIDE_GAP
     offsets = traits.columns - group_means(traits.columns, labels)[labels]
     spreads = np.sqrt(group_means(np.square(offsets), labels))[labels]
     within = Traits(standardised(offsets / np.where(spreads > 0, spreads, 1)), traits.kinds)
-    is_wide = clear.clarity > _WIDE_GAP
-    return is_cloud(within, may_slant=is_wide) if len(labels) >= FEWEST_TO_JUDGE else is_wide
+    if len(labels) >= FEWEST_TO_JUDGE and is_cloud(within, may_slant=is_wide):
+        return True
+    parted, features = np.bincount(_parting_kinds(traits, labels)), np.bincount(traits.kinds)
+    is_finer = rival.max() > labels.max() and _lies_within(rival, labels)
+    return bool(is_wide and parted.max() >= _BROAD * features.max() and not is_finer)
 
 
-def _is_broad(traits: Traits, clear: ClearGroups) -> bool:
-    """Whether wide gaps part many features. In one alone, they may be those of a flag or a code."""
-    features = int(np.bincount(traits.kinds).max())
-    parted = np.bincount(_parting_kinds(traits, clear), minlength=len(KINDS))
-    return clear.clarity > _WIDE_GAP and max(parted.tolist()) >= _BROAD * features
+def _lies_within(finer: Ints, coarser: Ints) -> bool:
+    """Whether nearly all members of each cluster of `finer` share one of `coarser`."""
+    table = np.zeros((finer.max() + 1, coarser.max() + 1))
+    np.add.at(table, (finer, coarser), 1)
+    return bool(table.max(axis=1).sum() >= _NESTED * len(finer))
 
 
-def _parting_kinds(traits: Traits, clear: ClearGroups) -> Ints:
-    """The kind of each column in which the `clear` groups differ much, or else most."""
-    labels = clear.labels
+def _parting_kinds(traits: Traits, labels: Ints) -> Ints:
+    """The kind of each column in which the clusters of `labels` differ much, or else most."""
     between = group_means(traits.columns, labels)[labels].var(axis=0) / traits.columns.var(axis=0)
-    kinds: Ints = traits.kinds[between >= min(_PARTING + clear.k / len(labels), between.max())]
+    by_chance = (labels.max() + 1) / len(labels)
+    kinds: Ints = traits.kinds[between >= min(_PARTING + by_chance, between.max())]
     return kinds
 
 
-def _cuts_across(labels: Ints, clear: ClearGroups) -> bool:
-    """Whether the clusters of `labels` ignore the `clear` gaps, or have nothing to add to them."""
-    table = np.zeros((labels.max() + 1, clear.k))
-    np.add.at(table, (labels, clear.labels), 1)
-    is_finer = len(table) > clear.k and table.max(axis=1).sum() >= _NESTED * len(labels)
-    return not is_finer
-
-
 def _from_clear(clear: ClearGroups, traits: Traits) -> Finding:
-    labels, parting = clear.labels, _parting_kinds(traits, clear)
-    kinds = " and ".join(_KIND_NAMES[kind] for kind in KINDS if kind in parting)
+    parting = _parting_kinds(traits, clear.labels)
+    kinds = " and ".join(KIND_NAMES[kind] for kind in KINDS if kind in parting)
     method = (
         f"Groups with clear gaps between them, which differ in {kinds}: Ward's tree, with clusters "
         "joined wherever no gap parts them."
     )
-    shrinkage = min(0.1, len(traits.kinds) / (4 * len(labels)))
-    return Finding(labels, method, clear.again, shrinkage)
+    return Finding(clear.labels, method, clear.again)
 
 
-def _touching(sample: Intervals, ks: Sequence[int], seed: int, progress: Progress) -> list[Finding]:
+def _keeping_whole(agreed: Finding, clear: ClearGroups, traits: Traits) -> Finding:
+    """A partition into as many clusters as were `agreed` on, which splits no group needlessly."""
+    if agreed.k > clear.k:
+        return agreed._replace(method=f"More clusters than the {clear.k} groups: {_BY_CONSENSUS}")
+    if agreed.k == clear.k:
+        return _from_clear(clear, traits)
+    method = f"The {clear.k} groups that have clear gaps between them, with the nearest joined."
+    if _lies_within(clear.labels, agreed.labels):
+        return agreed._replace(method=method)
+    joined = clear.joined(agreed.k)
+    return Finding(joined.labels, method, joined.again)
+
+
+def _by_consensus(
+    sample: Intervals, ks: Sequence[int], seed: int, progress: Progress
+) -> list[Finding]:
     """The consensus at each of `ks`, best first."""
-    share = [0.0]
-    most = min(
-        max(*ks, MOST_TOUCHING_GROUPS), len(sample)
-    )  # so that a k gives the same when asked for
-    consensus = Consensus(sample, most, seed, lambda _: progress(share[0]))
+    # At least as many eigenvectors as by default, so that an alternative's k gives that partition.
+    most = min(max(*ks, MOST_TOUCHING_GROUPS), len(sample))
+    consensus = Consensus(sample, most, seed, paused_at(progress, 0))
 
-    def at(k: int) -> Finding:
+    def at(k: int, report: Progress) -> Finding:
         def again(rows: Ints, report: Progress) -> Ints:
             if len(rows) <= k:
                 return np.arange(len(rows))
             return Consensus(sample.take(rows), k, seed, report).labels(k)
 
-        share[0] = ks.index(k) / len(ks)
-        return Finding(consensus.labels(k), _TOUCHING, again)
+        labels = consensus.labels(k)
+        report(1)
+        return Finding(labels, f"Groups that touch: {_BY_CONSENSUS}", again, is_parted=False)
 
-    found = [at(k) for k in ks]
+    found = list(map(at, ks, stages(progress, len(ks)), strict=True))
     return sorted(found, key=lambda each: -consensus.merit(each.labels)) if len(ks) > 1 else found

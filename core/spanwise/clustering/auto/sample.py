@@ -1,23 +1,45 @@
 """The objects on which groups are looked for: a sample, without those that lie far from all."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.arrays import Ints
 from spanwise._engine.threads import Progress
-from spanwise.clustering.auto.views import KINDS, POSITION, SKEW, WIDTH, View, standardised
-from spanwise.clustering.classifier import cell_moments
+from spanwise.clustering.auto.views import POSITION, WIDTH, View, standardised
+from spanwise.clustering.moments import rounding_steps
 from spanwise.clustering.points import Points
+from spanwise.clustering.prototypes.closest import nearest_prototypes
+from spanwise.costs import Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
+from spanwise.metrics.metric import Metric
+from spanwise.metrics.prepared import PreparedData
 
+METRIC = Metric("mu_sigma_l2", scale="robust")
 MOST_SAMPLED = 2000
 FEWEST_TO_JUDGE = 20
 """Fewer objects cannot show that they are one cloud, or that one of them is a stray."""
+USUAL_GROUP, SMALLEST_GROUP = 5, 3
+"""The fewest members of a group; and of one that lies far off, or among others as small."""
 
-_SMALLEST_GROUP, _SMALLEST_AMONG_FEW = 5, 3
-_REMOTENESS, _MOST_STRAYS, _ROUNDS = 3, 0.05, 2
-_WIDTHS_ALIKE = 0.06  # widths that differ by twice this share, such as 10 and 11, do not part
+_REMOTENESS, _TIGHT, _MOST_STRAYS, _ROUNDS = 3, 0.1, 0.05, 2
+_FAR = 2  # in deviations. The tails of a normal cloud are nearer
+_LANDMARKS, _MOST_REMOTE, _NEARLY_ALL = 128, 60, 0.99
+_COPIES_OF_A_GROUP = 10  # on average. Objects that repeat so often are groups, not duplicates
+
+
+def choose_sample(prepared: PreparedData, seed: int, progress: Progress) -> tuple[Ints, Ints]:
+    """The rows to look for groups among, and the strays that were set aside."""
+    data, random = prepared.data, np.random.default_rng(seed)
+    drawn = _without_duplicates(data, by_content(data, draw_rows(len(data), random)))
+    rows = _without_strays(data, drawn, progress)
+    if len(data) > MOST_SAMPLED and len(remote := _remote_rows(prepared, rows, random, progress)):
+        drawn = by_content(data, np.union1d(drawn, remote))
+        rows = _without_strays(data, drawn, progress)
+    return rows, np.setdiff1d(drawn, rows)
+
+
+def sampling_cost(data: Intervals) -> Cost:
+    """Estimates what `choose_sample` spends on all objects, with preparing them."""
+    return preparing_cost(data, METRIC).then(pairs_cost(data, METRIC, len(data) * _LANDMARKS))
 
 
 def draw_rows(count: int, random: np.random.Generator) -> Ints:
@@ -33,13 +55,40 @@ def by_content(data: Intervals, rows: Ints) -> Ints:
     return rows[np.lexsort(np.concatenate(parts, axis=1).reshape(len(rows), -1).T)]
 
 
-def smallest_group(count: int) -> int:
-    """The fewest of `count` objects that count as a group, and not as strays."""
-    return min(_SMALLEST_GROUP, max(_SMALLEST_AMONG_FEW, count // 8))
+def _without_duplicates(data: Intervals, rows: Ints) -> Ints:
+    """Keeps one of each run of copies among `rows`, unless rounding alone would make copies.
+
+    Duplicates would count as further evidence of groups, which they are not.
+    """
+    part = data.take(rows)
+    cells = METRIC.pairs(part)
+    firsts = rows[np.r_[True, (cells[1:] != cells[:-1]).any(axis=(1, 2))]]
+    if not max(FEWEST_TO_JUDGE, len(rows) / _COPIES_OF_A_GROUP) <= len(firsts) < len(rows):
+        return rows
+    view = View.fit(part)
+    varies = view.varies[:, POSITION]
+    chances = np.minimum(rounding_steps(part)[varies, 0] / view.unit[varies], 1)
+    return firsts if len(firsts) * chances.prod() < 1 else rows
 
 
-def without_strays(data: Intervals, rows: Ints, progress: Progress) -> Ints:
-    """Those of `rows` that are not much farther from their neighbours than those are from theirs.
+def _remote_rows(
+    prepared: PreparedData, rows: Ints, random: np.random.Generator, progress: Progress
+) -> Ints:
+    """Some of the objects that lie far beyond `rows`: a rare group, or mistyped ones.
+
+    The end of a long tail does not count, as it would look like a group once it is drawn apart.
+    """
+    landmarks = prepared.cells[random.choice(rows, _LANDMARKS)]
+    distances = np.sqrt(nearest_prototypes(prepared, landmarks, progress)[1])
+    near = _REMOTENESS * np.quantile(distances, _NEARLY_ALL)
+    remote = np.flatnonzero(distances > 2 * near)
+    if np.count_nonzero(distances > near) > 1.5 * len(remote):
+        return remote[:0]
+    return random.permutation(remote)[:_MOST_REMOTE]
+
+
+def _without_strays(data: Intervals, rows: Ints, progress: Progress) -> Ints:
+    """Those of `rows` that are about as near to their neighbours as those are to theirs.
 
     It looks again once the wildest have left, since they flatten the features of the others.
     """
@@ -47,45 +96,14 @@ def without_strays(data: Intervals, rows: Ints, progress: Progress) -> Ints:
         part = data.take(rows)
         traits = View.fit(part).traits(part)[..., [POSITION, WIDTH]]
         points = Points(standardised(traits.reshape(len(rows), -1)), progress)
-        neighbors, distances = points.nearest(smallest_group(len(rows)) - 1)
-        reach = distances[:, -1]
-        usual = np.maximum(np.median(reach[neighbors], axis=1), np.median(reach))
-        remoteness = reach / np.maximum(_REMOTENESS * usual, 1)
+        neighbors, distances = points.nearest(USUAL_GROUP - 1)
+        reach, to_mates = distances[:, -1], distances[:, SMALLEST_GROUP - 2]
+        # Judged by the last neighbour, since the nearer ones may be strays too.
+        theirs = np.median(reach[neighbors], axis=1)[neighbors[:, -1]]
+        remoteness = reach / np.maximum(_REMOTENESS * np.maximum(theirs, np.median(reach)), _FAR)
+        remoteness[to_mates < np.maximum(_TIGHT * reach, _REMOTENESS * np.median(to_mates))] = 0
         worst = np.argsort(-remoteness, kind="stable")[: int(_MOST_STRAYS * len(rows))]
         if not len(strays := worst[remoteness[worst] > 1]):
             break
         rows = np.delete(rows, strays)
     return rows
-
-
-class Traits(NamedTuple):
-    """The objects' traits that vary, standardised, and blurred so that rounding makes no gaps."""
-
-    columns: Floats
-    """n x d."""
-    kinds: Ints
-    """d: `POSITION`, `WIDTH` or `SKEW`."""
-
-    def of_kind(self, kind: int) -> Floats:
-        """The columns of one `kind`."""
-        return self.columns[:, self.kinds == kind]
-
-    def take(self, rows: Ints) -> Traits:
-        """Those of some objects."""
-        return Traits(self.columns[rows], self.kinds)
-
-
-def blurred_traits(data: Intervals, random: np.random.Generator) -> Traits:
-    """Spreads each trait evenly over the step to which the bounds seem to have been rounded."""
-    view = View.fit(data)
-    traits, divisor = view.traits(data), np.where(view.unit > 0, view.unit, np.inf)
-    gaps = np.diff(np.sort(np.concatenate([data.lower, data.upper]), axis=0), axis=0)
-    step = np.where(gaps > 0, gaps, gaps.max(axis=0)).min(axis=0)
-    jitter = random.uniform(-0.5, 0.5, (4, *traits.shape[:2]))
-    widths = data.upper - data.lower + step
-    stds = cell_moments(data, reads_moments=True)[..., 1] * (1 + 2 * _WIDTHS_ALIKE * jitter[3])
-    traits[..., POSITION] += jitter[POSITION] * step / divisor
-    traits[..., WIDTH] = np.sqrt(abs(stds + jitter[WIDTH] * step / 2) / divisor)
-    traits[..., SKEW] += jitter[SKEW] * step / np.where(widths > 0, widths, 1)
-    kinds = np.broadcast_to(KINDS, view.varies.shape)[view.varies]
-    return Traits(standardised(traits[:, view.varies]), kinds)

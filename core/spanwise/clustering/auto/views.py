@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from spanwise._engine.arrays import Flags, Floats, Ints
-from spanwise.clustering.classifier import cell_moments, rounding_of
+from spanwise.clustering.moments import cell_moments, rounding_of
 from spanwise.data.intervals import Intervals
 
 POSITION, WIDTH, SKEW = KINDS = range(3)
@@ -55,6 +55,13 @@ class View(NamedTuple):
         differ: Flags = self.limits[..., 1] > self.limits[..., 0]
         return differ
 
+    @property
+    def fences(self) -> Floats:
+        """2 x p x 3: the `limits`, each moved out by their distance apart, or by at least 1."""
+        least, greatest = np.moveaxis(self.limits, -1, 0)
+        margin = np.maximum(greatest - least, 1)
+        return np.array([least - margin, greatest + margin])
+
     def unlimited_traits(self, data: Intervals, rows: Ints | slice = slice(None)) -> Floats:
         """n x p x 3: the traits of those `rows`, however far they lie from the clustered data."""
         moments = cell_moments(data, self.reads_moments, rows)
@@ -71,8 +78,9 @@ class View(NamedTuple):
         return traits
 
     def traits(self, data: Intervals, rows: Ints | slice = slice(None)) -> Floats:
-        """The same, held within the `limits`."""
-        return self.unlimited_traits(data, rows).clip(self.limits[..., 0], self.limits[..., 1])
+        """The same, held within the `fences`."""
+        least, greatest = np.where(self.varies, self.fences, self.limits[..., 0])
+        return self.unlimited_traits(data, rows).clip(least, greatest)
 
     def shares(self, traits: Floats) -> Floats:
         """n x p x KNOTS: the share of each cell that lies below each knot, were it normal.

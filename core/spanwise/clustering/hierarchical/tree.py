@@ -209,6 +209,8 @@ class Tree:
     @property
     def warnings(self) -> list[str]:
         """Reasons to doubt the result, each a sentence."""
+        if self.partition is not None:
+            return self.partition.warnings
         said = _approximation_warnings(len(self._prepared), self.max_k)
         return said + metric_warnings(self._prepared.data, self.metric)
 

@@ -12,11 +12,11 @@ from spanwise.clustering.classifier import (
     Classifier,
     Scorer,
     as_numbers,
-    cell_moments,
     read_array,
 )
 from spanwise.clustering.mixture.em import LEAST_VARIANCE
 from spanwise.clustering.mixture.gaussians import Batch, Densities, Gaussians
+from spanwise.clustering.moments import cell_moments
 from spanwise.costs import Cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.errors import invalid_parameter

@@ -27,6 +27,8 @@ class Form(NamedTuple):
     is_tied: bool
     """Whether all components share one."""
     shrinkage: float
+    rounding: Floats | float = 0
+    """The variance that each column has from its rounding alone. No component has less."""
 
     def work(self, k: int, columns: int) -> int:
         """The multiplications for one object, in one step."""
@@ -141,5 +143,8 @@ class EM:
         members = sizes.sum(keepdims=True) if form.is_tied else sizes
         scatters = self._scatters(totals) + imagined * prior.reshape(-1, form.width, 1) * identity
         covariances = scatters / (members[:, None, None, None] + imagined)
+        variances = np.einsum("gmbb->gmb", covariances)  # a view
+        least = np.broadcast_to(form.rounding, len(prior)).reshape(-1, form.width)
+        np.maximum(variances, least, out=variances)
         means = totals.firsts / sizes[:, None]
         return Gaussians(sizes / sizes.sum(), means, covariances + LEAST_VARIANCE * identity)

@@ -11,13 +11,13 @@ from spanwise._engine.algebra import one_blas_thread
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import first_appearances
 from spanwise._engine.threads import Progress, no_progress, paused_at, stage, stages
-from spanwise.clustering.classifier import rounding_of
 from spanwise.clustering.clustering_method import ClusteringMethod, PartitionReply, describing_cost
 from spanwise.clustering.kmeans.kmeans_method import StopReason
 from spanwise.clustering.kmeans.restarts import MOST_REPEATS, check_distinct, check_init
 from spanwise.clustering.kmeans.runs import Stopping
 from spanwise.clustering.mixture.components import Components, refuse_no_spread, spread_pairs
 from spanwise.clustering.mixture.em import EM, LEAST_VARIANCE, Fit, Form
+from spanwise.clustering.moments import cell_moments, rounding_of, rounding_steps
 from spanwise.clustering.partition import Partition
 from spanwise.clustering.points import Points
 from spanwise.clustering.presenting import object_frame
@@ -224,6 +224,8 @@ class MixtureMethod(ClusteringMethod[MixtureOptions, Mixture]):
     ) -> Fit:
         options, count = self.options, len(prepared)
         form, stopping = options.form(self.data.n_features), Stopping(options.max_iter, options.tol)
+        if options.shrinkage:
+            form = form._replace(rounding=_rounding_variances(self.data, unit, options.spread))
         on_all, size = EM(columns, options.k, form), options.sample_size(count)
         if options.init is not None:
             starts = prepared.cells[list(options.init)]
@@ -247,7 +249,7 @@ class MixtureMethod(ClusteringMethod[MixtureOptions, Mixture]):
     def _starts(
         self, columns: Floats, unit: Floats, random: np.random.Generator, progress: Progress
     ) -> Iterator[tuple[Ints, Progress]]:
-        """Partitions by k-means. In every second one, σ counts as much as μ."""
+        """Partitions by k-means. In turn σ has the unit of its μ, or is standardised too."""
         options = self.options
         shares = unit / np.maximum(unit.max(axis=1, keepdims=True), np.finfo(float).tiny)
         if options.spread == "log":
@@ -278,6 +280,15 @@ def _standardised(data: Intervals, is_log: bool) -> tuple[Floats, Floats, Floats
     unit = ranges * deviations
     columns /= np.where(unit > 0, deviations, np.inf)[:, None]
     return columns, origin.reshape(-1, 2), unit.reshape(-1, 2)
+
+
+def _rounding_variances(data: Intervals, unit: Floats, spread: str) -> Floats:
+    """Or else a component that took all objects with one whole width would be the likeliest."""
+    steps = rounding_steps(data)
+    if spread == "log":
+        steps[:, 1] /= np.maximum(cell_moments(data, True)[..., 1].max(axis=0), steps[:, 1])
+    in_units = np.minimum(steps, 2 * unit) / np.where(unit > 0, unit, np.inf)
+    return np.square(in_units).ravel() / 12
 
 
 @taking(MixtureOptions)

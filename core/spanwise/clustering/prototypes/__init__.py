@@ -75,7 +75,7 @@ def _mean_bounds(bounds: Floats, labels: Ints, means: Floats) -> Floats:
     μ ± √3 σ would leave the cluster's hull where points are skewed: rain below 0, say.
     """
     totals = np.zeros((*means.shape, 2))
-    sizes = np.bincount(labels, minlength=len(means))
+    sizes = np.bincount(labels + 1, minlength=len(means) + 1)[1:]
     _add_bounds(bounds, labels, totals)
     found = np.stack([means, means], axis=-1)  # which an empty cluster keeps
     np.divide(totals, sizes[:, None, None], out=found, where=sizes[:, None, None] > 0)
@@ -85,9 +85,11 @@ def _mean_bounds(bounds: Floats, labels: Ints, means: Floats) -> Floats:
 
 @kernel
 def _add_bounds(bounds: Floats, labels: Ints, totals: Floats) -> None:
-    """Adds each of the n x p x 2 `bounds` to its label's row of the k x p x 2 `totals`."""
+    """Adds each of the n x p x 2 `bounds` to its label's row of the k x p x 2 `totals`, if any."""
     width = 2 * bounds.shape[1]
     for index, label in enumerate(labels):
+        if label < 0:
+            continue
         row = flat_view(bounds, index * width, width)
         total = flat_view(totals, label * width, width)
         for column in range(width):

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from spanwise._engine.algebra import one_blas_thread
+from spanwise._engine.arrays import Ints
 from spanwise._engine.groups import first_appearances
 from spanwise._engine.threads import Progress, paused_at, stage
 from spanwise.clustering.clustering_method import ClusteringMethod, PartitionReply, describing_cost
@@ -64,8 +65,9 @@ class Spectral(ShapedPartition):
         2
     """
 
-    neighbors = 0
-    _piece_count = 1
+    def __init__(self, prepared: PreparedData, labels: Ints, neighbors: int, pieces: int) -> None:
+        super().__init__(prepared, labels, is_hasty=True)
+        self.neighbors, self._piece_count = neighbors, pieces
 
     @property
     def warnings(self) -> list[str]:
@@ -128,9 +130,7 @@ class SpectralMethod(ClusteringMethod[SpectralOptions, Spectral]):
             )
             labels = labels_after(merges, len(data) - k)
         progress(1.0)
-        result = Spectral(prepared, first_appearances(labels)[0], is_hasty=True)
-        result.neighbors, result._piece_count = count, pieces
-        return result
+        return Spectral(prepared, first_appearances(labels)[0], count, pieces)
 
 
 @taking(SpectralOptions)

@@ -5,10 +5,11 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, ClassVar, cast
 
 from spanwise._engine.arrays import Floats
-from spanwise._engine.threads import Progress, stage
+from spanwise._engine.threads import Progress, no_progress, stage
 from spanwise.clustering.clustering_method import PartitionMethod, PartitionReply
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Partition
+from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.stability.resampling import (
     USUAL_RESAMPLES,
     instability_warnings,
@@ -29,7 +30,7 @@ from spanwise.reply_fields import Document
 class StabilityOptions(WrappingOptions):
     """The options of `stability`. It also offers those of the methods that it can run."""
 
-    withheld = "gives no fixed number of clusters to look for again. Give k."
+    why_withheld = "gives no fixed number of clusters to look for again. Give k."
 
     k: int = k_option()
     metric: Metric | str | None = metric_option()
@@ -54,7 +55,6 @@ class Stability(Partition):
     def __init__(self, partition: Partition, stability: Floats) -> None:
         super().__init__(partition._prepared, partition.labels, partition._cophenetic)
         self._partition, self.stability = partition, stability
-        self._prototypes = partition._prototypes  # type: ignore[method-assign]
 
     @property
     def warnings(self) -> list[str]:
@@ -64,6 +64,9 @@ class Stability(Partition):
     def make_model(self, progress: Progress) -> Model:
         """Computes the method's `model`, and tells `progress` the share done."""
         return self._partition.make_model(progress)
+
+    def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
+        return self._partition._prototypes(progress)
 
 
 class StabilityReply(PartitionReply):

@@ -46,8 +46,8 @@ if TYPE_CHECKING:
 FURTHEST_K = 80
 
 _NEAR_THE_EDGE = 0.8
-_NO_GROUPS = "There are no groups: the objects form one cloud. To cut it up anyway, give ks."
-_NO_GROUPS_BUT_CUT = "There are no groups: the objects form one cloud, which this k merely cuts up."
+_NO_GROUPS = "There seem to be no groups, but one cloud. To cut it up anyway, give ks."
+_NO_GROUPS_BUT_CUT = "There seem to be no groups, but one cloud, which this k merely cuts up."
 _WIDER = 1.25
 _SAMPLED = ("silhouette", "calinski_harabasz")
 
@@ -156,7 +156,8 @@ def search_grid(method: ClusteringMethod[Any, Any], grid: Grid, progress: Progre
     search = _Search(method, grid, paused_at(progress, 0))
     chosen = search.try_out(grid.ks, stage(progress, 0, 0.9))
     if is_cloud and grid.by is None and (grid.most is not None or 1 in grid.ks):
-        search.try_out([1] if grid.most else [], paused_at(progress, 0.9))
+        if 1 not in grid.ks:
+            search.try_out([1], paused_at(progress, 0.9))
         chosen = choose([row for row in search.table if row.k == 1], None)
     highest = grid.ks[-1]
     while further := grid.further(highest, chosen.k):

@@ -53,7 +53,7 @@ _NUMBERS_PER_TRIAL = 20
 class TuneOptions(WrappingOptions):
     """The options of `tune`. It also offers those of the methods that it can tune."""
 
-    withheld = "is what tuning chooses. Give ks, or leave it out."
+    why_withheld = "is what tuning chooses. Give ks, or leave it out."
 
     metric: Metric | str | None = metric_option()
     _: KW_ONLY
