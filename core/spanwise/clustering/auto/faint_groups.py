@@ -1,5 +1,6 @@
-"""A last look for groups in what seems to be one cloud: a dip in one trait, or parted shapes."""
+"""A last look for groups in what seems to be one cloud: a dip in one feature, or parted shapes."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,14 +8,14 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.threads import Progress
-from spanwise.clustering.auto.traits import KIND_NAMES, Traits
+from spanwise.clustering.auto.traits import Traits
 from spanwise.clustering.auto.views import POSITION
 from spanwise.clustering.points import Points
 from spanwise.clustering.spectral.embedding import Embedding
 
 _BIN, _FARTHEST = 0.125, 6  # in deviations
 _WINDOWS = (3, 6)  # in bins
-_DEEP = 3.6  # in standard errors. The deepest dip of a few dozen flat columns stays under this
+_DEEP, _DEEPER = 3.4, 0.25  # in standard errors. Among more columns, chance digs deeper
 _LINKS = 15  # With ten, objects along a line would often fall apart by chance
 _FEWEST_LINKED = 4 * _LINKS
 
@@ -29,7 +30,8 @@ class FaintGroups(NamedTuple):
 
 def find_faint_groups(traits: Traits, progress: Progress) -> FaintGroups | None:
     """The partition into connected pieces, or else by the deepest dips, if there is one."""
-    return _by_pieces(traits.of_kind(POSITION), progress) or _by_dips(traits)
+    positions = traits.of_kind(POSITION)
+    return _by_pieces(positions, progress) or _by_dips(positions)
 
 
 def _by_pieces(positions: Floats, progress: Progress) -> FaintGroups | None:
@@ -44,17 +46,20 @@ def _by_pieces(positions: Floats, progress: Progress) -> FaintGroups | None:
     return FaintGroups(pieces, method, again) if pieces.any() else None
 
 
-def _by_dips(traits: Traits) -> FaintGroups | None:
-    deepest = int(np.argmax([_deepest_dip(column)[0] for column in traits.columns.T]))
-    column, name = traits.columns[:, deepest], KIND_NAMES[traits.kinds[deepest]]
+def _by_dips(positions: Floats) -> FaintGroups | None:
+    if not positions.size:
+        return None
+    column = max(positions.T, key=_deepest_dip)
+    deep = _DEEP + _DEEPER * math.log(positions.shape[1])
 
     def again(rows: Ints, progress: Progress) -> Ints:
         # A dip's depth in standard errors falls with the root of the number of objects.
-        least = _DEEP * np.sqrt(len(rows) / len(column))
-        return np.digitize(column[rows], _cuts(column[rows], least))
+        least = deep * math.sqrt(len(rows) / len(column))
+        labels: Ints = np.digitize(column[rows], _cuts(column[rows], least))
+        return labels
 
-    cuts = _cuts(column, _DEEP)
-    method = f"Groups that touch, and differ in the {name} of one feature: cut where few lie."
+    cuts = _cuts(column, deep)
+    method = "Groups that touch, and differ in the position of one feature: cut where few lie."
     return FaintGroups(np.digitize(column, cuts), method, again) if cuts else None
 
 

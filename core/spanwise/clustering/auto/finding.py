@@ -20,7 +20,7 @@ from spanwise.clustering.auto.sample import (
     choose_sample,
     sampling_cost,
 )
-from spanwise.clustering.auto.traits import KIND_NAMES, Traits, blurred_traits
+from spanwise.clustering.auto.traits import Traits, blurred_traits
 from spanwise.clustering.auto.views import KINDS, standardised
 from spanwise.clustering.kmeans.restarts import count_distinct
 from spanwise.costs import Cost
@@ -29,6 +29,7 @@ from spanwise.metrics.prepared import PreparedData
 
 MOST_TOUCHING_GROUPS = 20
 
+_KIND_NAMES = ("position", "width", "skew")
 _OBJECTS_PER_GROUP, _FEW_GROUPS = 3, 4
 _FEWEST_IN_A_CLOUD = 4  # distinct objects
 _PARTING = 0.3  # of a column's variance that lies between the clusters, if they differ in it
@@ -183,7 +184,7 @@ def _parting_kinds(traits: Traits, labels: Ints) -> Ints:
 
 def _from_clear(clear: ClearGroups, traits: Traits) -> Finding:
     parting = _parting_kinds(traits, clear.labels)
-    kinds = " and ".join(KIND_NAMES[kind] for kind in KINDS if kind in parting)
+    kinds = " and ".join(_KIND_NAMES[kind] for kind in KINDS if kind in parting)
     method = (
         f"Groups with clear gaps between them, which differ in {kinds}: Ward's tree, with clusters "
         "joined wherever no gap parts them."

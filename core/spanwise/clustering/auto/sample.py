@@ -21,7 +21,7 @@ USUAL_GROUP, SMALLEST_GROUP = 5, 3
 """The fewest members of a group; and of one that lies far off, or among others as small."""
 
 _REMOTENESS, _TIGHT, _MOST_STRAYS, _ROUNDS = 3, 0.1, 0.05, 2
-_FAR = 2  # in deviations. The tails of a normal cloud are nearer
+_FAR = 3  # in deviations. The tails of a normal cloud are nearer
 _LANDMARKS, _MOST_REMOTE, _NEARLY_ALL = 128, 60, 0.99
 _COPIES_OF_A_GROUP = 10  # on average. Objects that repeat so often are groups, not duplicates
 

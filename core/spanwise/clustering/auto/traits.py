@@ -9,9 +9,7 @@ from spanwise.clustering.auto.views import KINDS, POSITION, SKEW, WIDTH, View, s
 from spanwise.clustering.moments import cell_moments, rounding_steps
 from spanwise.data.intervals import Intervals
 
-KIND_NAMES = ("position", "width", "skew")
-
-_STD_STEPS = 1.7  # since the root stretches the step from 0
+_STD_STEPS = 2  # since the root stretches the step from 0
 _WIDTHS_ALIKE = 0.06  # widths that differ by twice this share, such as 10 and 11, do not part
 
 
