@@ -190,6 +190,12 @@ def test_a_search_among_other_objects_is_estimated_on_those():
     assert among_noise > 5 * among_like
 
 
+@pytest.mark.parametrize("name", ["auto", "tune"])
+def test_a_million_objects_fit_in_a_jobs_usual_memory(name):
+    data = sw.Intervals.placeholder(1_000_000, 12, False)
+    assert METHODS[name].from_json({"data": data}, {}).cost().memory < 2.2e9
+
+
 def test_a_slow_machine_refuses_what_a_fast_one_takes():
     work = "hierarchical", 40_000, 12, {}
     assert refusal(ONLY_TIME, *work) is None

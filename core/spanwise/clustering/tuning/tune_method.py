@@ -174,7 +174,8 @@ class TuneMethod(Method[TuneOptions, Tuning]):
         if metric.centre is None and len(data) <= MOST_PRECOMPUTED:
             memory += 8 * len(data) ** 2
         cost = preparing_cost(data, metric).then(Cost(seconds, memory), len(grid.alphas))
-        return cost.then(cloud_test_cost(data), grid.asks_for_groups)
+        test = cloud_test_cost(data) if grid.asks_for_groups else Cost()
+        return Cost(cost.seconds + test.seconds, max(cost.memory, test.memory))
 
     def reply_bytes(self) -> int:
         table = len(self._grid.ks) * len(self._grid.alphas) * _NUMBERS_PER_TRIAL * BYTES_PER_NUMBER
