@@ -90,7 +90,7 @@ def test_scattered_wild_cells_are_named_and_move_no_prototype(count, wild):
     )
 
 
-@pytest.mark.parametrize(("sizes", "apart"), [([150, 150], 4), ([1800, 200], 4.5), ([300] * 3, 4)])
+@pytest.mark.parametrize(("sizes", "apart"), [([200, 200], 4), ([1800, 200], 4.5), ([300] * 3, 4)])
 def test_groups_that_touch_along_one_feature_are_found(sizes, apart):
     classes = np.repeat(range(len(sizes)), sizes)
     centres = normal(len(classes), 8)
@@ -98,6 +98,31 @@ def test_groups_that_touch_along_one_feature_are_found(sizes, apart):
     found = sw.auto_cluster(around(centres))
     assert found.k == len(sizes)
     assert sw.accuracy(found.labels, classes) > 0.94
+
+
+def test_many_identical_objects_are_a_group():
+    centres = 50 + 5 * normal(200, 4)
+    centres[:80] = 0
+    data = around(centres, centres / 20)
+    for labels in (sw.auto_cluster(data).labels, sw.tune(data).best.labels):
+        assert np.bincount(labels).tolist() == [80, 120]
+
+
+def test_each_copy_of_a_stray_is_one():
+    found = sw.auto_cluster(around(np.r_[np.full((3, 4), 9999), normal(150, 4)]))
+    assert found.warnings[0].startswith("3 objects lay far")
+    assert abs(found.clusters[0].prototype).max() < 2
+
+
+@pytest.mark.parametrize(("count", "wild"), [(1500, 20), (30_000, 20), (30_000, 200)])
+def test_many_wild_cells_take_no_cluster(count, wild):
+    random, classes = np.random.default_rng(0), np.arange(count) % 3
+    centres = 10 * np.eye(3, 4)[classes] + normal(count, 4)
+    places = random.choice(count, wild, replace=False), random.integers(4, size=wild)
+    centres[places] = random.uniform(1e3, 1e5, wild)
+    found = sw.auto_cluster(around(centres))
+    assert (found.k, sw.accuracy(found.labels, classes) > 0.99) == (3, True)
+    assert max(cluster.prototype.max() for cluster in found.clusters) < 12
 
 
 def test_rings_are_groups():
@@ -119,6 +144,7 @@ def with_one_half(centres):
         around(with_one_half(normal(300, 2).round())),
         around(normal(300, 2).round(), 0.05),
         around(normal(300, 2).round(), np.random.default_rng(1).random((300, 2))),
+        around((((2 * normal(1000, 2)).round() - 32) / 1.8).round(1)),
         around(normal(100, 4).repeat(3, axis=0)),
         around(normal(100, 4).repeat(6, axis=0)),
     ],
@@ -187,7 +213,7 @@ def test_an_alternative_is_what_its_k_gives(data):
         asked = sw.auto_cluster(data, k)
         assert (asked.k, asked.method) == (k, method)
         assert k != found.k
-        assert asked.quality.silhouette == pytest.approx(silhouette, abs=0.03)
+        assert asked.quality.silhouette == pytest.approx(silhouette)
 
 
 def test_it_keeps_to_the_ks_that_it_is_given():

@@ -94,6 +94,15 @@ def test_widths_in_whole_numbers_do_not_take_the_components(covariance, spread):
     assert_array_equal(sw.mixture(data, 2, covariance=covariance, spread=spread).labels, classes)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_do_two_exact_widths_around_real_centres(seed):
+    random, classes = np.random.default_rng(seed), np.arange(300) % 3
+    centres = 6 * np.eye(3, 2)[classes] + random.normal(size=(300, 2))
+    radii = random.integers(1, 3, centres.shape) / 2
+    found = sw.mixture(sw.Intervals(centres - radii, centres + radii), 3)
+    assert sw.accuracy(found.labels, classes) > 0.97
+
+
 @each_covariance
 def test_more_features_than_objects_are_no_trouble(covariance):
     found = sw.mixture(random_data(12, 40, groups=3), 3, covariance=covariance)

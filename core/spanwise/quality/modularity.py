@@ -17,11 +17,12 @@ def neighbor_count(count: int) -> int:
 def modularity(neighbors: Ints, labels: Ints) -> float:
     """Computes the share of links that stay within a cluster, less what chance would give.
 
-    Each object is linked to those in its row of `neighbors`.
+    Each object is linked to those in its row of `neighbors`, nearest first, but to no more than a
+    cluster of the mean size could hold.
     """
-    ends = labels[neighbors]
     size = int(labels.max()) + 1
-    touching = np.bincount(labels, minlength=size) * neighbors.shape[1]
+    ends = labels[neighbors[:, : max(1, len(labels) // size - 1)]]
+    touching = np.bincount(labels, minlength=size) * ends.shape[1]
     shares = (touching + np.bincount(ends.ravel(), minlength=size)) / (2 * ends.size)
     return float((ends == labels[:, None]).mean() - np.square(shares).sum())
 

@@ -119,10 +119,7 @@ class AutoClustering(Partition):
         self.k, self.method = len(firsts), best.method
         self.stability = _stability(best, labels[found.rows], stage(progress, 0.5, 1))
         sample = prepared.data.take(found.rows)
-        self.alternatives = [
-            Alternative(each.k, each.method, silhouette(sample, each.labels, METRIC))
-            for each in others[:_ALTERNATIVES]
-        ]
+        self.alternatives = [_alternative(sample, each) for each in others[:_ALTERNATIVES]]
         self._rule, self._priority = rule.take(by_rule[firsts]), np.argsort(by_rule[firsts])
         self._strays, self._doubts = found.strays, found.doubts
 
@@ -135,6 +132,8 @@ class AutoClustering(Partition):
     def _shaping_labels(self) -> Ints:
         labels = self.labels.copy()
         labels[self._strays] = -1
+        if len(self._strays) and len(labels) > MOST_SAMPLED:  # there may be more like them
+            labels[self._rule.wild_cells(self._prepared.data).any(axis=1)] = -1
         return labels
 
     def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
@@ -271,6 +270,13 @@ class AutoMethod(PartitionMethod[AutoOptions, AutoClustering]):
         if others := [str(each["k"]) for each in reply["alternatives"]]:
             lines.append(f"The next best k: {', '.join(others)}.")
         return lines
+
+
+def _alternative(sample: Intervals, finding: Finding) -> Alternative:
+    """Scored on the labels that its model would give."""
+    rule = Discriminant.fit(sample, finding.labels, finding.shrinkage(sample.n_features))
+    labels, _ = rule.classify(sample, np.arange(finding.k), no_progress)
+    return Alternative(finding.k, finding.method, silhouette(sample, labels, METRIC))
 
 
 def _stability(finding: Finding, labels: Ints, progress: Progress) -> Floats:

@@ -75,17 +75,22 @@ class Discriminant(Classifier):
         return _columns(self._view, data, rows)
 
     def passed_over(self, data: Intervals) -> Flags:
-        """Gaps; and an object's only cell beyond the fences, which is likely mistyped."""
-        skipped, (least, greatest) = data.gaps, self._view.fences
+        """Gaps; and an object's only wild cell, which is likely mistyped."""
+        gaps, wild = data.gaps, self.wild_cells(data)
+        rows = np.flatnonzero(wild.any(axis=1))
+        is_alone = (wild[rows].sum(axis=1) == 1) & ((~gaps[rows]).sum(axis=1) > 1)
+        gaps[rows[is_alone]] |= wild[rows[is_alone]]
+        return gaps
+
+    def wild_cells(self, data: Intervals) -> Flags:
+        """n x p: those that lie beyond the fences."""
+        wild, (least, greatest) = np.zeros(data.bounds.shape[:2], bool), self._view.fences
         for first in range(0, len(data), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             traits = self._view.unlimited_traits(data, rows)
-            beyond = (traits < least) | (traits > greatest)
-            if beyond.any():
-                wild, present = beyond.any(axis=2) & ~skipped[rows], ~skipped[rows]
-                is_alone = (wild.sum(axis=1) == 1) & (present.sum(axis=1) > 1)
-                skipped[rows] |= wild & is_alone[:, None]
-        return skipped
+            if (beyond := (traits < least) | (traits > greatest)).any():
+                wild[rows] = beyond.any(axis=2)
+        return wild & ~data.gaps
 
     def scorer(self, present: Flags) -> Scorer:
         scales = present.repeat(_COLUMNS) / np.sqrt(self.noise)

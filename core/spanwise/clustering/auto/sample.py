@@ -20,8 +20,9 @@ FEWEST_TO_JUDGE = 20
 USUAL_GROUP, SMALLEST_GROUP = 5, 3
 """The fewest members of a group; and of one that lies far off, or among others as small."""
 
-_REMOTENESS, _TIGHT, _MOST_STRAYS, _ROUNDS = 3, 0.1, 0.05, 2
-_FAR = 3  # in deviations. The tails of a normal cloud are nearer
+_REMOTENESS, _MOST_STRAYS, _ROUNDS = 3, 0.05, 2
+_FAR, _WILD = 4, 10  # in deviations. The tails of a normal cloud are nearer
+_NORMAL_SPAN = 3.3  # from the quantile 0.05 to 0.95, in deviations
 _LANDMARKS, _MOST_REMOTE, _NEARLY_ALL = 128, 60, 0.99
 _COPIES_OF_A_GROUP = 10  # on average. Objects that repeat so often are groups, not duplicates
 
@@ -29,12 +30,21 @@ _COPIES_OF_A_GROUP = 10  # on average. Objects that repeat so often are groups, 
 def choose_sample(prepared: PreparedData, seed: int, progress: Progress) -> tuple[Ints, Ints]:
     """The rows to look for groups among, and the strays that were set aside."""
     data, random = prepared.data, np.random.default_rng(seed)
-    drawn = _without_duplicates(data, by_content(data, draw_rows(len(data), random)))
-    rows = _without_strays(data, drawn, progress)
+    drawn = draw_rows(len(data), random)
+    rows, strays = _sift(data, drawn, progress)
     if len(data) > MOST_SAMPLED and len(remote := _remote_rows(prepared, rows, random, progress)):
-        drawn = by_content(data, np.union1d(drawn, remote))
-        rows = _without_strays(data, drawn, progress)
-    return rows, np.setdiff1d(drawn, rows)
+        return _sift(data, np.union1d(drawn, remote), progress)
+    return rows, strays
+
+
+def _sift(data: Intervals, drawn: Ints, progress: Progress) -> tuple[Ints, Ints]:
+    """Those of the rows `drawn` that count, and the strays among them with all their copies."""
+    drawn = by_content(data, drawn)
+    part = data.take(drawn)
+    cells = METRIC.pairs(part)
+    contents = np.cumsum(np.r_[0, (cells[1:] != cells[:-1]).any(axis=(1, 2))])
+    kept = _without_strays(part, _without_duplicates(part, contents), progress)
+    return drawn[kept], np.sort(drawn[~np.isin(contents, contents[kept])])
 
 
 def sampling_cost(data: Intervals) -> Cost:
@@ -55,20 +65,23 @@ def by_content(data: Intervals, rows: Ints) -> Ints:
     return rows[np.lexsort(np.concatenate(parts, axis=1).reshape(len(rows), -1).T)]
 
 
-def _without_duplicates(data: Intervals, rows: Ints) -> Ints:
-    """Keeps one of each run of copies among `rows`, unless rounding alone would make copies.
+def _without_duplicates(data: Intervals, contents: Ints) -> Ints:
+    """One row for each run of equal `contents`, unless rounding alone would make such copies.
 
-    Duplicates would count as further evidence of groups, which they are not.
+    Duplicates would count as further evidence of groups, which they are not. But an object that
+    repeats far more often than most, such as an idle machine, is a group.
     """
-    part = data.take(rows)
-    cells = METRIC.pairs(part)
-    firsts = rows[np.r_[True, (cells[1:] != cells[:-1]).any(axis=(1, 2))]]
-    if not max(FEWEST_TO_JUDGE, len(rows) / _COPIES_OF_A_GROUP) <= len(firsts) < len(rows):
+    rows, counts = np.arange(len(data)), np.bincount(contents)
+    if not max(FEWEST_TO_JUDGE, len(rows) / _COPIES_OF_A_GROUP) <= len(counts) < len(rows):
         return rows
-    view = View.fit(part)
+    view = View.fit(data)
     varies = view.varies[:, POSITION]
-    chances = np.minimum(rounding_steps(part)[varies, 0] / view.unit[varies], 1)
-    return firsts if len(firsts) * chances.prod() < 1 else rows
+    chances = np.minimum(rounding_steps(data)[varies, 0] / view.unit[varies], 1)
+    if len(counts) * chances.prod() >= 1:
+        return rows
+    weights = counts // np.median(counts)
+    kept = np.where(weights >= USUAL_GROUP, weights, 1)
+    return rows[rows - contents.searchsorted(contents) < kept[contents]]
 
 
 def _remote_rows(
@@ -88,22 +101,25 @@ def _remote_rows(
 
 
 def _without_strays(data: Intervals, rows: Ints, progress: Progress) -> Ints:
-    """Those of `rows` that are about as near to their neighbours as those are to theirs.
+    """`rows`, less those that lie far from all but one other, and in no loose group.
 
-    It looks again once the wildest have left, since they flatten the features of the others.
+    It looks again once those have left, since they may have kept each other company.
     """
     for _ in range(_ROUNDS if len(rows) >= FEWEST_TO_JUDGE else 0):
         part = data.take(rows)
         traits = View.fit(part).traits(part)[..., [POSITION, WIDTH]]
-        points = Points(standardised(traits.reshape(len(rows), -1)), progress)
-        neighbors, distances = points.nearest(USUAL_GROUP - 1)
+        columns = standardised(traits.reshape(len(rows), -1))
+        spans = np.diff(np.quantile(columns, [0.05, 0.95], axis=0), axis=0) / _NORMAL_SPAN
+        columns /= np.where(spans > 1e-9, spans, 1)
+        neighbors, distances = Points(columns, progress).nearest(USUAL_GROUP - 1)
         reach, to_mates = distances[:, -1], distances[:, SMALLEST_GROUP - 2]
+        loneliness = to_mates / max(_REMOTENESS * float(np.median(to_mates)), _FAR)
         # Judged by the last neighbour, since the nearer ones may be strays too.
         theirs = np.median(reach[neighbors], axis=1)[neighbors[:, -1]]
-        remoteness = reach / np.maximum(_REMOTENESS * np.maximum(theirs, np.median(reach)), _FAR)
-        remoteness[to_mates < np.maximum(_TIGHT * reach, _REMOTENESS * np.median(to_mates))] = 0
-        worst = np.argsort(-remoteness, kind="stable")[: int(_MOST_STRAYS * len(rows))]
-        if not len(strays := worst[remoteness[worst] > 1]):
+        in_a_loose_group = (reach < _REMOTENESS * theirs) & (abs(columns).max(axis=1) < _WILD)
+        loneliness[in_a_loose_group] = 0
+        worst = np.argsort(-loneliness, kind="stable")[: int(_MOST_STRAYS * len(rows))]
+        if not len(strays := worst[loneliness[worst] > 1]):
             break
         rows = np.delete(rows, strays)
     return rows

@@ -17,7 +17,7 @@ from spanwise.clustering.kmeans.restarts import MOST_REPEATS, check_distinct, ch
 from spanwise.clustering.kmeans.runs import Stopping
 from spanwise.clustering.mixture.components import Components, refuse_no_spread, spread_pairs
 from spanwise.clustering.mixture.em import EM, LEAST_VARIANCE, Fit, Form
-from spanwise.clustering.moments import cell_moments, rounding_of, rounding_steps
+from spanwise.clustering.moments import column_steps, glance, rounding_of
 from spanwise.clustering.partition import Partition
 from spanwise.clustering.points import Points
 from spanwise.clustering.presenting import object_frame
@@ -38,6 +38,8 @@ Spread = Annotated[str, Choices("Spread", ("plain", "log"))]
 
 _SAMPLE, _SAMPLE_PER_CLUSTER, _WORTH_SAMPLING = 4096, 200, 2
 _KMEANS_RESTARTS = 3
+_NO_STEP = 1e-6  # in deviations
+_PER_STEP = 7  # and not 12, or splitting two exact values would still gain as much as real groups
 _LIKELY_ITERATIONS, _SECONDS_PER_ITERATION = 20, 150e-6
 _TERMS_PER_MULTIPLICATION, _TERMS_PER_MEMBERSHIP, _TERMS_PER_CELL = 1, 120, 500
 
@@ -225,7 +227,7 @@ class MixtureMethod(ClusteringMethod[MixtureOptions, Mixture]):
         options, count = self.options, len(prepared)
         form, stopping = options.form(self.data.n_features), Stopping(options.max_iter, options.tol)
         if options.shrinkage:
-            form = form._replace(rounding=_rounding_variances(self.data, unit, options.spread))
+            form = form._replace(rounding=_rounding_variances(columns))
         on_all, size = EM(columns, options.k, form), options.sample_size(count)
         if options.init is not None:
             starts = prepared.cells[list(options.init)]
@@ -282,13 +284,12 @@ def _standardised(data: Intervals, is_log: bool) -> tuple[Floats, Floats, Floats
     return columns, origin.reshape(-1, 2), unit.reshape(-1, 2)
 
 
-def _rounding_variances(data: Intervals, unit: Floats, spread: str) -> Floats:
-    """Or else a component that took all objects with one whole width would be the likeliest."""
-    steps = rounding_steps(data)
-    if spread == "log":
-        steps[:, 1] /= np.maximum(cell_moments(data, True)[..., 1].max(axis=0), steps[:, 1])
-    in_units = np.minimum(steps, 2 * unit) / np.where(unit > 0, unit, np.inf)
-    return np.square(in_units).ravel() / 12
+def _rounding_variances(columns: Floats) -> Floats:
+    """For each of the d x n standardised `columns`, the variance that its steps alone make.
+
+    Without it, a component that took all objects with one whole width would be the likeliest.
+    """
+    return np.square(column_steps(columns[:, glance(columns.shape[1])].T, _NO_STEP)) / _PER_STEP
 
 
 @taking(MixtureOptions)
