@@ -3,6 +3,7 @@
 from spanwise._engine.threads import get_threads, set_threads
 from spanwise.clustering.assignment import Assignment, assign
 from spanwise.clustering.auto.auto_method import AutoClustering, auto_cluster
+from spanwise.clustering.explaining.explanation import Explanation
 from spanwise.clustering.hierarchical.tree import Tree
 from spanwise.clustering.hierarchical.tree_method import hierarchical
 from spanwise.clustering.kmeans.kmeans_method import KMeans, kmeans
@@ -31,6 +32,7 @@ __all__ = [
     "Assignment",
     "AutoClustering",
     "Cluster",
+    "Explanation",
     "InputError",
     "Intervals",
     "KMeans",

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -11,6 +12,7 @@ import numpy as np
 from spanwise._engine.threads import Progress, no_progress, stage
 from spanwise.costs import Cost
 from spanwise.data.intervals import Intervals
+from spanwise.errors import invalid_parameter
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.options import REQUIRED, Options, option, python_only
 from spanwise.reply_fields import Document, Fields, ReplyPieces, as_json_value
@@ -124,7 +126,7 @@ class Method[OptionsT: MethodOptions, ResultT](ABC):
     takes_gaps: ClassVar[bool] = False
     gives_model: ClassVar[bool] = False
     formats: ClassVar[tuple[str, ...]] = ("csv", "parquet")
-    plot_kinds: ClassVar[tuple[str, ...]] = ("boxes", "profiles", "heatmap")
+    plot_kinds: ClassVar[tuple[str, ...]] = ("boxes", "profiles", "silhouette", "heatmap")
     columns: ClassVar[Mapping[str, str]] = {"labels": "label"}
 
     def __init__(self, data: Intervals, options: OptionsT) -> None:
@@ -155,6 +157,10 @@ class Method[OptionsT: MethodOptions, ResultT](ABC):
     def cost(self) -> Cost:
         """Estimates the time and the memory that the call needs."""
 
+    def full_cost(self) -> Cost:
+        """Its `cost`, with that of whatever the options add to every such method's reply."""
+        return self.cost()
+
     def reply_bytes(self) -> int:
         """Estimates the length of its reply as JSON: by default, that of its ids and `columns`."""
         return len(self.data) * (1 + len(self.columns)) * BYTES_PER_NUMBER
@@ -171,6 +177,14 @@ class Method[OptionsT: MethodOptions, ResultT](ABC):
     def warm_up_steps(cls) -> list[Callable[[], object]]:
         """Small calls that compile the kernels that it needs. By default, its `example`."""
         return [cls.from_json({"data": warm_up_data(64)}, cls.example).compute_reply]
+
+    def result(self) -> ResultT:
+        """Runs the call for a Python caller. The result remembers it, for its report."""
+        found = self.run(self.options.progress)
+        self.options = copy(self.options)
+        self.options.progress = no_progress  # the caller's may not be fit to keep, or to pickle
+        vars(found)["_call"] = self
+        return found
 
     def compute_reply(
         self, progress: Progress = no_progress, leave_out: Collection[str] = ()
@@ -207,6 +221,28 @@ class Method[OptionsT: MethodOptions, ResultT](ABC):
         from spanwise import export  # here, since it loads Polars
 
         return export.object_table(reply, cls.columns)
+
+    @classmethod
+    def cluster_downloads(cls, reply: ReplyPieces) -> dict[str, Download]:
+        """As `downloads`, for the table of the clusters in a `reply`."""
+        from spanwise import export
+
+        if "labels" not in reply:
+            raise invalid_parameter("table", "this result has no clusters. Leave it out.")
+        return {
+            format: partial(write, export.cluster_table(reply))
+            for format, write in export.WRITERS.items()
+        }
+
+    def explanation_of(self, reply: Document) -> Document | None:
+        """The explanation of any clusters in a `reply`, even if none was asked for."""
+        return None
+
+    def report(self, reply: Document, reading: Mapping[str, Any] | None = None) -> str:
+        """One HTML page about a `reply`. `reading` is the summary of how its data were read."""
+        from spanwise import report_page  # here, since it loads Matplotlib and Polars
+
+        return report_page.write(self, reply, reading)
 
     @classmethod
     def downloads(cls, reply: ReplyPieces) -> dict[str, Download]:

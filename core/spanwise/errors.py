@@ -1,7 +1,7 @@
 """What the core raises, and the checks on arguments that its modules share."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from numbers import Integral, Real
@@ -166,6 +166,11 @@ def listed(names: Iterable[str], count: int = 0, most: int = MAX_FAULTS) -> str:
     given = list(names)
     rest = max(count, len(given)) - most
     return ", ".join(map(quoted, given[:most])) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def all_of(words: Sequence[str]) -> str:
+    """`words` as a sentence lists them: a, b and c."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def counted(count: int, noun: str) -> str:

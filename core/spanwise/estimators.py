@@ -21,7 +21,7 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise.clustering.assignment import assign, prototype_distances
 from spanwise.clustering.hierarchical.tree_method import TreeOptions, hierarchical
 from spanwise.clustering.kmeans.kmeans_method import kmeans
-from spanwise.clustering.kmeans.restarts import KMeansOptions
+from spanwise.clustering.kmeans.kmeans_options import KMeansOptions
 from spanwise.clustering.partition import Partition
 from spanwise.data.frames import is_frame
 from spanwise.data.intervals import Intervals
@@ -125,6 +125,7 @@ class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Interva
         n_init: As for `kmeans`.
         max_iter: As for `kmeans`.
         tol: As for `kmeans`.
+        trim: As for `kmeans`.
         random_state: The seed, a `RandomState`, or None for NumPy's own.
 
     Attributes:
@@ -142,7 +143,7 @@ class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Interva
 
     def __init__(
         self,
-        n_clusters: int = _KMEANS.k,
+        n_clusters: int = _KMEANS.clusters,
         *,
         metric: Metric | str | None = None,
         prototype: str = _KMEANS.prototype,
@@ -151,10 +152,11 @@ class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Interva
         n_init: int = _KMEANS.n_init,
         max_iter: int = _KMEANS.max_iter,
         tol: float | None = None,
+        trim: float = _KMEANS.trim,
         random_state: Any = _KMEANS.seed,
     ) -> None:
         self.n_clusters, self.metric, self.prototype = n_clusters, metric, prototype
-        self.adaptive, self.fuzziness, self.tol = adaptive, fuzziness, tol
+        self.adaptive, self.fuzziness, self.tol, self.trim = adaptive, fuzziness, tol, trim
         self.n_init, self.max_iter, self.random_state = n_init, max_iter, random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:

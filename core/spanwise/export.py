@@ -7,6 +7,7 @@ import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import orjson
@@ -35,21 +36,55 @@ def object_table(reply: ReplyPieces, columns: Mapping[str, str]) -> Iterator[pl.
     """A row for each object of a `reply`: its id, those of `columns` that it has, and its keys.
 
     `columns` names the column of each list. A list of rows gives `name_0`, `name_1` and so on.
+    `outliers`, which lists only some objects, gives true or false.
     """
-    lists = {name: column for name, column in columns.items() if name in reply}
+    present = {name: column for name, column in columns.items() if name in reply}
+    lists = [name for name in present if name != "outliers"]
+    outliers, done = _whole(reply, "outliers") if "outliers" in present else [], 0
     keys = dict(reply.key_lists)
     if "id" in keys and all(tuple(a) == tuple(b) for a, b in reply.pieces("ids", keys["id"])):
         del keys["id"]
     for ids, *pieces in reply.pieces("ids", *lists, *keys.values()):
-        table = {"id": ids}
-        for column, piece in zip(lists.values(), pieces, strict=False):
-            values = np.asarray(piece)
+        table, found = {"id": ids}, dict(zip(lists, pieces, strict=False))
+        found["outliers"], done = np.isin(done + np.arange(len(ids)), outliers), done + len(ids)
+        for name, column in present.items():
+            values = np.asarray(found[name])
             if values.ndim == 1:
                 table[column] = values
             else:
                 table |= {f"{column}_{at}": part for at, part in enumerate(values.T)}
         key_pieces = dict(zip(keys, pieces[len(lists) :], strict=True))
         yield pl.DataFrame(table | key_columns(key_pieces, table))
+
+
+def cluster_table(reply: ReplyPieces) -> Iterator[pl.DataFrame]:
+    """A row for each cluster of a `reply`: its size, and all else that the reply says of it."""
+    labels = np.concatenate([piece for (piece,) in reply.pieces("labels")])
+    prototypes = np.array(_whole(reply, "prototypes")) if "prototypes" in reply else None
+    sentences = _whole(reply, "sentences") if "sentences" in reply else []
+    sizes = np.bincount(labels, minlength=len(sentences if prototypes is None else prototypes))
+    table: dict[str, Any] = {"label": np.arange(len(sizes)), "size": sizes}
+    if sentences:
+        silhouettes = np.concatenate([piece for (piece,) in reply.pieces("silhouettes")])
+        ids = read_ids(reply)
+        table["description"] = sentences
+        table["typical"] = ["; ".join(ids[at] for at in each) for each in _whole(reply, "typical")]
+        table["silhouette"] = np.bincount(labels, silhouettes, len(sizes)) / np.maximum(sizes, 1)
+    if "outliers" in reply:
+        outliers = np.array(_whole(reply, "outliers"), np.int64)
+        table["outliers"] = np.bincount(labels[outliers], minlength=len(sizes))
+    table |= {
+        name: _whole(reply, name) for name in ("stability", "drift", "reach") if name in reply
+    }
+    if prototypes is not None:
+        names = _whole(reply, "features") if "features" in reply else range(prototypes.shape[1])
+        for name, (lower, upper) in zip(names, prototypes.transpose(1, 2, 0), strict=True):
+            table |= {f"{name}_lower": lower, f"{name}_upper": upper}
+    yield pl.DataFrame(table)
+
+
+def _whole(reply: ReplyPieces, name: str) -> list[Any]:
+    return [item for (piece,) in reply.pieces(name) for item in piece]
 
 
 def read_ids(reply: ReplyPieces, name: str = "ids") -> pl.Series:

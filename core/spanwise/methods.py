@@ -12,6 +12,7 @@ from spanwise.clustering.auto.auto_method import AutoMethod
 from spanwise.clustering.clustering_method import (
     CLUSTERING_METHODS,
     ClusteringMethod,
+    PartitionOptions,
     PartitionReply,
     joint_options,
     refuse_options_of_others,
@@ -28,7 +29,7 @@ from spanwise.declaration import METHODS, Method, MethodOptions, Reply, metric_o
 from spanwise.distances.distance_method import DistanceMethod
 from spanwise.errors import listed
 from spanwise.options import options_of
-from spanwise.reply_fields import Blocks, Document, Fields, ReplyPieces
+from spanwise.reply_fields import Blocks, Document, Fields, HeldPieces, ReplyPieces
 from spanwise.resources import available_memory
 
 __all__ = [
@@ -39,8 +40,10 @@ __all__ = [
     "Cost",
     "Document",
     "Fields",
+    "HeldPieces",
     "Method",
     "MethodOptions",
+    "PartitionOptions",
     "PartitionReply",
     "Progress",
     "Recut",
@@ -79,7 +82,9 @@ def register(method: type[Method[Any, Any]]) -> None:
         )
     reserved = {"data", "dataset_id", "plot"}
     if issubclass(method, ClusteringMethod):
-        reserved |= {each.name for each in options_of(TuneOptions)} - {"metric"} | {"resamples"}
+        reserved |= {each.name for each in options_of(TuneOptions)} - {"metric", "explain"} | {
+            "resamples"
+        }
     if taken := reserved & {each.name for each in method.options_type.offered()}:
         raise ValueError(f"A request has {listed(sorted(taken))} already. Rename that option.")
     METHODS[method.name] = method

@@ -106,7 +106,7 @@ def option(
         >>> option("Restarts.", 10, least=1).metadata["help"]
         'Restarts. Default 10.'
     """
-    if isinstance(default, str | int | float):
+    if isinstance(default, str | int | float) and default is not False:
         help += f" Default {default}."
     elif isinstance(default, tuple) and default:
         help += f" Default {', '.join(map(str, default))}."

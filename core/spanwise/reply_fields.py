@@ -76,6 +76,39 @@ class ReplyPieces(Protocol):
         """The arrays of the field with that `name`, which is `Blocks`."""
 
 
+class HeldPieces:
+    """The `ReplyPieces` of a `reply` that is in memory, about objects that have those `keys`.
+
+    Examples:
+        >>> from spanwise.methods import HeldPieces
+        >>> list(HeldPieces({"best": {"labels": [0, 1]}}, {}).pieces("labels"))
+        [[[0, 1]]]
+    """
+
+    def __init__(self, reply: Document, keys: Mapping[str, Sequence[str]]) -> None:
+        self.key_lists = {name: f"key {name}" for name in keys}
+        self.fields: Document = {self.key_lists[name]: values for name, values in keys.items()}
+        self._add_fields(reply)
+
+    def _add_fields(self, document: Document) -> None:
+        for name, value in document.items():
+            if value is not None:
+                self.fields.setdefault(name, value)
+            if isinstance(value, dict):
+                self._add_fields(value)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.fields
+
+    def pieces(self, *names: str) -> Iterator[Sequence[Any]]:
+        """The whole of each list that has one of `names`, as one piece."""
+        yield [self.fields[name] for name in names]
+
+    def blocks(self, name: str) -> Iterator[Any]:
+        """The arrays of the field with that `name`."""
+        yield from self.fields[name].arrays
+
+
 def as_json_value(value: Any) -> Any:
     """A result's attribute as a reply holds it: named tuples and models become mappings."""
     if hasattr(value, "_asdict"):

@@ -14,7 +14,7 @@ Side = Annotated[str, Choices("Side", ("lower", "upper"))]
 
 
 @dataclass
-class BandOptions(methods.MethodOptions):
+class BandOptions(methods.PartitionOptions):
     k: int = option("The number of bands.", REQUIRED, least=1, most=50)
     metric: sw.Metric | str | None = methods.metric_option()
     _: KW_ONLY
@@ -70,7 +70,7 @@ def bands(data, options):
     Args:
         data: The objects.
     """
-    return BandMethod(data, options).run(options.progress)
+    return BandMethod(data, options).result()
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """Labels new objects with a model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy.special import bdtrc
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES
@@ -13,11 +13,12 @@ from spanwise._engine.groups import group, rows_alike
 from spanwise._engine.threads import Progress, no_progress, stage, stages
 from spanwise.clustering.kmeans.fuzzy import memberships
 from spanwise.clustering.model import Model
-from spanwise.clustering.presenting import object_frame, summary
+from spanwise.clustering.model_partition import ModelPartition
+from spanwise.clustering.presenting import Reportable, object_frame, summary
 from spanwise.clustering.prototypes.closest import nearest_prototypes
+from spanwise.clustering.under_model import matched_to_model, prepare_under, with_stand_ins
 from spanwise.costs import Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
-from spanwise.data.names import name_or_place
 from spanwise.declaration import (
     BYTES_PER_NUMBER,
     Method,
@@ -26,10 +27,10 @@ from spanwise.declaration import (
     picture,
     warm_up_data,
 )
-from spanwise.errors import counted, invalid_data, listed, within
+from spanwise.errors import counted, invalid_data, listed
 from spanwise.metrics.members import member_costs
 from spanwise.metrics.metric import DEFAULT_METRIC, Metric
-from spanwise.metrics.prepared import Calibration, PreparedData, check_other
+from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import comparison_warnings
 from spanwise.options import REQUIRED, option, taking
 from spanwise.reply_fields import Document
@@ -38,7 +39,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_ROUNDING_ULPS = 4
+_UNLIKELY, _FAR_OUT = 0.01, 2
+_MANY_OUTLIERS, _BY_CHANCE = 0.05, 0.02  # as shares of the objects
 _SECONDS_PER_PATTERN = 100e-6  # of gaps
 _PASSES_FOR_MEMBERSHIPS = 12
 
@@ -49,22 +51,26 @@ class _Nearest(NamedTuple):
     memberships: Floats | None = None
 
 
-class Assignment(_Nearest):
+class Assignment(_Nearest, Reportable):
     """The labels that `assign` gave. It unpacks into `labels`, `distances` and `memberships`.
 
     Attributes:
         labels: Each object's cluster.
         distances: Its distance to that cluster's prototype.
         memberships: For a fuzzy model or a mixture, n x k: each object's share in each cluster.
-        warnings: Any gaps, and doubts about the metric.
+        outliers: The objects that lie beyond the reach of their cluster.
+        knows_reach: False for a model that has no `reach`, and so can show no outliers.
+        warnings: Any gaps, many outliers, and doubts about the metric.
 
     Examples:
         >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
         >>> found = sw.assign(sw.Intervals([[7]], [[9]]), sw.kmeans(data, 2, "l2").model)
         >>> found.to_frame().to_dict("list")
-        {'label': [1], 'distance': [1.0]}
+        {'label': [1], 'distance': [1.0], 'outlier': [True]}
     """
 
+    outliers: Ints
+    knows_reach: bool
     warnings: Sequence[str] = ()
     _data: Intervals
     _model: Model
@@ -73,15 +79,16 @@ class Assignment(_Nearest):
         return summary(self, len(self.labels), None, self.labels)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A pandas frame with each object's `label`, `distance`, any memberships, and keys."""
-        columns = {"label": self.labels, "distance": self.distances}
+        """A pandas frame with each object's `label`, `distance`, `outlier`, shares and keys."""
+        is_far = np.isin(np.arange(len(self.labels)), self.outliers)
+        columns = {"label": self.labels, "distance": self.distances, "outlier": is_far}
         return object_frame(self._data, columns, self.memberships)
 
     def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
         """Draws the objects, with their prototypes' cells in any gaps.
 
         Args:
-            kind: `boxes` (default), `profiles` or `heatmap`.
+            kind: `boxes` (default), `profiles`, `silhouette` or `heatmap`.
             features: For `boxes`, the two to draw. Default: two principal components.
 
         Returns:
@@ -105,6 +112,9 @@ class AssignReply(Reply):
     memberships: Annotated[list[list[float]] | None, "n x k, for a fuzzy model or a mixture."] = (
         None
     )
+    # Optional only because a stored result may be older than these.
+    outliers: Annotated[list[int] | None, "The objects beyond their cluster's reach."] = None
+    knows_reach: Annotated[bool | None, "False if the model has no `reach` to find them by."] = None
 
 
 class AssignMethod(Method[AssignOptions, Assignment]):
@@ -126,6 +136,7 @@ class AssignMethod(Method[AssignOptions, Assignment]):
     columns: ClassVar[Mapping[str, str]] = {
         "labels": "label",
         "distances": "distance",
+        "outliers": "outlier",
         "memberships": "membership",
     }
 
@@ -135,7 +146,7 @@ class AssignMethod(Method[AssignOptions, Assignment]):
         return self.options.model.metric
 
     def check(self) -> None:
-        self.data = _matched_to_model(self.data, self.options.model)
+        self.data = matched_to_model(self.data, self.options.model)
 
     def cost(self) -> Cost:
         data, model = self.data, self.options.model
@@ -164,8 +175,26 @@ class AssignMethod(Method[AssignOptions, Assignment]):
     def run(self, progress: Progress) -> Assignment:
         data, model = self.data, self.options.model
         found = Assignment(*_find_nearest(data, model, progress))
-        found.warnings, found._data, found._model = _warnings(data, model), data, model
+        found.outliers, found.knows_reach = (
+            _beyond_reach(data, model, found),
+            model.reach is not None,
+        )
+        found.warnings = _warnings(data, model) + _outlier_warnings(found, model)
+        found._data, found._model = data, model
         return found
+
+    @classmethod
+    def findings(cls, reply: Document) -> list[str]:
+        """How many objects fit no cluster."""
+        if not reply["knows_reach"]:
+            return ["This model does not know how far its clusters reach. Fit it again for that."]
+        return [f"Beyond the clusters' reach: {counted(len(reply['outliers']), 'object')}."]
+
+    def explanation_of(self, reply: Document) -> Document:
+        labels, model = np.asarray(reply["labels"]), self.options.model
+        whole = with_stand_ins(self.data, model, labels)
+        found: Document = ModelPartition(whole, model, labels).explanation._asdict()
+        return found | {"distances": reply["distances"], "outliers": reply.get("outliers", [])}
 
     @classmethod
     def warm_up_steps(cls) -> list[Callable[[], object]]:
@@ -190,32 +219,28 @@ def assign(data: Intervals, options: AssignOptions) -> Assignment:
         data: The new objects.
 
     Returns:
-        Each object's label, and its distance to that prototype.
+        Each object's label, its distance to that prototype, and the objects that fit no cluster.
 
     Examples:
         >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
         >>> sw.assign(sw.Intervals([[7]], [[8]]), sw.kmeans(data, 2).model).labels.tolist()
         [1]
     """
-    return AssignMethod(data, options).run(options.progress)
+    return AssignMethod(data, options).result()
 
 
 def _draw(
     data: Intervals, model: Model, labels: Ints, kind: str | None, features: Sequence[str]
 ) -> "Figure":
-    whole = _with_stand_ins(data, model, labels)
+    whole = with_stand_ins(data, model, labels)
     return picture(whole, kind, labels=labels, metric=model.metric, features=features)
 
 
 def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest:
-    calibration = Calibration(model.scaling, model.ranges, model.origin)
-    prepared = PreparedData(
-        _references(model), model.metric, _with_stand_ins(data, model), calibration
-    )
+    prepared, references = prepare_under(with_stand_ins(data, model), model)
     k = len(model.prototypes)
     order = np.arange(k) if model.priority is None else model.priority
-    prototypes, exemplars = _exact_prototypes(prepared, model)[order], prepared.cells[k:]
-    prepared = prepared.with_cells(prepared.other_cells)
+    prototypes, exemplars = references[order], references[k:]
     weights = np.ones((1, 1)) if model.feature_weights is None else model.feature_weights[order]
 
     ruled, probabilities = None, None
@@ -237,8 +262,7 @@ def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest
         if costs is None:
             groups, costs = group(places, k), np.empty(len(prepared))
             costs[groups.members] = member_costs(prepared, groups, prototypes)
-        with np.errstate(over="ignore"):
-            distances = np.ldexp(costs ** (1 / model.metric.power), prepared.normalisation.unit)
+        distances = prepared.in_callers_units(costs)
         if not np.isfinite(distances).all():
             raise invalid_data("data", "lies too far from the model to measure. Check its units.")
         if model.fuzziness is None:
@@ -264,7 +288,7 @@ def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest
 
 def prototype_distances(data: Intervals, model: Model) -> Floats:
     """n x k: the distance from each object of `data` to each prototype, as `assign` measures it."""
-    matched, columns = _matched_to_model(data, model), []
+    matched, columns = matched_to_model(data, model), []
     for label in range(len(model.prototypes)):
         weights, remainders = (
             None if part is None else part[[label]]
@@ -277,7 +301,7 @@ def prototype_distances(data: Intervals, model: Model) -> Floats:
 
 
 def _warnings(data: Intervals, model: Model) -> list[str]:
-    said = comparison_warnings(model.prototypes, model.metric, _with_stand_ins(data, model))
+    said = comparison_warnings(model.prototypes, model.metric, with_stand_ins(data, model))
     if data.has_gaps:
         objects, features = np.nonzero(data.gaps)
         names = listed(
@@ -288,75 +312,30 @@ def _warnings(data: Intervals, model: Model) -> list[str]:
     return said
 
 
-def _matched_to_model(data: Intervals, model: Model) -> Intervals:
-    """`data` with the model's features and histograms. A feature that it lacks becomes a gap."""
-    with within("data"):
-        aligned = copy(_with_every_feature(data, model).aligned_with(model.prototypes))
-    if model.classifier is not None:
-        model.classifier.check(aligned)
-        if not model.classifier.reads_moments:
-            aligned.moments = None
-    check_other(model.prototypes, _with_stand_ins(aligned, model), model.metric, "data")
-    if aligned.has_gaps:
-        unmeasured = aligned.gaps | (np.array(model.metric.weights or 1) == 0)
-        empty = unmeasured.all(axis=1)
-        if empty.any():
-            row = int(empty.argmax())
-            raise invalid_data(
-                f"data.intervals[{row}]",
-                f"object {name_or_place(data.ids, row)} has no whole cell to measure. "
-                "Leave it out.",
-            )
-    aligned.histograms, aligned.warnings = model.prototypes.histograms, data.warnings
-    return aligned
+def _beyond_reach(data: Intervals, model: Model, found: _Nearest) -> Ints:
+    if model.reach is None:
+        return np.empty(0, np.int64)
+    reach = model.reach[found.labels]
+    if data.has_gaps:
+        # Fewer features give less distance, but one that varies more. The root allows for both.
+        weights = np.array(model.metric.weights or np.ones(data.n_features))
+        reach *= (~data.gaps @ weights / weights.sum()) ** (0.5 / model.metric.power)
+    return np.flatnonzero(found.distances > reach)
 
 
-def _with_every_feature(data: Intervals, model: Model) -> Intervals:
-    own, wanted = set(data.features or ()), model.prototypes.features or ()
-    if not own or not own < set(wanted):
-        return data
-    lacking = [name for name in wanted if name not in own]
-    padding = [(0, 0), (0, len(lacking)), (0, 0)]
-    bounds, moments = (
-        None if pairs is None else np.pad(pairs, padding, constant_values=np.nan)
-        for pairs in (data.bounds, data.moments)
-    )
-    assert bounds is not None
-    wider = data.with_cells(bounds, moments)
-    wider.features, wider.histograms = (*(data.features or ()), *lacking), None
-    return wider
-
-
-def _with_stand_ins(data: Intervals, model: Model, labels: Ints | int = 0) -> Intervals:
-    """`data` with each gap filled from its object's prototype, for what takes no NaN."""
-    if not data.has_gaps:
-        return data
-    gaps, prototypes, moments = data.gaps[..., None], model.prototypes, None
-    if data.moments is not None:
-        stand_ins = prototypes.bounds * [1, 0] if prototypes.moments is None else prototypes.moments
-        moments = np.where(gaps, stand_ins[labels], data.moments)
-    return data.with_cells(np.where(gaps, prototypes.bounds[labels], data.bounds), moments)
-
-
-def _references(model: Model) -> Intervals:
-    """The prototypes, and then any exemplars."""
-    first, second = model.prototypes, model.exemplars
-    if second is None:
-        return first
-    moments = None
-    if first.moments is not None and second.moments is not None:
-        moments = np.concatenate([first.moments, second.moments])
-    return first.with_cells(np.concatenate([first.bounds, second.bounds]), moments)
-
-
-def _exact_prototypes(prepared: PreparedData, model: Model) -> Floats:
-    cells = prepared.cells[: len(model.prototypes)]
-    if model.remainders is None or model.origin is None:
-        return cells
-    sizes = np.maximum(
-        np.abs(model.metric.pairs(model.prototypes)), np.abs(prepared.normalisation.origin)
-    )
-    limits = _ROUNDING_ULPS * np.spacing(sizes) * (sizes > 0)
-    remainders = model.remainders.clip(-limits, limits)
-    exact: Floats = cells + np.ldexp(remainders, prepared.normalisation.exponents[:, None])
-    return exact
+def _outlier_warnings(found: Assignment, model: Model) -> list[str]:
+    far, count = found.outliers, len(found.labels)
+    if not len(far) or model.reach is None:
+        return []
+    reach = model.reach[found.labels[far]]
+    multiple = np.median(found.distances[far] / np.where(reach > 0, reach, np.inf))
+    # One of a few objects is a large share, but no surprise unless it lies far out.
+    is_unlikely = bdtrc(len(far) - 1, count, _BY_CHANCE) < _UNLIKELY or multiple > _FAR_OUT
+    if len(far) <= _MANY_OUTLIERS * count or not is_unlikely:
+        return []
+    how_far = f", typically at {multiple:.2g} times its reach" * bool(multiple)
+    return [
+        f"{len(far):,} of {counted(count, 'object')} ({len(far) / count:.0%}) fit no cluster, "
+        f"where about 1% would be usual. They lie beyond the one whose label they have{how_far}. "
+        "Check their units; or if the data have changed, fit the model again."
+    ]

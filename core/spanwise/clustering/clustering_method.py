@@ -1,31 +1,65 @@
 """What the methods that divide objects into k clusters have in common."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import fields, replace
-from typing import Annotated, Any, ClassVar, Self
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+import numpy as np
 
 from spanwise._engine.arrays import Ints
 from spanwise._engine.blocks import LANES
-from spanwise._engine.threads import Progress, stage
+from spanwise._engine.threads import Progress, paused_at, stage
 from spanwise.clustering.exemplars import exemplar_numbers
+from spanwise.clustering.explaining.explanation import (
+    EXPLAINED_COLUMNS,
+    ExplanationFields,
+    explaining_cost,
+    explanation_bytes,
+)
 from spanwise.clustering.model import Model
+from spanwise.clustering.model_partition import ModelPartition
 from spanwise.clustering.partition import Cluster, Partition
 from spanwise.clustering.prototypes.centres import TERMS_PER_CELL
 from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import BYTES_PER_NUMBER, Method, MethodOptions, Reply
-from spanwise.errors import counted, invalid_parameter
+from spanwise.errors import all_of, counted, invalid_parameter
 from spanwise.metrics.metric import Metric
-from spanwise.options import Option
+from spanwise.options import Option, option
 from spanwise.quality import Quality
 from spanwise.quality.by_prototypes import MOST_CLUSTERS
 from spanwise.quality.pairs import FEWEST_REFERENCES
 from spanwise.quality.sampling import PAIRS, sample_size
-from spanwise.reply_fields import Document
+from spanwise.reply_fields import Document, ReplyPieces, as_json_value
 
+if TYPE_CHECKING:
+    import polars as pl
+
+_SENTENCES_SAID = 50
 _SECONDS_PER_CLUSTER = 10e-6  # to describe it
 _SECONDS_PER_MATCH = 0.3e-9  # of one cluster with one class
+
+
+@dataclass(kw_only=True)
+class PartitionOptions(MethodOptions):
+    """The base of a clustering's options.
+
+    Attributes:
+        explain: Whether its reply has an `explanation`.
+
+    Examples:
+        >>> from spanwise.methods import PartitionOptions
+        >>> PartitionOptions().explain
+        False
+    """
+
+    explain: bool = option(
+        "Also say what sets the clusters apart, and which objects are odd.", False
+    )
+
+
+OptionalExplanation = Annotated[ExplanationFields | None, "With `explain`."]
 
 
 class PartitionReply(Reply):
@@ -33,14 +67,15 @@ class PartitionReply(Reply):
 
     Examples:
         >>> from spanwise.methods import PartitionReply
-        >>> list(PartitionReply.annotations())[-4:]
-        ['labels', 'clusters', 'quality', 'model']
+        >>> list(PartitionReply.annotations())[-5:]
+        ['labels', 'clusters', 'quality', 'model', 'explanation']
     """
 
     labels: Annotated[list[int], "From 0, in order of first appearance."]
     clusters: list[Cluster]
     quality: Quality
     model: Model
+    explanation: OptionalExplanation = None
 
 
 class PartitionsByK:
@@ -81,6 +116,30 @@ class PartitionMethod[OptionsT: MethodOptions, ResultT](Method[OptionsT, ResultT
     gives_model = True
     _exemplar_count = 0
 
+    @property
+    def explains(self) -> bool:
+        """Whether its reply is to have an `explanation`."""
+        return bool(getattr(self.options, "explain", False))
+
+    @property
+    def likely_k(self) -> int:
+        """About how many clusters there will be."""
+        return getattr(self.options, "k", None) or 1
+
+    def full_cost(self) -> Cost:
+        """Its `cost`, with that of any explanation."""
+        if not self.explains:
+            return self.cost()
+        return self.cost().then(explaining_cost(self.data, self.metric, self.likely_k))
+
+    def result(self) -> ResultT:
+        """Runs the call for a Python caller, and explains the result if that was asked for."""
+        progress, found = self.options.progress, super().result()
+        if self.explains and (partition := self.partition_of(found)) is not None:
+            partition.explain(paused_at(progress, 1))
+            partition._shows_explanation = True
+        return found
+
     def partition_of(self, result: ResultT) -> Partition | None:
         """The partition that a `result` is, or holds."""
         assert isinstance(result, Partition)
@@ -88,8 +147,7 @@ class PartitionMethod[OptionsT: MethodOptions, ResultT](Method[OptionsT, ResultT
 
     def reply_bytes(self) -> int:
         """Estimates the length of a `PartitionReply` as JSON."""
-        options: Any = self.options
-        return self.partition_bytes(options.k) + self.model_bytes()
+        return self.partition_bytes(self.likely_k) + self.model_bytes()
 
     def model_bytes(self) -> int:
         """Estimates the length of what its model holds beside prototypes and exemplars."""
@@ -98,20 +156,39 @@ class PartitionMethod[OptionsT: MethodOptions, ResultT](Method[OptionsT, ResultT
     def partition_bytes(self, k: int) -> int:
         """That length for `k` clusters. Exemplars count only once they have been found."""
         exemplars = self._exemplar_count * exemplar_numbers(self.data, self.metric)
-        return partition_bytes(self.data, self.metric, k) + exemplars * BYTES_PER_NUMBER
+        explained = explanation_bytes(self.data, k) * self.explains
+        return partition_bytes(self.data, self.metric, k) + exemplars * BYTES_PER_NUMBER + explained
 
     def reply(self, result: ResultT, progress: Progress, leave_out: Collection[str]) -> Document:
         """First computes the quality and the model, so that this work can be stopped too."""
         partition = self.partition_of(result)
         model_warnings = []
-        if partition is not None:
+        if partition is not None and "quality" in self.reply_type.annotations():
             partition.score(stage(progress, 0, 0.5))
             if "model" not in leave_out:
                 model = partition.make_model(stage(progress, 0.5, 1))
                 model_warnings, self._exemplar_count = model.warnings, len(model.exemplars or ())
-        reply = super().reply(result, progress, leave_out)
+        reply = super().reply(result, progress, [*leave_out, "explanation"])
         reply["warnings"] += model_warnings
+        if partition is not None and self.explains:
+            reply["explanation"] = as_json_value(partition.explain(paused_at(progress, 1)))
         return reply
+
+    def explanation_of(self, reply: Document) -> Document | None:
+        """That in the `reply`, or else one made from its labels and its model."""
+        chosen = reply.get("best", reply)
+        if reply.get("explanation") or chosen["labels"] is None:
+            return reply.get("explanation")
+        model, labels = Model.from_dict(chosen["model"]), np.asarray(chosen["labels"])
+        found: Document = ModelPartition(self.data, model, labels).explanation._asdict()
+        return found
+
+    @classmethod
+    def table(cls, reply: ReplyPieces) -> "Iterator[pl.DataFrame]":
+        """Each object's id, label, any explanation, other `columns` and keys."""
+        from spanwise import export
+
+        return export.object_table(reply, {"labels": "label", **EXPLAINED_COLUMNS, **cls.columns})
 
     @classmethod
     def findings(cls, reply: Document) -> list[str]:
@@ -120,7 +197,41 @@ class PartitionMethod[OptionsT: MethodOptions, ResultT](Method[OptionsT, ResultT
             return []
         indices = {name: at for name, at in reply["quality"].items() if isinstance(at, float)}
         scores = "".join(f"; {name} {value:.3f}" for name, value in indices.items())
-        return [f"Found {counted(int(reply['labels'].max()) + 1, 'cluster')}{scores}."]
+        found = f"Found {counted(int(reply['labels'].max()) + 1, 'cluster')}{scores}."
+        return [found, *explained_lines(reply)]
+
+
+def explained_lines(reply: Document) -> list[str]:
+    """What the command line says of any explanation in a `reply`."""
+    if not (explanation := reply.get("explanation")):
+        return []
+    sentences = enumerate(explanation["sentences"][:_SENTENCES_SAID])
+    lines = [f"Cluster {label}: {_one_line(sentence)}" for label, sentence in sentences]
+    return [*lines, f"Odd for their cluster: {counted(len(explanation['outliers']), 'object')}."]
+
+
+def _one_line(text: str) -> str:
+    """Without the control characters that a feature's name may hold."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+class GivenPartition(PartitionMethod[PartitionOptions, Partition]):
+    """Stands for the call behind a partition of `data` that came from labels, or from a cut."""
+
+    summary, options_type = "Clusters", PartitionOptions
+
+    def __init__(self, data: Intervals, options: PartitionOptions, metric: Metric) -> None:
+        super().__init__(data, options)
+        self.metric = metric
+
+    def check(self) -> None:
+        """There are no options to check."""
+
+    def cost(self) -> Cost:
+        return Cost()
+
+    def run(self, progress: Progress) -> Partition:
+        raise TypeError("Its partition is given.")
 
 
 class ClusteringMethod[OptionsT: MethodOptions, ResultT](PartitionMethod[OptionsT, ResultT]):
@@ -182,13 +293,9 @@ def joint_options() -> list[Option]:
     def help_for(name: str) -> str:
         if len(_methods_with(name)) == len(CLUSTERING_METHODS):
             return joint[name].help
-        return " ".join(f"For {_all_of(them)}. {help}" for help, them in owners[name].items())
+        return " ".join(f"For {all_of(them)}. {help}" for help, them in owners[name].items())
 
     return [each._replace(default=None, help=help_for(name)) for name, each in joint.items()]
-
-
-def _all_of(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def refuse_options_of_others(method: str, names: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise.clustering.auto.discriminant import Discriminant
 from spanwise.clustering.classifier import AS_RETURNED, Classifier, as_numbers, read_array
 from spanwise.clustering.kmeans.adaptive import LARGEST_FACTOR
-from spanwise.clustering.kmeans.restarts import check_fuzziness
+from spanwise.clustering.kmeans.fuzzy import check_fuzziness
 from spanwise.clustering.mixture.components import Components
 from spanwise.data.intervals import Intervals
 from spanwise.errors import (
@@ -50,6 +50,7 @@ class Model:
             of these or of the prototypes.
         exemplar_labels: Their labels.
         agreement: With those, the share of its own objects to which this model gives their label.
+        reach: For each cluster, the distance from its prototype within which 99% of it lies.
         mixture: The components of a mixture. An object takes the label of the likeliest.
         discriminant: The rule by which `auto_cluster` labels objects.
 
@@ -75,6 +76,7 @@ class Model:
     agreement: float | None = None
     mixture: Components | None = None
     discriminant: Discriminant | None = None
+    reach: Floats | None = None
 
     def __repr__(self) -> str:
         parts = [counted(len(self.prototypes), "prototype"), f"metric {self.metric.name}"]
@@ -249,6 +251,7 @@ def _read_numbers(parts: Mapping[str, Any], k: int, features: int) -> dict[str, 
         ("ranges", (features,), tiny, huge),
         ("feature_weights", (k, features), 1 / LARGEST_FACTOR, LARGEST_FACTOR),
         ("priority", (k,), 0, k - 1),
+        ("reach", (k,), 0, 1e300),
         ("origin", (features,), -huge, huge),
         ("remainders", (k, features, 2), -huge, huge),
     ):

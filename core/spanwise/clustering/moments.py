@@ -6,6 +6,7 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise.data.intervals import Intervals
 
 _GLANCED_AT = 2000
+_ULPS_OF_A_POINT = 1e6
 _UNEVEN = 1.25  # a grid in other units, rounded again, has steps such as 0.5 and 0.6
 _TIED_STEPS = 3  # The mean and the skew of a few records are tied, and together step further
 _COMMON = 0.1  # of the count of the commonest value
@@ -17,6 +18,15 @@ def cell_moments(data: Intervals, reads_moments: bool, rows: Ints | slice = slic
         return data.moments[rows]
     lower, upper = np.moveaxis(data.bounds[rows], -1, 0)
     return np.stack([(lower + upper) / 2, (upper - lower) / np.sqrt(12)], axis=-1)
+
+
+def skews(bounds: Floats, means: Floats) -> Floats:
+    """How far `means` lie from the middle of their `bounds`, over the width; or 0 for a point."""
+    lower, upper = np.moveaxis(bounds, -1, 0)
+    off_centre, found = means.clip(lower, upper) - (lower + upper) / 2, np.zeros(means.shape)
+    is_wide = upper - lower > _ULPS_OF_A_POINT * np.spacing(abs(lower))
+    np.divide(off_centre, upper - lower, out=found, where=is_wide)
+    return found
 
 
 def rounding_of(data: Intervals) -> Floats:

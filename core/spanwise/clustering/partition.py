@@ -12,8 +12,10 @@ from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups, group
 from spanwise._engine.intrinsics import flat_view
 from spanwise._engine.threads import Progress, no_progress, paused_at, stage
+from spanwise.clustering.explaining.explanation import Explanation, explain
+from spanwise.clustering.explaining.reach import Reach, measure_reach, sample_members
 from spanwise.clustering.model import Model
-from spanwise.clustering.presenting import object_frame, summary
+from spanwise.clustering.presenting import Reportable, object_frame, summary
 from spanwise.clustering.prototypes import (
     Prototypes,
     best_prototypes,
@@ -21,7 +23,8 @@ from spanwise.clustering.prototypes import (
     rounding_remainders,
 )
 from spanwise.data.intervals import Intervals
-from spanwise.declaration import picture
+from spanwise.declaration import Method, picture
+from spanwise.metrics.members import member_costs
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import metric_warnings
@@ -61,7 +64,7 @@ class Cluster(NamedTuple):
     std: Floats | None = None
 
 
-class Partition:
+class Partition(Reportable):
     """A division of objects into clusters. All but its labels is computed on first use.
 
     A clustering gives one, and `from_labels` makes one.
@@ -86,6 +89,9 @@ class Partition:
         self._best: Prototypes | None = None
         self._quality: Quality | None = None
         self._model: Model | None = None
+        self._explanation: Explanation | None = None
+        self._feature_weights: Floats | None = None
+        self._shows_explanation = False
         self.metric = prepared.metric
         self.labels = labels
 
@@ -100,14 +106,19 @@ class Partition:
         return summary(self, len(self.labels), self.metric, self.labels)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A pandas frame with each object's `label` and keys, under its id."""
-        return object_frame(self._prepared.data, {"label": self.labels})
+        """A pandas frame with each object's `label`, any memberships, and keys, under its id.
+
+        With `explain` it also has the columns `distance`, `silhouette` and `outlier`.
+        """
+        explained = self.explanation.object_columns() if self._shows_explanation else {}
+        memberships = getattr(self, "memberships", None)
+        return object_frame(self._prepared.data, {"label": self.labels, **explained}, memberships)
 
     def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
         """Draws the clusters.
 
         Args:
-            kind: `boxes` (default), `profiles` or `heatmap`.
+            kind: `boxes` (default), `profiles`, `silhouette` or `heatmap`.
             features: For `boxes`, the two to draw. Default: two principal components.
 
         Returns:
@@ -129,8 +140,9 @@ class Partition:
         """Each cluster's size, prototype and hull, in the order of the labels."""
         prototypes = self._prototype_intervals
         sizes = np.bincount(self.labels, minlength=len(prototypes))
-        hulls = prototypes.bounds.copy()  # which an empty cluster keeps
-        _find_hulls(self._prepared.data.bounds, self.labels, len(self._groups.starts) - 1, hulls)
+        hulls = np.empty_like(prototypes.bounds)
+        _find_hulls(self._prepared.data.bounds, self.labels, len(sizes), hulls)
+        hulls[sizes == 0] = prototypes.bounds[sizes == 0]
         bounds = prototypes.bounds.copy()
         if self._prepared.on_moments:
             bounds = bounds.clip(hulls[..., :1], hulls[..., 1:])
@@ -147,6 +159,22 @@ class Partition:
         """What `assign` needs to label new objects in the same way."""
         return self.make_model(no_progress)
 
+    @property
+    def explanation(self) -> Explanation:
+        """What sets the clusters apart, and which objects are odd for theirs."""
+        return self.explain(no_progress)
+
+    def explain(self, progress: Progress) -> Explanation:
+        """Computes `explanation`, and tells `progress` the share done."""
+        if self._explanation is None:
+            k = len(self._prototypes(paused_at(progress, 0)).cells)
+            groups, distances = group(self.labels, k), np.empty(len(self.labels))
+            distances[groups.members] = self._distances(groups)
+            self._explanation = explain(
+                self._prepared, self.labels, distances, self._reach, progress
+            )
+        return self._explanation
+
     def make_model(self, progress: Progress) -> Model:
         """Computes `model`, and tells `progress` the share done."""
         if self._model is None:
@@ -159,7 +187,7 @@ class Partition:
                     "remainders": remainders,
                 }
             scaling, ranges, _ = prepared.calibration
-            learned = self._learned(progress)
+            learned: dict[str, Any] = self._learned(progress) | {"reach": self._reach.farthest}
             self._model = Model(
                 self.metric, self._prototype_intervals, scaling, ranges, **exact, **learned
             )
@@ -174,7 +202,9 @@ class Partition:
             prepared, groups, classes = self._prepared, self._groups, self._prepared.data.classes
             best = self._find_best(stage(progress, 0, 0.4))
             are_medoids = best.medoids is not None
-            pairs = pair_indices(prepared, self.labels, groups, stage(progress, 0.4, 0.7), exact)
+            pairs = pair_indices(
+                prepared, self._filled_labels, groups, stage(progress, 0.4, 0.7), exact
+            )
             overlap, variance = prototype_indices(
                 prepared, groups, best.cells, are_medoids, stage(progress, 0.7, 0.8), exact
             )
@@ -199,14 +229,42 @@ class Partition:
         """What else belongs in its `model`."""
         return {}
 
+    def _own_call(self) -> Method[Any, Any]:
+        from spanwise.clustering.clustering_method import GivenPartition, PartitionOptions
+
+        return self._call or GivenPartition(self._prepared.data, PartitionOptions(), self.metric)
+
     def _find_best(self, progress: Progress) -> Prototypes:
         if self._best is None:
             self._best = best_prototypes(self._prepared, self._groups, progress)
         return self._best
 
     @cached_property
+    def _filled_labels(self) -> Ints:
+        """The labels as they would be without any empty cluster before the last."""
+        is_filled = np.bincount(self.labels) > 0
+        return self.labels if is_filled.all() else np.cumsum(is_filled)[self.labels] - 1
+
+    @cached_property
     def _groups(self) -> Groups:
-        return group(self.labels, int(self.labels.max()) + 1)
+        return group(self._filled_labels, int(self._filled_labels.max()) + 1)
+
+    def _distances(self, groups: Groups) -> Floats:
+        """From each of `groups.members` to its cluster's prototype, as `assign` measures them."""
+        prepared, cells, rows = self._prepared, self._prototypes().cells, None
+        if self._feature_weights is not None:
+            prepared, rows = prepared.weighted(self._feature_weights), np.arange(len(cells))
+        return prepared.in_callers_units(member_costs(prepared, groups, cells, rows))
+
+    @cached_property
+    def _reach(self) -> Reach:
+        k, groups = len(self._prototypes().cells), self._groups
+        sample = sample_members(groups if len(groups.starts) > k else group(self.labels, k))
+        distances = self._distances(sample)
+        is_shaping = self._shaping_labels[sample.members] >= 0
+        # Those that had no say may be many, and corrupt. Any that lie far out must not count.
+        counts = is_shaping | (distances <= 2 * distances[is_shaping].max(initial=0))
+        return measure_reach(distances[counts], np.r_[0, np.cumsum(counts)][sample.starts])
 
     @cached_property
     def _shaping_labels(self) -> Ints:
@@ -264,7 +322,7 @@ def silhouette(
 
 @kernel
 def _find_hulls(bounds: Floats, labels: Ints, k: int, hulls: Floats) -> None:
-    """Writes the least intervals that hold each of the first `k` clusters into `hulls`.
+    """Writes the least intervals that hold each of the `k` clusters into `hulls`.
 
     `bounds` is n x p x 2, `labels` has each object's cluster, and `hulls` is clusters x p x 2.
     """

@@ -7,7 +7,8 @@ from spanwise._engine.groups import first_appearances, group
 from spanwise._engine.threads import Progress
 from spanwise.clustering.hierarchical.linkage_state import Linkage
 from spanwise.clustering.hierarchical.merges import exact_merges
-from spanwise.clustering.kmeans.restarts import KMeansOptions, Restarts, count_distinct
+from spanwise.clustering.kmeans.kmeans_options import KMeansOptions, count_distinct
+from spanwise.clustering.kmeans.restarts import Restarts
 from spanwise.data.intervals import Intervals
 from spanwise.distances.neighbors import Neighbors, nearest
 from spanwise.metrics.prepared import PreparedData

@@ -1,4 +1,4 @@
-"""Results as a notebook shows them: in one line, or as a pandas frame."""
+"""Results as a notebook shows them: in one line, as a pandas frame, or as a report."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -6,14 +6,49 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.threads import no_progress
 from spanwise.data.intervals import Intervals
+from spanwise.declaration import Method
 from spanwise.errors import counted
 from spanwise.metrics.metric import Metric
+from spanwise.reply_fields import HeldPieces
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SIZES_SHOWN = 10
+
+
+class Reportable:
+    """A result that can give a report, and a table of its clusters."""
+
+    _call: Method[Any, Any] | None = None
+
+    def report(self, reading: Any = None) -> str:
+        """Writes one HTML page about it, which needs no network.
+
+        Args:
+            reading: What `tables` gave with the data, so that it can say how they were read.
+
+        Returns:
+            The page.
+        """
+        call = self._own_call()
+        return call.report(call.reply(self, no_progress, ()), reading and reading.summary())
+
+    def cluster_frame(self) -> "pd.DataFrame":
+        """A pandas frame with a row for each cluster: its size, description and prototype."""
+        from spanwise import export
+
+        call = self._own_call()
+        reply = call.reply(self, no_progress, ())
+        pieces = HeldPieces(reply | {"explanation": call.explanation_of(reply)}, {})
+        return next(export.cluster_table(pieces)).to_pandas().set_index("label")
+
+    def _own_call(self) -> Method[Any, Any]:
+        if self._call is None:
+            raise TypeError("Only what a clustering or assign has returned has this.")
+        return self._call
 
 
 def summary(result: object, count: int, metric: Metric | None, labels: Ints | None) -> str:

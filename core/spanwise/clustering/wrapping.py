@@ -7,16 +7,17 @@ from typing import Annotated, Any, ClassVar, Self
 from spanwise.clustering.clustering_method import (
     CLUSTERING_METHODS,
     ClusteringMethod,
+    PartitionOptions,
     joint_options,
     refuse_options_of_others,
 )
 from spanwise.data.intervals import Intervals
-from spanwise.declaration import MethodOptions
 from spanwise.errors import invalid_parameter
 from spanwise.metrics.metric import Metric
 from spanwise.options import Choices, Option, option, python_only
 
 MethodName = Annotated[str, Choices("Method", CLUSTERING_METHODS)]
+_ONE_RUN = "is for one run of kmeans. Leave it out."
 
 
 def method_option() -> Any:
@@ -25,7 +26,7 @@ def method_option() -> Any:
 
 
 @dataclass
-class WrappingOptions(MethodOptions):
+class WrappingOptions(PartitionOptions):
     """A subclass declares `method`, and the other options that are its own."""
 
     why_withheld: ClassVar[str]
@@ -41,7 +42,8 @@ class WrappingOptions(MethodOptions):
         """Its own options, and the methods'. The default method's come right after `method`."""
         own = super().offered()
         after = [each.name for each in own].index("method") + 1
-        passed_on = [each for each in joint_options() if each.name not in _withheld_options()]
+        taken = _withheld_options() | {each.name for each in own}
+        passed_on = [each for each in joint_options() if each.name not in taken]
         usual = CLUSTERING_METHODS[own[after - 1].default].options_type.offered()
         first = [each for each in passed_on if each.name in {other.name for other in usual}]
         return [*own[:after], *first, *own[after:], *(o for o in passed_on if o not in first)]
@@ -57,7 +59,9 @@ class WrappingOptions(MethodOptions):
             if name not in known:
                 raise TypeError(f"{cls.__name__}() got an unexpected keyword argument {name!r}")
             if name in _withheld_options():
-                raise invalid_parameter(name, cls.why_withheld)
+                raise invalid_parameter(
+                    name, cls.why_withheld if name != "init_model" else _ONE_RUN
+                )
         options = cls(*arguments, **own)
         options.method_options = {name: at for name, at in keywords.items() if at is not None}
         return options

@@ -179,13 +179,19 @@ DEFAULT_METRIC = Metric("mu_sigma", scale="range")
 """Ignores units, and is sound on wide intervals, narrow ones and points alike."""
 
 
+def check_intervals(data: Intervals) -> Intervals:
+    """`data`, unless a Python caller has given something else."""
+    if not isinstance(data, Intervals):
+        raise TypeError("data must be an Intervals, such as Intervals(lower, upper).")
+    return data
+
+
 def check_metric(data: Intervals, metric: Metric | str | None) -> Metric:
     """The metric to use on `data`: the one given if it fits them, or else the default.
 
     A name stands for that metric with no options, and so unscaled.
     """
-    if not isinstance(data, Intervals):
-        raise TypeError("data must be an Intervals, such as Intervals(lower, upper).")
+    check_intervals(data)
     if metric is None:
         metric = DEFAULT_METRIC
     if isinstance(metric, str):

@@ -115,6 +115,11 @@ class PreparedData:
         prepared.compiled = self.compiled._replace(weights=self.normalisation.weights * factors)
         return prepared
 
+    def in_callers_units(self, costs: Floats) -> Floats:
+        """The distances whose D^order in working units are `costs`. Too great a one is infinite."""
+        with np.errstate(over="ignore"):
+            return np.ldexp(costs ** (1 / self.metric.power), self.normalisation.unit)
+
     @cached_property
     def compiled(self) -> CompiledMetric:
         """The metric in the form that kernels take."""

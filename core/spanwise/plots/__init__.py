@@ -19,6 +19,7 @@ from spanwise.plots.boxes import boxes
 from spanwise.plots.dendrogram import dendrogram
 from spanwise.plots.heatmap import heatmap
 from spanwise.plots.profiles import profiles
+from spanwise.plots.silhouettes import silhouettes
 from spanwise.plots.subject import PlotInput
 from spanwise.plots.tuning_curves import tuning
 
@@ -28,6 +29,7 @@ PLOT_KINDS = {
     "dendrogram": dendrogram,
     "boxes": boxes,
     "profiles": profiles,
+    "silhouette": silhouettes,
     "heatmap": heatmap,
     "tuning": tuning,
 }
@@ -67,11 +69,11 @@ def draw(
 
     Args:
         data: The objects.
-        kind: `dendrogram`, `boxes`, `profiles`, `heatmap` or `tuning`. By default it shows the
-            table or the tree; or else boxes, if there are labels; or else the heat map.
+        kind: `dendrogram`, `boxes`, `profiles`, `silhouette`, `heatmap` or `tuning`. By default it
+            shows the table or the tree; or else boxes, if there are labels; or else the heat map.
         labels: Each object's cluster, which gives its colour.
         merges: A tree's linkage matrix.
-        metric: A `Metric` or its name, for the heat map.
+        metric: A `Metric` or its name, for the heat map and the silhouettes.
         other: A second data set, as the heat map's columns.
         features: The two to draw as `boxes`. Default: two principal components.
         table: The rows of a `Tuning`.
@@ -84,7 +86,7 @@ def draw(
         >>> from spanwise import plots
         >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
         >>> plots.draw(data, "profiles", labels=[0, 0, 1]).axes[0].get_title("left")
-        'Profiles of 3 objects'
+        'Cluster 0 (2)'
     """
     if kind is None:
         kind = _default_kind(labels, merges, features, table)

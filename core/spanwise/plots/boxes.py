@@ -10,8 +10,10 @@ from spanwise.errors import invalid_parameter, quoted
 from spanwise.metrics.scaling import divisors
 from spanwise.plots.subject import PlotInput, colours, evenly, how_many, name_of
 
-_MOST_DOTS, _MOST_BOXES = 2000, 100
+_MOST_DOTS, _MOST_BOXES = 2000, 50
 _NAMED_UP_TO = 30
+_LARGEST_BOX = 0.25  # of the centres' spread
+_ROUND_DIVISORS = [digit * 10**power for power in range(4) for digit in (1, 2, 5)]
 _MOST_FITTED_CELLS = 2_000_000
 
 
@@ -24,6 +26,9 @@ def boxes(figure: Figure, subject: PlotInput) -> None:
     chosen = [_find(data, axis, name) for axis, name in zip("xyz", subject.features, strict=False)]
     sides, titles = _project(data, chosen, shown)
     labels, centres = groups[shown], sides.mean(axis=2)
+    is_as_given = len(data) <= _NAMED_UP_TO and (bool(chosen) or data.n_features <= 2)
+    shrunk = 1 if is_as_given else _shrinking(sides)
+    sides = centres[..., None] + (sides - centres[..., None]) / shrunk if shrunk > 1 else sides
 
     figure.set_size_inches(8, 6)
     axes = figure.subplots()
@@ -39,9 +44,18 @@ def boxes(figure: Figure, subject: PlotInput) -> None:
         axes.add_collection(_rectangles(sides[few], labels[few], fill=0, edge=0.25, width=0.6))
         axes.add_collection(_rectangles(means, clusters, fill=0.04, edge=1, width=2))
         title = f"Centres of {title}, {len(few)} of their boxes, and mean boxes in bold"
+    title += f".\nBoxes are drawn at 1/{shrunk:g} of their size" * (shrunk > 1)
     axes.set(xlabel=titles[0], ylabel=titles[1])
     axes.set_title(title, loc="left", fontsize=10)
     subject.add_legend(figure)
+
+
+def _shrinking(sides: Floats) -> float:
+    """A round divisor with which most of the n x 2 x 2 boxes leave the centres in view."""
+    spreads, widths = np.ptp(sides.mean(axis=2), axis=0), np.median(np.ptp(sides, axis=2), axis=0)
+    with np.errstate(over="ignore"):
+        excess = (widths / np.where(spreads > 0, _LARGEST_BOX * spreads, np.inf)).max()
+    return float(next((each for each in _ROUND_DIVISORS if each >= excess), _ROUND_DIVISORS[-1]))
 
 
 def _rectangles(

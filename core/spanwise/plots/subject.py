@@ -20,6 +20,7 @@ MOST_IN_LEGEND = 12
 _LONGEST_NAME = 28
 # The strong shades first, and without grey, which is for what has no cluster.
 _SHADES = [0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5, 7, 9, 11, 13, 17, 19]
+PALETTE_SIZE = len(_SHADES)
 _PALETTE = mpl.colormaps["tab20"](_SHADES)[:, :3]
 
 
@@ -43,10 +44,10 @@ class PlotInput(NamedTuple):
         """Each object's label, or 0 for all if there are no `labels`."""
         return np.zeros(len(self.data), np.int64) if self.labels is None else self.labels
 
-    def largest_clusters(self) -> Ints:
-        """Returns the labels of the largest clusters, as many as a legend holds, in order."""
+    def largest_clusters(self, most: int = MOST_IN_LEGEND) -> Ints:
+        """Returns the labels of the largest clusters, at `most` so many, in order."""
         sizes = np.bincount(self.groups)
-        largest = np.argsort(-sizes, kind="stable")[:MOST_IN_LEGEND]
+        largest = np.argsort(-sizes, kind="stable")[:most]
         return np.sort(largest[sizes[largest] > 0])
 
     def add_legend(self, figure: Figure) -> None:

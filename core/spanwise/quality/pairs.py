@@ -18,7 +18,7 @@ from spanwise._engine.blocks import (
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import Groups
 from spanwise._engine.intrinsics import greater, lesser, square
-from spanwise._engine.threads import Progress, in_parallel, paused_at
+from spanwise._engine.threads import Progress, in_parallel, paused_at, stages
 from spanwise.metrics.members import member_costs
 from spanwise.metrics.prepared import PreparedData
 from spanwise.quality.sampling import (
@@ -35,6 +35,7 @@ from spanwise.quality.sampling import (
 FEWEST_REFERENCES = 256
 """How many of each cluster a reference sample has, at least."""
 MOST_SCORED = 32_000
+_SCORED_AT_ONCE = 65_536
 
 
 class _ObjectScores(NamedTuple):
@@ -90,7 +91,9 @@ def pair_indices(
     if count > EXACT_UP_TO and not exact:
         return _sampled(prepared, labels, groups, progress)
     everyone = _ReferenceSample(groups.members, groups.starts, np.ones(count))
-    found = _score_objects(prepared, labels, groups, np.arange(count), everyone, progress)
+    found = _score_objects(
+        prepared, labels, np.diff(groups.starts), np.arange(count), everyone, progress
+    )
     within = found.within.sum()
     between = max(0, found.overall.sum() / count - within)
     return PairIndices(
@@ -99,6 +102,30 @@ def pair_indices(
         ratio(found.nearest_outside.min(), found.farthest_within.max()),
         ratio(between / (k - 1), within / (count - k)),
     )
+
+
+def object_silhouettes(
+    prepared: PreparedData,
+    labels: Ints,
+    references: Groups,
+    sizes: Ints,
+    progress: Progress,
+) -> Floats:
+    """Computes each object's silhouette, where `references` stand for clusters of those `sizes`.
+
+    It is 0 for an object alone in its cluster, and for all if there is only one cluster.
+    """
+    filled = np.flatnonzero(sizes)
+    if len(filled) == 1:
+        return np.zeros(len(labels))
+    own, weights = np.cumsum(sizes > 0)[labels] - 1, np.ones(len(references.members))
+    sample = _ReferenceSample(references.members, np.unique(references.starts), weights)
+    parts = np.array_split(np.arange(len(labels)), -(-len(labels) // _SCORED_AT_ONCE))
+    widths = [
+        _score_objects(prepared, own, sizes[filled], scored, sample, report).width
+        for scored, report in zip(parts, stages(progress, len(parts)), strict=True)
+    ]
+    return np.concatenate(widths)
 
 
 def _sampled(
@@ -119,7 +146,10 @@ def _sampled(
         )
         report = paused_at(progress, 1) if len(widths) else progress
         widths = np.append(
-            widths, _score_objects(prepared, labels, groups, scored, references, report).width
+            widths,
+            _score_objects(
+                prepared, labels, np.diff(groups.starts), scored, references, report
+            ).width,
         )
         mean = float(widths.mean())
         error = widths.std() * math.sqrt(1 / len(widths) - 1 / count)
@@ -133,14 +163,13 @@ def _sampled(
 def _score_objects(
     prepared: PreparedData,
     labels: Ints,
-    groups: Groups,
+    sizes: Ints,
     scored: Ints,
     references: _ReferenceSample,
     progress: Progress,
 ) -> _ObjectScores:
     blocks = pack(prepared.cells, scored)
     own = labels[scored]
-    sizes = np.diff(groups.starts)
     found = _ObjectScores(*np.zeros((len(_ObjectScores._fields), len(scored))))
 
     def work(start: int, stop: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spanwise.data.gaps import Filled
 from spanwise.data.intervals import Intervals
@@ -61,6 +61,13 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     filled: list[Filled] = field(default_factory=list)
+
+    def summary(self) -> dict[str, Any]:
+        """All but its `data`, as lists and mappings that are fit for JSON."""
+        return {name: value for name, value in vars(self).items() if name != "data"} | {
+            "changes": self.changes._asdict(),
+            "filled": [each._asdict() for each in self.filled],
+        }
 
 
 class Notes:

@@ -66,7 +66,8 @@ func main() {
 	upload := client.DatasetsAPI.UploadDataset(ctx).File(open(os.Args[1:2])).ClassColumn("use")
 	dataset := ok(upload.Execute())
 
-	inTwo := spanwise.NewKMeansRequest(2)
+	inTwo := spanwise.NewKMeansRequest()
+	inTwo.SetK(2)
 	inTwo.SetDatasetId(dataset.Id)
 	partition := ok(client.ComputeAPI.Kmeans(ctx).KMeansRequest(*inTwo).Execute())
 	show("k-means:", partition.Labels)
@@ -118,7 +119,8 @@ func main() {
 	}
 	fmt.Println()
 	data.SetMissing(spanwise.MEDIAN)
-	filled := spanwise.NewKMeansRequest(2)
+	filled := spanwise.NewKMeansRequest()
+	filled.SetK(2)
 	filled.SetData(*data)
 	show("filled:", ok(client.ComputeAPI.Kmeans(ctx).KMeansRequest(*filled).Execute()).Labels)
 }

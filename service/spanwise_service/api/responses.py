@@ -20,6 +20,7 @@ MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
     "newick": "text/plain",
+    "html": "text/html",
     "svg": "image/svg+xml",
     "png": "image/png",
 }

@@ -17,9 +17,15 @@ from spanwise_service.api.responses import (
     streamed,
 )
 from spanwise_service.jobs.downloads import StoredPieces
-from spanwise_service.jobs.finished import Finished, plot, result_attempt
+from spanwise_service.jobs.finished import Finished, plot, report, result_attempt
 from spanwise_service.operations.admission import check_sync_memory
-from spanwise_service.operations.operation import MethodType, Operation, download
+from spanwise_service.operations.operation import (
+    TABLE_HELP,
+    TABLES,
+    MethodType,
+    Operation,
+    download,
+)
 from spanwise_service.runtime.encoding import json_pieces
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.schemas.common import Double
@@ -75,6 +81,7 @@ async def cut_tree(
     call: TheCall,
     k: _K = None,
     height: _Height = None,
+    explain: Annotated[bool, Query(description="Also explain the clusters.")] = False,
 ) -> Response:
     """The reply that the job would have had with this `k` or `height`. Nothing is built again."""
     if k is None and height is None:
@@ -88,7 +95,7 @@ async def cut_tree(
 
     def load(progress: Progress) -> Operation:
         sets = job.files.read_sets()
-        return Operation(Recut(sets["data"], job.reply(), k, height), sets)
+        return Operation(Recut(sets["data"], job.reply(), k, height, explain), sets)
 
     _, reply = await call.compute(Recut.path, load)
     return json_response(json_pieces(reply))
@@ -96,6 +103,7 @@ async def cut_tree(
 
 _FORMATS = dict.fromkeys(format for method in METHODS.values() for format in method.formats)
 _Format: Any = Literal[*_FORMATS]
+_Table: Any = Literal[*TABLES.values]
 _PlotKind: Any = plot_kinds()
 _Feature = Annotated[str | None, Query(description="`boxes`: a feature. Default: interval PCA.")]
 
@@ -112,10 +120,11 @@ def download_result(
     service: TheService,
     call: TheCall,
     format: _Format = "csv",
+    table: Annotated[_Table, Query(description=TABLE_HELP)] = "objects",
 ) -> Response:
     """`npy` is for distances, and `newick` for trees."""
     job = Finished(service.records.get(call.owner, job_id), service.stores.files)
-    pieces = download(METHODS[job.kind], StoredPieces(job), "format", format)
+    pieces = download(METHODS[job.kind], StoredPieces(job), "format", format, table)
     return attachment(pieces, f"{job.kind}-{job_id}", format)
 
 
@@ -142,3 +151,18 @@ async def plot_result(
         plot, service.settings, job_id, attempt, kind and kind.value, format, features
     )
     return Response(image, media_type=MEDIA_TYPES[format])
+
+
+@router.get(
+    "/{job_id}/report",
+    operation_id="report_result",
+    summary="A result as a page to hand on",
+    response_class=Response,
+    responses=a_file("html"),
+)
+async def report_result(job_id: str, service: TheService, call: TheCall) -> Response:
+    """One HTML file that needs no network. The job need not have asked for `explain`."""
+    record = await to_thread.run_sync(service.records.get, call.owner, job_id)
+    attempt = result_attempt(record)
+    page = await call.in_process_pool(report, service.settings, job_id, attempt)
+    return Response(page, media_type=MEDIA_TYPES["html"])

@@ -13,7 +13,7 @@ from spanwise.options import REQUIRED, Option, options_of
 from spanwise_service.operations.operation import MethodType
 
 _OF_FILES = [*IntervalOptions.offered(), *RecordOptions.offered()]
-_TAKEN = {"file", "output", "save_model", "plot_kind", "x", "y", "help"}
+_TAKEN = {"file", "output", "save_model", "report", "table", "plot_kind", "x", "y", "help"}
 _TAKEN |= {each.name for each in (*options_of(sw.Metric), *_OF_FILES)}
 
 
@@ -27,7 +27,8 @@ def options_as_json(method: MethodType, given: Mapping[str, Any]) -> dict[str, A
     options = {}
     for each in method.options_type.offered():
         if each.kind is sw.Metric:
-            options[each.name] = _metric(given)
+            if any(part.name in given for part in options_of(sw.Metric)) or "metric" in given:
+                options[each.name] = _metric(given)
         elif flag_of(each) in given:
             if each.kind is not sw.Intervals:
                 options[each.name] = _value(each, given[flag_of(each)])

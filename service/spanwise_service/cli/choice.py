@@ -27,9 +27,8 @@ def choose_method(given: Mapping[str, Any], format: str) -> MethodType:
     auto, foreign = METHODS[AUTO], [name for name in names if name not in _names(_of_auto())]
     is_drawn = given.get("plot_kind", auto.plot_kinds[0]) in auto.plot_kinds
     suits_auto = not foreign and is_drawn and format != "newick" and "k" not in names
-    name = given.get(
-        "method", AUTO if suits_auto or "ks" in names else next(iter(CLUSTERING_METHODS))
-    )
+    usual = "kmeans" if "init_model" in names else next(iter(CLUSTERING_METHODS))
+    name = given.get("method", AUTO if suits_auto or "ks" in names else usual)
     if name == AUTO:
         if foreign:
             raise invalid_parameter(

@@ -15,7 +15,7 @@ from spanwise.options import Choices, Option, options_of
 from spanwise_service.cli.arguments import flag_of
 from spanwise_service.cli.choice import AUTO, cluster_options
 from spanwise_service.cli.file_work import aggregate_files, cluster_files, run_on_files
-from spanwise_service.operations.operation import MethodType
+from spanwise_service.operations.operation import TABLE_HELP, TABLES, MethodType
 from spanwise_service.schemas.common import enum_of
 
 _PANELS = {FileOptions: "Reading", IntervalOptions: "Intervals", RecordOptions: "Raw records"}
@@ -97,7 +97,10 @@ def _parameters_for(options: list[Option], methods: list[MethodType]) -> list[in
         saving = "A .json to hold the model, for `spanwise assign`."
         parameters.append(_parameter("save_model", Path, "Output", saving))
     kinds = dict.fromkeys(kind for method in methods for kind in method.plot_kinds)
+    if any("labels" in method.columns for method in methods):
+        parameters.append(_parameter("table", enum_of(TABLES), "Output", TABLE_HELP))
     parameters += [
+        _parameter("report", Path, "Output", "An .html page about the result."),
         _parameter("plot", Path, "Output", "An .svg or .png to draw."),
         _parameter("plot_kind", enum_of(Choices("Kind", kinds)), "Output", "Default: by method."),
         _parameter("x", str, "Output", "A feature, for boxes."),

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from spanwise.errors import Fault, check_choice, invalid_parameter, listed, quot
 from spanwise.file_options import FileOptions, IntervalOptions, RecordOptions
 from spanwise.methods import (
     Document,
+    HeldPieces,
     Progress,
 )
 from spanwise_service.cli.arguments import flag_of, options_as_json
@@ -45,7 +46,8 @@ def run_on_files(method: MethodType, given: Given) -> None:
     with _plain_errors():
         _check_before_reading(method, given)
         options = options_as_json(method, given)
-        operation = _checked(method, options, _read_sets(method, given))
+        readings = _read_sets(method, given)
+        operation = _checked(method, options, {role: each.data for role, each in readings.items()})
         features = operation.method.data.features
         for name, feature in _pick(given, "x", "y").items():
             if features and feature not in features:
@@ -53,13 +55,16 @@ def run_on_files(method: MethodType, given: Given) -> None:
         format = _format_of(given.get("output"))
         if format != "json" and not operation.method.offers(format):
             raise invalid_parameter("output", f"this result has no {format}. Use csv or parquet.")
-        needs_model = "save_model" in given or format == "json"
+        needs_model = format == "json" or bool(_pick(given, "save_model", "report", "table"))
         with _progress_bar(method.summary) as progress:
             reply = operation.method.compute_reply(progress, () if needs_model else ["model"])
             _write_results(operation, reply, given)
         # The data's own warnings were said as they were read.
         said = {warning for data in operation.sets.values() for warning in data.warnings}
         _say(*method.findings(reply), *(each for each in reply["warnings"] if each not in said))
+        if "report" in given:
+            reading = readings["data"].summary() | {"name": given["file"][0].name}
+            given["report"].write_bytes(operation.method.report(reply, reading).encode())
         if "plot" in given:
             axes = list(_pick(given, "x", "y").values())
             kind, ending = given.get("plot_kind"), _format_of(given["plot"])
@@ -85,7 +90,7 @@ def aggregate_files(given: Given) -> None:
 
     with _plain_errors():
         _check_outputs(given, export.WRITERS)
-        table = tables.dataset_table(_read(given["file"], given, are_records=True))
+        table = tables.dataset_table(_read(given["file"], given, are_records=True).data)
         _write(export.WRITERS[_format_of(given.get("output"))](table), given.get("output"))
 
 
@@ -129,12 +134,18 @@ def _check_before_reading(method: MethodType, given: Given) -> None:
         raise invalid_parameter("y" if "x" in given else "x", "is missing. Give both --x and --y.")
     if "plot_kind" in given:
         check_plot_kind(method, "plot_kind", given["plot_kind"])
-    _check_outputs(given, [*method.formats, "json"])
+    formats = ["csv", "parquet"] if given.get("table") == "clusters" else [*method.formats, "json"]
+    _check_outputs(given, formats)
 
 
 def _check_outputs(given: Given, formats: Iterable[str]) -> None:
     """No output may take the place of an input, or of another output."""
-    allowed = {"output": formats, "save_model": ["json"], "plot": ["svg", "png"]}
+    allowed = {
+        "output": formats,
+        "save_model": ["json"],
+        "plot": ["svg", "png"],
+        "report": ["html"],
+    }
     inputs = [value for name, value in given.items() if name not in allowed]
     values = [each for value in inputs for each in (value if isinstance(value, list) else [value])]
     taken = {each.resolve() for each in values if isinstance(each, Path)}
@@ -147,7 +158,7 @@ def _check_outputs(given: Given, formats: Iterable[str]) -> None:
         taken.add(path.resolve())
 
 
-def _read_sets(method: MethodType, given: Given) -> dict[str, sw.Intervals]:
+def _read_sets(method: MethodType, given: Given) -> dict[str, "Reading"]:
     """The data, and any other data set among the options. All are read in the same way."""
     if method.takes_gaps:
         given = {"missing": "keep"} | given
@@ -157,13 +168,13 @@ def _read_sets(method: MethodType, given: Given) -> dict[str, sw.Intervals]:
     return {role: _read(paths, given, are_records) for role, paths in files.items()}
 
 
-def _read(files: list[Path], given: Given, are_records: bool) -> sw.Intervals:
+def _read(files: list[Path], given: Given, are_records: bool) -> "Reading":
     from spanwise import tables
 
     read = tables.aggregate if are_records else tables.read_intervals
     reading = read(files, **_pick(given, *_FOR_ANY_FILE, *_FOR_INTERVALS, *_FOR_RECORDS))
     _say(_how_it_was_read(reading), *reading.warnings)
-    return reading.data
+    return reading
 
 
 def _how_it_was_read(reading: "Reading") -> str:
@@ -198,40 +209,20 @@ def _progress_bar(title: str) -> Iterator[Progress]:
         report(1)
 
 
-class _HeldPieces:
-    """The `ReplyPieces` of a `reply` that is in memory, about objects that have those `keys`."""
-
-    def __init__(self, reply: Document, keys: Mapping[str, Sequence[str]]) -> None:
-        self.key_lists = {name: f"key {name}" for name in keys}
-        self.fields: Document = {self.key_lists[name]: values for name, values in keys.items()}
-        self._add_fields(reply)
-
-    def _add_fields(self, document: Document) -> None:
-        for name, value in document.items():
-            if value is not None:
-                self.fields.setdefault(name, value)
-            if isinstance(value, dict):
-                self._add_fields(value)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.fields
-
-    def pieces(self, *names: str) -> Iterator[Sequence[Any]]:
-        yield [self.fields[name] for name in names]
-
-    def blocks(self, name: str) -> Iterator[Any]:
-        yield from self.fields[name].arrays
-
-
 def _write_results(operation: Operation, reply: Document, given: Given) -> None:
-    pieces = _HeldPieces(reply, operation.sets["data"].keys or {})
+    pieces = HeldPieces(reply, operation.sets["data"].keys or {})
     output, format = given.get("output"), _format_of(given.get("output"))
     if "save_model" in given:
         _write(json_pieces(pieces.fields["model"]), given["save_model"])
     if format == "json":
         _write(json_pieces(reply), output)
     else:
-        _write(download(type(operation.method), pieces, "output", format), output)
+        _write(
+            download(
+                type(operation.method), pieces, "output", format, given.get("table", "objects")
+            ),
+            output,
+        )
 
 
 def _write(pieces: Iterable[bytes], output: Path | None) -> None:

@@ -24,10 +24,7 @@ class Finished:
 
     def reply(self) -> Document:
         """Its whole reply, as today's release would give it."""
-        reply = self.result.document()
-        if self.kind in KINDS_TO_UPGRADE and FIELD_SINCE not in reply:
-            return upgraded(reply, self.files.read_sets()["data"])
-        return reply
+        return _as_of_today(self.kind, self.result.document(), self.files)
 
     def json_pieces(self) -> Iterator[bytes]:
         """That reply as JSON. Only one that must be upgraded is held whole."""
@@ -35,6 +32,12 @@ class Finished:
         if may_be_old and not self.result.has_field(FIELD_SINCE):
             return json_pieces(self.reply())
         return self.result.json_pieces()
+
+
+def _as_of_today(kind: str, reply: Document, files: JobFiles) -> Document:
+    if kind in KINDS_TO_UPGRADE and FIELD_SINCE not in reply:
+        return upgraded(reply, files.read_sets()["data"])
+    return reply
 
 
 def result_attempt(record: Record) -> str:
@@ -65,3 +68,11 @@ def plot(
     files = JobFiles(FileStore(settings), job_id)
     reply, operation = files.read_result(attempt).document(), files.read_operation()
     return operation.draw(reply, kind, format, features)
+
+
+def report(settings: Settings, job_id: str, attempt: str) -> bytes:
+    """The page about the result of a job's `attempt`. It runs in the pool."""
+    files = JobFiles(FileStore(settings), job_id)
+    operation, reading = files.read_input()
+    reply = _as_of_today(operation.method.name, files.read_result(attempt).document(), files)
+    return operation.method.report(reply, reading).encode()

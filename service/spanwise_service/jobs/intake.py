@@ -61,9 +61,14 @@ class Intake:
                 return earlier
         if not request.is_at_hand:
             request.check_outline(kind, partial(self._datasets.outline, owner), self._estimate)
+        reading = None
+        if "data" in request.stored:
+            summary = self._datasets.get(owner, request.stored["data"])
+            reading = summary.model_dump(mode="json", exclude={"features", "keys"})
         operation = request.complete(kind, self._datasets.load)
         estimate = self._estimate(operation)
-        archive = input_archive(owner, kind.name, Parsed(request.options, dict(operation.sets), {}))
+        whole = Parsed(request.options, dict(operation.sets), {})
+        archive = input_archive(owner, kind.name, whole, reading)
         job["estimate"] = estimate.model_dump() | {"input_bytes": archive.size}
         with self._quota.claim(owner, archive.size + estimate.result_bytes):
             return self._store(job, archive)

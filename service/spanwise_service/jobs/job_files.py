@@ -26,9 +26,16 @@ from spanwise_service.storage.file_store import FileStore
 from spanwise_service.storage.pieces import JsonLists, Rows
 
 
-def input_archive(owner: str, kind: str, request: Parsed) -> Archive:
-    """A job's input: the `request` of an `owner` to the method named `kind`."""
+def input_archive(
+    owner: str, kind: str, request: Parsed, reading: Document | None = None
+) -> Archive:
+    """A job's input: the `request` of an `owner` to the method named `kind`.
+
+    `reading` is the summary of its stored data set, which the job may outlive.
+    """
     header = {"owner": owner, "kind": kind, "options": request.options, **request.stored}
+    if reading is not None:
+        header["reading"] = reading
     return Archive(header | dict.fromkeys(request.unfilled, "neighbors"), request.sets)
 
 
@@ -44,12 +51,17 @@ class JobFiles:
 
     def read_operation(self) -> Operation:
         """Its input, checked again and ready to run."""
-        header, sets = self._read_input()
-        return Operation.from_json(METHODS[header["kind"]], header["options"], sets)
+        return self.read_input()[0]
+
+    def read_input(self) -> tuple[Operation, Document | None]:
+        """That operation, and how its data were read, if they were a stored set."""
+        header, sets = self._read_archive()
+        operation = Operation.from_json(METHODS[header["kind"]], header["options"], sets)
+        return operation, header.get("reading")
 
     def read_sets(self) -> dict[str, Intervals]:
         """Its input's data sets, by their roles."""
-        return self._read_input()[1]
+        return self._read_archive()[1]
 
     def input_pieces(self) -> ArchivePieces:
         """Its input's data, to be read a piece at a time."""
@@ -89,7 +101,7 @@ class JobFiles:
     def _results(self, attempt: str) -> str:
         return f"{self.folder}/results/{attempt}"
 
-    def _read_input(self) -> tuple[dict[str, Any], dict[str, Intervals]]:
+    def _read_archive(self) -> tuple[dict[str, Any], dict[str, Intervals]]:
         return read_archive(self._files, f"{self.folder}/input.npz")
 
 

@@ -32,13 +32,11 @@ def ingest(
     check_size(data, settings)
     archive = Archive({"owner": owner}, {"data": data})
     archive.store(FileStore(settings), file_of(dataset_id))
-    return {name: value for name, value in vars(reading).items() if name != "data"} | {
+    return reading.summary() | {
         "name": files[0][0],
         "n_objects": data.n_objects,
         "features": data.features or [str(place) for place in range(data.n_features)],
         "keys": list(data.keys or ()),
         "stored_bytes": archive.size,
         "has_moments": data.moments is not None,
-        "changes": reading.changes._asdict(),
-        "filled": [each._asdict() for each in reading.filled],
     }

@@ -7,6 +7,7 @@ from typing import Any, Self
 from spanwise import Intervals
 from spanwise.errors import invalid_parameter
 from spanwise.methods import Blocks, Cost, Document, Method, Progress, ReplyPieces
+from spanwise.options import Choices
 
 MethodType = type[Method[Any, Any]]
 
@@ -36,7 +37,7 @@ class Operation:
     @cached_property
     def cost(self) -> Cost:
         """The method's estimate."""
-        return self.method.cost()
+        return self.method.full_cost()
 
     def run(self, memory: int, progress: Progress) -> Document:
         """The reply, computed within `memory` bytes. Its `Blocks` are computed as they are read."""
@@ -77,9 +78,15 @@ def check_plot_kind(method: MethodType, field: str, kind: str) -> None:
         )
 
 
-def download(method: MethodType, reply: ReplyPieces, field: str, format: str) -> Iterator[bytes]:
+TABLES = Choices("Table", ("objects", "clusters"))
+TABLE_HELP = "`clusters` gives a row for each cluster, in place of the usual rows."
+
+
+def download(
+    method: MethodType, reply: ReplyPieces, field: str, format: str, table: str = "objects"
+) -> Iterator[bytes]:
     """The pieces of a `method`'s `reply` in `format`, if it has that. `field` asked for it."""
-    downloads = method.downloads(reply)
+    downloads = method.cluster_downloads(reply) if table == "clusters" else method.downloads(reply)
     if format not in downloads:
         raise invalid_parameter(
             field, f"this result has no {format}. Use {' or '.join(downloads)}."

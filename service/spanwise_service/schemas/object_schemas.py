@@ -132,6 +132,9 @@ class Model(TwoWay):
     agreement: Number | None = Field(
         None, description="With those: the share of its own objects that this gives their label."
     )
+    reach: Many[Number] | None = Field(
+        None, description="For each cluster, the distance within which 99% of it lies."
+    )
     mixture: Components | None = None
     discriminant: Discriminant | None = None
 

@@ -28,8 +28,13 @@ from spanwise.clustering.auto.sample import (
     choose_sample,
     sampling_cost,
 )
-from spanwise.clustering.clustering_method import PartitionMethod, PartitionReply, describing_cost
-from spanwise.clustering.kmeans.restarts import check_distinct, count_distinct
+from spanwise.clustering.clustering_method import (
+    PartitionMethod,
+    PartitionOptions,
+    PartitionReply,
+    describing_cost,
+)
+from spanwise.clustering.kmeans.kmeans_options import check_distinct, count_distinct
 from spanwise.clustering.kmeans.runs import too_few_distinct
 from spanwise.clustering.partition import Partition, silhouette
 from spanwise.clustering.prototypes import Prototypes, best_prototypes
@@ -44,7 +49,7 @@ from spanwise.clustering.stability.resampling import (
 from spanwise.costs import Cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.data.names import name_or_place
-from spanwise.declaration import BYTES_PER_NUMBER, MethodOptions, seed_option
+from spanwise.declaration import BYTES_PER_NUMBER, seed_option
 from spanwise.errors import counted, invalid_parameter, renaming
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.prepared import PreparedData
@@ -61,7 +66,7 @@ _TERMS_PER_CELL, _BYTES_PER_SAMPLED_CELL = 2500, 500
 
 
 @dataclass
-class AutoOptions(MethodOptions):
+class AutoOptions(PartitionOptions):
     """The options of `auto_cluster`."""
 
     k: int | None = option("The number of clusters, if you know it.", least=1, most=_MOST_K)
@@ -191,9 +196,13 @@ class AutoMethod(PartitionMethod[AutoOptions, AutoClustering]):
             with self._naming_k():
                 check_distinct(self.data, self.metric, self._ks[-1])
 
+    @property
+    def likely_k(self) -> int:
+        return self._ks[-1] if self._ks else _LIKELY_K
+
     def cost(self) -> Cost:
         data, ks = self.data, self._ks or range(2, MOST_TOUCHING_GROUPS + 1)
-        size, k = min(len(data), MOST_SAMPLED), self._ks[-1] if self._ks else _LIKELY_K
+        size, k = min(len(data), MOST_SAMPLED), self.likely_k
         tried = [*ks, *[k] * _RESAMPLES]
         seconds = _SECONDS_TO_START + len(tried) * _SECONDS_PER_K
         seconds += size * (_SECONDS_PER_SAMPLED + data.n_features * _SECONDS_PER_SAMPLED_CELL)
@@ -307,4 +316,4 @@ def auto_cluster(data: Intervals, options: AutoOptions) -> AutoClustering:
         >>> result.k, result.stability.tolist()
         (3, [1.0, 1.0, 1.0])
     """
-    return AutoMethod(data, options).run(options.progress)
+    return AutoMethod(data, options).result()

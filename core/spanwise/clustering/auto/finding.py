@@ -22,7 +22,7 @@ from spanwise.clustering.auto.sample import (
 )
 from spanwise.clustering.auto.traits import Traits, blurred_traits
 from spanwise.clustering.auto.views import KINDS, standardised
-from spanwise.clustering.kmeans.restarts import count_distinct
+from spanwise.clustering.kmeans.kmeans_options import count_distinct
 from spanwise.costs import Cost
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.prepared import PreparedData

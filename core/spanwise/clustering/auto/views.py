@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from spanwise._engine.arrays import Flags, Floats, Ints
-from spanwise.clustering.moments import cell_moments, rounding_of
+from spanwise.clustering.moments import cell_moments, rounding_of, skews
 from spanwise.data.intervals import Intervals
 
 POSITION, WIDTH, SKEW = KINDS = range(3)
@@ -71,10 +71,7 @@ class View(NamedTuple):
             traits[..., POSITION] = (moments[..., 0] - self.origin) / divisor
             traits[..., WIDTH] = np.sqrt(moments[..., 1] / divisor)
         if self.reads_moments:
-            lower, upper = np.moveaxis(data.bounds[rows], -1, 0)
-            off_centre = moments[..., 0].clip(lower, upper) - (lower + upper) / 2
-            is_wide = upper - lower > np.spacing(abs(lower)) / _LEAST_VARIATION
-            np.divide(off_centre, upper - lower, out=traits[..., SKEW], where=is_wide)
+            traits[..., SKEW] = skews(data.bounds[rows], moments[..., 0])
         return traits
 
     def traits(self, data: Intervals, rows: Ints | slice = slice(None)) -> Floats:

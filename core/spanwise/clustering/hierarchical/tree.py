@@ -11,10 +11,11 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import first_appearances
 from spanwise._engine.threads import Progress, no_progress
 from spanwise.clustering.exemplars import ShapedPartition
+from spanwise.clustering.explaining.explanation import Explanation
 from spanwise.clustering.hierarchical import linkage_matrix
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition
-from spanwise.clustering.presenting import summary
+from spanwise.clustering.presenting import Reportable, summary
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import picture
 from spanwise.errors import check_k, check_number, invalid_parameter
@@ -61,13 +62,13 @@ class TreeCut(ShapedPartition):
         return _approximation_warnings(len(self.labels), self._max_k) + super().warnings
 
 
-class Tree:
+class Tree(Reportable):
     """An agglomerative tree, as `hierarchical` builds it.
 
     Attributes:
         merges: SciPy's linkage matrix: for each merge, its two sides, its height and its size.
-        partition: The cut that was asked for, or None. `labels`, `clusters`, `quality` and `model`
-            are its own, and None without it.
+        partition: The cut that was asked for, or None. `labels`, `clusters`, `quality`, `model` and
+            `explanation` are its own, and None without it.
         max_k: The most clusters that it can be cut into: for an exact tree, all its objects.
         metric: The metric used, with its defaults filled in.
 
@@ -143,7 +144,7 @@ class Tree:
         """Draws the tree.
 
         Args:
-            kind: `dendrogram` (default), `boxes`, `profiles` or `heatmap`.
+            kind: `dendrogram` (default), `boxes`, `profiles`, `silhouette` or `heatmap`.
             features: For `boxes`, the two to draw. Default: two principal components.
 
         Returns:
@@ -200,6 +201,11 @@ class Tree:
     def quality(self) -> Quality | None:
         """The indices that say how good the cut is."""
         return None if self.partition is None else self.partition.quality
+
+    @property
+    def explanation(self) -> Explanation | None:
+        """What sets the clusters of the cut apart, and which objects are odd for theirs."""
+        return None if self.partition is None else self.partition.explanation
 
     @property
     def model(self) -> Model | None:

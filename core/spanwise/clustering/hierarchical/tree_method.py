@@ -12,6 +12,8 @@ from spanwise._engine.arrays import Ints
 from spanwise._engine.threads import Progress, no_progress
 from spanwise.clustering.clustering_method import (
     ClusteringMethod,
+    OptionalExplanation,
+    PartitionOptions,
     PartitionsByK,
     describing_cost,
 )
@@ -32,13 +34,12 @@ from spanwise.data.intervals import Intervals
 from spanwise.declaration import (
     BYTES_PER_NUMBER,
     Download,
-    MethodOptions,
     Reply,
     metric_option,
     picture,
     warm_up_data,
 )
-from spanwise.errors import check_number
+from spanwise.errors import check_number, invalid_parameter
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.options import Choices, option, python_only, taking
@@ -56,7 +57,7 @@ Strategy = Annotated[str, Choices("Strategy", ("exact", "two_stage"))]
 
 
 @dataclass
-class TreeOptions(MethodOptions):
+class TreeOptions(PartitionOptions):
     """The options of `hierarchical`."""
 
     metric: Metric | str | None = metric_option()
@@ -86,6 +87,7 @@ class TreeReply(Reply):
     clusters: list[Cluster] | None
     quality: Quality | None
     model: Model | None
+    explanation: OptionalExplanation = None
 
 
 class _Cuts(PartitionsByK):
@@ -120,13 +122,15 @@ class TreeMethod(ClusteringMethod[TreeOptions, Tree]):
     options_type = TreeOptions
     reply_type = TreeReply
     formats = ("csv", "parquet", "newick")
-    plot_kinds = ("dendrogram", "boxes", "profiles", "heatmap")
+    plot_kinds = ("dendrogram", "boxes", "profiles", "silhouette", "heatmap")
     untuned_options = ("k", "metric", "height")
     builds_tree = True
     partitions_type = _Cuts
 
     def check(self) -> None:
         check_cut(len(self.data), self.options.k, self.options.height)
+        if self.explains and self.options.k is None and self.options.height is None:
+            raise invalid_parameter("explain", "needs clusters to explain. Give k or height.")
         if self.options.memory is not None:
             check_number("memory", self.options.memory, sys.maxsize)
         # A cut by height shows its clusters only once it is made.
@@ -233,6 +237,7 @@ class Recut(TreeMethod):
         earlier: Its reply.
         k: The number of clusters.
         height: Or the height at which to cut.
+        explain: Whether to explain the new clusters.
 
     Examples:
         >>> from spanwise.methods import METHODS, Recut
@@ -243,11 +248,18 @@ class Recut(TreeMethod):
     """
 
     def __init__(
-        self, data: Intervals, earlier: Document, k: int | None = None, height: float | None = None
+        self,
+        data: Intervals,
+        earlier: Document,
+        k: int | None = None,
+        height: float | None = None,
+        explain: bool = False,
     ) -> None:
         self._merges, self._max_k = earlier["merges"], earlier["max_k"]
         metric, strategy = Metric.from_dict(earlier["metric"]), earlier["strategy"]
-        options = TreeOptions(metric, earlier["linkage"], k=k, height=height, strategy=strategy)
+        options = TreeOptions(
+            metric, earlier["linkage"], k=k, height=height, strategy=strategy, explain=explain
+        )
         super().__init__(data, options)
 
     def cost(self) -> Cost:
@@ -278,4 +290,4 @@ def hierarchical(data: Intervals, options: TreeOptions) -> Tree:
         >>> tree.labels.tolist(), tree.cut(k=3).labels.tolist()
         ([0, 0, 0, 1], [0, 0, 1, 2])
     """
-    return TreeMethod(data, options).run(options.progress)
+    return TreeMethod(data, options).result()

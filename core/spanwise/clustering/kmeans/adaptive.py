@@ -26,7 +26,7 @@ class Adaptation(NamedTuple):
 
     kind: str
     first: Floats
-    """1 x p: the λ to start from."""
+    """1 x p: the λ to start from. One run with a λ for each cluster may have k x p."""
 
 
 def balanced_factors(prepared: PreparedData, progress: Progress) -> Floats:
@@ -59,7 +59,10 @@ class Weights:
         self.rows: Ints = np.zeros((runs, k), np.int64)
         """runs x k: each cluster's row of the weights."""
         if adaptive:
-            self._factors = adaptive.first.repeat(1 + runs * self._rows_per_run, axis=0)
+            own = np.broadcast_to(
+                adaptive.first, (runs * self._rows_per_run, adaptive.first.shape[1])
+            )
+            self._factors = np.concatenate([adaptive.first[:1], own])
             self._factors[0] = 1
             self.rows += (
                 1

@@ -1,6 +1,7 @@
 """Fuzzy c-means on intervals (De Carvalho 2007): J = Σ membership^m · D², over all pairs."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from spanwise.clustering.kmeans.adaptive import Adaptation, Weights
 from spanwise.clustering.kmeans.runs import RunResult, Stopping, share_done
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.closest import nearest_prototypes
+from spanwise.errors import check_number, invalid_parameter
+from spanwise.metrics.definitions import METRICS, PrototypeRule
+from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 
 MOST_FUZZINESS = 100
@@ -32,6 +36,22 @@ def distances_per_pair(fuzziness: float, adapts: bool) -> float:
     """Returns the work for one object and one prototype, as a multiple of one distance."""
     work = 3 if fuzziness == 2 else 12
     return work + 2 if adapts else work
+
+
+def check_fuzziness(fuzziness: float, metric: Metric) -> None:
+    """Refuses a `fuzziness` that is out of range, or has no meaning under `metric`."""
+    if metric.centre != PrototypeRule.MEANS:
+        raise invalid_parameter(
+            "fuzziness",
+            f"has no meaning for {metric.name}. Leave it out, or use one of these metrics: "
+            f"{metrics_whose_centre(lambda centre: centre == PrototypeRule.MEANS)}.",
+        )
+    check_number("fuzziness", fuzziness, MOST_FUZZINESS, above=1)
+
+
+def metrics_whose_centre(suits: Callable[[PrototypeRule | None], bool]) -> str:
+    """Names, for a message, the metrics whose kind of prototype `suits`."""
+    return ", ".join(name for name, row in METRICS.items() if any(map(suits, row.orders.values())))
 
 
 def iterate(

@@ -3,34 +3,41 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from spanwise._engine.arrays import Floats
+from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.blocks import LANES
 from spanwise._engine.groups import first_appearances
 from spanwise._engine.threads import Progress, get_threads, no_progress
 from spanwise.clustering.clustering_method import ClusteringMethod, PartitionReply, describing_cost
 from spanwise.clustering.kmeans import pam
 from spanwise.clustering.kmeans.fuzzy import distances_per_pair, memberships
-from spanwise.clustering.kmeans.restarts import SEEDED_ON_ALL, KMeansOptions, Restarts, check_kmeans
-from spanwise.clustering.kmeans.runs import STOP_REASONS, WITHIN_TOL, RunResult
+from spanwise.clustering.kmeans.kmeans_options import KMeansOptions, check_kmeans
+from spanwise.clustering.kmeans.restarts import SEEDED_ON_ALL, Restarts
+from spanwise.clustering.kmeans.resuming import (
+    LANDMARKS,
+    Outcome,
+    kmeans_from_model,
+    trimmed_kmeans,
+)
+from spanwise.clustering.kmeans.runs import STOP_REASONS, WITHIN_TOL
 from spanwise.clustering.partition import Partition
-from spanwise.clustering.presenting import object_frame
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
 from spanwise.clustering.prototypes.medoids import EXACT_UP_TO
 from spanwise.clustering.prototypes.seeding import candidate_count
+from spanwise.clustering.under_model import matched_to_model
 from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, preparing_cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import BYTES_PER_NUMBER, warm_up_data
-from spanwise.metrics.metric import Metric
+from spanwise.errors import counted, invalid_parameter
+from spanwise.metrics.metric import Metric, check_intervals, check_metric
 from spanwise.metrics.prepared import PreparedData
+from spanwise.metrics.saturation import comparison_warnings
 from spanwise.options import Choices, taking
-
-if TYPE_CHECKING:
-    import pandas as pd
+from spanwise.reply_fields import Document
 
 StopReason = Annotated[str, Choices("StopReason", STOP_REASONS)]
 
@@ -39,6 +46,7 @@ _SECONDS_PER_MEDOID = 50e-6  # to search for it, however small
 # Clustered data need ten iterations or so, and pure noise hundreds. Pooled runs rarely settle.
 _LIKELY_ITERATIONS, _LIKELY_FUZZY_ITERATIONS = 50, 60
 _LIKELY_ITERATIONS_TO_TOL = 14
+_LIKELY_TRIMMED_ITERATIONS = 40
 _LIKELY_PASSES = 3  # of FasterPAM. The search for better medoids that may follow takes fewer
 _SHARE_MEASURED = 0.4  # of the objects in an iteration, where Hamerly's bounds spare the rest
 
@@ -60,6 +68,8 @@ class KMeans(Partition):
         stop_reason: `converged`, `cycle` or `max_iter`.
         medoids: The objects that are the prototypes, if they are members.
         feature_weights: k x p, with adaptive distances.
+        trimmed: With `trim`, the objects that did not move the prototypes.
+        drift: With `init_model`, how far each prototype has moved from that model's.
 
     Examples:
         >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
@@ -68,14 +78,14 @@ class KMeans(Partition):
         (0.5, 'converged')
     """
 
-    def __init__(self, prepared: PreparedData, options: KMeansOptions, best: RunResult) -> None:
-        k, count = options.k, len(prepared)
-        # A fuzzy cluster may be nobody's nearest. It then comes after those that are.
-        names = np.concatenate([best.labels, np.arange(k)]) if options.fuzziness else best.labels
-        labels, firsts = first_appearances(names)
-        super().__init__(prepared, labels[:count])
-        self._order, self._fuzziness = names[firsts], options.fuzziness
-        self._found = best.prototypes.take(self._order)
+    def __init__(self, options: KMeansOptions, outcome: Outcome) -> None:
+        prepared, best, self.trimmed, numbers, self.drift = outcome
+        if numbers is None:
+            labels, self._order = _in_order_of_appearance(best.labels, options)
+        else:
+            labels, self._order = numbers[best.labels], np.argsort(numbers)
+        super().__init__(prepared, labels)
+        self._fuzziness, self._found = options.fuzziness, best.prototypes.take(self._order)
         if best.stop_reason == "converged" and _finds_the_best(options, prepared.metric):
             self._best = self._found
         self._has_lone_member = options.adaptive == "per_cluster" and best.has_a_lone_member()
@@ -86,10 +96,7 @@ class KMeans(Partition):
         self.stop_reason = "converged" if best.stop_reason == WITHIN_TOL else best.stop_reason
         self.medoids = self._found.medoids
         self.feature_weights = None if best.factors is None else best.factors[self._order]
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A pandas frame with each object's `label`, any memberships, and keys, under its id."""
-        return object_frame(self._prepared.data, {"label": self.labels}, self.memberships)
+        self._feature_weights = self.feature_weights
 
     @cached_property
     def memberships(self) -> Floats | None:
@@ -112,13 +119,24 @@ class KMeans(Partition):
                 "Raise n_init, lower k, or use global."
             )
         if self.memberships is not None and _has_merged_clusters(
-            self.memberships, int(self.labels.max()) + 1
+            self.memberships, len(self._groups.starts) - 1
         ):
             found.append(
                 "Some fuzzy prototypes have met, or are nearest to no object, so there are fewer "
                 "than k real clusters. Lower fuzziness towards 1, or lower k."
             )
-        return found + super().warnings
+        if self.trimmed is None and self.drift is None:
+            return found + super().warnings
+        # No wild cell has set the scaling, which came from other objects.
+        return found + comparison_warnings(self._prepared.data, self.metric, None)
+
+    @cached_property
+    def _shaping_labels(self) -> Ints:
+        if self.trimmed is None:
+            return self.labels
+        labels = self.labels.copy()
+        labels[self.trimmed] = -1
+        return labels
 
     def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
         return self._found
@@ -131,8 +149,18 @@ class KMeans(Partition):
         }
 
 
+def _in_order_of_appearance(labels: Ints, options: KMeansOptions) -> tuple[Ints, Ints]:
+    """The `labels` renumbered, and the old number of each new one."""
+    # A fuzzy cluster may be nobody's nearest. It then comes after those that are.
+    names = np.concatenate([labels, np.arange(options.clusters)]) if options.fuzziness else labels
+    renumbered, firsts = first_appearances(names)
+    return renumbered[: len(labels)], names[firsts]
+
+
 def _finds_the_best(options: KMeansOptions, metric: Metric) -> bool:
     """Whether it converges on the prototypes by which any partition is scored."""
+    if options.trim:
+        return False
     if options.rule(metric) == MEDOID:
         return metric.centre is None and options.adaptive is None
     return options.prototype == "optimal" and options.fuzziness is None
@@ -155,6 +183,8 @@ class KMeansReply(PartitionReply):
     medoids: Annotated[list[int] | None, "The objects that are the prototypes."] = None
     feature_weights: Annotated[list[list[float]] | None, "k x p, if adaptive."] = None
     memberships: Annotated[list[list[float]] | None, "n x k, with `fuzziness`."] = None
+    trimmed: Annotated[list[int] | None, "With `trim`: those that moved no prototype."] = None
+    drift: Annotated[list[float] | None, "With `init_model`: how far each prototype moved."] = None
 
 
 class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
@@ -168,14 +198,41 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
     reply_type = KMeansReply
     columns: ClassVar[Mapping[str, str]] = {"labels": "label", "memberships": "membership"}
 
+    untuned_options = ("k", "metric", "init_model")
+
+    def choose_metric(self) -> Metric:
+        model, given = self.options.init_model, self.options.metric
+        if model is None:
+            return super().choose_metric()
+        self.data = matched_to_model(check_intervals(self.data), model)
+        if given is not None and check_metric(self.data, given) != model.metric:
+            raise invalid_parameter("metric", "must be that of init_model. Leave it out.")
+        return check_metric(self.data, model.metric)
+
     def check(self) -> None:
         check_kmeans(self.data, self.metric, self.options)
 
     def run(self, progress: Progress) -> KMeans:
-        prepared = PreparedData(self.data, self.metric)
-        best = Restarts(prepared, self.options, progress).best_run()
+        data, options = self.data, self.options
+        if options.init_model is not None:
+            outcome = kmeans_from_model(data, options.init_model, options, progress)
+        elif options.trim:
+            outcome = trimmed_kmeans(data, self.metric, options, progress)
+        else:
+            prepared = PreparedData(data, self.metric)
+            outcome = Outcome(prepared, Restarts(prepared, options, progress).best_run())
         progress(1.0)
-        return KMeans(prepared, self.options, best)
+        return KMeans(options, outcome)
+
+    @classmethod
+    def findings(cls, reply: Document) -> list[str]:
+        """The clusters, how many objects were trimmed, and how far the prototypes have moved."""
+        lines = super().findings(reply)
+        if reply["trimmed"] is not None:
+            lines.append(f"Trimmed {counted(len(reply['trimmed']), 'object')}.")
+        if reply["drift"] is not None:
+            lines.append(f"Drift: {', '.join(f'{each:.3g}' for each in reply['drift'])}.")
+        return lines
 
     @classmethod
     def warm_up_steps(cls) -> list[Callable[[], object]]:
@@ -194,11 +251,22 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
             numbers_per_cluster += len(self.data)
         if self.options.adaptive:
             numbers_per_cluster += 2 * self.data.n_features
-        return super().reply_bytes() + self.options.k * numbers_per_cluster * BYTES_PER_NUMBER
+        return (
+            super().reply_bytes() + self.options.clusters * numbers_per_cluster * BYTES_PER_NUMBER
+        )
 
     def cost(self) -> Cost:
         data, metric, options = self.data, self.metric, self.options
-        count, k = len(data), options.k
+        if not options.trim:
+            return self._plain_cost()
+        labelling = pairs_cost(data, metric, len(data) * (options.clusters + 4))
+        isolating = pairs_cost(data, metric, len(data) * LANDMARKS * 2)
+        cost = self._plain_cost().then(preparing_cost(data, metric)).then(isolating)
+        return cost.then(self._iteration_cost(labelling), _LIKELY_TRIMMED_ITERATIONS)
+
+    def _plain_cost(self) -> Cost:
+        data, metric, options = self.data, self.metric, self.options
+        count, k = len(data), options.clusters
         memory = options.batch_size(data) * options.run_bytes(data)
         memory += 8 * candidate_count(k) * count * get_threads()
         cost = preparing_cost(data, metric).then(Cost(0, memory))
@@ -225,16 +293,18 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
 
     def _sampling_cost(self, labelling: Cost, share: float) -> Cost:
         """The cost of restarts on that `share` of the objects, and of finishing the best on all."""
-        options, seeding_passes = self.options, candidate_count(self.options.k)
+        options, seeding_passes = self.options, candidate_count(self.options.clusters)
         seeded = min(options.runs, SEEDED_ON_ALL) + options.runs * share
         cost = Cost().then(labelling, seeded * seeding_passes + options.runs + 1)
-        iterations = 1 if options.k == 1 else min(options.max_iter, _LIKELY_ITERATIONS_TO_TOL)
+        iterations = (
+            1 if options.clusters == 1 else min(options.max_iter, _LIKELY_ITERATIONS_TO_TOL)
+        )
         return cost.then(self._iteration_cost(labelling), (1 + options.runs * share) * iterations)
 
     def _iteration_cost(self, labelling: Cost) -> Cost:
         """The cost of one of Lloyd's iterations. `labelling` is that of measuring every object."""
         options, count, features = self.options, len(self.data), self.data.n_features
-        k, rule = options.k, options.rule(self.metric)
+        k, rule = options.clusters, options.rule(self.metric)
         terms_per_cell = TERMS_PER_CELL[rule] + (30 if options.adaptive else 0)
         updating = terms_cost(count * (features * terms_per_cell + 50))
         share_measured = 1 if options.adaptive or rule == POOLED else _SHARE_MEASURED
@@ -244,7 +314,7 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
     def _swapping_cost(self) -> Cost:
         """The cost of FasterPAM, and of the search for better medoids that may follow it."""
         data, metric, options = self.data, self.metric, self.options
-        k, passes = options.k, min(options.max_iter, _LIKELY_PASSES)
+        k, passes = options.clusters, min(options.max_iter, _LIKELY_PASSES)
         size = pam.sample_size(len(data), k)
         if size < len(data):  # each run has a sample of its own, and runs on one thread
             size += k
@@ -276,4 +346,4 @@ def kmeans(data: Intervals, options: KMeansOptions) -> KMeans:
         >>> sw.kmeans(data, 2).labels.tolist()
         [0, 0, 1]
     """
-    return KMeansMethod(data, options).run(options.progress)
+    return KMeansMethod(data, options).result()

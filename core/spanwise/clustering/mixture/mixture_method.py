@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -11,27 +11,28 @@ from spanwise._engine.algebra import one_blas_thread
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import first_appearances
 from spanwise._engine.threads import Progress, no_progress, paused_at, stage, stages
-from spanwise.clustering.clustering_method import ClusteringMethod, PartitionReply, describing_cost
+from spanwise.clustering.clustering_method import (
+    ClusteringMethod,
+    PartitionOptions,
+    PartitionReply,
+    describing_cost,
+)
 from spanwise.clustering.kmeans.kmeans_method import StopReason
-from spanwise.clustering.kmeans.restarts import MOST_REPEATS, check_distinct, check_init
+from spanwise.clustering.kmeans.kmeans_options import MOST_REPEATS, check_distinct, check_init
 from spanwise.clustering.kmeans.runs import Stopping
 from spanwise.clustering.mixture.components import Components, refuse_no_spread, spread_pairs
 from spanwise.clustering.mixture.em import EM, LEAST_VARIANCE, Fit, Form
 from spanwise.clustering.moments import column_steps, glance, rounding_of
 from spanwise.clustering.partition import Partition
 from spanwise.clustering.points import Points
-from spanwise.clustering.presenting import object_frame
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.costs import Cost, preparing_cost, terms_cost
 from spanwise.data.intervals import Intervals
-from spanwise.declaration import BYTES_PER_NUMBER, MethodOptions, k_option, seed_option
+from spanwise.declaration import BYTES_PER_NUMBER, k_option, seed_option
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.options import Choices, option, taking
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Covariance = Annotated[str, Choices("Covariance", ("diagonal", "by_feature", "tied", "full"))]
 Spread = Annotated[str, Choices("Spread", ("plain", "log"))]
@@ -45,7 +46,7 @@ _TERMS_PER_MULTIPLICATION, _TERMS_PER_MEMBERSHIP, _TERMS_PER_CELL = 1, 120, 500
 
 
 @dataclass
-class MixtureOptions(MethodOptions):
+class MixtureOptions(PartitionOptions):
     """The options of `mixture`."""
 
     k: int = k_option()
@@ -124,10 +125,6 @@ class Mixture(Partition):
         in_blocks = varies.reshape(-1, width).sum(axis=1)
         free = k - 1 + k * varies.sum() + matrices * (in_blocks * (in_blocks + 1) // 2).sum()
         self.bic = float(free * math.log(count) - 2 * self.log_likelihood)
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A pandas frame with each object's `label`, memberships, and keys, under its id."""
-        return object_frame(self._prepared.data, {"label": self.labels}, self.memberships)
 
     @property
     def warnings(self) -> list[str]:
@@ -307,4 +304,4 @@ def mixture(data: Intervals, options: MixtureOptions) -> Mixture:
         >>> sw.mixture(data, 2).memberships.round(3).tolist()
         [[1.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0]]
     """
-    return MixtureMethod(data, options).run(options.progress)
+    return MixtureMethod(data, options).result()

@@ -11,16 +11,21 @@ from spanwise._engine.algebra import one_blas_thread
 from spanwise._engine.arrays import Ints
 from spanwise._engine.groups import first_appearances
 from spanwise._engine.threads import Progress, paused_at, stage
-from spanwise.clustering.clustering_method import ClusteringMethod, PartitionReply, describing_cost
+from spanwise.clustering.clustering_method import (
+    ClusteringMethod,
+    PartitionOptions,
+    PartitionReply,
+    describing_cost,
+)
 from spanwise.clustering.exemplars import ShapedPartition, exemplars_cost
 from spanwise.clustering.hierarchical.linkage_state import Linkage
 from spanwise.clustering.hierarchical.merges import merges_of_clusters
 from spanwise.clustering.hierarchical.tree import labels_after
-from spanwise.clustering.kmeans.restarts import check_distinct
+from spanwise.clustering.kmeans.kmeans_options import check_distinct
 from spanwise.clustering.spectral.embedding import Embedding
 from spanwise.costs import Cost, preparing_cost, terms_cost
 from spanwise.data.intervals import Intervals
-from spanwise.declaration import MethodOptions, k_option, metric_option, seed_option
+from spanwise.declaration import k_option, metric_option, seed_option
 from spanwise.distances.neighbors import nearest
 from spanwise.distances.search_cost import SearchCosts
 from spanwise.metrics.metric import Metric
@@ -34,7 +39,7 @@ _BYTES_PER_LINK = 200  # in the graph's copies, and in a thin one's factors
 
 
 @dataclass
-class SpectralOptions(MethodOptions):
+class SpectralOptions(PartitionOptions):
     """The options of `spectral`."""
 
     k: int = k_option()
@@ -148,4 +153,4 @@ def spectral(data: Intervals, options: SpectralOptions) -> Spectral:
         >>> sw.spectral(data, 2).labels.tolist()
         [0, 0, 0, 1, 1, 1]
     """
-    return SpectralMethod(data, options).run(options.progress)
+    return SpectralMethod(data, options).result()

@@ -8,7 +8,7 @@ import numpy as np
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.threads import Progress, stage, stages
 from spanwise.clustering.clustering_method import ClusteringMethod
-from spanwise.clustering.kmeans.restarts import count_distinct
+from spanwise.clustering.kmeans.kmeans_options import count_distinct
 from spanwise.costs import Cost
 
 DISSOLVED = 0.6

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, cast
 from spanwise._engine.arrays import Floats
 from spanwise._engine.threads import Progress, no_progress, stage
 from spanwise.clustering.clustering_method import PartitionMethod, PartitionReply
+from spanwise.clustering.explaining.explanation import Explanation
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Partition
 from spanwise.clustering.prototypes import Prototypes
@@ -64,6 +65,10 @@ class Stability(Partition):
     def make_model(self, progress: Progress) -> Model:
         """Computes the method's `model`, and tells `progress` the share done."""
         return self._partition.make_model(progress)
+
+    def explain(self, progress: Progress) -> Explanation:
+        """Computes the method's `explanation`, and tells `progress` the share done."""
+        return self._partition.explain(progress)
 
     def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
         return self._partition._prototypes(progress)
@@ -135,4 +140,4 @@ def stability(data: Intervals, options: StabilityOptions) -> Stability:
         >>> bool(found.stability.max() < 0.6)
         True
     """
-    return StabilityMethod(data, options).run(options.progress)
+    return StabilityMethod(data, options).result()

@@ -5,6 +5,7 @@ Scores under each candidate's own α cannot be compared, and choose worse than n
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,10 +17,12 @@ from spanwise._engine.threads import Progress, paused_at, stage, stages
 from spanwise.clustering.auto.finding import has_no_groups
 from spanwise.clustering.auto.sample import draw_rows
 from spanwise.clustering.clustering_method import ClusteringMethod, PartitionsByK
+from spanwise.clustering.explaining.explanation import Explanation
 from spanwise.clustering.kmeans.runs import TooFewDistinctError
 from spanwise.clustering.model import Model
+from spanwise.clustering.model_partition import ModelPartition
 from spanwise.clustering.partition import Partition, silhouette
-from spanwise.clustering.presenting import summary
+from spanwise.clustering.presenting import Reportable, summary
 from spanwise.clustering.stability.resampling import USUAL_RESAMPLES, stabilities
 from spanwise.clustering.tuning.choosing import (
     NEED_CLASSES,
@@ -95,7 +98,7 @@ class Best(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Tuning:
+class Tuning(Reportable):
     """What `tune` tried, and what it chose.
 
     Attributes:
@@ -124,6 +127,15 @@ class Tuning:
         alpha = "" if self.best.alpha is None else f" at α = {self.best.alpha:g}"
         return f"{best[:-1]}{alpha}, the best of {counted(len(self.table), 'trial')}>"
 
+    @cached_property
+    def _partition(self) -> Partition:
+        return ModelPartition(self._data, self.best.model, self.best.labels)
+
+    @property
+    def explanation(self) -> Explanation:
+        """What sets the best clusters apart, and which objects are odd for theirs."""
+        return self._partition.explanation
+
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame of `table`: a row for each α and k, and a column for each index."""
         import pandas as pd
@@ -139,7 +151,7 @@ class Tuning:
         """Draws the scores of the table, or the best partition.
 
         Args:
-            kind: `tuning` (default), `boxes`, `profiles` or `heatmap`.
+            kind: `tuning` (default), `boxes`, `profiles`, `silhouette` or `heatmap`.
             features: For `boxes`, the two to draw. Default: two principal components.
 
         Returns:

@@ -9,11 +9,14 @@ from spanwise.clustering.auto.finding import cloud_test_cost
 from spanwise.clustering.clustering_method import (
     CLUSTERING_METHODS,
     ClusteringMethod,
-    partition_bytes,
+    OptionalExplanation,
+    PartitionMethod,
+    explained_lines,
     refuse_options_of_others,
 )
-from spanwise.clustering.kmeans.restarts import count_distinct
+from spanwise.clustering.kmeans.kmeans_options import count_distinct
 from spanwise.clustering.model import Model
+from spanwise.clustering.partition import Partition
 from spanwise.clustering.stability.resampling import USUAL_RESAMPLES, resampling_cost
 from spanwise.clustering.tuning.choosing import INDICES, NEED_CLASSES, Trial, choose, fixed_metric
 from spanwise.clustering.tuning.grid_search import FURTHEST_K, Grid, Tuning, search_grid
@@ -22,7 +25,6 @@ from spanwise.costs import Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import (
     BYTES_PER_NUMBER,
-    Method,
     Reply,
     metric_option,
     picture,
@@ -96,9 +98,10 @@ class TuneReply(Reply):
     by: Annotated[Index | None, "Null for the default rule."]
     table: list[TrialFields]
     best: BestFields
+    explanation: OptionalExplanation = None
 
 
-class TuneMethod(Method[TuneOptions, Tuning]):
+class TuneMethod(PartitionMethod[TuneOptions, Tuning]):
     """The declaration of `tune`."""
 
     name = "tune"
@@ -107,8 +110,7 @@ class TuneMethod(Method[TuneOptions, Tuning]):
     example: ClassVar[Mapping[str, Any]] = {"metric": {"name": "p_distance"}, "ks": [2, 3]}
     options_type = TuneOptions
     reply_type = TuneReply
-    gives_model = True
-    plot_kinds = ("tuning", "boxes", "profiles", "heatmap")
+    plot_kinds = ("tuning", "boxes", "profiles", "silhouette", "heatmap")
 
     def check(self) -> None:
         options, passed_on = self.options, self.options.method_options or {}
@@ -179,8 +181,15 @@ class TuneMethod(Method[TuneOptions, Tuning]):
 
     def reply_bytes(self) -> int:
         table = len(self._grid.ks) * len(self._grid.alphas) * _NUMBERS_PER_TRIAL * BYTES_PER_NUMBER
-        best = partition_bytes(self.data, self.metric, self._grid.ks[-1])
-        return table + best + self._tuned.model_bytes()
+        return table + super().reply_bytes() + self._tuned.model_bytes()
+
+    @property
+    def likely_k(self) -> int:
+        return self._grid.ks[-1]
+
+    def partition_of(self, result: Tuning) -> Partition | None:
+        """Only to explain it, since the best has its model already, and no indices of its own."""
+        return result._partition if self.explains else None
 
     def run(self, progress: Progress) -> Tuning:
         self._tuned.spare_memory = self.spare_memory
@@ -205,7 +214,7 @@ class TuneMethod(Method[TuneOptions, Tuning]):
                 for name, at in scores.items()
             )
             lines.append(f"{_describe(k, row.alpha)}: {', '.join(shown)}")
-        return [*lines, f"Chose {_describe(best['k'], best['alpha'])}."]
+        return [*lines, f"Chose {_describe(best['k'], best['alpha'])}.", *explained_lines(reply)]
 
     def draw(self, reply: Document, kind: str, features: Sequence[str]) -> "Figure":
         shown = {"labels": reply["best"]["labels"], "table": _trials(reply), "by": reply["by"]}
@@ -243,4 +252,4 @@ def tune(data: Intervals, options: TuneOptions) -> Tuning:
         >>> best.k, best.labels.tolist()
         (2, [0, 0, 1, 1])
     """
-    return TuneMethod(data, options).run(options.progress)
+    return TuneMethod(data, options).result()

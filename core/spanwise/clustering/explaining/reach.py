@@ -1,0 +1,89 @@
+"""How far each cluster's members lie from its prototype."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.groups import Groups
+
+_SAMPLE, _SAMPLE_PER_CLUSTER = 20_000, 200
+_WITHIN_REACH = 0.99
+_ENOUGH_FOR_A_TAIL, _ENOUGH_FOR_A_MEDIAN = 100, 5  # members
+# A lognormal's last hundredth begins ten times as far beyond its median as its last quarter does.
+_LONGEST_TAIL, _LEAST_MULTIPLE = 10, 2
+_UNSEEN = 4  # Few objects do not show the end of the tail, so it is taken to be longer by this / n
+_ROUNDING = 1 + 1e-9
+
+
+class Reach(NamedTuple):
+    """Two distances from its prototype, for each cluster."""
+
+    usual: Floats
+    """That of its median member."""
+    farthest: Floats
+    """That within which nearly all of its members lie."""
+
+    @property
+    def odd(self) -> Floats:
+        """That beyond which a member is an outlier, and not merely the end of the tail."""
+        return self.farthest + (self.farthest - self.usual) / 2
+
+
+def sample_members(groups: Groups) -> Groups:
+    """A seeded sample in which each cluster has its share, and a small one all its members."""
+    sizes = np.diff(groups.starts)
+    if len(groups.members) <= _SAMPLE:
+        return groups
+    shares = sizes * _SAMPLE // len(groups.members)
+    return thinned(groups, np.maximum(shares, _SAMPLE_PER_CLUSTER), np.random.default_rng(0))
+
+
+def thinned(groups: Groups, most: Ints | int, random: np.random.Generator | None = None) -> Groups:
+    """At `most` so many of each group: one from each equal stretch, at `random` or its middle."""
+    sizes = np.diff(groups.starts)
+    taken = np.minimum(sizes, most)
+    starts = np.r_[0, np.cumsum(taken)]
+    owners = np.repeat(np.arange(len(sizes)), taken)
+    ranks = np.arange(starts[-1]) - starts[owners]
+    first, last = ((ranks + step) * sizes[owners] // taken[owners] for step in (0, 1))
+    places = (first + last) // 2 if random is None else random.integers(first, last)
+    return Groups(groups.members[groups.starts[owners] + places], starts)
+
+
+def measure_reach(distances: Floats, starts: Ints) -> Reach:
+    """The reach of clusters whose members have these `distances`, cluster by cluster.
+
+    A small cluster shows only its own size. The shape of its tail is taken from all clusters.
+    """
+    sizes = np.diff(starts)
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    ordered = distances[np.lexsort((distances, owners))]
+    usual, farthest = _quantile(ordered, starts, 0.5), _tail(ordered, starts)
+    if sizes.min() < _ENOUGH_FOR_A_TAIL:
+        few = sizes < _ENOUGH_FOR_A_MEDIAN
+        usual[few] = np.maximum(usual[few] * (sizes[few] > 0), np.median(ordered))
+        scales = usual[owners]
+        ratios = np.sort(ordered[scales > 0] / scales[scales > 0])
+        multiple = _tail(ratios, np.array([0, len(ratios)]))[0] if len(ratios) else 1
+        multiple *= 1 + _UNSEEN / len(ordered)
+        farthest = np.where(sizes < _ENOUGH_FOR_A_TAIL, usual * max(multiple, 1), farthest)
+    # A prototype lies nearer to the members that it was made from than to new ones.
+    for_new = np.sqrt(1 + 2 / np.maximum(sizes - 1, 1))
+    return Reach(usual, farthest * for_new * _ROUNDING)
+
+
+def _quantile(ordered: Floats, starts: Ints, share: float) -> Floats:
+    places = starts[:-1] + np.ceil(share * (np.diff(starts) - 1)).astype(np.int64)
+    found: Floats = ordered[places.clip(0, len(ordered) - 1)]
+    return found
+
+
+def _tail(ordered: Floats, starts: Ints) -> Floats:
+    """For each run of `ordered`, where its last hundredth begins, unless corrupt ones lie there."""
+    median, quartile, last = (_quantile(ordered, starts, at) for at in (0.5, 0.75, _WITHIN_REACH))
+    cap = np.maximum(median + _LONGEST_TAIL * (quartile - median), _LEAST_MULTIPLE * median)
+    credible = np.r_[0, np.cumsum(ordered <= np.repeat(cap, np.diff(starts)))]
+    places = starts[:-1] + np.diff(credible[starts]) - 1
+    tail: Floats = np.minimum(last, ordered[places.clip(0, len(ordered) - 1)])
+    return tail

@@ -1,0 +1,170 @@
+"""Runs of k-means that go on from given prototypes: a model's, or those before a trimming."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.groups import Groups
+from spanwise._engine.threads import Progress, no_progress, paused_at, stage
+from spanwise.clustering.kmeans import fuzzy, lloyd
+from spanwise.clustering.kmeans.adaptive import Adaptation
+from spanwise.clustering.kmeans.kmeans_options import DEFAULT_TOL, KMeansOptions
+from spanwise.clustering.kmeans.restarts import Restarts
+from spanwise.clustering.kmeans.runs import WITHIN_TOL, RunResult, Stopping, share_done
+from spanwise.clustering.model import Model
+from spanwise.clustering.prototypes import Prototypes
+from spanwise.clustering.prototypes.centres import MEDOID
+from spanwise.clustering.prototypes.closest import nearest_prototypes
+from spanwise.clustering.under_model import prepare_under
+from spanwise.data.intervals import Intervals
+from spanwise.distances.neighbors import nearest
+from spanwise.metrics.members import member_costs
+from spanwise.metrics.metric import Metric
+from spanwise.metrics.prepared import PreparedData, calibrate
+
+LANDMARKS = 256
+_MOST_TRIMMINGS = 50
+_WORTH_A_MOVE = 10  # times `tol`
+
+
+class Outcome(NamedTuple):
+    """A run on all objects, and what else there is to say of it."""
+
+    prepared: PreparedData
+    run: RunResult
+    trimmed: Ints | None = None
+    """The objects that did not move the prototypes."""
+    numbers: Ints | None = None
+    """The label that each of the run's clusters has in the model that it started from."""
+    drift: Floats | None = None
+    """By that label, how far each prototype has moved."""
+
+
+def trimmed_kmeans(
+    data: Intervals, metric: Metric, options: KMeansOptions, progress: Progress
+) -> Outcome:
+    """Trimmed k-means (Cuesta-Albertos, Gordaliza & Matrán 1997), by concentration steps.
+
+    A prototype on a corrupt object would keep it from being trimmed, and its cells would set the
+    scaling. So both come from the objects that are least isolated.
+    """
+    kept = _least_isolated(data, metric, options, stage(progress, 0, 0.2))
+    prepared = PreparedData(data, metric, calibration=calibrate(data.take(kept), metric))
+    if options.init is None:
+        part = prepared.with_cells(prepared.cells[kept])
+        first = _among_all(Restarts(part, options, stage(progress, 0.2, 0.7)).best_run(), kept)
+        start, factors = first.prototypes, first.factors
+    else:
+        objects = np.array(options.init)
+        start, factors = Prototypes(prepared.cells[objects], objects), None
+    return _go_on(prepared, options, start, factors, stage(progress, 0.7, 1))
+
+
+def _least_isolated(
+    data: Intervals, metric: Metric, options: KMeansOptions, progress: Progress
+) -> Ints:
+    """The objects to keep, by how near they are to more of a sample than could be corrupt."""
+    count, random = len(data), np.random.default_rng(options.seed)
+    landmarks = data.take(random.choice(count, min(count, LANDMARKS), replace=False))
+    rank = math.ceil(min(options.trim, 1 / (2 * options.clusters)) * len(landmarks)) + 2
+    robust = metric if metric.scale == "none" else replace(metric, scale="robust")
+    found = nearest(data, min(rank, len(landmarks)), robust, other=landmarks, progress=progress)
+    return _lowest(found.distances[:, -1], options.kept(count))
+
+
+def _lowest(costs: Floats, count: int) -> Ints:
+    """The places of the `count` lowest `costs`, in order. Of equals, the first are taken."""
+    last = np.partition(costs, count - 1)[count - 1]
+    is_kept = costs < last
+    is_kept[np.flatnonzero(costs == last)[: count - is_kept.sum()]] = True
+    return np.flatnonzero(is_kept)
+
+
+def kmeans_from_model(
+    data: Intervals, model: Model, options: KMeansOptions, progress: Progress
+) -> Outcome:
+    """One run from the prototypes of `model`, under its scaling. `data` have been matched to it."""
+    prepared, before = prepare_under(data, model)
+    k = options.clusters
+    numbers = np.arange(k) if model.priority is None else model.priority  # so ties fall as they did
+    factors = None
+    if options.adaptive and model.feature_weights is not None:
+        factors = model.feature_weights[numbers]
+    outcome = _go_on(prepared, options, Prototypes(before[numbers]), factors, progress)
+    after = prepared.with_cells(outcome.run.prototypes.cells[np.argsort(numbers)])
+    moves = member_costs(after, Groups(np.arange(k), np.arange(k + 1)), before[:k])
+    return outcome._replace(numbers=numbers, drift=prepared.in_callers_units(moves))
+
+
+def _go_on(
+    prepared: PreparedData,
+    options: KMeansOptions,
+    start: Prototypes,
+    factors: Floats | None,
+    progress: Progress,
+) -> Outcome:
+    """Iterates from `start`. With `trim`, on those nearest, until they are the same again."""
+    if not options.trim:
+        return Outcome(prepared, _iterate(prepared, options, start, factors, progress))
+    count, iterations, kept = len(prepared), 0, np.empty(0, np.int64)
+    for turn in range(_MOST_TRIMMINGS + 1):
+        report = paused_at(progress, share_done(1, 1, 5 * turn))
+        weighted = prepared if factors is None else prepared.weighted(factors)
+        labels, costs = nearest_prototypes(weighted, start.cells, report)
+        nearest_ones = _lowest(costs, options.kept(count))
+        if np.array_equal(nearest_ones, kept) or turn == _MOST_TRIMMINGS:
+            break
+        kept = nearest_ones
+        part = prepared.with_cells(prepared.cells[kept])
+        run = _among_all(_iterate(part, options, Prototypes(start.cells), factors, report), kept)
+        start, factors, iterations = run.prototypes, run.factors, iterations + run.iterations
+    run = run._replace(labels=labels, iterations=iterations)
+    if options.fuzziness is None:
+        run = run._replace(criterion=float(costs[nearest_ones].sum()))
+    return Outcome(prepared, run, np.delete(np.arange(count), nearest_ones))
+
+
+def _among_all(run: RunResult, kept: Ints) -> RunResult:
+    """A `run` on the objects `kept`, with any medoids as indices into all objects."""
+    cells, medoids = run.prototypes
+    return run._replace(prototypes=Prototypes(cells, None if medoids is None else kept[medoids]))
+
+
+def _iterate(
+    prepared: PreparedData,
+    options: KMeansOptions,
+    start: Prototypes,
+    factors: Floats | None,
+    progress: Progress,
+) -> RunResult:
+    """One run from `start`, whose medoids need not be among these objects."""
+    rule, cells, adaptation = options.rule(prepared.metric), start.cells[None].copy(), None
+    if options.adaptive:
+        first = np.ones((1, prepared.data.n_features)) if factors is None else factors
+        adaptation = Adaptation(
+            options.adaptive, first[: 1 if options.adaptive == "global" else None]
+        )
+    is_large = options.sample_size(len(prepared), prepared.metric) < len(prepared)
+    stopping = Stopping(options.max_iter, options.tol or DEFAULT_TOL * is_large)
+    if options.fuzziness is not None:
+        return fuzzy.iterate(prepared, cells, options.fuzziness, adaptation, stopping, progress)[0]
+    starts = Prototypes(cells)
+    if rule == MEDOID:
+        medoids = _nearest_objects(prepared, start.cells)
+        starts = Prototypes(prepared.cells[medoids][None], medoids[None])
+    (run,) = lloyd.iterate(prepared, starts, rule, adaptation, stopping, progress)
+    if stopping.tol:
+        # A run that stopped at `tol` would creep on each time that it is resumed, on the same data.
+        at_once = Stopping(0), paused_at(progress, 1)
+        (unmoved,) = lloyd.iterate(prepared, starts, rule, adaptation, *at_once)
+        if run.criterion >= unmoved.criterion * (1 - _WORTH_A_MOVE * stopping.tol):
+            return unmoved._replace(stop_reason=WITHIN_TOL)
+    return run
+
+
+def _nearest_objects(prepared: PreparedData, prototypes: Floats) -> Ints:
+    """The object nearest to each of `prototypes`."""
+    return nearest_prototypes(prepared.with_cells(prototypes), prepared.cells, no_progress)[0]
