@@ -513,6 +513,15 @@ def filled_from_neighbors(objects):
     return [[cell or filled(x, j) for j, cell in enumerate(x)] for x in objects if any(x)]
 
 
+def separation(values, labels):
+    """The share of the variance of `values` that lies between the clusters."""
+    within = sum(
+        statistics.pvariance(part) * len(part)
+        for part in (members_of(values, labels, label) for label in set(labels))
+    )
+    return 1 - within / (statistics.pvariance(values) * len(values))
+
+
 def assign(x, model, distance):
     """The label of the nearest exemplar or prototype, and the distance to its prototype."""
     prototypes = objects_of(model.prototypes)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
+from sklearn.metrics import silhouette_samples
 
 import spanwise as sw
 from spanwise import plots
@@ -57,3 +58,30 @@ def test_principal_boxes_are_the_shadows_of_the_corners(oils):
     for box, ours in zip(oils.bounds, sides, strict=True):
         corners = fitted.transform((np.reshape(np.meshgrid(*box), (4, -1)).T - mean) / std)
         assert_allclose(ours.T, [corners.min(axis=0), corners.max(axis=0)])
+
+
+def test_each_cluster_has_a_panel_with_its_own_mean_bounds():
+    data = random_data(60, groups=6)
+    tree, figure = draw(data, "profiles", 6)
+    assert [axes.get_title("left") for axes in figure.axes] == [
+        f"Cluster {at} (10)" for at in range(6)
+    ]
+    for label, axes in enumerate(figure.axes):
+        middles = data.bounds[tree.labels == label].mean(axis=(0, 2))
+        assert_allclose(axes.lines[-1].get_ydata()[::2], middles)
+
+
+def test_wide_boxes_do_not_dwarf_their_centres():
+    centres = random_data(300, 12, groups=3).lower
+    (axes,) = draw(sw.Intervals(centres - 90, centres + 90), "boxes", 3)[1].axes
+    axes.autoscale_view()
+    assert np.ptp(axes.collections[0].get_offsets()[:, 0]) > 0.6 * np.ptp(axes.get_xlim())
+    assert "Boxes are drawn at 1/" in axes.get_title("left")
+
+
+def test_the_silhouette_plot_has_each_objects_bar():
+    data = random_data(90, groups=3)
+    tree, figure = draw(data, "silhouette", 4)
+    widths = silhouette_samples(sw.cdist(data, data), tree.labels, metric="precomputed")
+    for label, bars in enumerate(figure.axes[0].patches):
+        assert_allclose(bars.get_data().values, np.sort(widths[tree.labels == label])[::-1])

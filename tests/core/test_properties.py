@@ -135,7 +135,15 @@ def check_partition(data, result, k):
     assert len(result.clusters) == len(result.model.prototypes) == k
     assert all(np.isfinite(index) for index in result.quality if index is not None)
     model = sw.Model.from_dict(json.loads(json.dumps(result.model.to_dict(), allow_nan=False)))
-    own = (sw.assign(data, model).labels == result.labels).mean()
+    found = sw.assign(data, model)
+    own, explanation = (found.labels == result.labels).mean(), result.explanation
+    assert (abs(explanation.silhouettes) <= 1).all()
+    assert ((explanation.separation >= 0) & (explanation.separation <= 1)).all()
+    assert len(explanation.sentences) == len(explanation.typical) == k
+    if own == 1:
+        assert_allclose(
+            explanation.distances, found.distances, rtol=1e-6, atol=1e-6 * found.distances.max()
+        )
     assert own == (1 if model.agreement is None else model.agreement)
 
 
@@ -183,3 +191,17 @@ def test_stability_is_sound_for_every_method(data, method, k):
     result = sw.stability(data, k, method=method, resamples=3)
     check_partition(data, result, k)
     assert ((result.stability >= 0) & (result.stability <= 1)).sum() == k
+
+
+@each_metric
+@given(data_sets(EIGHTHS), scales, st.sampled_from([0, 0.2, 0.5]), st.integers(1, 4), st.data())
+def test_kmeans_is_sound_when_trimmed_and_when_resumed(spec, data, scale, trim, k, more):
+    data, metric = widened(spec, data), sw.Metric(**spec, scale=scale)
+    k = possible_k(data, metric, k)
+    first = sw.kmeans(data, k, metric, trim=trim, n_init=2)
+    check_partition(data, first, k)
+    other = widened(spec, transformed(data, 1.5, more.draw(EIGHTHS)))
+    if possible_k(other, metric, k) == k:
+        second = sw.kmeans(other, init_model=first.model, trim=trim)
+        assert_array_equal(sw.assign(other, second.model).labels, second.labels)
+        assert np.isfinite(second.drift).all()

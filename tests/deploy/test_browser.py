@@ -1,8 +1,35 @@
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import spanwise as sw
 from tests.live import needs
+from tests.samples import random_data
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_a_report_sorts_searches_and_runs_no_name(width, tmp_path):
+    names = [f"<img src=x onerror=alert({at})></td></script>" for at in range(900)]
+    bounds = random_data(900, groups=3).bounds
+    data = sw.Intervals.from_pairs(bounds, ids=names, features=names[:3], keys={names[0]: names})
+    (tmp_path / "report.html").write_text(sw.kmeans(data, 3).report())
+    seen = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=needs("chromium"), args=_QUIET)
+        page = browser.new_page(viewport={"width": width, "height": 800})
+        for event in ("pageerror", "console", "dialog", "request"):
+            page.on(event, seen.append)
+        page.goto((tmp_path / "report.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        objects = page.locator("#objects-table")
+        objects.get_by_role("button", name="Silhouette").click()
+        widths = list(map(float, objects.locator("td:nth-child(4)").all_text_contents()))
+        assert (len(widths), widths) == (900, sorted(widths))
+        objects.get_by_role("searchbox").fill("ALERT(77)")
+        expect(objects.locator("tbody tr:visible td:first-child")).to_have_text([names[77]])
+        assert page.locator("img").count() == 0
+    assert [each.url for each in seen] == [(tmp_path / "report.html").as_uri()]
 
 
 def test_try_it_out_succeeds_with_no_network(server):

@@ -98,6 +98,28 @@ def test_with_no_options_it_finds_the_groups_and_says_how(data, tmp_path):
         assert table_of("cluster", OILS, *flags)["label"].to_list() == expected
 
 
+def test_it_explains_and_writes_a_report_and_a_table_of_clusters(tmp_path):
+    flags = [*STATIONS, "--missing", "neighbors"]
+    done = run("cluster", *flags, "--explain", "--report", tmp_path / "all.html")
+    assert "Cluster 2: Much cooler than most all year" in done.stderr
+    columns = ["id", "label", "distance", "silhouette", "outlier", "station", "year"]
+    assert pl.read_csv(done.stdout.encode()).columns == columns
+    page = (tmp_path / "all.html").read_text()
+    assert "stations.csv" in page
+    assert "3 values: &#39;Coast 2_2023&#39;" in page
+    clusters = table_of("cluster", *flags, "--explain", "--table", "clusters")
+    assert clusters["size"].to_list() == [9, 9, 9]
+    assert clusters["description"][2] in page
+
+
+def test_a_saved_model_starts_the_next_run(tmp_path):
+    model, flags = tmp_path / "model.json", ["--metric", "l2", "--method", "kmeans"]
+    first = table_of("cluster", OILS, "--k", 3, *flags, "--method-trim", 0.1, "--save-model", model)
+    done = run("cluster", OILS, "--init-model", model, "--method-trim", 0.1)
+    assert pl.read_csv(done.stdout.encode()).equals(first)
+    assert "Trimmed 1 object.\nDrift: 0, 0, 0." in done.stderr
+
+
 def test_a_tree_needs_no_cut_as_newick(tmp_path):
     assert run("cluster", OILS, "--output", tmp_path / "tree.newick").exit_code == 0
     assert (tmp_path / "tree.newick").read_text().count("(") == 7
@@ -132,8 +154,8 @@ def test_a_saved_model_labels_records_that_have_gaps(command, tmp_path):
     done = run("assign", *STATIONS, "--model", model)
     assert "Measured on the features that are there" in done.stderr
     assigned = pl.read_csv(done.stdout.encode())
-    assert assigned.columns == ["id", "label", "distance", "station", "year"]
-    assert assigned.drop("distance").equals(fitted)
+    assert assigned.columns == ["id", "label", "distance", "outlier", "station", "year"]
+    assert assigned.drop("distance", "outlier").equals(fitted)
 
 
 @pytest.mark.parametrize(

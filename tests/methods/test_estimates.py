@@ -56,6 +56,8 @@ TOO_SLOW = [
     ("matrix", "kmeans", {"k": 2, "n_init": 1, **P}, (4000, 1000), (4000, 5000)),
     ("labelling", "auto", {}, (1_000_000, 12), (20_000_000, 12)),
     ("choosing", "auto", {}, (2000, 300), (2000, 5000)),
+    ("explaining", "kmeans", {"k": 1, "explain": True, **ONE_RUN}, (10**6, 12), (3 * 10**7, 12)),
+    ("trimming", "kmeans", {"k": 2, "trim": 0.1}, (10**6, 12), (10**7, 12)),
     ("steps", "mixture", {"k": 20}, (200_000, 12), (5_000_000, 12)),
     ("covariances", "mixture", {"k": 5, "covariance": "full"}, (500, 50), (500, 1000)),
     ("eigenvectors", "spectral", {"k": 8}, (50_000, 1), (1_000_000, 1)),

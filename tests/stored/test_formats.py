@@ -94,6 +94,8 @@ def test_an_earlier_store_opens_whole_under_a_new_key(version, database, tmp_pat
                 assert assigned["labels"] == old["result"]["labels"]
                 assert reply.json()["quality"]["davies_bouldin"] > 0
             assert client.get(f"{job}/download").text.startswith("id,")
+            if old["result"].get("labels"):
+                assert "What sets it apart" in client.get(f"{job}/report").text
             if "merges" in old["result"]:
                 assert client.get(f"{job}/cut?k=2").json()["labels"] == old["result"]["labels"]
         for old in expected["datasets"]:

@@ -13,6 +13,7 @@ from spanwise.quality.pairs import object_silhouettes
 
 _MOST_SHOWN, _FEWEST_OF_EACH, _MOST_CLUSTERS = 2000, 8, 40
 _NAMED_UP_TO = 40
+_LINES = 18  # of text in the height of the picture, so that a small cluster has room for its name
 
 
 def silhouettes(figure: Figure, subject: PlotInput) -> None:
@@ -34,6 +35,7 @@ def silhouettes(figure: Figure, subject: PlotInput) -> None:
         8, max(3.5, min(9, 1.5 + 0.2 * max(len(clusters), is_named * len(data), 16)))
     )
     axes, top = figure.subplots(), 0.0
+    shown = int(taken[clusters].sum())
     ticks: dict[float, str] = {}
     for label in clusters.tolist():
         own = starts[label] + np.argsort(-widths[starts[label] : starts[label + 1]], kind="stable")
@@ -46,12 +48,12 @@ def silhouettes(figure: Figure, subject: PlotInput) -> None:
             }
         else:
             ticks[edges.mean()] = f"Cluster {label} ({sizes[label]:,}): {widths[own].mean():.2f}"
-        top = edges[-1] + max(0.5, taken[clusters].sum() / 100)
+        top = edges[-1] + max(0.5, shown / 100, shown / _LINES - len(own))
     mean = float(np.average(widths, weights=np.repeat(sizes / np.maximum(taken, 1), taken)))
     axes.axvline(mean, color=GREY, linestyle="--", linewidth=1)
     axes.set_yticks(list(ticks), list(ticks.values()))
     axes.set(xlim=(min(widths.min() - 0.05, 0), 1), ylim=(top, -0.5))
     axes.set_xlabel(f"Silhouette, with its mean of {mean:.2f}. Under 0, another cluster is nearer")
-    axes.set_title(f"Silhouettes of {how_many(int(taken[clusters].sum()), len(data))}", loc="left")
+    axes.set_title(f"Silhouettes of {how_many(shown, len(data))}", loc="left")
     if is_named:
         subject.add_legend(figure)

@@ -74,7 +74,7 @@ class Explained:
 
     def objects(self) -> Table:
         """A row for each object, or for some at even steps."""
-        count, note = len(self._labels), "at even steps. The job's download has all"
+        count, note = len(self._labels), "at even steps. A download has them all"
         rows = np.unique(np.linspace(0, count - 1, _MOST_OBJECTS).round().astype(np.int64))
         shown = self._of_objects(rows, count, note, _MOST_OBJECTS, _ROOM_FOR_OBJECTS)
         if len(shown.rows) == len(rows):

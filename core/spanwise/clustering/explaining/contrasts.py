@@ -25,8 +25,8 @@ class Contrasts(NamedTuple):
     separation: Floats
     """p x 3: the share of the variance that lies between the clusters."""
     leads: Floats
-    """k x p x 3: by how much the share of other objects that lie below a cluster's mean exceeds a
-    half. It is 0 unless the cluster really stands out there."""
+    """k x p x 3: how far a cluster's mean lies above that of all objects, in their deviations. It is
+    0 unless most other objects lie on one side of it, and the feature separates."""
 
 
 def find_contrasts(data: Intervals, sample: Groups, sizes: Ints) -> Contrasts:
@@ -47,9 +47,11 @@ def find_contrasts(data: Intervals, sample: Groups, sizes: Ints) -> Contrasts:
     even = thinned(
         Groups(np.arange(len(rows)), sample.starts), np.ceil(shares * _RANKED_AMONG).astype(int)
     )
-    leads = _leads(means, columns[even.members], np.diff(even.starts) / len(even.members))
-    stands_out = (abs(leads) >= _MOST - 0.5) & (separation >= _PARTING) & (taken > 0)[:, None]
+    ranks = _ranks(means, columns[even.members], np.diff(even.starts) / len(even.members))
+    stands_out = (abs(ranks) >= _MOST - 0.5) & (separation >= _PARTING) & (taken > 0)[:, None]
     stands_out &= np.square(offsets) * sizes[:, None] >= _SIGNIFICANT**2 * (total - between)
+    stands_out &= ranks * offsets > 0
+    leads = offsets / np.sqrt(np.where(total > 0, total, 1))
     stands_out, offsets = stands_out.reshape(-1, *shape), offsets.reshape(-1, *shape)
     widths = (shares @ means).reshape(shape)[:, WIDTH]
     stands_out[..., WIDTH] &= abs(offsets[..., WIDTH]) >= _WIDTHS_ALIKE * widths
@@ -74,15 +76,15 @@ def _traits(data: Intervals, rows: Ints) -> Floats:
     return values
 
 
-def _leads(means: Floats, columns: Floats, own: Floats) -> Floats:
-    """k x d: where `means` rank among `columns`, without each cluster's `own` share of those."""
+def _ranks(means: Floats, columns: Floats, own: Floats) -> Floats:
+    """k x d: the share of `columns` below `means`, less a half, without a cluster's `own` share."""
     ordered = np.sort(columns.T)
     below = [
         column.searchsorted(values) + column.searchsorted(values, side="right")
         for column, values in zip(ordered, means.T, strict=True)
     ]
     # About half of a cluster's own members lie on each side of its mean.
-    leads: Floats = (np.transpose(below) / (2 * len(columns)) - 0.5) / np.maximum(1 - own, 1e-9)[
+    ranks: Floats = (np.transpose(below) / (2 * len(columns)) - 0.5) / np.maximum(1 - own, 1e-9)[
         :, None
     ]
-    return leads.clip(-0.5, 0.5)
+    return ranks

@@ -46,7 +46,7 @@ class Explanation(NamedTuple):
         >>> data = sw.Intervals(lower, lower + 1, features=["age", "height"])
         >>> found = sw.kmeans(data, 2).explanation
         >>> found.separation.round(2).tolist(), found.sentences[0]
-        ([0.99, 0.0], 'Much lower than most in age.')
+        ([0.99, 0.0], 'Lower than most in age.')
     """
 
     distances: Floats

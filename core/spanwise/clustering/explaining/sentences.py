@@ -19,7 +19,7 @@ _PERIOD = re.compile(
 )
 _YEARS = (("Q1", "Q2", "Q3", "Q4"), ("DJF", "MAM", "JJA", "SON"))
 _TEMPERATURE = re.compile(r"t|tas|tavg|tmean|tg|temp|.*temperature", re.IGNORECASE)
-_MUCH = 0.4  # as a lead
+_MUCH = 1.25  # in deviations
 _MOST_CLAUSES, _MOST_NAMES, _MOST_RUNS, _SHORTEST_SERIES = 3, 3, 2, 3
 _LONGEST_NAME = 60
 
@@ -40,7 +40,8 @@ class _Topic(NamedTuple):
                 return "all year" if self.is_year else "throughout"
             if len(runs := self._runs(chosen)) <= _MOST_RUNS:
                 return " and ".join(runs)
-        strongest = np.argsort(-strengths * chosen, kind="stable")[: min(chosen.sum(), _MOST_NAMES)]
+        named = chosen.sum() if chosen.sum() <= _MOST_NAMES + 1 else _MOST_NAMES
+        strongest = np.argsort(-strengths * chosen, kind="stable")[:named]
         names = [self.names[at] for at in np.sort(strongest)]
         if more := chosen.sum() - len(names):
             names.append(f"{more:,} more")

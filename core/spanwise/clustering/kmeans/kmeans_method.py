@@ -32,7 +32,7 @@ from spanwise.clustering.under_model import matched_to_model
 from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, preparing_cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import BYTES_PER_NUMBER, warm_up_data
-from spanwise.errors import counted, invalid_parameter
+from spanwise.errors import all_of, counted, invalid_parameter
 from spanwise.metrics.metric import Metric, check_intervals, check_metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import comparison_warnings
@@ -79,7 +79,7 @@ class KMeans(Partition):
     """
 
     def __init__(self, options: KMeansOptions, outcome: Outcome) -> None:
-        prepared, best, self.trimmed, numbers, self.drift = outcome
+        prepared, best, self.trimmed, numbers, self.drift, self._deserted = outcome
         if numbers is None:
             labels, self._order = _in_order_of_appearance(best.labels, options)
         else:
@@ -124,6 +124,11 @@ class KMeans(Partition):
             found.append(
                 "Some fuzzy prototypes have met, or are nearest to no object, so there are fewer "
                 "than k real clusters. Lower fuzziness towards 1, or lower k."
+            )
+        if self._deserted:
+            found.append(
+                f"No object was nearest to cluster {all_of(list(map(str, self._deserted[:20])))} of "
+                "init_model, so that label now stands for other objects. Check the data, or start anew."
             )
         if self.trimmed is None and self.drift is None:
             return found + super().warnings

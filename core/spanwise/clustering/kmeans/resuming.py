@@ -1,6 +1,7 @@
 """Runs of k-means that go on from given prototypes: a model's, or those before a trimming."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -41,6 +42,8 @@ class Outcome(NamedTuple):
     """The label that each of the run's clusters has in the model that it started from."""
     drift: Floats | None = None
     """By that label, how far each prototype has moved."""
+    deserted: Sequence[int] = ()
+    """The labels whose old prototype was nearest to no object."""
 
 
 def trimmed_kmeans(
@@ -96,7 +99,10 @@ def kmeans_from_model(
     outcome = _go_on(prepared, options, Prototypes(before[numbers]), factors, progress)
     after = prepared.with_cells(outcome.run.prototypes.cells[np.argsort(numbers)])
     moves = member_costs(after, Groups(np.arange(k), np.arange(k + 1)), before[:k])
-    return outcome._replace(numbers=numbers, drift=prepared.in_callers_units(moves))
+    nearest_before, _ = nearest_prototypes(prepared, before[numbers], paused_at(progress, 1))
+    deserted = np.sort(numbers[np.bincount(nearest_before, minlength=k) == 0]).tolist()
+    drift = prepared.in_callers_units(moves)
+    return outcome._replace(numbers=numbers, drift=drift, deserted=deserted)
 
 
 def _go_on(
