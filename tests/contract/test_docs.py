@@ -25,7 +25,8 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/library.md", "docs/data.md", "docs/outputs.md"]
+    "page",
+    ["README.md", "docs/library.md", "docs/data.md", "docs/outputs.md", "docs/explaining.md"],
 )
 def test_python_examples_hold_their_assertions(page, monkeypatch):
     monkeypatch.chdir(ROOT)
@@ -57,7 +58,14 @@ def test_the_readmes_reply_is_the_real_one(client):
 def test_the_shell_examples_run(server, tmp_path):
     needs("curl")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    pages = ["README.md", "docs/data.md", "docs/outputs.md", "docs/jobs.md", "docs/tutorial.md"]
+    pages = [
+        "README.md",
+        "docs/data.md",
+        "docs/outputs.md",
+        "docs/jobs.md",
+        "docs/explaining.md",
+        "docs/tutorial.md",
+    ]
     text = "".join(block for page in pages for block in blocks(page, "sh")).replace("\\\n", "")
     lines, job = re.findall(r"^(?:curl|(?:.venv/bin/)?spanwise) .*", text, re.MULTILINE), ""
     assert len(lines) >= 6
@@ -78,7 +86,10 @@ def test_the_shell_examples_run(server, tmp_path):
     assert json.loads(outputs[4])["labels"] == [0] * 9 + [1] * 9 + [2] * 9
     assigned = pl.read_csv(outputs[-3].encode())["label"].to_list()
     assert assigned == json.loads(outputs[-1])["labels"][::3] == [0] * 3 + [1] * 3 + [2] * 3
-    assert all((tmp_path / name).exists() for name in ("stations.png", "oils.png", "years.csv"))
+    assert all(
+        (tmp_path / name).exists()
+        for name in ("stations.png", "oils.png", "years.csv", "after.html")
+    )
 
 
 def test_the_stations_are_what_their_script_prints():

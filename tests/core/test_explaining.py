@@ -90,7 +90,8 @@ def test_position_width_and_skew_are_told_apart():
     assert_array_equal(np.round(table), np.eye(4)[1:])
     assert found.ranking[-1] == 0
     assert found.sentences[1] == (
-        "Higher than most in b, with wide ranges in c and values near the top of the range in d."
+        "Higher than most in b and d, with wide ranges in c and values near the top of the range "
+        "in d."
     )
 
 

@@ -63,9 +63,8 @@ def test_principal_boxes_are_the_shadows_of_the_corners(oils):
 def test_each_cluster_has_a_panel_with_its_own_mean_bounds():
     data = random_data(60, groups=6)
     tree, figure = draw(data, "profiles", 6)
-    assert [axes.get_title("left") for axes in figure.axes] == [
-        f"Cluster {at} (10)" for at in range(6)
-    ]
+    titles = [f"Cluster {at} ({size})" for at, size in enumerate(np.bincount(tree.labels))]
+    assert [axes.get_title("left") for axes in figure.axes] == titles
     for label, axes in enumerate(figure.axes):
         middles = data.bounds[tree.labels == label].mean(axis=(0, 2))
         assert_allclose(axes.lines[-1].get_ydata()[::2], middles)

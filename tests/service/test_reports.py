@@ -29,7 +29,7 @@ def test_a_job_has_the_same_explanation_in_its_reply_its_tables_and_its_report(c
     body = BODY | ({"ks": [3]} if kind.name == "tune" else {"k": 3})
     assert "explanation" not in client.post(kind.path, json=body).json()
     expected = client.post(kind.path, json=body | {"explain": True}).json()["explanation"]
-    job = submit(client, body | {"explain": True}, f"/jobs{kind.path}")
+    job = submit(client, body | {"explain": True}, kind.path)
     assert result(client, job).json()["explanation"] == expected
     objects, clusters = table(client, job), table(client, job, table="clusters")
     assert objects.columns[:5] == ["id", "label", "distance", "silhouette", "outlier"]
@@ -39,7 +39,7 @@ def test_a_job_has_the_same_explanation_in_its_reply_its_tables_and_its_report(c
     assert clusters["typical"][0].startswith(f"=o{expected['typical'][0][0]}; ")
     assert (clusters["size"].sum(), clusters["outliers"].sum()) == (60, len(expected["outliers"]))
     assert "\"'=o" in client.get(f"{job}/download?table=clusters").text
-    unexplained = submit(client, body, f"/jobs{kind.path}")
+    unexplained = submit(client, body, kind.path)
     result(client, unexplained)
     page = client.get(f"{unexplained}/report")
     assert page.headers["content-type"] == "text/html; charset=utf-8"
@@ -50,7 +50,7 @@ def test_a_report_says_how_its_data_set_was_read_after_that_is_deleted(client):
     form = {"group_by": "station", "date_column": "date", "missing": "neighbors"}
     files = {"file": ("<i>.csv", (ROOT / "examples/stations.csv").read_bytes())}
     stored = client.post("/datasets/aggregate", data=form, files=files).json()["id"]
-    job = submit(client, {"dataset_id": stored, "k": 4}, "/jobs/cluster/hierarchical")
+    job = submit(client, {"dataset_id": stored, "k": 4}, "/cluster/hierarchical")
     result(client, job)
     client.delete(f"/datasets/{stored}")
     page = client.get(f"{job}/report").text
@@ -62,7 +62,7 @@ def test_a_report_says_how_its_data_set_was_read_after_that_is_deleted(client):
 def test_assigning_flags_in_its_reply_its_table_and_its_report(client):
     model = client.post("/cluster/kmeans", json={"data": as_json(DATA), "k": 3}).json()["model"]
     cells = [BOUNDS[2].tolist(), (BOUNDS[2] + 3).tolist(), [None, *BOUNDS[2, 1:].tolist()]]
-    job = submit(client, {"data": {"intervals": cells}, "model": model}, "/jobs/cluster/assign")
+    job = submit(client, {"data": {"intervals": cells}, "model": model}, "/cluster/assign")
     assert result(client, job).json()["outliers"] == [1]
     assert table(client, job)["outlier"].to_list() == [False, True, False]
     assert table(client, job, table="clusters")["outliers"].sum() == 1
@@ -70,7 +70,7 @@ def test_assigning_flags_in_its_reply_its_table_and_its_report(client):
 
 
 def test_a_result_without_clusters_has_a_report_and_no_table_of_them(client):
-    job = submit(client, BODY, "/jobs/distance")
+    job = submit(client, BODY, "/distance")
     result(client, job)
     assert "<svg" in client.get(f"{job}/report").text
     assert (
@@ -81,7 +81,7 @@ def test_a_result_without_clusters_has_a_report_and_no_table_of_them(client):
 def test_a_model_starts_the_next_days_job(client):
     first = sw.kmeans(DATA, 3, "l2")
     body = {"data": as_json(DATA[::-1]), "init_model": first.model.to_dict()}
-    job = submit(client, body, "/jobs/cluster/kmeans")
+    job = submit(client, body, "/cluster/kmeans")
     reply = result(client, job).json()
     assert (reply["labels"], reply["drift"]) == (first.labels[::-1].tolist(), [0, 0, 0])
     assert table(client, job)["label"].to_list() == reply["labels"]

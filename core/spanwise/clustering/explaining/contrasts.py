@@ -13,6 +13,7 @@ from spanwise.clustering.moments import cell_moments, rounding_of, skews
 from spanwise.data.intervals import Intervals
 
 _RANKED_AMONG = 1000
+_DIGITS = 9  # so that a mean of equal values ties with them
 _MOST = 2 / 3  # of the other objects
 _PARTING = 0.1  # the least separation of a feature that is worth a word
 _SIGNIFICANT = 1.5  # in standard errors
@@ -25,8 +26,8 @@ class Contrasts(NamedTuple):
     separation: Floats
     """p x 3: the share of the variance that lies between the clusters."""
     leads: Floats
-    """k x p x 3: how far a cluster's mean lies above that of all objects, in their deviations. It is
-    0 unless most other objects lie on one side of it, and the feature separates."""
+    """k x p x 3: how far a cluster's mean lies above that of all objects, in their deviations. It
+    is 0 unless most other objects lie on one side of it, and the feature separates."""
 
 
 def find_contrasts(data: Intervals, sample: Groups, sizes: Ints) -> Contrasts:
@@ -78,10 +79,10 @@ def _traits(data: Intervals, rows: Ints) -> Floats:
 
 def _ranks(means: Floats, columns: Floats, own: Floats) -> Floats:
     """k x d: the share of `columns` below `means`, less a half, without a cluster's `own` share."""
-    ordered = np.sort(columns.T)
+    ordered = np.sort(columns.T.round(_DIGITS))
     below = [
         column.searchsorted(values) + column.searchsorted(values, side="right")
-        for column, values in zip(ordered, means.T, strict=True)
+        for column, values in zip(ordered, means.T.round(_DIGITS), strict=True)
     ]
     # About half of a cluster's own members lie on each side of its mean.
     ranks: Floats = (np.transpose(below) / (2 * len(columns)) - 0.5) / np.maximum(1 - own, 1e-9)[

@@ -98,7 +98,11 @@ def explain(
 
     is_odd = distances > reach.odd[labels]
     ordinary = ranked.members[~is_odd[ranked.members]]
-    contrasts = find_contrasts(data, _by_distance(ordinary, labels, distances, k), sizes)
+    contrasts = find_contrasts(
+        data,
+        _by_distance(ordinary, labels, distances, k),
+        sizes - np.bincount(labels[is_odd], minlength=k),
+    )
     separation, describe = (
         contrasts.separation.max(axis=1),
         Describer(data.features, data.n_features),

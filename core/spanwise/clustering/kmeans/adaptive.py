@@ -59,11 +59,8 @@ class Weights:
         self.rows: Ints = np.zeros((runs, k), np.int64)
         """runs x k: each cluster's row of the weights."""
         if adaptive:
-            own = np.broadcast_to(
-                adaptive.first, (runs * self._rows_per_run, adaptive.first.shape[1])
-            )
-            self._factors = np.concatenate([adaptive.first[:1], own])
-            self._factors[0] = 1
+            self._factors = np.ones((1 + runs * self._rows_per_run, adaptive.first.shape[1]))
+            self._factors[1:] = adaptive.first
             self.rows += (
                 1
                 + self._rows_per_run * np.arange(runs)[:, None]

@@ -126,9 +126,10 @@ class KMeans(Partition):
                 "than k real clusters. Lower fuzziness towards 1, or lower k."
             )
         if self._deserted:
+            labels = all_of([str(label) for label in self._deserted[:20]])
             found.append(
-                f"No object was nearest to cluster {all_of(list(map(str, self._deserted[:20])))} of "
-                "init_model, so that label now stands for other objects. Check the data, or start anew."
+                f"No object was nearest to cluster {labels} of init_model, so that label now "
+                "stands for other objects. Check the data, or start anew."
             )
         if self.trimmed is None and self.drift is None:
             return found + super().warnings

@@ -29,6 +29,7 @@ from spanwise.metrics.prepared import PreparedData, calibrate
 LANDMARKS = 256
 _MOST_TRIMMINGS = 50
 _WORTH_A_MOVE = 10  # times `tol`
+_FUZZY_TOL = 1e-5
 
 
 class Outcome(NamedTuple):
@@ -147,28 +148,33 @@ def _iterate(
     progress: Progress,
 ) -> RunResult:
     """One run from `start`, whose medoids need not be among these objects."""
-    rule, cells, adaptation = options.rule(prepared.metric), start.cells[None].copy(), None
+    rule, adaptation = options.rule(prepared.metric), None
     if options.adaptive:
         first = np.ones((1, prepared.data.n_features)) if factors is None else factors
         adaptation = Adaptation(
             options.adaptive, first[: 1 if options.adaptive == "global" else None]
         )
-    is_large = options.sample_size(len(prepared), prepared.metric) < len(prepared)
-    stopping = Stopping(options.max_iter, options.tol or DEFAULT_TOL * is_large)
-    if options.fuzziness is not None:
-        return fuzzy.iterate(prepared, cells, options.fuzziness, adaptation, stopping, progress)[0]
-    starts = Prototypes(cells)
+    starts = Prototypes(start.cells[None])
     if rule == MEDOID:
         medoids = _nearest_objects(prepared, start.cells)
         starts = Prototypes(prepared.cells[medoids][None], medoids[None])
-    (run,) = lloyd.iterate(prepared, starts, rule, adaptation, stopping, progress)
-    if stopping.tol:
-        # A run that stopped at `tol` would creep on each time that it is resumed, on the same data.
-        at_once = Stopping(0), paused_at(progress, 1)
-        (unmoved,) = lloyd.iterate(prepared, starts, rule, adaptation, *at_once)
-        if run.criterion >= unmoved.criterion * (1 - _WORTH_A_MOVE * stopping.tol):
+
+    def run(stopping: Stopping, progress: Progress) -> RunResult:
+        if (m := options.fuzziness) is not None:
+            return fuzzy.iterate(prepared, starts.cells.copy(), m, adaptation, stopping, progress)[
+                0
+            ]
+        return lloyd.iterate(prepared, starts, rule, adaptation, stopping, progress)[0]
+
+    is_large = options.sample_size(len(prepared), prepared.metric) < len(prepared)
+    tol = options.tol or DEFAULT_TOL * is_large
+    moved = run(Stopping(options.max_iter, tol), progress)
+    # A run that did not stop at a fixed point would creep on each time, even on the same data.
+    if tol or options.fuzziness is not None:
+        unmoved = run(Stopping(0), paused_at(progress, 1))
+        if moved.criterion >= unmoved.criterion * (1 - _WORTH_A_MOVE * (tol or _FUZZY_TOL)):
             return unmoved._replace(stop_reason=WITHIN_TOL)
-    return run
+    return moved
 
 
 def _nearest_objects(prepared: PreparedData, prototypes: Floats) -> Ints:
