@@ -236,7 +236,7 @@ def _best_centre_and_spread(centres, spreads):
 
 
 def prototype_cell(cells, name, order, prototype="optimal"):
-    if name != "mu_sigma":
+    if name not in ("mu_sigma", "mu_sigma_l2"):
         cells = [cell[:2] for cell in cells]
     if prototype == "optimal" and name in ("l1", "l2", "wasserstein"):
         middle = statistics.median if name == "l1" else statistics.fmean
@@ -245,6 +245,8 @@ def prototype_cell(cells, name, order, prototype="optimal"):
     if prototype == "pooled":
         mean = statistics.fmean(means)
         std = math.sqrt(statistics.fmean(s**2 + (m - mean) ** 2 for m, s in map(moments, cells)))
+    elif name == "mu_sigma_l2":
+        mean, std = statistics.fmean(means), statistics.fmean(stds)
     elif order == 1:
         mean, std = statistics.median(means), statistics.median(stds)
     else:

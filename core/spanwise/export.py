@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
 from spanwise._engine.arrays import Floats
+from spanwise._engine.groups import means_by_label
 from spanwise.reply_fields import ReplyPieces
 
 __all__ = ["WRITERS", "to_csv", "to_newick", "to_npy", "to_parquet"]
@@ -69,7 +70,7 @@ def cluster_table(reply: ReplyPieces) -> Iterator[pl.DataFrame]:
         ids = read_ids(reply)
         table["description"] = sentences
         table["typical"] = ["; ".join(ids[at] for at in each) for each in _whole(reply, "typical")]
-        table["silhouette"] = np.bincount(labels, silhouettes, len(sizes)) / np.maximum(sizes, 1)
+        table["silhouette"] = means_by_label(silhouettes, labels, len(sizes))
     if "outliers" in reply:
         outliers = np.array(_whole(reply, "outliers"), np.int64)
         table["outliers"] = np.bincount(labels[outliers], minlength=len(sizes))

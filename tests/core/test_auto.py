@@ -108,6 +108,12 @@ def test_many_identical_objects_are_a_group():
         assert np.bincount(labels).tolist() == [80, 120]
 
 
+def test_a_far_clump_that_k_leaves_no_room_for_drags_no_prototype():
+    centres = 10 * np.eye(3, 4)[np.arange(600) % 3] + normal(600, 4)
+    centres[:8] = 5000
+    assert max(each.prototype.max() for each in sw.auto_cluster(around(centres), 3).clusters) < 12
+
+
 def test_each_copy_of_a_stray_is_one():
     found = sw.auto_cluster(around(np.r_[np.full((3, 4), 9999), normal(150, 4)]))
     assert found.warnings[0].startswith("3 objects lay far")
@@ -145,6 +151,7 @@ def with_one_half(centres):
         around(normal(300, 2).round(), 0.05),
         around(normal(300, 2).round(), np.random.default_rng(1).random((300, 2))),
         around((((2 * normal(1000, 2)).round() - 32) / 1.8).round(1)),
+        around(normal(300, 4), np.random.default_rng(1).integers(1, 3, (300, 4))),
         around(normal(100, 4).repeat(3, axis=0)),
         around(normal(100, 4).repeat(6, axis=0)),
     ],

@@ -112,6 +112,34 @@ def test_a_sentence_speaks_of_months(stem, months, sentence):
     assert sw.kmeans(data, 2).explanation.sentences[1] == sentence
 
 
+@pytest.mark.parametrize(
+    ("names", "raised", "where"),
+    [
+        (sorted(MONTHS), ["Apr", "Aug", "Dec"], "in April, August and December"),
+        (sorted(MONTHS), ["Mar", "Apr", "May"], "from March to May"),
+        (MONTHS[::3], ["Jan", "Apr", "Jul"], "in January, April and July"),
+        (sorted(map(str, range(12))), ["9", "10", "11"], "from x_9 to x_11"),
+    ],
+)
+def test_a_run_of_periods_follows_time_and_not_the_columns(names, raised, where):
+    sides = np.arange(200) % 2
+    centres = np.random.default_rng(0).normal(9 * np.outer(sides, np.isin(names, raised)))
+    data = sw.Intervals(centres, centres, features=[f"x_{name}" for name in names])
+    assert sw.kmeans(data, 2).explanation.sentences[1] == f"Higher than most {where}."
+
+
+def test_a_tiny_cluster_both_kinds_of_width_and_twins_are_told():
+    centres, labels = np.random.default_rng(0).normal(size=(10_000, 2)), np.arange(10_000) >= 5
+    centres[:5, 0] += 12
+    tiny = sw.Partition.from_labels(sw.Intervals(centres, centres, features="ab"), labels)
+    assert tiny.explanation.sentences[0] == "Much higher than most in a."
+    radii = np.tile([[1, 3], [3, 1]], (50, 1))
+    crossed = sw.kmeans(sw.Intervals(-radii, radii, features="ab"), 2).explanation.sentences[0]
+    assert crossed == "Near the middle on average, with wide ranges in b and narrow ranges in a."
+    steps = sw.kmeans(points(*np.repeat(range(10), 9)), 10).explanation.sentences
+    assert steps[2] == "Lower than most in feature 0; on the whole above cluster 1."
+
+
 def test_large_data_are_explained_from_samples_that_come_close(on_threads):
     data = random_data(30_000, 6)
     one, two = (on_threads(count, lambda: sw.kmeans(data, 5, explain=True)) for count in (1, 2))

@@ -94,6 +94,7 @@ def test_trimmed_rows_take_no_cluster_and_set_no_scale(options, how, count):
     if found.metric.name != "p_distance":  # under which nothing is very far
         assert set(rows) <= set(found.trimmed) & set(assigned.outliers)
         assert len(assigned.outliers) < len(rows) + 0.02 * count
+    assert found.quality.silhouette > 0.2 < np.percentile(found.explanation.silhouettes, 10)
     assert not [each for each in found.warnings if "wild" in each]
 
 
@@ -116,7 +117,7 @@ def test_the_same_data_in_another_order_keep_all_labels(options, count):
     data, order = random_data(count), np.random.default_rng(0).permutation(count)
     first = sw.kmeans(data, 5, n_init=1, **options)
     model = sw.Model.from_dict(json.loads(json.dumps(first.model.to_dict())))
-    second = sw.kmeans(data[order], init_model=model, **options)
+    second = sw.kmeans(data[order], init_model=model, prototype=options.get("prototype", "optimal"))
     assert_array_equal(second.labels, first.labels[order])
     assert second.drift.max() < 1e-4
 
@@ -148,7 +149,48 @@ def test_a_cluster_that_has_lost_its_members_is_told():
     model = sw.kmeans(points(0, 1, 50, 51, 100, 101), 3).model
     found = sw.kmeans(points(100, 101, 0, 1, 3), init_model=model)
     assert found.labels[:3].tolist() == [2, 2, 0]
-    assert "cluster 1 " in found.warnings[0]
+    assert "cluster 1." in found.warnings[0]
+
+
+def test_a_corrupt_row_that_takes_a_cluster_is_told():
+    data = random_data(300, groups=3)
+    bounds = data.bounds.copy()
+    bounds[2] = 9999
+    found = sw.kmeans(sw.Intervals.from_pairs(bounds), init_model=sw.kmeans(data, 3).model)
+    assert "moved beyond its old reach" in found.warnings[0]
+
+
+@pytest.mark.parametrize("fuzziness", [None, 1.2])
+def test_autos_model_starts_a_run_on_data_with_moments(fuzziness):
+    data = transformed(random_data(300, groups=3, moments=True, seed=1), shift=20)
+    first = sw.auto_cluster(data)
+    second = sw.kmeans(data, init_model=first.model, fuzziness=fuzziness)
+    assert (second.stop_reason, second.warnings) == ("converged", [])
+    assert_array_equal(second.labels, first.labels)
+    assert_allclose(second.model.prototypes.std, first.model.prototypes.std, rtol=0.02)
+
+
+def test_copies_do_not_shrink_the_reach():
+    data = points(*[0] * 800, *[1] * 170, *[2] * 30, *np.linspace(28, 32, 300))
+    assert len(sw.assign(data, sw.kmeans(data, 2).model).outliers) <= 13
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_trimming_finds_nearly_as_many_corrupt_rows_as_its_share(seed):
+    bounds = random_data(3000, 4, groups=3, seed=3).bounds.copy()
+    bounds[:120] = 9999
+    found = sw.kmeans(sw.Intervals.from_pairs(bounds), 3, trim=0.05, seed=seed)
+    assert set(range(120)) <= set(found.trimmed)
+    assert "Left out for wild cells: 120 objects" in found.report()
+
+
+def test_autos_model_flags_a_width_that_its_metric_does_not_feel():
+    random = np.random.default_rng(0)
+    centres, radii = random.normal(0, 10, (600, 4)), random.uniform(0.9, 1.1, (600, 4))
+    radii *= np.tile([0.5, 1, 2], 200)[:, None]
+    found = sw.auto_cluster(sw.Intervals(centres - radii, centres + radii))
+    assert "these clusters differ in width" in found.report()
+    assert len(sw.assign(sw.Intervals(centres - 8, centres + 8), found.model).outliers) == 600
 
 
 def test_features_are_matched_to_the_model_by_name():

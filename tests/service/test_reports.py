@@ -61,7 +61,7 @@ def test_a_report_says_how_its_data_set_was_read_after_that_is_deleted(client):
 
 def test_assigning_flags_in_its_reply_its_table_and_its_report(client):
     model = client.post("/cluster/kmeans", json={"data": as_json(DATA), "k": 3}).json()["model"]
-    cells = [BOUNDS[2].tolist(), (BOUNDS[2] + 3).tolist(), [None, *BOUNDS[2, 1:].tolist()]]
+    cells = [BOUNDS[2].tolist(), (BOUNDS[2] + 300).tolist(), [None, *BOUNDS[2, 1:].tolist()]]
     job = submit(client, {"data": {"intervals": cells}, "model": model}, "/cluster/assign")
     assert result(client, job).json()["outliers"] == [1]
     assert table(client, job)["outlier"].to_list() == [False, True, False]

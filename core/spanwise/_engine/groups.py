@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spanwise._engine.arrays import Flags, Ints
+from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.compilation import kernel
 
 
@@ -28,6 +28,11 @@ def first_appearances(names: NDArray[np.integer]) -> tuple[Ints, Ints]:
     names = np.ascontiguousarray(names).view()
     names.flags.writeable = False  # as Polars gives them; or Numba would compile a second copy
     return labels, _label(names, int(names.max()) + 1, labels)
+
+
+def means_by_label(values: Floats, labels: Ints, k: int) -> Floats:
+    """The mean of `values` for each of `k` `labels`, or 0 for one that nothing has."""
+    return np.bincount(labels, values, k) / np.maximum(np.bincount(labels, minlength=k), 1)
 
 
 def rows_alike(flags: Flags) -> list[Ints]:

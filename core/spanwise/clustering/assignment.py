@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _UNLIKELY, _FAR_OUT = 0.01, 2
-_MANY_OUTLIERS, _BY_CHANCE = 0.05, 0.02  # as shares of the objects
+_MANY_OUTLIERS, _BY_CHANCE = 0.1, 0.02  # as shares of the objects
 _SECONDS_PER_PATTERN = 100e-6  # of gaps
 _PASSES_FOR_MEMBERSHIPS = 12
 
@@ -174,12 +174,15 @@ class AssignMethod(Method[AssignOptions, Assignment]):
 
     def run(self, progress: Progress) -> Assignment:
         data, model = self.data, self.options.model
-        found = Assignment(*_find_nearest(data, model, progress))
+        found = Assignment(*find_nearest(data, model, progress))
+        reach = _reach_of_each(data, model, found.labels)
         found.outliers, found.knows_reach = (
-            _beyond_reach(data, model, found),
+            np.flatnonzero(found.distances > reach),
             model.reach is not None,
         )
-        found.warnings = _warnings(data, model) + _outlier_warnings(found, model)
+        if model.discriminant is not None:
+            found.outliers = np.union1d(found.outliers, model.discriminant.strangers(data))
+        found.warnings = _warnings(data, model) + _outlier_warnings(found, reach)
         found._data, found._model = data, model
         return found
 
@@ -236,7 +239,8 @@ def _draw(
     return picture(whole, kind, labels=labels, metric=model.metric, features=features)
 
 
-def _find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest:
+def find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest:
+    """The labels of `data`, which have been matched to the `model`, and their distances."""
     prepared, references = prepare_under(with_stand_ins(data, model), model)
     k = len(model.prototypes)
     order = np.arange(k) if model.priority is None else model.priority
@@ -296,7 +300,7 @@ def prototype_distances(data: Intervals, model: Model) -> Floats:
         )
         alone = Model(model.metric, model.prototypes[label], model.scaling, model.ranges, weights)
         alone = replace(alone, origin=model.origin, remainders=remainders)
-        columns.append(_find_nearest(matched, alone, no_progress).distances)
+        columns.append(find_nearest(matched, alone, no_progress).distances)
     return np.column_stack(columns)
 
 
@@ -312,28 +316,29 @@ def _warnings(data: Intervals, model: Model) -> list[str]:
     return said
 
 
-def _beyond_reach(data: Intervals, model: Model, found: _Nearest) -> Ints:
+def _reach_of_each(data: Intervals, model: Model, labels: Ints) -> Floats:
+    """How far each object may lie from its prototype."""
     if model.reach is None:
-        return np.empty(0, np.int64)
-    reach = model.reach[found.labels]
+        return np.full(len(data), np.inf)
+    reach = model.reach[labels]
     if data.has_gaps:
         # Fewer features give less distance, but one that varies more. The root allows for both.
         weights = np.array(model.metric.weights or np.ones(data.n_features))
         reach *= (~data.gaps @ weights / weights.sum()) ** (0.5 / model.metric.power)
-    return np.flatnonzero(found.distances > reach)
+    return reach
 
 
-def _outlier_warnings(found: Assignment, model: Model) -> list[str]:
+def _outlier_warnings(found: Assignment, reach: Floats) -> list[str]:
     far, count = found.outliers, len(found.labels)
-    if not len(far) or model.reach is None:
+    if not len(far):
         return []
-    reach = model.reach[found.labels[far]]
-    multiple = np.median(found.distances[far] / np.where(reach > 0, reach, np.inf))
+    multiple = np.median(found.distances[far] / np.where(reach[far] > 0, reach[far], np.inf))
     # One of a few objects is a large share, but no surprise unless it lies far out.
     is_unlikely = bdtrc(len(far) - 1, count, _BY_CHANCE) < _UNLIKELY or multiple > _FAR_OUT
-    if len(far) <= _MANY_OUTLIERS * count or not is_unlikely:
+    many = _BY_CHANCE if multiple > _FAR_OUT else _MANY_OUTLIERS
+    if len(far) <= many * count or not is_unlikely:
         return []
-    how_far = f", typically at {multiple:.2g} times its reach" * bool(multiple)
+    how_far = f", typically at {multiple:.2g} times its reach" * bool(multiple > 1)
     return [
         f"{len(far):,} of {counted(count, 'object')} ({len(far) / count:.0%}) fit no cluster, "
         f"where about 1% would be usual. They lie beyond the one whose label they have{how_far}. "

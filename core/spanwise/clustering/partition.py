@@ -1,6 +1,7 @@
 """A division of the objects into clusters, and what there is to say about it."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -13,7 +14,7 @@ from spanwise._engine.groups import Groups, group
 from spanwise._engine.intrinsics import flat_view
 from spanwise._engine.threads import Progress, no_progress, paused_at, stage
 from spanwise.clustering.explaining.explanation import Explanation, explain
-from spanwise.clustering.explaining.reach import Reach, measure_reach, sample_members
+from spanwise.clustering.explaining.reach import Reach, end_of_tail, measure_reach, sample_members
 from spanwise.clustering.model import Model
 from spanwise.clustering.presenting import Reportable, object_frame, summary
 from spanwise.clustering.prototypes import (
@@ -28,7 +29,7 @@ from spanwise.metrics.members import member_costs
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import metric_warnings
-from spanwise.metrics.wild_cells import lone_wild_warnings
+from spanwise.metrics.wild_cells import lone_wild_warnings, wild_members
 from spanwise.quality import Quality
 from spanwise.quality.by_prototypes import prototype_indices
 from spanwise.quality.classes import class_indices, encode
@@ -198,7 +199,11 @@ class Partition(Reportable):
 
         With `exact`, all pairs are measured however many there are.
         """
-        if self._quality is None or exact:
+        if (self._quality is None or exact) and (tame := self._without_wild()) is not None:
+            classes = self._prepared.data.classes
+            known = {} if classes is None else class_indices(self.labels, classes)
+            self._quality = tame.score(progress, exact)._replace(**known)  # type: ignore[arg-type]
+        elif self._quality is None or exact:
             prepared, groups, classes = self._prepared, self._groups, self._prepared.data.classes
             best = self._find_best(stage(progress, 0, 0.4))
             are_medoids = best.medoids is not None
@@ -221,6 +226,19 @@ class Partition(Reportable):
                 cophenetic=self._cophenetic(stage(progress, 0.8, 1)) if self._cophenetic else None,
             )
         return self._quality
+
+    def _without_wild(self) -> Partition | None:
+        """The same without the wild objects that had no say in it, which would swamp its indices."""
+        if self._shaping_labels is self.labels:
+            return None
+        wild = wild_members(self._prepared.data, self.labels)
+        if not len(wild := wild[self._shaping_labels[wild] < 0]):
+            return None
+        rest = np.delete(np.arange(len(self.labels)), wild)
+        prepared = self._prepared.with_cells(self._prepared.cells[rest])
+        prepared.data = copy(prepared.data)
+        prepared.data.classes = None
+        return Partition(prepared, self.labels[rest])
 
     def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
         return self._find_best(progress)
@@ -261,9 +279,7 @@ class Partition(Reportable):
         k, groups = len(self._prototypes().cells), self._groups
         sample = sample_members(groups if len(groups.starts) > k else group(self.labels, k))
         distances = self._distances(sample)
-        is_shaping = self._shaping_labels[sample.members] >= 0
-        # Those that had no say may be many, and corrupt. Any that lie far out must not count.
-        counts = is_shaping | (distances <= 2 * distances[is_shaping].max(initial=0))
+        counts = distances <= end_of_tail(distances, self._shaping_labels[sample.members] >= 0)
         return measure_reach(distances[counts], np.r_[0, np.cumsum(counts)][sample.starts])
 
     @cached_property

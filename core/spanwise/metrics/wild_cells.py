@@ -1,5 +1,6 @@
-"""Warns where a wild cell or two, such as a mistyped number, set a scale or take a cluster."""
+"""Finds wild cells, such as mistyped numbers, and warns where they do harm."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from spanwise.metrics.scaling import tame_span
 
 _FLATTENING = 8  # how many times wider they make the range
 _OBJECTS_PER_WILD, _MOST_WILD = 8, 3  # at each end of a feature
-_GLANCED_AT = 128
+_GLANCED_AT, _SPANNED_BY = 128, 1000
+_LEFT_OUT = 0.06  # of the objects at each end, of a span that no wild cell stretches
 _REMEDY = "Correct it, or use /cluster/auto, which sets such objects aside."
 
 
@@ -71,3 +73,24 @@ def _wild_cells(data: Intervals, metric: Metric) -> list[_WildCell]:
             )
             found.append(_WildCell(row, data.feature_name(int(feature)), words))
     return found[:MAX_FAULTS]
+
+
+def wild_members(data: Intervals, labels: Ints) -> Ints:
+    """The few objects with a cell far beyond nearly all others, in a cluster that is not like that.
+
+    They would swamp its means, its silhouettes and its pictures.
+    """
+    bounds, least, greatest = data.bound_extrema
+    glanced = bounds[:: max(1, len(data) // _SPANNED_BY)]
+    low, high = tame_span(
+        glanced, min(math.ceil(_LEFT_OUT * len(glanced)), len(glanced) // _OBJECTS_PER_WILD)
+    )
+    margin = np.where(high > low, _FLATTENING * (high - low), np.inf)
+    low, high, is_wild = low - margin, high + margin, np.zeros(len(data), bool)
+    for at in np.flatnonzero((least[:, 0] < low) | (greatest[:, 1] > high)):
+        is_wild |= (bounds[:, at, 0] < low[at]) | (bounds[:, at, 1] > high[at])
+    wild = np.flatnonzero(is_wild)
+    if not 0 < len(wild) <= 2 * _LEFT_OUT * len(data):
+        return wild[:0]
+    sizes = np.bincount(labels)
+    return wild[2 * np.bincount(labels[wild])[labels[wild]] < sizes[labels[wild]]]

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from spanwise.clustering.hierarchical.tree import Tree
 from spanwise.clustering.tuning.choosing import Trial
 from spanwise.data.intervals import Intervals
-from spanwise.errors import check_choice, invalid_parameter
+from spanwise.errors import check_choice, counted, invalid_parameter
 from spanwise.metrics.metric import Metric, check_metric
+from spanwise.metrics.wild_cells import wild_members
 from spanwise.plots.boxes import boxes
 from spanwise.plots.dendrogram import dendrogram
 from spanwise.plots.heatmap import heatmap
@@ -33,6 +34,7 @@ PLOT_KINDS = {
     "heatmap": heatmap,
     "tuning": tuning,
 }
+_OF_CLUSTERS = ("boxes", "profiles", "silhouette")
 FORMATS = ("svg", "png")
 
 _STYLE: dict[Any, Any] = {
@@ -98,9 +100,14 @@ def draw(
         raise invalid_parameter("labels", "must be a whole number from 0 for each object.")
     metric = check_metric(data, metric)
     tree = None if merges is None else Tree.from_merges(data, metric, merges)
+    subject = PlotInput(data, metric, codes, tree, other, features, table, by)
     with mpl.rc_context(_STYLE):
         figure = _Figure(layout="constrained")
-        PLOT_KINDS[kind](figure, PlotInput(data, metric, codes, tree, other, features, table, by))
+        if kind in _OF_CLUSTERS and codes is not None and len(wild := wild_members(data, codes)):
+            rest = np.delete(np.arange(len(data)), wild)
+            subject = subject._replace(data=data.take(rest), labels=codes[rest])
+            figure.supxlabel(f"Left out for wild cells: {counted(len(wild), 'object')}", fontsize=9)
+        PLOT_KINDS[kind](figure, subject)
     return figure
 
 

@@ -58,6 +58,7 @@ def write(call: Method[Any, Any], reply: Document, reading: Mapping[str, Any] | 
         run=facts.of_run(call, reply),
         pictures=_pictures(call, reply, has_clusters=explanation is not None),
         shown=shown,
+        knows_reach=reply.get("knows_reach", "distances" not in reply),
         colours=listings.colours(),
         style=Markup(_source("report.css")),
         script=Markup(script),

@@ -18,10 +18,11 @@ from spanwise.report_page.cells import clean
 Facts = dict[str, str]
 
 _MOST_SENTENCES, _LONGEST = 40, 1500
+_DISTINCT = 0.5
 # Kaufman & Rousseeuw's (1990) reading of the mean silhouette.
 _STRUCTURES = (
     (0.7, "The clusters are well apart."),
-    (0.5, "The clusters are reasonably distinct."),
+    (_DISTINCT, "The clusters are reasonably distinct."),
     (0.25, "The clusters touch, and many objects lie near a border."),
     (-np.inf, "The clusters overlap much. Take them as a way to divide the objects, not as kinds."),
 )
@@ -85,11 +86,13 @@ def of_run(call: Method[Any, Any], reply: Document) -> Facts:
 
     options = {each.name: getattr(call.options, each.name, None) for each in call.options.offered()}
     options |= getattr(call.options, "method_options", None) or {}
+    trimmed = () if reply.get("trimmed") is None else reply["trimmed"]
     metric = {name: at for name, at in reply["metric"].items() if name != "name"}
     return _fit(
         {
             "Method": call.summary,
             "Options": _settings(options | {"metric": None, "explain": None}),
+            "Trimmed": counted(len(trimmed), "object") if len(trimmed) else "",
             "Metric": f"{reply['metric']['name']}, with {_settings(metric)}",
             "Program": f"This page was written by Spanwise {__version__}",
         }
@@ -112,6 +115,9 @@ def soundness(reply: Document, explanation: Document) -> Facts:
         return {}
     mean = widths.mean() if quality.get("silhouette") is None else quality["silhouette"]
     meaning = next(words for least, words in _STRUCTURES if mean > least)
+    by_shape = max(*explanation["width_separation"], *explanation["skew_separation"])
+    if mean <= _DISTINCT and by_shape > _DISTINCT > max(explanation["position_separation"]):
+        meaning = "It goes mostly by position, but these clusters differ in width or skew."
     facts = {
         "Mean silhouette": f"{mean:.2f}, of at most 1. {meaning}",
         "Nearer to another cluster": f"{(widths < 0).mean():.1%} of the objects",

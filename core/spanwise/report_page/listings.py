@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from spanwise._engine.arrays import Ints
+from spanwise._engine.groups import means_by_label
 from spanwise.data.intervals import Intervals
 from spanwise.plots.subject import PALETTE_SIZE, colour
 from spanwise.reply_fields import Document
@@ -35,7 +36,7 @@ class Explained:
     def clusters(self, stability: Sequence[float] | None, drift: Sequence[float] | None) -> Table:
         """A row for each cluster, or for the largest."""
         sizes, sentences = self._sizes, self._explanation["sentences"]
-        means = np.bincount(self._labels, self._silhouettes, len(sizes)) / np.maximum(sizes, 1)
+        means = means_by_label(self._silhouettes, self._labels, len(sizes))
         figures = {"Silhouette": means, "Stability": stability, "Drift": drift}
         given = {title: values for title, values in figures.items() if values is not None}
         rows = (

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import spanwise as sw
-from spanwise.errors import invalid_parameter
+from spanwise.errors import invalid_parameter, renaming
 from spanwise.methods import CLUSTERING_METHODS, METHODS, joint_options, refuse_options_of_others
 from spanwise.options import Option, options_of
 from spanwise_service.cli.arguments import flag_of
@@ -27,7 +27,7 @@ def choose_method(given: Mapping[str, Any], format: str) -> MethodType:
     auto, foreign = METHODS[AUTO], [name for name in names if name not in _names(_of_auto())]
     is_drawn = given.get("plot_kind", auto.plot_kinds[0]) in auto.plot_kinds
     suits_auto = not foreign and is_drawn and format != "newick" and "k" not in names
-    usual = "kmeans" if "init_model" in names else next(iter(CLUSTERING_METHODS))
+    usual = "kmeans" if {"init_model", "trim"} & set(names) else next(iter(CLUSTERING_METHODS))
     name = given.get("method", AUTO if suits_auto or "ks" in names else usual)
     if name == AUTO:
         if foreign:
@@ -40,7 +40,9 @@ def choose_method(given: Mapping[str, Any], format: str) -> MethodType:
         raise invalid_parameter("ks", f"is for method auto. For {name}, use `spanwise tune`.")
     if "seed" in names and "seed" not in _names(method.options_type.offered()):
         raise invalid_parameter("seed", f"is not for {name}. Leave it out, or give --method auto.")
-    refuse_options_of_others(name, names)
+    flags = {each.name: flag_of(each) for each in cluster_options()}
+    with renaming(flags.__getitem__):
+        refuse_options_of_others(name, names)
     has_cut = any(each in names for each in method.untuned_options if each != "metric")
     if not has_cut and ("save_model" in given or format in ("csv", "parquet")):
         raise invalid_parameter(

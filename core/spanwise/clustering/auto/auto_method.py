@@ -53,6 +53,7 @@ from spanwise.declaration import BYTES_PER_NUMBER, seed_option
 from spanwise.errors import counted, invalid_parameter, renaming
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.prepared import PreparedData
+from spanwise.metrics.wild_cells import wild_members
 from spanwise.options import option, taking
 from spanwise.reply_fields import Document, Fields
 
@@ -135,15 +136,16 @@ class AutoClustering(Partition):
 
     @cached_property
     def _shaping_labels(self) -> Ints:
+        aside = np.union1d(self._strays, wild_members(self._prepared.data, self.labels))
+        if not len(aside):
+            return self.labels
         labels = self.labels.copy()
-        labels[self._strays] = -1
-        if len(self._strays) and len(labels) > MOST_SAMPLED:  # there may be more like them
-            labels[self._rule.wild_cells(self._prepared.data).any(axis=1)] = -1
+        labels[aside] = -1
         return labels
 
     def _prototypes(self, progress: Progress = no_progress) -> Prototypes:
-        """Without the strays, one of which could drag a mean far from all other members."""
-        if not len(self._strays):
+        """Without strays and wild members, each of which could drag a mean far from the rest."""
+        if self._shaping_labels is self.labels:
             return self._find_best(progress)
         members, starts = group(self._shaping_labels + 1, self.k + 1)
         shaping = Groups(members[starts[1] :], starts[1:] - starts[1])

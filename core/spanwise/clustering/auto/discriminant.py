@@ -17,6 +17,7 @@ _COLUMNS = len(KINDS) + KNOTS  # for each feature
 _MOST_FACTORS = 20
 _LEAST_NOISE, _LEAST_SHARE_OF_NOISE = 1e-14, 1e-4  # the latter of the column's whole variance
 _LARGEST = 1e12
+_STRANGE = 0.9  # of a trait's range, beyond either end of it
 _ROWS_AT_ONCE = 4096
 _TERMS_PER_COLUMN, _TERMS_PER_PATTERN = 250, 40_000
 
@@ -76,15 +77,23 @@ class Discriminant(Classifier):
 
     def passed_over(self, data: Intervals) -> Flags:
         """Gaps; and an object's only wild cell, which is likely mistyped."""
-        gaps, wild = data.gaps, self.wild_cells(data)
+        gaps, wild = data.gaps, self._beyond(data, self._view.fences)
         rows = np.flatnonzero(wild.any(axis=1))
         is_alone = (wild[rows].sum(axis=1) == 1) & ((~gaps[rows]).sum(axis=1) > 1)
         gaps[rows[is_alone]] |= wild[rows[is_alone]]
         return gaps
 
-    def wild_cells(self, data: Intervals) -> Flags:
-        """n x p: those that lie beyond the fences."""
-        wild, (least, greatest) = np.zeros(data.bounds.shape[:2], bool), self._view.fences
+    def strangers(self, data: Intervals) -> Ints:
+        """Those with a trait well beyond all that were seen, such as a width that no metric feels."""
+        least, greatest = np.moveaxis(self.limits, -1, 0)
+        margin = np.where(self._view.varies, _STRANGE * (greatest - least), np.inf)
+        return np.flatnonzero(
+            self._beyond(data, np.array([least - margin, greatest + margin])).any(axis=1)
+        )
+
+    def _beyond(self, data: Intervals, fences: Floats) -> Flags:
+        """n x p: the cells with a trait that lies beyond the 2 x p x 3 `fences`."""
+        wild, (least, greatest) = np.zeros(data.bounds.shape[:2], bool), fences
         for first in range(0, len(data), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             traits = self._view.unlimited_traits(data, rows)

@@ -6,9 +6,11 @@ import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise.clustering.auto.views import KINDS, POSITION, SKEW, WIDTH, View, standardised
-from spanwise.clustering.moments import cell_moments, rounding_steps
+from spanwise.clustering.moments import cell_moments, column_steps, rounding_of, rounding_steps
 from spanwise.data.intervals import Intervals
 
+_SHARED = 0.5  # as a correlation
+_MOST_COMPARED = 500  # features
 _STD_STEPS = 2  # since the root stretches the step from 0
 _WIDTHS_ALIKE = 0.06  # widths that differ by twice this share, such as 10 and 11, do not part
 
@@ -31,6 +33,7 @@ def blurred_traits(data: Intervals, random: np.random.Generator) -> Traits:
     view = View.fit(data)
     traits, divisor = view.traits(data), np.where(view.unit > 0, view.unit, np.inf)
     step, std_step = rounding_steps(data).T
+    std_step = np.maximum(std_step, _unshared_steps(cell_moments(data, True)[..., 1], data))
     jitter = random.uniform(-0.5, 0.5, (4, *traits.shape[:2]))
     widths = data.upper - data.lower + step
     stds = cell_moments(data, reads_moments=True)[..., 1] * (1 + 2 * _WIDTHS_ALIKE * jitter[3])
@@ -39,3 +42,19 @@ def blurred_traits(data: Intervals, random: np.random.Generator) -> Traits:
     traits[..., SKEW] += jitter[SKEW] * step / np.where(widths > 0, widths, 1)
     kinds = np.broadcast_to(KINDS, view.varies.shape)[view.varies]
     return Traits(standardised(traits[:, view.varies]), kinds)
+
+
+def _unshared_steps(stds: Floats, data: Intervals) -> Floats:
+    """The step of each column of `stds` that goes with no other, such as a class of tolerance.
+
+    A few exact widths are groups where features agree on them, or where there is only one feature.
+    """
+    steps = column_steps(stds, rounding_of(data))
+    if not 1 < data.n_features <= _MOST_COMPARED:
+        return 0 * steps
+    columns = standardised(stds)
+    columns -= columns.mean(axis=0)
+    columns /= np.maximum(np.linalg.norm(columns, axis=0), 1e-100)
+    correlations = abs(columns.T @ columns) - np.eye(data.n_features)
+    is_stepped = steps > np.ptp(stds, axis=0) / 10
+    return steps * (correlations.max(axis=0) < _SHARED) * (is_stepped.sum() > 1)

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import Groups
-from spanwise.clustering.auto.views import SKEW, WIDTH
+from spanwise.clustering.auto.views import POSITION, SKEW, WIDTH
 from spanwise.clustering.explaining.reach import thinned
 from spanwise.clustering.moments import cell_moments, rounding_of, skews
 from spanwise.data.intervals import Intervals
@@ -16,18 +16,21 @@ _RANKED_AMONG = 1000
 _DIGITS = 9  # so that a mean of equal values ties with them
 _MOST = 2 / 3  # of the other objects
 _PARTING = 0.1  # the least separation of a feature that is worth a word
+_FAR = 3  # in deviations
 _SIGNIFICANT = 1.5  # in standard errors
 _WIDTHS_ALIKE = 0.05  # as a share of the mean width
 
 
 class Contrasts(NamedTuple):
-    """The last axis of each array is the trait: position, width or skew."""
+    """A last axis of 3 is the trait: position, width or skew."""
 
     separation: Floats
     """p x 3: the share of the variance that lies between the clusters."""
     leads: Floats
     """k x p x 3: how far a cluster's mean lies above that of all objects, in their deviations. It
     is 0 unless most other objects lie on one side of it, and the feature separates."""
+    levels: Floats
+    """k: how far a cluster's positions lie above all objects' on average, in their deviations."""
 
 
 def find_contrasts(data: Intervals, sample: Groups, sizes: Ints) -> Contrasts:
@@ -49,17 +52,18 @@ def find_contrasts(data: Intervals, sample: Groups, sizes: Ints) -> Contrasts:
         Groups(np.arange(len(rows)), sample.starts), np.ceil(shares * _RANKED_AMONG).astype(int)
     )
     ranks = _ranks(means, columns[even.members], np.diff(even.starts) / len(even.members))
-    stands_out = (abs(ranks) >= _MOST - 0.5) & (separation >= _PARTING) & (taken > 0)[:, None]
+    leads = offsets / np.sqrt(np.where(total > 0, total, 1))
+    stands_out = (abs(ranks) >= _MOST - 0.5) & (taken > 0)[:, None]
+    stands_out &= (separation >= _PARTING) | (abs(leads) >= _FAR)  # a small cluster parts little
     stands_out &= np.square(offsets) * sizes[:, None] >= _SIGNIFICANT**2 * (total - between)
     stands_out &= ranks * offsets > 0
-    leads = offsets / np.sqrt(np.where(total > 0, total, 1))
-    stands_out, offsets = stands_out.reshape(-1, *shape), offsets.reshape(-1, *shape)
+    stands_out, offsets, leads = (part.reshape(-1, *shape) for part in (stands_out, offsets, leads))
     widths = (shares @ means).reshape(shape)[:, WIDTH]
     stands_out[..., WIDTH] &= abs(offsets[..., WIDTH]) >= _WIDTHS_ALIKE * widths
     separation = separation.reshape(shape)
     # Skew is hard to picture, so it is told only where it matters most.
     stands_out[..., SKEW] &= separation.argmax(axis=1) == SKEW
-    return Contrasts(separation, leads.reshape(-1, *shape) * stands_out)
+    return Contrasts(separation, leads * stands_out, leads[..., POSITION].mean(axis=1))
 
 
 def _traits(data: Intervals, rows: Ints) -> Floats:

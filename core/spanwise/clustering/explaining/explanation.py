@@ -4,18 +4,19 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.groups import Groups, group
-from spanwise._engine.threads import Progress
+from spanwise._engine.threads import Progress, paused_at
 from spanwise.clustering.auto.views import POSITION, SKEW, WIDTH
 from spanwise.clustering.explaining.contrasts import find_contrasts
-from spanwise.clustering.explaining.reach import Reach, sample_members, thinned
-from spanwise.clustering.explaining.sentences import Describer
+from spanwise.clustering.explaining.reach import Reach, most_sampled, sample_members, thinned
+from spanwise.clustering.explaining.sentences import describe
 from spanwise.costs import Cost, pairs_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import BYTES_PER_NUMBER
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
+from spanwise.metrics.wild_cells import wild_members
 from spanwise.quality.pairs import object_silhouettes
 from spanwise.quality.sampling import EXACT_UP_TO, PAIRS
 from spanwise.reply_fields import Fields
@@ -92,27 +93,15 @@ def explain(
     groups = group(labels, k)
     sizes, sample = np.diff(groups.starts), sample_members(groups)
     ranked = _by_distance(sample.members, labels, distances, k)
+    is_odd, wild = distances > reach.odd[labels], wild_members(data, labels)
+    tame = _without(ranked, np.isin(ranked.members, wild[is_odd[wild]]))
     # Evenly from the nearest to the farthest, so that a few stand well for all.
-    references = thinned(ranked, _references_each(len(labels), k))
+    references = thinned(tame, _references_each(len(labels), k))
     silhouettes = object_silhouettes(prepared, labels, references, sizes, progress)
 
-    is_odd = distances > reach.odd[labels]
-    ordinary = ranked.members[~is_odd[ranked.members]]
-    contrasts = find_contrasts(
-        data,
-        _by_distance(ordinary, labels, distances, k),
-        sizes - np.bincount(labels[is_odd], minlength=k),
-    )
-    separation, describe = (
-        contrasts.separation.max(axis=1),
-        Describer(data.features, data.n_features),
-    )
-    by_trait = contrasts.separation.T.copy()
-    special = {0: "It has no members.", len(labels): "It holds all objects."}
-    sentences = []
-    for size, leads in zip(sizes.tolist(), contrasts.leads, strict=True):
-        progress(1)
-        sentences.append(special.get(size) or describe(leads))
+    ordinary = sizes - np.bincount(labels[is_odd], minlength=k)
+    contrasts = find_contrasts(data, _without(ranked, is_odd[ranked.members]), ordinary)
+    separation, by_trait = contrasts.separation.max(axis=1), contrasts.separation.T.copy()
     return Explanation(
         distances,
         silhouettes,
@@ -123,8 +112,13 @@ def explain(
         by_trait[SKEW],
         np.argsort(-separation, kind="stable"),
         _typical(ranked, labels, distances),
-        sentences,
+        describe(contrasts, sizes, data.features, paused_at(progress, 1)),
     )
+
+
+def _without(groups: Groups, is_left_out: Flags) -> Groups:
+    """`groups` without some of their members."""
+    return Groups(groups.members[~is_left_out], np.r_[0, np.cumsum(~is_left_out)][groups.starts])
 
 
 def _references_each(count: int, k: int) -> int:
@@ -152,7 +146,7 @@ def _typical(ranked: Groups, labels: Ints, distances: Floats) -> list[list[int]]
 def explaining_cost(data: Intervals, metric: Metric, k: int) -> Cost:
     """Estimates the cost of explaining `k` clusters of `data`."""
     count, features = len(data), data.n_features
-    sampled, references = min(count, 20_000 + 200 * k), min(count, k * _references_each(count, k))
+    sampled, references = most_sampled(count, k), min(count, k * _references_each(count, k))
     seconds = _SECONDS_TO_START + count * _SECONDS_PER_OBJECT + k * _SECONDS_PER_SENTENCE
     seconds += (sampled + k) * features * _SECONDS_PER_SAMPLED_CELL
     cost = Cost(seconds, 40 * count + 100 * (sampled + k) * features)

@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.groups import Groups
 
 _SAMPLE, _SAMPLE_PER_CLUSTER = 20_000, 200
 _WITHIN_REACH = 0.99
 _ENOUGH_FOR_A_TAIL, _ENOUGH_FOR_A_MEDIAN = 100, 5  # members
-# A lognormal's last hundredth begins ten times as far beyond its median as its last quarter does.
-_LONGEST_TAIL, _LEAST_MULTIPLE = 10, 2
-_UNSEEN = 4  # Few objects do not show the end of the tail, so it is taken to be longer by this / n
+# A lognormal's last hundredth begins under four times as far beyond its median as its last tenth.
+_LONGEST_TAIL, _LEAST_MULTIPLE = 4, 2
+_GAP = 1.5  # as a ratio of one distance to the next
+_UNSEEN = 6  # Few objects do not show the end of the tail, so it is taken to be longer by this / n
 _ROUNDING = 1 + 1e-9
 
 
@@ -37,6 +38,11 @@ def sample_members(groups: Groups) -> Groups:
         return groups
     shares = sizes * _SAMPLE // len(groups.members)
     return thinned(groups, np.maximum(shares, _SAMPLE_PER_CLUSTER), np.random.default_rng(0))
+
+
+def most_sampled(count: int, k: int) -> int:
+    """The most of `count` objects in `k` clusters that `sample_members` takes."""
+    return min(count, _SAMPLE + _SAMPLE_PER_CLUSTER * k)
 
 
 def thinned(groups: Groups, most: Ints | int, random: np.random.Generator | None = None) -> Groups:
@@ -73,16 +79,27 @@ def measure_reach(distances: Floats, starts: Ints) -> Reach:
     return Reach(usual, farthest * for_new * _ROUNDING)
 
 
-def _quantile(ordered: Floats, starts: Ints, share: float) -> Floats:
-    places = starts[:-1] + np.ceil(share * (np.diff(starts) - 1)).astype(np.int64)
+def end_of_tail(distances: Floats, is_shaping: Flags) -> float:
+    """The greatest of `distances` that no gap parts from those of the objects that are shaping.
+
+    The others had no say in the prototypes. They may be a long tail, or many corrupt rows.
+    """
+    last = distances[is_shaping].max(initial=0)
+    beyond = np.r_[last, np.sort(distances[distances > last]), np.inf]
+    return float(beyond[(beyond[1:] > _GAP * beyond[:-1]).argmax()])
+
+
+def _quantile(ordered: Floats, starts: Ints, share: float, to_rank: np.ufunc = np.ceil) -> Floats:
+    places = starts[:-1] + to_rank(share * (np.diff(starts) - 1)).astype(np.int64)
     found: Floats = ordered[places.clip(0, len(ordered) - 1)]
     return found
 
 
 def _tail(ordered: Floats, starts: Ints) -> Floats:
     """For each run of `ordered`, where its last hundredth begins, unless corrupt ones lie there."""
-    median, quartile, last = (_quantile(ordered, starts, at) for at in (0.5, 0.75, _WITHIN_REACH))
-    cap = np.maximum(median + _LONGEST_TAIL * (quartile - median), _LEAST_MULTIPLE * median)
+    median, last = (_quantile(ordered, starts, at) for at in (0.5, _WITHIN_REACH))
+    decile = np.maximum(_quantile(ordered, starts, 0.9, np.floor), median)
+    cap = np.maximum(median + _LONGEST_TAIL * (decile - median), _LEAST_MULTIPLE * median)
     credible = np.r_[0, np.cumsum(ordered <= np.repeat(cap, np.diff(starts)))]
     places = starts[:-1] + np.diff(credible[starts]) - 1
     tail: Floats = np.minimum(last, ordered[places.clip(0, len(ordered) - 1)])

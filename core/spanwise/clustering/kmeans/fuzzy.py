@@ -105,7 +105,8 @@ def iterate(
             weights.adapt(active, totals[..., shares:])
         moves = totals[active, :, _DEVIATIONS:shares] / totals[active, :, _MASS, None].clip(5e-324)
         prototypes[active] += moves.reshape(-1, k, features, 2)
-        np.maximum(prototypes[..., 0], prototypes[..., 1], out=prototypes[..., 1])
+        least = 0 if prepared.on_moments else prototypes[..., 0]  # which rounding may have crossed
+        np.maximum(least, prototypes[..., 1], out=prototypes[..., 1])
     return [results[run] for run in range(runs)]
 
 

@@ -32,7 +32,7 @@ from spanwise.clustering.under_model import matched_to_model
 from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, preparing_cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import BYTES_PER_NUMBER, warm_up_data
-from spanwise.errors import all_of, counted, invalid_parameter
+from spanwise.errors import counted, invalid_data, invalid_parameter, listed
 from spanwise.metrics.metric import Metric, check_intervals, check_metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import comparison_warnings
@@ -79,7 +79,7 @@ class KMeans(Partition):
     """
 
     def __init__(self, options: KMeansOptions, outcome: Outcome) -> None:
-        prepared, best, self.trimmed, numbers, self.drift, self._deserted = outcome
+        prepared, best, self.trimmed, numbers, self.drift, self._doubts = outcome
         if numbers is None:
             labels, self._order = _in_order_of_appearance(best.labels, options)
         else:
@@ -113,7 +113,7 @@ class KMeans(Partition):
         found = []
         if self.stop_reason in _WARNINGS:
             found.append(_WARNINGS[self.stop_reason])
-        if self._has_lone_member:
+        if self._has_lone_member and self.drift is None:
             found.append(
                 "Every restart left a cluster with one member, whose weights cannot adapt. "
                 "Raise n_init, lower k, or use global."
@@ -125,12 +125,7 @@ class KMeans(Partition):
                 "Some fuzzy prototypes have met, or are nearest to no object, so there are fewer "
                 "than k real clusters. Lower fuzziness towards 1, or lower k."
             )
-        if self._deserted:
-            labels = all_of([str(label) for label in self._deserted[:20]])
-            found.append(
-                f"No object was nearest to cluster {labels} of init_model, so that label now "
-                "stands for other objects. Check the data, or start anew."
-            )
+        found += self._doubts
         if self.trimmed is None and self.drift is None:
             return found + super().warnings
         # No wild cell has set the scaling, which came from other objects.
@@ -210,9 +205,19 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
         model, given = self.options.init_model, self.options.metric
         if model is None:
             return super().choose_metric()
-        self.data = matched_to_model(check_intervals(self.data), model)
+        own = check_intervals(self.data).features or ()
+        if (
+            own
+            and (lacking := set(model.prototypes.features or ()) - set(own))
+            and len(own) < model.prototypes.n_features
+        ):
+            raise invalid_data(
+                "data.features", f"lack {listed(sorted(lacking))} of init_model. Add them."
+            )
+        self.data = matched_to_model(self.data, model)
         if given is not None and check_metric(self.data, given) != model.metric:
-            raise invalid_parameter("metric", "must be that of init_model. Leave it out.")
+            own = f"{model.metric.name} with scale {model.metric.scale}"
+            raise invalid_parameter("metric", f"must be that of init_model, {own}. Leave it out.")
         return check_metric(self.data, model.metric)
 
     def check(self) -> None:

@@ -86,7 +86,7 @@ class KMeansOptions(PartitionOptions):
             raise InputError("invalid_request", [Fault("k", "is missing. Add it.")])
 
     def _follow(self, model: Model) -> None:
-        """Takes k from the `model`, and refuses what goes against it."""
+        """Takes k, fuzziness and adaptation from the `model`, and refuses what goes against it."""
         if not isinstance(model, Model):
             raise TypeError("init_model must be a result's model, or Model.from_dict(model).")
         if self.init is not None:
@@ -94,6 +94,10 @@ class KMeansOptions(PartitionOptions):
         if self.k not in (None, k := len(model.prototypes)):
             raise invalid_parameter("k", f"must be that of init_model, {k}. Leave it out.")
         self.k = k
+        if self.prototype == "optimal":
+            self.fuzziness = self.fuzziness or model.fuzziness
+        if self.adaptive is None and (weights := model.feature_weights) is not None:
+            self.adaptive = "global" if (weights == weights[0]).all() else "per_cluster"
 
     @property
     def clusters(self) -> int:

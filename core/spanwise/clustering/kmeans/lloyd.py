@@ -175,7 +175,9 @@ class LloydState:
             )
 
         if self._running_sums:
-            lloyd_kernels.place_means(prepared.cells, self._running_sums, targets, batch.prototypes)
+            lloyd_kernels.place_means(
+                prepared.cells, prepared.on_moments, self._running_sums, targets, batch.prototypes
+            )
         elif rule == MEDOID:
             for target in targets.tolist():
                 self._better_medoid(target // self._k, target % self._k, progress)

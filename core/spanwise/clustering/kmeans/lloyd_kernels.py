@@ -203,7 +203,9 @@ def update_sums(
 
 
 @kernel
-def place_means(cells: Floats, running: RunningSums, targets: Ints, prototypes: Floats) -> None:
+def place_means(
+    cells: Floats, on_moments: bool, running: RunningSums, targets: Ints, prototypes: Floats
+) -> None:
     """Computes some prototypes as means, from the running sums.
 
     Args:
@@ -218,4 +220,4 @@ def place_means(cells: Floats, running: RunningSums, targets: Ints, prototypes: 
             sums.fill(0.0)
             add_rows(cells, np.flatnonzero(running.counted[run] == cluster), sums)
         divide(sums, running.sizes[run, cluster], prototypes[run, cluster])
-        keep_bounds_ordered(prototypes[run, cluster], False)
+        keep_bounds_ordered(prototypes[run, cluster], on_moments)

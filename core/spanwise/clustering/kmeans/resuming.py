@@ -10,6 +10,7 @@ import numpy as np
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import Groups
 from spanwise._engine.threads import Progress, no_progress, paused_at, stage
+from spanwise.clustering.assignment import find_nearest
 from spanwise.clustering.kmeans import fuzzy, lloyd
 from spanwise.clustering.kmeans.adaptive import Adaptation
 from spanwise.clustering.kmeans.kmeans_options import DEFAULT_TOL, KMeansOptions
@@ -22,11 +23,14 @@ from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.clustering.under_model import prepare_under
 from spanwise.data.intervals import Intervals
 from spanwise.distances.neighbors import nearest
+from spanwise.errors import all_of
 from spanwise.metrics.members import member_costs
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData, calibrate
 
 LANDMARKS = 256
+_MANY_MOVED, _MOST_NAMED = 0.25, 20
+_SET_TRIM = "If corrupt rows have taken it, set trim."
 _MOST_TRIMMINGS = 50
 _WORTH_A_MOVE = 10  # times `tol`
 _FUZZY_TOL = 1e-5
@@ -43,8 +47,8 @@ class Outcome(NamedTuple):
     """The label that each of the run's clusters has in the model that it started from."""
     drift: Floats | None = None
     """By that label, how far each prototype has moved."""
-    deserted: Sequence[int] = ()
-    """The labels whose old prototype was nearest to no object."""
+    doubts: Sequence[str] = ()
+    """Reasons to think that the labels no longer mean what they did."""
 
 
 def trimmed_kmeans(
@@ -73,7 +77,9 @@ def _least_isolated(
     """The objects to keep, by how near they are to more of a sample than could be corrupt."""
     count, random = len(data), np.random.default_rng(options.seed)
     landmarks = data.take(random.choice(count, min(count, LANDMARKS), replace=False))
-    rank = math.ceil(min(options.trim, 1 / (2 * options.clusters)) * len(landmarks)) + 2
+    corrupt = options.trim * len(landmarks)
+    by_chance = 3 * math.sqrt(corrupt * (1 - len(landmarks) / count))
+    rank = math.ceil(min(corrupt + by_chance, len(landmarks) / (2 * options.clusters))) + 2
     robust = metric if metric.scale == "none" else replace(metric, scale="robust")
     found = nearest(data, min(rank, len(landmarks)), robust, other=landmarks, progress=progress)
     return _lowest(found.distances[:, -1], options.kept(count))
@@ -100,10 +106,37 @@ def kmeans_from_model(
     outcome = _go_on(prepared, options, Prototypes(before[numbers]), factors, progress)
     after = prepared.with_cells(outcome.run.prototypes.cells[np.argsort(numbers)])
     moves = member_costs(after, Groups(np.arange(k), np.arange(k + 1)), before[:k])
-    nearest_before, _ = nearest_prototypes(prepared, before[numbers], paused_at(progress, 1))
-    deserted = np.sort(numbers[np.bincount(nearest_before, minlength=k) == 0]).tolist()
     drift = prepared.in_callers_units(moves)
-    return outcome._replace(numbers=numbers, drift=drift, deserted=deserted)
+    before_labels = find_nearest(data, model, paused_at(progress, 1)).labels
+    labels = np.array([before_labels, numbers[outcome.run.labels]])
+    if outcome.trimmed is not None:
+        labels = np.delete(labels, outcome.trimmed, axis=1)
+    return outcome._replace(numbers=numbers, drift=drift, doubts=_doubts(model, *labels, drift))
+
+
+def _doubts(model: Model, before: Ints, after: Ints, drift: Floats) -> list[str]:
+    """From the labels that `model` gives, and those after the run."""
+    is_deserted = np.bincount(before, minlength=len(drift)) == 0
+    is_far = np.zeros_like(is_deserted) if model.reach is None else drift > model.reach
+    doubts = [
+        f"{words} {all_of([str(label) for label in np.flatnonzero(which)[:_MOST_NAMED]])}. Such a "
+        f"label now stands for other objects. {remedy}"
+        for which, words, remedy in (
+            (is_deserted, "No object was nearest to init_model's cluster", "Check the data."),
+            (
+                is_far & ~is_deserted,
+                "A prototype has moved beyond its old reach, in cluster",
+                _SET_TRIM,
+            ),
+        )
+        if which.any()
+    ]
+    if (share := (before != after).mean()) > _MANY_MOVED:
+        doubts.append(
+            f"{share:.0%} of the objects have another label than init_model gives them. The data "
+            "have changed much, or that model is from another method or other options."
+        )
+    return doubts
 
 
 def _go_on(

@@ -24,6 +24,7 @@ from spanwise.data.intervals import Intervals
 from spanwise.declaration import k_option, metric_option
 from spanwise.metrics.metric import Metric
 from spanwise.options import option, taking
+from spanwise.quality import Quality
 from spanwise.reply_fields import Document
 
 
@@ -65,6 +66,10 @@ class Stability(Partition):
     def make_model(self, progress: Progress) -> Model:
         """Computes the method's `model`, and tells `progress` the share done."""
         return self._partition.make_model(progress)
+
+    def score(self, progress: Progress, exact: bool = False) -> Quality:
+        """Computes the method's `quality`, and tells `progress` the share done."""
+        return self._partition.score(progress, exact)
 
     def explain(self, progress: Progress) -> Explanation:
         """Computes the method's `explanation`, and tells `progress` the share done."""
