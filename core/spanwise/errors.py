@@ -18,6 +18,7 @@ __all__ = [
     "invalid_parameter",
     "listed",
     "quoted",
+    "renaming",
     "within",
 ]
 
@@ -122,7 +123,21 @@ def within(parent: str) -> AbstractContextManager[None]:
 
 @contextmanager
 def renaming(rename: Callable[[str], str]) -> Iterator[None]:
-    """Passes the field of each fault that is found inside the block through `rename`."""
+    """Gives another field to each fault that is found inside the block.
+
+    Args:
+        rename: Takes a fault's field, and returns the name by which the caller knows it.
+
+    Returns:
+        A context manager.
+
+    Examples:
+        >>> from spanwise.errors import invalid_parameter, renaming
+        >>> with renaming({"k": "n_clusters"}.get):
+        ...     raise invalid_parameter("k", "is too large.")
+        Traceback (most recent call last):
+        spanwise.errors.InputError: n_clusters: is too large.
+    """
     try:
         yield
     except InputError as error:

@@ -171,8 +171,8 @@ def test_huge_members_that_come_and_go_leave_no_trace_in_a_mean():
 @pytest.mark.parametrize(
     ("metric", "options", "remedy"),
     [
-        ("p_distance", {"prototype": "pooled"}, "mu_sigma, hausdorff, l1, l2, wasserstein"),
-        ("hausdorff", {"fuzziness": 2}, "metrics: l2, wasserstein"),
+        ("p_distance", {"prototype": "pooled"}, "mu_sigma, mu_sigma_l2, hausdorff, l1, l2"),
+        ("hausdorff", {"fuzziness": 2}, "metrics: mu_sigma_l2, l2, wasserstein"),
         ("l2", {"fuzziness": 2, "prototype": "medoid"}, "Use optimal"),
         ("l2", {"fuzziness": 1}, "above 1"),
         ("l2", {"adaptive": True}, "global, per_cluster"),

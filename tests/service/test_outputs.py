@@ -148,8 +148,9 @@ def test_assigned_labels_come_with_distances_and_memberships(client):
     model = sw.kmeans(DATA, 2, sw.Metric("l2"), fuzziness=2).model
     job, found = finished(client, "/cluster/assign", model=model.to_dict()), sw.assign(DATA, model)
     header, *rows = fetch(client, job, "csv")
-    assert header == ["id", "label", "distance", "membership_0", "membership_1"]
-    assert_array_equal(np.array(rows)[:, 1:].astype(float), np.column_stack(found))
+    assert header == ["id", "label", "distance", "outlier", "membership_0", "membership_1"]
+    numbers = np.delete(np.array(rows), [0, 3], axis=1).astype(float)
+    assert_array_equal(numbers, np.column_stack(found))
     assert client.get(f"{job}/plot").is_success
 
 

@@ -66,7 +66,7 @@ class Assignment(_Nearest, Reportable):
         >>> data = sw.Intervals([[0], [1], [8]], [[2], [2], [9]])
         >>> found = sw.assign(sw.Intervals([[7]], [[9]]), sw.kmeans(data, 2, "l2").model)
         >>> found.to_frame().to_dict("list")
-        {'label': [1], 'distance': [1.0], 'outlier': [True]}
+        {'label': [1], 'distance': [1.0], 'outlier': [False]}
     """
 
     outliers: Ints

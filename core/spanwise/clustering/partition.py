@@ -228,7 +228,7 @@ class Partition(Reportable):
         return self._quality
 
     def _without_wild(self) -> Partition | None:
-        """The same without the wild objects that had no say in it, which would swamp its indices."""
+        """The same without the wild objects that had no say, and would swamp its indices."""
         if self._shaping_labels is self.labels:
             return None
         wild = wild_members(self._prepared.data, self.labels)

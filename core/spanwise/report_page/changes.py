@@ -7,7 +7,7 @@ import polars as pl
 
 from spanwise._engine.arrays import Ints
 from spanwise.data.intervals import Intervals
-from spanwise.report_page.cells import Cell, Part, Table, clean, name, number, table
+from spanwise.report_page.page_tables import Cell, Part, Table, clean, name, number, table
 
 _TIMES = ("year", "yyyy", "yr", "season", "quarter", "month", "week", "day", "date", "hour", "time")
 _SEASONS = {"DJF": "1", "MAM": "2", "JJA": "3", "SON": "4"}

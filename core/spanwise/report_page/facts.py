@@ -13,7 +13,7 @@ from spanwise.declaration import Method
 from spanwise.errors import counted, listed
 from spanwise.metrics.metric import Metric
 from spanwise.reply_fields import Document
-from spanwise.report_page.cells import clean
+from spanwise.report_page.page_tables import clean
 
 Facts = dict[str, str]
 

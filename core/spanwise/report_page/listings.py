@@ -10,7 +10,7 @@ from spanwise._engine.groups import means_by_label
 from spanwise.data.intervals import Intervals
 from spanwise.plots.subject import PALETTE_SIZE, colour
 from spanwise.reply_fields import Document
-from spanwise.report_page.cells import Cell, Table, cluster, name, number, table
+from spanwise.report_page.page_tables import Cell, Table, cluster, name, number, table
 
 _MOST_CLUSTERS, _MOST_FEATURES, _MOST_OUTLIERS, _MOST_OBJECTS = 300, 200, 500, 5000
 _SMALL_ROOM, _ROOM_FOR_OBJECTS = 250_000, 1_800_000  # in bytes

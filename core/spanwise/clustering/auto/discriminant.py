@@ -84,7 +84,7 @@ class Discriminant(Classifier):
         return gaps
 
     def strangers(self, data: Intervals) -> Ints:
-        """Those with a trait well beyond all that were seen, such as a width that no metric feels."""
+        """Those with a trait well beyond all that were seen, such as an unheard-of width."""
         least, greatest = np.moveaxis(self.limits, -1, 0)
         margin = np.where(self._view.varies, _STRANGE * (greatest - least), np.inf)
         return np.flatnonzero(

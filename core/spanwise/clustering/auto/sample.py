@@ -113,7 +113,10 @@ def _without_strays(data: Intervals, rows: Ints, progress: Progress) -> Ints:
         columns /= np.where(spans > 1e-9, spans, 1)
         neighbors, distances = Points(columns, progress).nearest(USUAL_GROUP - 1)
         reach, to_mates = distances[:, -1], distances[:, SMALLEST_GROUP - 2]
-        loneliness = to_mates / max(_REMOTENESS * float(np.median(to_mates)), _FAR)
+        far = max(_REMOTENESS * float(np.median(to_mates)), _FAR)
+        # Three in a row are together too, through the one in the middle.
+        to_mates = np.minimum(to_mates, np.maximum(distances[:, 0], to_mates[neighbors[:, 0]]))
+        loneliness = to_mates / far
         # Judged by the last neighbour, since the nearer ones may be strays too.
         theirs = np.median(reach[neighbors], axis=1)[neighbors[:, -1]]
         in_a_loose_group = (reach < _REMOTENESS * theirs) & (abs(columns).max(axis=1) < _WILD)

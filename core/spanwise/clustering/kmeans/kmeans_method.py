@@ -205,12 +205,9 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
         model, given = self.options.init_model, self.options.metric
         if model is None:
             return super().choose_metric()
-        own = check_intervals(self.data).features or ()
-        if (
-            own
-            and (lacking := set(model.prototypes.features or ()) - set(own))
-            and len(own) < model.prototypes.n_features
-        ):
+        features = check_intervals(self.data).features or ()
+        lacking = set(model.prototypes.features or ()) - set(features)
+        if lacking and 0 < len(features) < model.prototypes.n_features:
             raise invalid_data(
                 "data.features", f"lack {listed(sorted(lacking))} of init_model. Add them."
             )

@@ -111,7 +111,8 @@ def kmeans_from_model(
     labels = np.array([before_labels, numbers[outcome.run.labels]])
     if outcome.trimmed is not None:
         labels = np.delete(labels, outcome.trimmed, axis=1)
-    return outcome._replace(numbers=numbers, drift=drift, doubts=_doubts(model, *labels, drift))
+    doubts = _doubts(model, labels[0], labels[1], drift)
+    return outcome._replace(numbers=numbers, drift=drift, doubts=doubts)
 
 
 def _doubts(model: Model, before: Ints, after: Ints, drift: Floats) -> list[str]:
