@@ -37,6 +37,7 @@ PARTS = [
     wide.methods,
     wide.inputs,
     wide.extras,
+    wide.explanations,
     outputs.outputs,
     estimates.estimates,
     routes.routes,

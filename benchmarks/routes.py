@@ -85,7 +85,7 @@ def _times(server: Server, name: str, options: dict, data: sw.Intervals, body: b
     kind, limits = METHODS[name], Settings.model_construct()
     operation = Operation.from_json(kind, options, {"data": data})
     estimate, reply_bytes = operation.cost.seconds, operation.method.reply_bytes()
-    if estimate > _MOST_SECONDS:
+    if estimate > _MOST_SECONDS or operation.cost.memory > limits.job_memory:
         status = server.client.post(kind.path, content=body).status_code
         return ["not run", str(status), "not run", _shown(estimate)]
 

@@ -125,6 +125,27 @@ def extras() -> Iterator[Row]:
     )
 
 
+def explanations() -> Iterator[Row]:
+    """The explanation of a new result, against the clustering with its indices and model."""
+    for count in (900, 10_000, 1_000_000):
+        data = data_of_kind("climate", count)
+        methods = [partial(sw.kmeans, k=8), partial(sw.mixture, k=8), sw.auto_cluster]
+        for method in methods + [partial(sw.hierarchical, k=8)] * (count <= 10_000):
+            name = getattr(method, "func", method).__name__
+            yield _explanation(f"Explaining `{name}`, n = {count:,}", partial(method, data))
+
+
+def _explanation(work: str, cluster: partial) -> Row:
+    results = []
+
+    def reply() -> object:
+        results[:] = [cluster()]
+        return results[0].quality, results[0].clusters, results[0].model
+
+    theirs, ours = best_times(3, reply, lambda: results[0].explanation.sentences)
+    return Row(work, ours, "the clustering", theirs, 1)
+
+
 def _extras(work: str, cluster: partial) -> Row:
     results = []
     theirs, ours = best_times(
