@@ -287,3 +287,11 @@ def test_a_damaged_model_is_refused(change):
     parts = sw.auto_cluster(points(1, 2, 8, 9)).model.to_dict()
     with pytest.raises(sw.InputError, match=f"model.discriminant.{next(iter(change))}: must be"):
         sw.Model.from_dict(parts | {"discriminant": parts["discriminant"] | change})
+
+
+def test_three_mistyped_cells_among_few_objects_are_all_set_aside():
+    centres = 20 + 10 * np.eye(3, 4)[np.arange(24) % 3] + normal(24, 4)
+    centres[[0, 1, 2], [0, 1, 2]] *= 100
+    found = sw.auto_cluster(around(centres))
+    assert "no say in the groups: 0, 1, 2." in found.warnings[0]
+    assert sw.adjusted_rand(found.labels[3:], np.arange(21) % 3) == 1

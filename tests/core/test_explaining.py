@@ -197,3 +197,10 @@ def test_a_report_keeps_long_and_hostile_names_as_text_within_its_size():
     assert (page.tags.count("script"), page.tags.count("b"), page.tags.count("svg")) == (1, 0, 4)
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert "http" not in text.replace("http-equiv", "")
+
+
+def test_two_narrow_clusters_are_told_apart():
+    labels = np.minimum(np.arange(400) % 5, 3)
+    radii = 3.0 ** labels[:, None] * np.random.default_rng(0).uniform(0.95, 1.05, (400, 3))
+    sentences = sw.Partition.from_labels(sw.Intervals(-radii, radii), labels).explanation.sentences
+    assert sentences[1].endswith("narrow ranges; on the whole wider than cluster 0.")

@@ -68,6 +68,8 @@ def test_a_model_without_reach_still_assigns_and_says_that_it_cannot_flag():
     del parts["reach"]
     found = sw.assign(points(99), sw.Model.from_dict(parts))
     assert (found.labels.tolist(), found.outliers.tolist(), found.knows_reach) == ([1], [], False)
+    assert list(found.to_frame()) == ["label", "distance"]
+    assert ">Outlier<" not in found.report()
 
 
 def corrupted(count, how):
@@ -228,3 +230,61 @@ def test_the_nightly_example(tmp_path):
         "labels: 0 0 0 1 1 1 2 2",
     ]
     assert len(json.loads((tmp_path / "model.json").read_text())["reach"]) == 3
+
+
+def around(centres, radii=1.0):
+    return sw.Intervals(centres - radii, centres + radii)
+
+
+def three_clouds(count, seed=0):
+    noise = np.random.default_rng(seed).normal(size=(count, 4))
+    return 10 * np.eye(3, 4)[np.arange(count) % 3] + noise
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-6])
+def test_copies_in_one_cluster_do_not_stretch_the_reach_of_a_small_one(jitter):
+    centres = np.random.default_rng(0).normal(size=(1090, 4))
+    centres[:600] *= jitter
+    centres[1000:] += 30
+    assert_allclose(sw.kmeans(around(centres), 2, "l2").model.reach, 5, rtol=0.2)
+
+
+@pytest.mark.parametrize(("copies", "others"), [(900, 100), (970, 30), (72, 18), (54, 36)])
+@pytest.mark.parametrize("options", [{}, {"metric": "l1"}, {"prototype": "medoid"}], ids=str)
+def test_a_cluster_that_is_mostly_copies_reaches_its_other_members(copies, others, options):
+    centres = np.random.default_rng(0).normal(size=(copies + others + 500, 4))
+    centres[:copies] = 0
+    centres[-500:] += 30
+    found = sw.assign(around(centres), sw.kmeans(around(centres), 2, **options).model)
+    assert len(found.outliers) < 0.02 * len(centres)
+
+
+def test_trimming_finds_a_sixth_of_identical_corrupt_rows_from_any_seed():
+    centres = three_clouds(3000)
+    centres[:501] = -999
+    for seed in range(20):
+        found = sw.kmeans(around(centres), 3, trim=0.2, seed=seed)
+        assert sw.adjusted_rand(found.labels[501:], np.arange(501, 3000) % 3) == 1
+
+
+@pytest.mark.parametrize(("count", "value"), [(75, 9999), (24, 40)])
+def test_trimmed_rows_that_lie_apart_do_not_swamp_the_silhouettes(count, value):
+    centres = three_clouds(600)
+    centres[np.arange(count), np.arange(count) % 4] = value
+    found = sw.kmeans(around(centres), 3, trim=0.2, explain=True)
+    assert found.quality.silhouette > 0.6
+    assert found.explanation.silhouettes[count:].min() > 0
+
+
+def test_mild_drift_does_not_hide_far_outliers_from_the_warning():
+    model, centres = sw.kmeans(around(three_clouds(900)), 3).model, three_clouds(3000, seed=7)
+    centres[:75] += 1000
+    assert "75 of them at over twice" in sw.assign(around(centres + 0.7), model).warnings[0]
+
+
+def test_autos_model_of_one_exact_width_flags_another():
+    centres = np.random.default_rng(0).normal(0, 10, (600, 4))
+    centres[::2] += 100
+    model = sw.auto_cluster(around(centres)).model
+    assert len(sw.assign(around(centres, 8), model).outliers) == 600
+    assert len(sw.assign(around(centres, 1.05), model).outliers) < 12

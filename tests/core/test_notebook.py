@@ -273,8 +273,8 @@ def test_bins_are_intervals_and_other_objects_are_text():
 
 
 def test_a_wrong_call_names_the_function():
-    with pytest.raises(TypeError, match=r"^kmedoids\(\) missing 1 .* 'k'"):
-        sw.kmedoids(DATA)
+    with pytest.raises(TypeError, match=r"^mixture\(\) missing 1 .* 'k'"):
+        sw.mixture(DATA)
     with pytest.raises(TypeError, match=r"^tune\(\) got an unexpected .* 'linkag'"):
         sw.tune(DATA, linkag=None)
 

@@ -80,8 +80,9 @@ class Assignment(_Nearest, Reportable):
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame with each object's `label`, `distance`, `outlier`, shares and keys."""
-        is_far = np.isin(np.arange(len(self.labels)), self.outliers)
-        columns = {"label": self.labels, "distance": self.distances, "outlier": is_far}
+        columns: dict[str, Any] = {"label": self.labels, "distance": self.distances}
+        if self.knows_reach:
+            columns["outlier"] = np.isin(np.arange(len(self.labels)), self.outliers)
         return object_frame(self._data, columns, self.memberships)
 
     def plot(self, kind: str | None = None, features: Sequence[str] = ()) -> "Figure":
@@ -332,13 +333,15 @@ def _outlier_warnings(found: Assignment, reach: Floats) -> list[str]:
     far, count = found.outliers, len(found.labels)
     if not len(far):
         return []
-    multiple = np.median(found.distances[far] / np.where(reach[far] > 0, reach[far], np.inf))
+    multiples = found.distances[far] / np.where(reach[far] > 0, reach[far], np.inf)
+    multiple, far_out = np.median(multiples), np.count_nonzero(multiples > _FAR_OUT)
     # One of a few objects is a large share, but no surprise unless it lies far out.
-    is_unlikely = bdtrc(len(far) - 1, count, _BY_CHANCE) < _UNLIKELY or multiple > _FAR_OUT
-    many = _BY_CHANCE if multiple > _FAR_OUT else _MANY_OUTLIERS
-    if len(far) <= many * count or not is_unlikely:
+    is_unlikely = bdtrc(len(far) - 1, count, _BY_CHANCE) < _UNLIKELY
+    if far_out <= _BY_CHANCE * count and not (is_unlikely and len(far) > _MANY_OUTLIERS * count):
         return []
     how_far = f", typically at {multiple:.2g} times its reach" * bool(multiple > 1)
+    if far_out and multiple <= _FAR_OUT:
+        how_far = f", {far_out:,} of them at over twice its reach"
     return [
         f"{len(far):,} of {counted(count, 'object')} ({len(far) / count:.0%}) fit no cluster, "
         f"where about 1% would be usual. They lie beyond the one whose label they have{how_far}. "

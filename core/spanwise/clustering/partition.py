@@ -231,8 +231,12 @@ class Partition(Reportable):
         """The same without the wild objects that had no say, and would swamp its indices."""
         if self._shaping_labels is self.labels:
             return None
-        wild = wild_members(self._prepared.data, self.labels)
-        if not len(wild := wild[self._shaping_labels[wild] < 0]):
+        aside = np.flatnonzero(self._shaping_labels < 0)
+        places, starts = group(self.labels[aside], len(self._reach.usual))
+        aside = aside[places]
+        is_wild = self._distances(Groups(aside, starts)) > self._reach.detached[self.labels[aside]]
+        is_wild |= np.isin(aside, wild_members(self._prepared.data, self.labels))
+        if not len(wild := aside[is_wild]):
             return None
         rest = np.delete(np.arange(len(self.labels)), wild)
         prepared = self._prepared.with_cells(self._prepared.cells[rest])

@@ -36,10 +36,11 @@ def write(call: Method[Any, Any], reply: Document, reading: Mapping[str, Any] | 
     """The page about a `reply` to that `call`. `reading` says how the data were read, if known."""
     data, chosen = call.data, reply.get("best", reply)
     explanation = call.explanation_of(reply)
+    knows_reach = bool(reply.get("knows_reach", "distances" not in reply))
     shown: dict[str, Any] = {}
     if explanation is not None:
         labels = np.asarray(chosen["labels"])
-        found = listings.Explained(data, labels, explanation)
+        found = listings.Explained(data, labels, explanation, knows_reach)
         shown = {
             "clusters": found.clusters(reply.get("stability"), reply.get("drift")),
             "features": found.features(),
@@ -58,7 +59,7 @@ def write(call: Method[Any, Any], reply: Document, reading: Mapping[str, Any] | 
         run=facts.of_run(call, reply),
         pictures=_pictures(call, reply, has_clusters=explanation is not None),
         shown=shown,
-        knows_reach=reply.get("knows_reach", "distances" not in reply),
+        knows_reach=knows_reach,
         colours=listings.colours(),
         style=Markup(_source("report.css")),
         script=Markup(script),

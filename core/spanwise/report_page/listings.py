@@ -25,7 +25,10 @@ def colours() -> list[str]:
 class Explained:
     """The objects of `data`, with their `labels` and their `explanation`."""
 
-    def __init__(self, data: Intervals, labels: Ints, explanation: Document) -> None:
+    def __init__(
+        self, data: Intervals, labels: Ints, explanation: Document, knows_reach: bool
+    ) -> None:
+        self._knows_reach = knows_reach
         self._data, self._labels, self._explanation = data, labels, explanation
         self._distances = np.asarray(explanation["distances"])
         self._silhouettes = np.asarray(explanation["silhouettes"])
@@ -84,7 +87,8 @@ class Explained:
         return self._of_objects(fewer, count, note, _MOST_OBJECTS, _ROOM_FOR_OBJECTS)
 
     def _of_objects(self, objects: Ints, count: int, note: str, most: int, room: int) -> Table:
-        headings = ["Object", "Cluster", "Distance", "Silhouette", "Outlier", *self._keys]
+        headings = ["Object", "Cluster", "Distance", "Silhouette"]
+        headings += [*["Outlier"] * self._knows_reach, *self._keys]
         return table(headings, self._rows(objects[:most]), count, note, most, room)
 
     def _rows(self, objects: Ints) -> Iterable[Sequence[Cell]]:
@@ -94,7 +98,7 @@ class Explained:
                 cluster(int(self._labels[at])),
                 number(self._distances[at], ".3g"),
                 number(self._silhouettes[at]),
-                name("outlier" if is_odd else ""),
+                *[name("outlier" if is_odd else "")] * self._knows_reach,
                 *(name(key[at]) for key in self._keys.values()),
             ]
 

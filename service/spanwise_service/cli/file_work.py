@@ -38,7 +38,8 @@ def cluster_files(given: Given) -> None:
     """Runs the clustering method that the options `given` call for."""
     with _plain_errors():
         method = choose_method(given, _format_of(given.get("output")))
-    if "trim" in given and "method_trim" not in given and method.name == "kmeans":
+    may_mean_objects = method.name == "kmeans" or ("k" in given and "method" not in given)
+    if "trim" in given and "method_trim" not in given and may_mean_objects:
         _say("--trim cuts the records of each cell. To trim whole objects, give --method-trim.")
     run_on_files(method, given)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from spanwise._engine.algebra import group_means, main_axes
 from spanwise._engine.arrays import Flags, Floats, Ints
-from spanwise.clustering.auto.views import KINDS, KNOTS, View
+from spanwise.clustering.auto.views import KINDS, KNOTS, WIDTH, View
 from spanwise.clustering.classifier import Classifier, Scorer, as_numbers, read_array
 from spanwise.costs import Cost, terms_cost
 from spanwise.data.intervals import Intervals
@@ -18,6 +18,7 @@ _MOST_FACTORS = 20
 _LEAST_NOISE, _LEAST_SHARE_OF_NOISE = 1e-14, 1e-4  # the latter of the column's whole variance
 _LARGEST = 1e12
 _STRANGE = 0.9  # of a trait's range, beyond either end of it
+_STRANGE_WIDTH = 0.1  # of the root of the greatest, however alike they were
 _ROWS_AT_ONCE = 4096
 _TERMS_PER_COLUMN, _TERMS_PER_PATTERN = 250, 40_000
 
@@ -86,7 +87,9 @@ class Discriminant(Classifier):
     def strangers(self, data: Intervals) -> Ints:
         """Those with a trait well beyond all that were seen, such as an unheard-of width."""
         least, greatest = np.moveaxis(self.limits, -1, 0)
-        margin = np.where(self._view.varies, _STRANGE * (greatest - least), np.inf)
+        margin = _STRANGE * (greatest - least)
+        margin[:, WIDTH] = np.maximum(margin[:, WIDTH], _STRANGE_WIDTH * greatest[:, WIDTH])
+        margin[margin == 0] = np.inf
         return np.flatnonzero(
             self._beyond(data, np.array([least - margin, greatest + margin])).any(axis=1)
         )

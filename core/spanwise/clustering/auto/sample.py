@@ -121,7 +121,7 @@ def _without_strays(data: Intervals, rows: Ints, progress: Progress) -> Ints:
         theirs = np.median(reach[neighbors], axis=1)[neighbors[:, -1]]
         in_a_loose_group = (reach < _REMOTENESS * theirs) & (abs(columns).max(axis=1) < _WILD)
         loneliness[in_a_loose_group] = 0
-        worst = np.argsort(-loneliness, kind="stable")[: int(_MOST_STRAYS * len(rows))]
+        worst = np.argsort(-loneliness, kind="stable")[: max(int(_MOST_STRAYS * len(rows)), 2)]
         if not len(strays := worst[loneliness[worst] > 1]):
             break
         rows = np.delete(rows, strays)

@@ -31,6 +31,8 @@ class Contrasts(NamedTuple):
     is 0 unless most other objects lie on one side of it, and the feature separates."""
     levels: Floats
     """k: how far a cluster's positions lie above all objects' on average, in their deviations."""
+    log_widths: Floats
+    """k: the logarithm of its mean width, with each feature in its own unit."""
 
 
 def find_contrasts(data: Intervals, sample: Groups, sizes: Ints) -> Contrasts:
@@ -63,7 +65,8 @@ def find_contrasts(data: Intervals, sample: Groups, sizes: Ints) -> Contrasts:
     separation = separation.reshape(shape)
     # Skew is hard to picture, so it is told only where it matters most.
     stands_out[..., SKEW] &= separation.argmax(axis=1) == SKEW
-    return Contrasts(separation, leads * stands_out, leads[..., POSITION].mean(axis=1))
+    log_widths = np.log(means.reshape(-1, *shape)[..., WIDTH].mean(axis=1) + 1e-100)
+    return Contrasts(separation, leads * stands_out, leads[..., POSITION].mean(axis=1), log_widths)
 
 
 def _traits(data: Intervals, rows: Ints) -> Floats:

@@ -94,7 +94,9 @@ def explain(
     sizes, sample = np.diff(groups.starts), sample_members(groups)
     ranked = _by_distance(sample.members, labels, distances, k)
     is_odd, wild = distances > reach.odd[labels], wild_members(data, labels)
-    tame = _without(ranked, np.isin(ranked.members, wild[is_odd[wild]]))
+    is_wild = _are_detached(labels, distances, reach)
+    is_wild[wild] |= is_odd[wild]
+    tame = _without(ranked, is_wild[ranked.members])
     # Evenly from the nearest to the farthest, so that a few stand well for all.
     references = thinned(tame, _references_each(len(labels), k))
     silhouettes = object_silhouettes(prepared, labels, references, sizes, progress)
@@ -114,6 +116,14 @@ def explain(
         _typical(ranked, labels, distances),
         describe(contrasts, sizes, data.features, paused_at(progress, 1)),
     )
+
+
+def _are_detached(labels: Ints, distances: Floats, reach: Reach) -> Flags:
+    """The objects far beyond reach, unless most objects are, or all of their cluster."""
+    is_far = distances > reach.detached[labels]
+    has_others = np.bincount(labels[~is_far], minlength=len(reach.usual)) > 0
+    found: Flags = is_far & has_others[labels] & (is_far.mean() < 0.5)
+    return found
 
 
 def _without(groups: Groups, is_left_out: Flags) -> Groups:

@@ -12,6 +12,9 @@ _WITHIN_REACH = 0.99
 _ENOUGH_FOR_A_TAIL, _ENOUGH_FOR_A_MEDIAN = 100, 5  # members
 # A lognormal's last hundredth begins under four times as far beyond its median as its last tenth.
 _LONGEST_TAIL, _LEAST_MULTIPLE = 4, 2
+_MANY_COPIES = 0.25  # as a share of a cluster
+_WIDEST_SHAPE = 6  # as the ratio of the 90th percentile to the median. An exponential's is 3.3
+_DETACHED = 3  # times the reach
 _GAP = 1.5  # as a ratio of one distance to the next
 _UNSEEN = 6  # Few objects do not show the end of the tail, so it is taken to be longer by this / n
 _ROUNDING = 1 + 1e-9
@@ -29,6 +32,11 @@ class Reach(NamedTuple):
     def odd(self) -> Floats:
         """That beyond which a member is an outlier, and not merely the end of the tail."""
         return self.farthest + (self.farthest - self.usual) / 2
+
+    @property
+    def detached(self) -> Floats:
+        """That beyond which a member has its label only for want of a better one."""
+        return np.where(self.farthest > 0, _DETACHED * self.farthest, np.inf)
 
 
 def sample_members(groups: Groups) -> Groups:
@@ -62,14 +70,17 @@ def measure_reach(distances: Floats, starts: Ints) -> Reach:
 
     A small cluster shows only its own size. The shape of its tail is taken from all clusters.
     """
-    sizes = np.diff(starts)
-    owners = np.repeat(np.arange(len(sizes)), sizes)
+    owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
     ordered = distances[np.lexsort((distances, owners))]
+    counts = ~_are_copies(ordered, owners, np.diff(starts))
+    ordered, owners, starts = ordered[counts], owners[counts], np.r_[0, np.cumsum(counts)][starts]
+    sizes = np.diff(starts)
     usual, farthest = _quantile(ordered, starts, 0.5), _tail(ordered, starts)
     if sizes.min() < _ENOUGH_FOR_A_TAIL:
         few = sizes < _ENOUGH_FOR_A_MEDIAN
         usual[few] = np.maximum(usual[few] * (sizes[few] > 0), np.median(ordered))
-        scales = usual[owners]
+        is_peaked = _quantile(ordered, starts, 0.9, np.floor) > _WIDEST_SHAPE * usual
+        scales = (usual if is_peaked.all() else usual * ~is_peaked)[owners]
         ratios = np.sort(ordered[scales > 0] / scales[scales > 0])
         multiple = _tail(ratios, np.array([0, len(ratios)]))[0] if len(ratios) else 1
         multiple *= 1 + _UNSEEN / len(ordered)
@@ -77,6 +88,16 @@ def measure_reach(distances: Floats, starts: Ints) -> Reach:
     # A prototype lies nearer to the members that it was made from than to new ones.
     for_new = np.sqrt(1 + 2 / np.maximum(sizes - 1, 1))
     return Reach(usual, farthest * for_new * _ROUNDING)
+
+
+def _are_copies(ordered: Floats, owners: Ints, sizes: Ints) -> Flags:
+    """The repeats of a distance that much of a cluster shares, which would hide its spread."""
+    is_repeat = np.r_[False, (ordered[1:] == ordered[:-1]) & (owners[1:] == owners[:-1])]
+    runs = np.cumsum(~is_repeat)
+    is_repeat &= np.bincount(runs)[runs] > _MANY_COPIES * sizes[owners]
+    left = sizes - np.bincount(owners[is_repeat], minlength=len(sizes))
+    found: Flags = is_repeat & (left >= _ENOUGH_FOR_A_MEDIAN)[owners]
+    return found
 
 
 def end_of_tail(distances: Floats, is_shaping: Flags) -> float:

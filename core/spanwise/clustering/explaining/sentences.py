@@ -13,7 +13,7 @@ from spanwise.clustering.explaining.topics import Topic, find_topics
 from spanwise.errors import all_of
 
 _TEMPERATURE = re.compile(r"t|tas|tavg|tmean|tg|temp|.*temperature", re.IGNORECASE)
-_MUCH, _NOTABLY = 1.25, 0.1  # in deviations
+_MUCH, _NOTABLY = 1.25, 0.1  # in deviations, or as the logarithm of a ratio of widths
 _BESIDE_THE_STRONGEST = 0.3  # a feature with a smaller share of its lead goes unnamed
 _NEARLY_EVERYWHERE = 0.75  # of the features
 _MOST_CLAUSES = 3
@@ -27,17 +27,23 @@ def describe(
     """A sentence for each of the clusters, which have these `sizes`."""
     topics = find_topics(features, len(contrasts.separation))
     special = {0: "it has no members", int(sizes.sum()): "it holds all objects"}
-    sentences = [""] * len(sizes)
-    lower_twin: dict[str, int] = {}
-    for label in np.argsort(contrasts.levels, kind="stable").tolist():
+    sentences = []
+    for size, leads in zip(sizes.tolist(), contrasts.leads, strict=True):
         progress(1)
-        words = plain = special.get(sizes[label]) or _words(topics, contrasts.leads[label])
-        twin = lower_twin.get(plain, label)
-        if sizes[label] and contrasts.levels[label] - contrasts.levels[twin] > _NOTABLY:
-            words += f"; on the whole above cluster {twin}"
-        lower_twin[plain] = label
-        sentences[label] = f"{words[0].upper()}{words[1:]}."
-    return sentences
+        sentences.append(special.get(size) or _words(topics, leads))
+    _tell_apart(sentences, sizes, contrasts.levels, "above")
+    _tell_apart(sentences, sizes, contrasts.log_widths, "wider than")
+    return [f"{words[0].upper()}{words[1:]}." for words in sentences]
+
+
+def _tell_apart(sentences: list[str], sizes: Ints, levels: Floats, relation: str) -> None:
+    """Where clusters have the same words, says of each which one is next below it in `levels`."""
+    lower_twin: dict[str, int] = {}
+    for label in np.argsort(levels, kind="stable").tolist():
+        twin = lower_twin.get(sentences[label], label)
+        lower_twin[sentences[label]] = label
+        if sizes[label] and levels[label] - levels[twin] > _NOTABLY:
+            sentences[label] += f"; on the whole {relation} cluster {twin}"
 
 
 def _words(topics: list[Topic], leads: Floats) -> str:

@@ -31,6 +31,7 @@ from spanwise.metrics.prepared import PreparedData, calibrate
 LANDMARKS = 256
 _MANY_MOVED, _MOST_NAMED = 0.25, 20
 _SET_TRIM = "If corrupt rows have taken it, set trim."
+_OF_A_CLUSTER = 0.7  # A higher rank would find the members of a real one isolated
 _MOST_TRIMMINGS = 50
 _WORTH_A_MOVE = 10  # times `tol`
 _FUZZY_TOL = 1e-5
@@ -76,10 +77,13 @@ def _least_isolated(
 ) -> Ints:
     """The objects to keep, by how near they are to more of a sample than could be corrupt."""
     count, random = len(data), np.random.default_rng(options.seed)
-    landmarks = data.take(random.choice(count, min(count, LANDMARKS), replace=False))
+    # At even steps from the lowest object to the highest, so that like rows get just their share.
+    steps = min(count, LANDMARKS)
+    places = ((np.arange(steps) + random.random()) * count / steps).astype(np.int64)
+    landmarks = data.take(np.argsort(data.bounds.sum(axis=(1, 2)), kind="stable")[places])
     corrupt = options.trim * len(landmarks)
     by_chance = 3 * math.sqrt(corrupt * (1 - len(landmarks) / count))
-    rank = math.ceil(min(corrupt + by_chance, len(landmarks) / (2 * options.clusters))) + 2
+    rank = math.ceil(min(corrupt + by_chance, _OF_A_CLUSTER * steps / options.clusters)) + 2
     robust = metric if metric.scale == "none" else replace(metric, scale="robust")
     found = nearest(data, min(rank, len(landmarks)), robust, other=landmarks, progress=progress)
     return _lowest(found.distances[:, -1], options.kept(count))
