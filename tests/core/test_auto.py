@@ -295,3 +295,11 @@ def test_three_mistyped_cells_among_few_objects_are_all_set_aside():
     found = sw.auto_cluster(around(centres))
     assert "no say in the groups: 0, 1, 2." in found.warnings[0]
     assert sw.adjusted_rand(found.labels[3:], np.arange(21) % 3) == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_far_trio_does_not_shatter_the_groups_of_few_objects(seed):
+    random = np.random.default_rng(0)
+    centres = 20 + 10 * np.eye(3, 4)[np.arange(30) % 3] + random.normal(size=(30, 4))
+    centres[:3] = 100 + np.random.default_rng(9).normal(size=(3, 4))
+    assert sw.auto_cluster(around(centres, random.uniform(0.5, 1.5, (30, 4))), seed=seed).k == 4

@@ -17,6 +17,7 @@ from spanwise.clustering.auto.sample import (
     FEWEST_TO_JUDGE,
     METRIC,
     MOST_SAMPLED,
+    USUAL_GROUP,
     choose_sample,
     sampling_cost,
 )
@@ -164,6 +165,8 @@ def _prevails(clear: ClearGroups, traits: Traits, rival: Ints) -> bool:
         return True
     parted, features = np.bincount(_parting_kinds(traits, labels)), np.bincount(traits.kinds)
     is_finer = rival.max() > labels.max() and _lies_within(rival, labels)
+    # Where there are objects enough to judge, groups of three or four are chance, and not detail.
+    is_finer &= not FEWEST_TO_JUDGE <= len(labels) < USUAL_GROUP * (rival.max() + 1)
     return bool(is_wide and parted.max() >= _BROAD * features.max() and not is_finer)
 
 
