@@ -202,5 +202,7 @@ def test_a_report_keeps_long_and_hostile_names_as_text_within_its_size():
 def test_two_narrow_clusters_are_told_apart():
     labels = np.minimum(np.arange(400) % 5, 3)
     radii = 3.0 ** labels[:, None] * np.random.default_rng(0).uniform(0.95, 1.05, (400, 3))
-    sentences = sw.Partition.from_labels(sw.Intervals(-radii, radii), labels).explanation.sentences
-    assert sentences[1].endswith("narrow ranges; on the whole wider than cluster 0.")
+    for seed in range(6):
+        centres = np.random.default_rng(seed).normal(0, 0.05, (400, 3))
+        found = sw.Partition.from_labels(sw.Intervals(centres - radii, centres + radii), labels)
+        assert found.explanation.sentences[1].endswith("; on the whole wider than cluster 0.")

@@ -288,3 +288,18 @@ def test_autos_model_of_one_exact_width_flags_another():
     model = sw.auto_cluster(around(centres)).model
     assert len(sw.assign(around(centres, 8), model).outliers) == 600
     assert len(sw.assign(around(centres, 1.05), model).outliers) < 12
+    of_points = sw.auto_cluster(around(centres, 0)).model
+    assert len(sw.assign(around(centres, 3), of_points).outliers) == 600
+
+
+def test_corrupt_rows_among_copies_are_outliers():
+    centres = three_clouds(900)
+    centres[::3] = [50, 0, 0, 0]
+    centres[:15:3, 3] = [20, 22, 24, 26, 28]
+    assert sw.kmeans(around(centres), 3, "l1").explanation.outliers.tolist() == [0, 3, 6, 9, 12]
+
+
+def test_copies_at_the_edge_of_a_cluster_lie_within_its_reach():
+    centres = three_clouds(900)
+    centres[:240:3] = [10, 0, 0, 6]
+    assert len(sw.assign(around(centres), sw.kmeans(around(centres), 3).model).outliers) < 12

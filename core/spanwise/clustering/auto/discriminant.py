@@ -18,7 +18,7 @@ _MOST_FACTORS = 20
 _LEAST_NOISE, _LEAST_SHARE_OF_NOISE = 1e-14, 1e-4  # the latter of the column's whole variance
 _LARGEST = 1e12
 _STRANGE = 0.9  # of a trait's range, beyond either end of it
-_STRANGE_WIDTH = 0.1  # of the root of the greatest, however alike they were
+_STRANGE_WIDTH = 0.1  # of the greatest root, however alike they were; or of 1, after points
 _ROWS_AT_ONCE = 4096
 _TERMS_PER_COLUMN, _TERMS_PER_PATTERN = 250, 40_000
 
@@ -88,7 +88,8 @@ class Discriminant(Classifier):
         """Those with a trait well beyond all that were seen, such as an unheard-of width."""
         least, greatest = np.moveaxis(self.limits, -1, 0)
         margin = _STRANGE * (greatest - least)
-        margin[:, WIDTH] = np.maximum(margin[:, WIDTH], _STRANGE_WIDTH * greatest[:, WIDTH])
+        widest = np.where(greatest[:, WIDTH] > 0, greatest[:, WIDTH], 1)
+        margin[:, WIDTH] = np.maximum(margin[:, WIDTH], _STRANGE_WIDTH * widest)
         margin[margin == 0] = np.inf
         return np.flatnonzero(
             self._beyond(data, np.array([least - margin, greatest + margin])).any(axis=1)

@@ -66,7 +66,8 @@ def find_contrasts(data: Intervals, sample: Groups, sizes: Ints) -> Contrasts:
     # Skew is hard to picture, so it is told only where it matters most.
     stands_out[..., SKEW] &= separation.argmax(axis=1) == SKEW
     log_widths = np.log(means.reshape(-1, *shape)[..., WIDTH].mean(axis=1) + 1e-100)
-    return Contrasts(separation, leads * stands_out, leads[..., POSITION].mean(axis=1), log_widths)
+    levels = (leads * (separation >= _PARTING))[..., POSITION].mean(axis=1)
+    return Contrasts(separation, leads * stands_out, levels, log_widths)
 
 
 def _traits(data: Intervals, rows: Ints) -> Floats:

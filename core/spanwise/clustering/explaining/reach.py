@@ -68,12 +68,23 @@ def thinned(groups: Groups, most: Ints | int, random: np.random.Generator | None
 def measure_reach(distances: Floats, starts: Ints) -> Reach:
     """The reach of clusters whose members have these `distances`, cluster by cluster.
 
-    A small cluster shows only its own size. The shape of its tail is taken from all clusters.
+    Copies at a cluster's core would hide the spread of its other members, so they count once:
+    unless those others lie so far out that they must be corrupt.
     """
     owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
     ordered = distances[np.lexsort((distances, owners))]
-    counts = ~_are_copies(ordered, owners, np.diff(starts))
-    ordered, owners, starts = ordered[counts], owners[counts], np.r_[0, np.cumsum(counts)][starts]
+    of_all, counts = _reach_of(ordered, owners, starts), ~_are_copies(ordered, owners, starts)
+    if counts.all():
+        return of_all
+    fewer = np.r_[0, np.cumsum(counts)][starts]
+    of_rest = _reach_of(ordered[counts], owners[counts], fewer)
+    has_copies = np.diff(fewer) < np.diff(starts)
+    credible = _DETACHED * of_rest.farthest[~has_copies].max(initial=0) or np.inf
+    return Reach(*np.where(has_copies & (of_rest.farthest > credible), of_all, of_rest))
+
+
+def _reach_of(ordered: Floats, owners: Ints, starts: Ints) -> Reach:
+    """A small cluster shows only its own size. The shape of its tail is taken from all clusters."""
     sizes = np.diff(starts)
     usual, farthest = _quantile(ordered, starts, 0.5), _tail(ordered, starts)
     if sizes.min() < _ENOUGH_FOR_A_TAIL:
@@ -90,11 +101,13 @@ def measure_reach(distances: Floats, starts: Ints) -> Reach:
     return Reach(usual, farthest * for_new * _ROUNDING)
 
 
-def _are_copies(ordered: Floats, owners: Ints, sizes: Ints) -> Flags:
-    """The repeats of a distance that much of a cluster shares, which would hide its spread."""
+def _are_copies(ordered: Floats, owners: Ints, starts: Ints) -> Flags:
+    """The repeats of a distance, up to the median, that much of a cluster shares."""
+    sizes = np.diff(starts)
     is_repeat = np.r_[False, (ordered[1:] == ordered[:-1]) & (owners[1:] == owners[:-1])]
     runs = np.cumsum(~is_repeat)
     is_repeat &= np.bincount(runs)[runs] > _MANY_COPIES * sizes[owners]
+    is_repeat &= ordered <= _quantile(ordered, starts, 0.5)[owners]
     left = sizes - np.bincount(owners[is_repeat], minlength=len(sizes))
     found: Flags = is_repeat & (left >= _ENOUGH_FOR_A_MEDIAN)[owners]
     return found
