@@ -42,7 +42,7 @@ public class Example {
     var tree = results.getHierarchicalResult(job.getId());
     show("tree:", tree.getLabels());
     System.out.printf(Locale.ROOT, "accuracy: %.2f%n", tree.getQuality().getAccuracy());
-    System.out.println("download: " + lines(results.downloadResult(job.getId(), null)).get(0));
+    System.out.println("download: " + lines(results.downloadResult(job.getId(), null, null)).get(0));
     var events = lines(jobs.watchJob(job.getId())).stream().filter(e -> e.startsWith("data:"));
     var last = events.reduce((earlier, later) -> later).orElseThrow().substring(5);
     var state = client.getObjectMapper().readValue(last, Job.class);
