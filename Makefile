@@ -2,9 +2,9 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 OLDEST := .venv/oldest
 # Without cached bytecode, each process that the tests start would compile the source. There are
-# more test processes than cores, since the fault tests mostly wait.
-PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -p no:schemathesis \
-	--dist loadfile --no-loadscope-reorder
+# more test processes than cores, since the fault tests mostly wait. So idle threads must not spin.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 \
+	$(BIN)/pytest -p no:schemathesis --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-oldest test-deploy kernels lint papers bench compare soak openapi reference
 
