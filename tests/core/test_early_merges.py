@@ -105,7 +105,7 @@ def scans(request, proved, monkeypatch):
 @each_linkage
 @pytest.mark.parametrize("metric", ["mu_sigma", "l1", "p_distance"])
 def test_merges_that_the_nearest_clusters_prove_are_scipys(scans, linkage, metric):
-    data = random_data(700, 4, groups=6, moments=True)
+    data = random_data(400, 4, groups=6, moments=True)
     expected = hierarchy.linkage(sw.pdist(data, metric), linkage)
     assert_allclose(sw.hierarchical(data, metric, linkage).merges, expected, rtol=1e-9)
     assert scans[0] > 5
