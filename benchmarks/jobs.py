@@ -23,8 +23,15 @@ def submit(server: Server, body: bytes, path: str = _TREE) -> str:
     return server.client.post(path, content=body).raise_for_status().headers["location"]
 
 
+def ended(server: Server, job: str) -> dict:
+    """The state of a `job` once it has ended, however long that takes."""
+    while (state := server.client.get(f"{job}?wait=60").json())["status"] in ("queued", "running"):
+        pass
+    return state
+
+
 def fetch(server: Server, job: str) -> None:
-    server.client.get(server.client.get(f"{job}?wait=100").json()["result_url"]).raise_for_status()
+    server.client.get(ended(server, job)["result_url"]).raise_for_status()
 
 
 def _tiny_job(server: Server, where: str) -> Row:

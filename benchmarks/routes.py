@@ -9,7 +9,7 @@ import orjson
 import polars as pl
 
 import spanwise as sw
-from benchmarks.jobs import fetch, submit
+from benchmarks.jobs import ended, fetch, submit
 from benchmarks.measuring import best_times, climate_data, real_data
 from benchmarks.service import body_of, send
 from spanwise import tables
@@ -32,7 +32,6 @@ _CALLS = [
 ]
 _MOST_SECONDS = 120
 _MOST_IN_A_BODY = 10_000
-_UNFINISHED = ("queued", "running")
 
 
 def routes() -> Iterator[str]:
@@ -62,8 +61,7 @@ def longest_calls() -> Iterator[str]:
         to_body = as_body(server, data)
         location = submit(server, to_body(), "/jobs/cluster/tune")
         start = time.perf_counter()
-        while (job := server.client.get(f"{location}?wait=60").json())["status"] in _UNFINISHED:
-            pass
+        job = ended(server, location)
         seconds, estimate = time.perf_counter() - start, job["estimate"]["seconds"]
         yield f"| Tuning, job {job['status']} | {_shown(seconds)} | estimate {_shown(estimate)} |"
 
@@ -97,7 +95,7 @@ def _times(server: Server, name: str, options: dict, data: sw.Intervals, body: b
     def job() -> None:
         location = submit(server, body, f"/jobs{kind.path}")
         if reply_bytes > 10 * limits.max_reply_bytes:  # as JSON, a matrix would time the download
-            assert server.client.get(f"{location}?wait=100").json()["result_url"]
+            assert ended(server, location)["status"] == "succeeded"
         else:
             fetch(server, location)
 
