@@ -14,7 +14,13 @@ from spanwise._engine.groups import Groups, group
 from spanwise._engine.intrinsics import flat_view
 from spanwise._engine.threads import Progress, no_progress, paused_at, stage
 from spanwise.clustering.explaining.explanation import Explanation, explain
-from spanwise.clustering.explaining.reach import Reach, end_of_tail, measure_reach, sample_members
+from spanwise.clustering.explaining.reach import (
+    Reach,
+    end_of_tail,
+    measure_reach,
+    sample_members,
+    starts_among,
+)
 from spanwise.clustering.model import Model
 from spanwise.clustering.presenting import Reportable, object_frame, summary
 from spanwise.clustering.prototypes import (
@@ -284,7 +290,7 @@ class Partition(Reportable):
         sample = sample_members(groups if len(groups.starts) > k else group(self.labels, k))
         distances = self._distances(sample)
         counts = distances <= end_of_tail(distances, self._shaping_labels[sample.members] >= 0)
-        return measure_reach(distances[counts], np.r_[0, np.cumsum(counts)][sample.starts])
+        return measure_reach(distances[counts], starts_among(counts, sample.starts))
 
     @cached_property
     def _shaping_labels(self) -> Ints:

@@ -33,10 +33,11 @@ def blurred_traits(data: Intervals, random: np.random.Generator) -> Traits:
     view = View.fit(data)
     traits, divisor = view.traits(data), np.where(view.unit > 0, view.unit, np.inf)
     step, std_step = rounding_steps(data).T
-    std_step = np.maximum(std_step, _unshared_steps(cell_moments(data, True)[..., 1], data))
+    stds = cell_moments(data, reads_moments=True)[..., 1]
+    std_step = np.maximum(std_step, _unshared_steps(stds, data))
     jitter = random.uniform(-0.5, 0.5, (4, *traits.shape[:2]))
     widths = data.upper - data.lower + step
-    stds = cell_moments(data, reads_moments=True)[..., 1] * (1 + 2 * _WIDTHS_ALIKE * jitter[3])
+    stds = stds * (1 + 2 * _WIDTHS_ALIKE * jitter[3])
     traits[..., POSITION] += jitter[POSITION] * step / divisor
     traits[..., WIDTH] = np.sqrt(abs(stds + jitter[WIDTH] * _STD_STEPS * std_step) / divisor)
     traits[..., SKEW] += jitter[SKEW] * step / np.where(widths > 0, widths, 1)

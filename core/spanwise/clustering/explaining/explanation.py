@@ -9,7 +9,13 @@ from spanwise._engine.groups import Groups, group
 from spanwise._engine.threads import Progress, paused_at
 from spanwise.clustering.auto.views import POSITION, SKEW, WIDTH
 from spanwise.clustering.explaining.contrasts import find_contrasts
-from spanwise.clustering.explaining.reach import Reach, most_sampled, sample_members, thinned
+from spanwise.clustering.explaining.reach import (
+    Reach,
+    most_sampled,
+    sample_members,
+    starts_among,
+    thinned,
+)
 from spanwise.clustering.explaining.sentences import describe
 from spanwise.costs import Cost, pairs_cost
 from spanwise.data.intervals import Intervals
@@ -128,7 +134,7 @@ def _are_detached(labels: Ints, distances: Floats, reach: Reach) -> Flags:
 
 def _without(groups: Groups, is_left_out: Flags) -> Groups:
     """`groups` without some of their members."""
-    return Groups(groups.members[~is_left_out], np.r_[0, np.cumsum(~is_left_out)][groups.starts])
+    return Groups(groups.members[~is_left_out], starts_among(~is_left_out, groups.starts))
 
 
 def _references_each(count: int, k: int) -> int:

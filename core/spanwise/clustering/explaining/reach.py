@@ -65,6 +65,12 @@ def thinned(groups: Groups, most: Ints | int, random: np.random.Generator | None
     return Groups(groups.members[groups.starts[owners] + places], starts)
 
 
+def starts_among(is_kept: Flags, starts: Ints) -> Ints:
+    """Where the groups that began at `starts` begin, once only some members are kept."""
+    found: Ints = np.r_[0, np.cumsum(is_kept)][starts]
+    return found
+
+
 def measure_reach(distances: Floats, starts: Ints) -> Reach:
     """The reach of clusters whose members have these `distances`, cluster by cluster.
 
@@ -76,7 +82,7 @@ def measure_reach(distances: Floats, starts: Ints) -> Reach:
     of_all, counts = _reach_of(ordered, owners, starts), ~_are_copies(ordered, owners, starts)
     if counts.all():
         return of_all
-    fewer = np.r_[0, np.cumsum(counts)][starts]
+    fewer = starts_among(counts, starts)
     of_rest = _reach_of(ordered[counts], owners[counts], fewer)
     has_copies = np.diff(fewer) < np.diff(starts)
     credible = _DETACHED * of_rest.farthest[~has_copies].max(initial=0) or np.inf
@@ -134,7 +140,7 @@ def _tail(ordered: Floats, starts: Ints) -> Floats:
     median, last = (_quantile(ordered, starts, at) for at in (0.5, _WITHIN_REACH))
     decile = np.maximum(_quantile(ordered, starts, 0.9, np.floor), median)
     cap = np.maximum(median + _LONGEST_TAIL * (decile - median), _LEAST_MULTIPLE * median)
-    credible = np.r_[0, np.cumsum(ordered <= np.repeat(cap, np.diff(starts)))]
-    places = starts[:-1] + np.diff(credible[starts]) - 1
+    is_credible = ordered <= np.repeat(cap, np.diff(starts))
+    places = starts[:-1] + np.diff(starts_among(is_credible, starts)) - 1
     tail: Floats = np.minimum(last, ordered[places.clip(0, len(ordered) - 1)])
     return tail
