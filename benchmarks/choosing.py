@@ -22,7 +22,7 @@ _PEERS_NAMES = {"diagonal": "diag", "tied": "tied", "full": "full"}
 _K, _ITERATIONS = 8, 20
 
 
-class _FromLabels(GaussianMixture):
+class MixtureFromLabels(GaussianMixture):
     labels: np.ndarray
 
     def _initialize_parameters(self, points, random_state, xp=None):
@@ -35,7 +35,7 @@ def mixtures() -> Iterator[Row]:
         data = data_of_kind("moments", count)
         columns, init = cell_moments(data, True).reshape(count, -1), list(range(0, 15 * _K, 15))
         for ours, theirs in _PEERS_NAMES.items():
-            peer = _FromLabels(_K, covariance_type=theirs, max_iter=_ITERATIONS, tol=0)
+            peer = MixtureFromLabels(_K, covariance_type=theirs, max_iter=_ITERATIONS, tol=0)
             peer.labels = sw.cdist(data, data[init]).argmin(axis=1)
             options = {"covariance": ours, "init": init, "max_iter": _ITERATIONS, "tol": 0}
             work = f"Mixture, n = {count:,}, {ours}, {_ITERATIONS} iterations from the same start"

@@ -20,6 +20,17 @@ Sets = Mapping[str, list[sw.Intervals]]
 _SEEDS = range(100)
 _P = sw.Metric("p_distance")
 
+_LITERATURE = {
+    "k-means, `quadratic_global`": partial(sw.kmeans, adaptive="quadratic_global"),
+    "k-means, `quadratic_per_cluster`": partial(sw.kmeans, adaptive="quadratic_per_cluster"),
+    "Fuzzy, `quadratic_global`": partial(sw.kmeans, adaptive="quadratic_global", fuzziness=2),
+    "Kernel fuzzy": partial(sw.kmeans, kernel="gaussian"),
+    "k-means on two components": lambda data, k: sw.kmeans(
+        sw.pca(data, scale="range").data, k, "mu_sigma"
+    ),
+    "Leaders, with k unknown": lambda data, k: sw.leaders(data),
+}
+
 
 def show(title: str, columns: Iterable[str], rows: Mapping[str, Iterable[float]]) -> None:
     columns = list(columns)
@@ -64,6 +75,7 @@ def methods(sets: Sets) -> None:
         "k-means, `global`": partial(sw.kmeans, adaptive="global"),
         "k-means, `per_cluster`": partial(sw.kmeans, adaptive="per_cluster"),
         "Fuzzy `l2`, m = 2": partial(sw.kmeans, metric=l2, fuzziness=2),
+        **_LITERATURE,
         "Mixture": sw.mixture,
         "Mixture, `full`": partial(sw.mixture, covariance="full"),
         "Spectral": sw.spectral,
@@ -110,6 +122,10 @@ def _tuned(data: sw.Intervals, **options: str) -> np.ndarray:
     return sw.tune(data, **options).best.labels
 
 
+def _with_true_k(method: Callable[..., sw.Partition], data: sw.Intervals) -> np.ndarray:
+    return method(data, k=true_k(data)).labels
+
+
 def published_sets() -> None:
     given = {
         "Auto": lambda data: sw.auto_cluster(data, true_k(data)).labels,
@@ -119,7 +135,9 @@ def published_sets() -> None:
         "The default tree": lambda data: sw.hierarchical(data, k=true_k(data)).labels,
         "scikit-learn's k-means": lambda data: _by_scikit_learn(data, [true_k(data)]),
     }
+    given |= {name: partial(_with_true_k, method) for name, method in _LITERATURE.items()}
     unknown = {
+        "Leaders": given.pop("Leaders, with k unknown"),
         "Auto": lambda data: sw.auto_cluster(data).labels,
         "Tuning k-means": partial(_tuned, method="kmeans"),
         "Tuning the default tree": _tuned,

@@ -12,10 +12,11 @@ from collections import Counter
 import numpy as np
 from scipy import stats
 from scipy.integrate import quad
+from scipy.spatial import ConvexHull
 
 ROOT_3 = math.sqrt(3)
-DEFAULT_ORDER = {"l1": 1, "gowda_diday": 1}
-WITH_MEDOIDS = ("p_distance", "ichino_yaguchi", "gowda_diday", "mutual")
+DEFAULT_ORDER = {"l1": 1, "gowda_diday": 1, "hull_hausdorff": 1}
+WITH_MEDOIDS = ("p_distance", "ichino_yaguchi", "gowda_diday", "mutual", "hull_hausdorff")
 
 
 def objects_of(data):
@@ -131,6 +132,56 @@ def divisor(cells, scale):
     return spread or 1
 
 
+def corners(box):
+    return np.array(list(itertools.product(*box)))
+
+
+def pca(boxes, components, method):
+    """The intervals, loadings and shares of variance, by listing every corner of every box."""
+    listed = corners if method == "vertices" else lambda box: box.mean(axis=1)[None]
+    points = np.concatenate([listed(box) for box in boxes])
+    centred = points - points.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    loadings = [axis * np.sign(max(axis, key=abs)) for axis in axes.T[::-1][:components]]
+    shadows = [(corners(box) - points.mean(axis=0)) @ np.transpose(loadings) for box in boxes]
+    intervals = [np.c_[each.min(axis=0), each.max(axis=0)] for each in shadows]
+    return (
+        np.array(intervals),
+        np.array(loadings),
+        variances[::-1][:components] / (sum(variances) or 1),
+    )
+
+
+def fan_of(plane):
+    """Directions square to each feature's edge, and evenly between those, at most 16° apart."""
+    angles = sorted({math.degrees(math.atan2(y, x)) % 180 for x, y in plane.T if x or y})
+    fan = []
+    for first, last in itertools.pairwise([*angles, angles[0] + 180]):
+        fan += list(np.linspace(first, last, math.ceil((last - first) / 16), endpoint=False))
+    return np.c_[-np.sin(np.radians(fan)), np.cos(np.radians(fan))]
+
+
+def polygon_hausdorff(points, others):
+    """The Hausdorff distance between the convex hulls of two sets of points in a plane."""
+
+    def to_hull(point, hull):
+        if (hull.equations @ [*point, 1] <= 0).all():
+            return 0
+        return min(
+            math.dist(
+                point, a + (b - a) * np.clip((point - a) @ (b - a) / math.dist(a, b) ** 2, 0, 1)
+            )
+            for a, b in hull.points[hull.simplices]
+        )
+
+    hulls = ConvexHull(points), ConvexHull(others)
+    return max(
+        to_hull(point, other)
+        for own, other in (hulls, hulls[::-1])
+        for point in own.points[own.vertices]
+    )
+
+
 class Distance:
     """A metric, with its scaling taken from `objects`."""
 
@@ -143,6 +194,19 @@ class Distance:
         self.order = order or DEFAULT_ORDER.get(name, 2)
         self.divisors = [divisor(column, scale) for column in zip(*objects, strict=True)]
         self.weights = weights or [1] * len(self.divisors)
+        if name == "hull_hausdorff":
+            factors = np.divide(self.weights, self.divisors)
+            boxes = np.array(objects)[..., :2] * factors[:, None]
+            self.plane = np.zeros((2, len(factors)))
+            self.plane[: len(factors)] = pca(boxes, 2, "centers")[1] * factors
+            self.fan = fan_of(self.plane) @ self.plane
+
+    def without(self, gaps):
+        """Leaves those features out, and keeps the scaling and any plane."""
+        self.weights = (self.weights * (1.0 - gaps)).tolist()
+        if self.name == "hull_hausdorff":
+            self.fan = fan_of(self.plane * ~gaps) @ (self.plane * ~gaps)
+        return self
 
     def by_feature(self, x, y):
         terms = []
@@ -153,6 +217,10 @@ class Distance:
         return terms
 
     def powered(self, x, y):
+        if self.name == "hull_hausdorff":
+            ends = [self.fan[..., None] * np.array(each)[:, :2] for each in (x, y)]
+            first, second = (np.sort(each).sum(axis=1) for each in ends)
+            return abs(first - second).max()
         return sum(self.by_feature(x, y))
 
     def __call__(self, x, y):
@@ -312,21 +380,87 @@ def adaptive_kmeans(objects, distance, init, adaptive):
         factors = _adapt_all(factors, sums, adaptive)
 
 
+def memberships(costs, m):
+    return np.array(
+        [
+            [1 / sum((own / row) ** (1 / (m - 1))) for own in row] if row.all() else row == 0
+            for row in costs
+        ]
+    )
+
+
 def fuzzy(objects, distance, init, m, adaptive, iterations):
     """Memberships and J, with the clusters in the order of `init`."""
     prototypes, factors = [objects[index] for index in init], [[1] * len(objects[0])] * len(init)
     for _ in range(iterations + 1):
         terms = np.array([[distance.by_feature(x, y) for y in prototypes] for x in objects])
         costs = (terms * factors).sum(axis=2)
-        shares = np.array(
-            [
-                [1 / sum((own / row) ** (1 / (m - 1))) for own in row] if row.all() else row == 0
-                for row in costs
-            ]
-        )
+        shares = memberships(costs, m)
         factors = _adapt_all(factors, (shares[..., None] ** m * terms).sum(axis=0), adaptive)
         prototypes = [np.average(objects, 0, column**m) for column in shares.T]
     return shares, (shares**m * costs).sum()
+
+
+def quadratic_kmeans(first, second, init, is_global, m, iterations):
+    """Memberships, J and matrices. Each object is two vectors, such as its a and its b.
+
+    Without `m` the memberships are 0 or 1. Matrices follow the prototypes that were last measured
+    if it is fuzzy, and else the new ones.
+    """
+    prototypes = [(first[at], second[at]) for at in init]
+    matrices = [np.eye(first.shape[1])] * len(init)
+
+    def differences(prototype):
+        return zip(first - prototype[0], second - prototype[1], strict=True)
+
+    for _ in range(iterations + 1):
+        costs = np.array(
+            [
+                [a @ matrix @ a + b @ matrix @ b for a, b in differences(prototype)]
+                for prototype, matrix in zip(prototypes, matrices, strict=True)
+            ]
+        ).T
+        shares = memberships(costs, m) if m else np.eye(len(init))[costs.argmin(axis=1)]
+        weights = shares.T ** (m or 1)
+        found = shares, (weights.T * costs).sum(), matrices
+        means = [(np.average(first, 0, row), np.average(second, 0, row)) for row in weights]
+        scatters = [
+            sum(
+                w * (np.outer(a, a) + np.outer(b, b))
+                for w, (a, b) in zip(row, differences(y), strict=True)
+            )
+            for row, y in zip(weights, prototypes if m else means, strict=True)
+        ]
+        scatters = [sum(scatters)] * len(init) if is_global else scatters
+        matrices = [np.linalg.det(q) ** (1 / len(q)) * np.linalg.inv(q) for q in scatters]
+        prototypes = means
+    return found
+
+
+def kernel_fuzzy(objects, distance, init, m, width, iterations):
+    """Memberships, J and s, with the clusters in the order of `init`."""
+    squares = [distance.powered(x, y) for x, y in itertools.combinations(objects, 2)]
+    width = width or math.sqrt(np.quantile(squares, [0.1, 0.9]).mean() / 2)
+    prototypes = [objects[index] for index in init]
+    for _ in range(iterations + 1):
+        costs = np.array([[distance.powered(x, y) for y in prototypes] for x in objects])
+        kernel = np.exp(-costs / (2 * width**2))
+        shares = memberships(1 - kernel, m)
+        prototypes = [np.average(objects, 0, column) for column in (shares**m * kernel).T]
+    return shares, (shares**m * (1 - kernel)).sum(), width
+
+
+def leaders(distances, lower, upper):
+    """Labels, leaders and boundaries, from a matrix of `distances`."""
+    labels, found, boundary = [], [], []
+    for index, row in enumerate(distances):
+        if all(row[leader] > upper for leader in found):
+            found.append(index)
+        own = [row[leader] for leader in found]
+        labels.append(own.index(min(own)))
+        near = [label for label, d in enumerate(own) if d <= upper and label != labels[-1]]
+        boundary.append(near if min(own) > lower else [])
+    return labels, found, boundary
 
 
 def pam(costs, init):

@@ -17,6 +17,7 @@ METRICS = [
 ]
 # Those that take cells of no width, and so points.
 POINT_METRICS = [spec for spec in METRICS if not sw.Metric(**spec).definition.over_width]
+SUMMED_METRICS = [spec for spec in METRICS if not sw.Metric(**spec).definition.on_shadows]
 KMEANS_METRICS = [spec for spec in METRICS if sw.Metric(**spec).centre is not None]
 
 
@@ -27,6 +28,7 @@ def name_of(spec):
 each_metric = pytest.mark.parametrize("spec", METRICS, ids=name_of)
 each_point_metric = pytest.mark.parametrize("spec", POINT_METRICS, ids=name_of)
 each_kmeans_metric = pytest.mark.parametrize("spec", KMEANS_METRICS, ids=name_of)
+each_summed_metric = pytest.mark.parametrize("spec", SUMMED_METRICS, ids=name_of)
 each_linkage = pytest.mark.parametrize("linkage", LINKAGES)
 each_scale = pytest.mark.parametrize("scale", SCALES)
 with_and_without_moments = pytest.mark.parametrize("moments", [False, True], ids=["plain", "μσ"])

@@ -7,6 +7,7 @@ from spanwise.clustering.explaining.explanation import Explanation
 from spanwise.clustering.hierarchical.tree import Tree
 from spanwise.clustering.hierarchical.tree_method import hierarchical
 from spanwise.clustering.kmeans.kmeans_method import KMeans, kmeans
+from spanwise.clustering.leaders.leaders_method import Leaders, leaders
 from spanwise.clustering.mixture.mixture_method import Mixture, mixture
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Cluster, Partition, evaluate, silhouette
@@ -21,6 +22,7 @@ from spanwise.errors import InputError, MemoryLimitError
 from spanwise.metrics.metric import DEFAULT_METRIC, Metric
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.metrics.shapes.shape import Shape
+from spanwise.pca_method import PCA, pca
 from spanwise.quality import Quality
 from spanwise.quality.classes import accuracy, adjusted_rand, entropy
 from spanwise.warmup import warm_up
@@ -29,6 +31,7 @@ __version__ = "0.3.0"
 
 __all__ = [
     "DEFAULT_METRIC",
+    "PCA",
     "Assignment",
     "AutoClustering",
     "Cluster",
@@ -36,6 +39,7 @@ __all__ = [
     "InputError",
     "Intervals",
     "KMeans",
+    "Leaders",
     "MemoryLimitError",
     "Metric",
     "Mixture",
@@ -59,9 +63,11 @@ __all__ = [
     "get_threads",
     "hierarchical",
     "kmeans",
+    "leaders",
     "metric_warnings",
     "mixture",
     "nearest",
+    "pca",
     "pdist",
     "set_threads",
     "silhouette",

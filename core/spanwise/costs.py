@@ -10,12 +10,13 @@ from spanwise._engine.threads import get_threads
 from spanwise.data.donors import MOST_CANDIDATES
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric
-from spanwise.metrics.prepared import pair_cost
+from spanwise.metrics.prepared import cells_per_object, pair_cost
 
 SECONDS_PER_CALL = 400e-6
 SECONDS_PER_CELL = 10e-9  # to prepare it
 
 _SECONDS_PER_TERM = 0.1e-9
+_SECONDS_TO_FIT_A_PLANE = 500e-6
 _SECONDS_PER_BETA = 0.03  # to tabulate it
 
 _BYTES_PER_NUMBER = 16  # of the data, as they are read; and of the working cells and their blocks
@@ -74,7 +75,7 @@ def pairs_cost(data: Intervals, metric: Metric, pairs: float, more_terms: float 
 def preparing_cost(data: Intervals, metric: Metric, others: int = 0) -> Cost:
     """The cost of holding and preparing `data`, and `others` objects of a second set."""
     objects, term = len(data) + others, metric.term(data)
-    padded_cells = (objects + LANES // 2) * data.n_features  # the last block is padded
+    padded_cells = (objects + LANES // 2) * cells_per_object(data, metric)  # blocks are padded
     numbers_per_cell = 4
     if data.moments is not None:
         numbers_per_cell += 2
@@ -82,6 +83,8 @@ def preparing_cost(data: Intervals, metric: Metric, others: int = 0) -> Cost:
         numbers_per_cell += 2
     memory = padded_cells * numbers_per_cell * _BYTES_PER_NUMBER + objects * _BYTES_PER_OBJECT
     cost = Cost(SECONDS_PER_CALL + objects * data.n_features * SECONDS_PER_CELL, memory)
+    if metric.definition.on_shadows:
+        cost = cost.then(Cost(_SECONDS_TO_FIT_A_PLANE + 2 * padded_cells * SECONDS_PER_CELL))
     if term.look_up is None:
         return cost
     for shape in set(metric.shapes(data)):

@@ -15,7 +15,7 @@ from spanwise.data.intervals import Intervals
 from spanwise.errors import invalid_parameter
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.options import REQUIRED, Options, option, python_only
-from spanwise.reply_fields import Document, Fields, ReplyPieces, as_json_value
+from spanwise.reply_fields import Columns, Document, Fields, ReplyPieces, as_json_value
 
 if TYPE_CHECKING:
     import polars as pl
@@ -71,19 +71,32 @@ def seed_option() -> Any:
     return option("Seeds the random starts.", 0, least=0, most=2**64 - 1)
 
 
-class Reply(Fields):
+class ObjectsReply(Fields):
     """The fields that every reply has. A method's reply adds attributes of its result to them.
+
+    Examples:
+        >>> from spanwise.methods import ObjectsReply
+        >>> list(ObjectsReply.annotations())
+        ['ids', 'features', 'warnings']
+    """
+
+    ids: list[str]
+    features: list[str] | None = None
+    warnings: list[str]
+
+
+class _Measured(Fields):
+    metric: Annotated[Metric, "The metric used, with its defaults filled in."]
+
+
+class Reply(ObjectsReply, _Measured):
+    """The fields of every reply whose method has a metric.
 
     Examples:
         >>> from spanwise.methods import Reply
         >>> list(Reply.annotations())
         ['metric', 'ids', 'features', 'warnings']
     """
-
-    metric: Annotated[Metric, "The metric used, with its defaults filled in."]
-    ids: list[str]
-    features: list[str] | None = None
-    warnings: list[str]
 
 
 class Method[OptionsT: MethodOptions, ResultT](ABC):
@@ -105,7 +118,7 @@ class Method[OptionsT: MethodOptions, ResultT](ABC):
         formats: The download formats that it may offer.
         plot_kinds: The pictures that its reply has. The first is the default.
         columns: Maps each field of the reply that has an entry for each object to its column in
-            downloads.
+            downloads, or to a function that makes its columns.
         metric: The metric that this call uses.
         spare_memory: The bytes that it may use beyond its `cost`, if its caller limits that.
 
@@ -122,12 +135,12 @@ class Method[OptionsT: MethodOptions, ResultT](ABC):
     summary: ClassVar[str]
     example: ClassVar[Mapping[str, Any]]
     options_type: ClassVar[type[MethodOptions]]
-    reply_type: ClassVar[type[Reply]]
+    reply_type: ClassVar[type[ObjectsReply]]
     takes_gaps: ClassVar[bool] = False
     gives_model: ClassVar[bool] = False
     formats: ClassVar[tuple[str, ...]] = ("csv", "parquet")
     plot_kinds: ClassVar[tuple[str, ...]] = ("boxes", "profiles", "silhouette", "heatmap")
-    columns: ClassVar[Mapping[str, str]] = {"labels": "label"}
+    columns: ClassVar[Columns] = {"labels": "label"}
 
     def __init__(self, data: Intervals, options: OptionsT) -> None:
         self.data, self.options = data, options
@@ -201,6 +214,8 @@ class Method[OptionsT: MethodOptions, ResultT](ABC):
             "features": self.data.features,
             "warnings": [*self._data_warnings, *getattr(result, "warnings", ())],
         }
+        if not issubclass(self.reply_type, Reply):
+            del reply["metric"]
         for name in self.reply_type.annotations():
             if name not in reply and name not in leave_out:
                 reply[name] = as_json_value(getattr(result, name))

@@ -126,6 +126,8 @@ class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Interva
         max_iter: As for `kmeans`.
         tol: As for `kmeans`.
         trim: As for `kmeans`.
+        kernel: As for `kmeans`.
+        kernel_width: As for `kmeans`.
         random_state: The seed, a `RandomState`, or None for NumPy's own.
 
     Attributes:
@@ -153,10 +155,13 @@ class IntervalKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Interva
         max_iter: int = _KMEANS.max_iter,
         tol: float | None = None,
         trim: float = _KMEANS.trim,
+        kernel: str | None = None,
+        kernel_width: float | None = None,
         random_state: Any = _KMEANS.seed,
     ) -> None:
         self.n_clusters, self.metric, self.prototype = n_clusters, metric, prototype
         self.adaptive, self.fuzziness, self.tol, self.trim = adaptive, fuzziness, tol, trim
+        self.kernel, self.kernel_width = kernel, kernel_width
         self.n_init, self.max_iter, self.random_state = n_init, max_iter, random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:

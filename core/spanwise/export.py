@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from spanwise._engine.arrays import Floats
 from spanwise._engine.groups import means_by_label
-from spanwise.reply_fields import ReplyPieces
+from spanwise.reply_fields import Columns, ReplyPieces
 
 __all__ = ["WRITERS", "to_csv", "to_newick", "to_npy", "to_parquet"]
 
@@ -33,7 +33,7 @@ _KEY_MARK = " (key)"
 _PLAIN_NUMBER = r"^[-+]?\d+(?:\.\d+)?$"
 
 
-def object_table(reply: ReplyPieces, columns: Mapping[str, str]) -> Iterator[pl.DataFrame]:
+def object_table(reply: ReplyPieces, columns: Columns) -> Iterator[pl.DataFrame]:
     """A row for each object of a `reply`: its id, those of `columns` that it has, and its keys.
 
     `columns` names the column of each list. A list of rows gives `name_0`, `name_1` and so on.
@@ -49,8 +49,11 @@ def object_table(reply: ReplyPieces, columns: Mapping[str, str]) -> Iterator[pl.
         table, found = {"id": ids}, dict(zip(lists, pieces, strict=False))
         found["outliers"], done = np.isin(done + np.arange(len(ids)), outliers), done + len(ids)
         for name, column in present.items():
-            values = np.asarray(found[name])
-            if values.ndim == 1:
+            if callable(column):
+                table |= column(found[name])
+            elif len(found[name]) and isinstance(found[name][0], str):
+                table[column] = found[name]
+            elif (values := np.asarray(found[name])).ndim == 1:
                 table[column] = values
             else:
                 table |= {f"{column}_{at}": part for at, part in enumerate(values.T)}

@@ -20,15 +20,17 @@ from spanwise.clustering.clustering_method import (
 from spanwise.clustering.hierarchical.builder import default_memory
 from spanwise.clustering.hierarchical.tree_method import Recut, TreeMethod
 from spanwise.clustering.kmeans.kmeans_method import KMeansMethod
+from spanwise.clustering.leaders.leaders_method import LeadersMethod
 from spanwise.clustering.mixture.mixture_method import MixtureMethod
 from spanwise.clustering.spectral.spectral_method import SpectralMethod
 from spanwise.clustering.stability.stability_method import StabilityMethod
 from spanwise.clustering.tuning.tune_method import TuneMethod, TuneOptions
 from spanwise.costs import Cost, filling_cost
-from spanwise.declaration import METHODS, Method, MethodOptions, Reply, metric_option
+from spanwise.declaration import METHODS, Method, MethodOptions, ObjectsReply, Reply, metric_option
 from spanwise.distances.distance_method import DistanceMethod
 from spanwise.errors import listed
 from spanwise.options import options_of
+from spanwise.pca_method import PcaMethod
 from spanwise.reply_fields import Blocks, Document, Fields, HeldPieces, ReplyPieces
 from spanwise.resources import available_memory
 
@@ -43,6 +45,7 @@ __all__ = [
     "HeldPieces",
     "Method",
     "MethodOptions",
+    "ObjectsReply",
     "PartitionOptions",
     "PartitionReply",
     "Progress",
@@ -98,6 +101,8 @@ register(TreeMethod)
 register(KMeansMethod)
 register(MixtureMethod)
 register(SpectralMethod)
+register(LeadersMethod)
 register(AssignMethod)
 register(TuneMethod)
 register(StabilityMethod)
+register(PcaMethod)

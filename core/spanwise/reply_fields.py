@@ -1,6 +1,6 @@
 """A reply's fields: how they are declared, and how their values are held and read back."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, get_type_hints
@@ -11,6 +11,9 @@ from spanwise._engine.arrays import Floats
 
 Document = dict[str, Any]
 """A reply on its way to JSON. NumPy arrays stand for lists of numbers."""
+
+Columns = Mapping[str, str | Callable[[Any], Mapping[str, Any]]]
+"""For each list in a reply, its column in a table; or a function that lays a piece of it out."""
 
 
 class Fields:

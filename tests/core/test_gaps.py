@@ -125,7 +125,7 @@ def test_assigning_measures_the_features_that_are_there(spec, moments):
     model = sw.hierarchical(data, sw.Metric(**spec), k=4).model
     expected = []
     for x, row in zip(naive.objects_of(new), gaps, strict=True):
-        distance = naive.Distance(naive.objects_of(data), **spec, weights=(1.0 - row).tolist())
+        distance = naive.Distance(naive.objects_of(data), **spec).without(row)
         expected.append(naive.assign(x, model, distance))
     found = sw.assign(with_gaps(new, gaps, "keep"), model)
     assert_array_equal(found.labels, [label for label, _ in expected])

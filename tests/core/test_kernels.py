@@ -125,7 +125,12 @@ with event.install_recorder("numba:compiler_lock") as loaded:
                 sw.kmeans(data, k, metric, init=range(k)).clusters
             sw.nearest(data, 1, metric, other=data)
             sw.tune(data, metric, ks=[k], alphas=metric.alpha and [1])
-            for more in [{}, {"adaptive": "global"}] + [{"fuzziness": 3}] * (metric.name == "l2"):
+            sw.leaders(data, metric).model, sw.pca(data, scale=scale)
+            ways = [{}] + [{"adaptive": "global"}] * (not metric.definition.on_shadows)
+            if metric.definition.term.form:
+                ways += [{"kernel": "gaussian"}, {"adaptive": "quadratic_per_cluster"}]
+                ways += [{"fuzziness": 3, "adaptive": "quadratic_global", "max_iter": 2}]
+            for more in ways:
                 result = sw.kmeans(data, k, metric, n_init=1, **more)
                 sw.assign(data, result.model), result.quality, result.warnings
                 sw.assign(data, sw.Model.from_dict(result.model.to_dict()))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import spanwise as sw
 from tests import naive
-from tests.samples import each_kmeans_metric, each_metric, points, random_data
+from tests.samples import each_kmeans_metric, each_metric, each_summed_metric, points, random_data
 
 L2 = sw.Metric("l2")
 each_adaptive = pytest.mark.parametrize("adaptive", ["global", "per_cluster"])
@@ -61,7 +61,7 @@ def test_an_adaptive_run_equals_the_twin(spec, adaptive):
     assert_allclose(result.feature_weights, weights, rtol=1e-5)
 
 
-@each_metric
+@each_summed_metric
 @each_adaptive
 def test_j_never_rises_under_adaptive_distances(spec, adaptive):
     bounds = random_data(200, 4).bounds * np.array([1, 100, 1, 1])[:, None]

@@ -117,6 +117,7 @@ def test_kmeans_fills_k_clusters_with_their_nearest_objects(spec, data, scale, p
 )
 def test_a_kmeans_model_gives_its_objects_their_labels(spec, data, scale, adaptive, k, more):
     data, metric = widened(spec, data), sw.Metric(**spec, scale=scale)
+    adaptive = None if metric.definition.on_shadows else adaptive
     rules = [{}, {"prototype": "medoid"}]
     rules += [{"prototype": "pooled"}] * (metric.centre is not None)
     rules += [{"fuzziness": 1.5}] * (metric.name in ("l2", "wasserstein", "mu_sigma_l2"))
@@ -159,6 +160,53 @@ def test_a_mixture_is_sound_on_any_data(covariance, data, shrinkage, k):
     check_partition(data, result, k)
     assert np.isfinite(result.bic)
     assert_allclose(result.memberships.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("name", ["l2", "wasserstein", "mu_sigma_l2"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"adaptive": "quadratic_global"},
+        {"adaptive": "quadratic_per_cluster"},
+        {"adaptive": "quadratic_per_cluster", "fuzziness": 1.5, "max_iter": 20},
+        {"kernel": "gaussian"},
+    ],
+    ids=str,
+)
+@given(data_sets(ANY_NUMBER | EIGHTHS), scales, st.integers(1, 5))
+def test_matrices_and_kernels_are_sound_on_any_data(name, options, data, scale, k):
+    metric = sw.Metric(name, scale=scale)
+    k = possible_k(data, metric, k)
+    result = sw.kmeans(data, k, metric, n_init=2, **options)
+    check_partition(data, result, k)
+    assert np.isfinite(result.criterion)
+    assert result.matrices is None or np.allclose(np.linalg.det(result.model.cholesky), 1)
+
+
+@each_metric
+@given(data_sets(ANY_NUMBER | EIGHTHS), scales)
+def test_leaders_are_apart_and_cover_every_object(spec, data, scale):
+    data, metric = widened(spec, data), sw.Metric(**spec, scale=scale)
+    result = sw.leaders(data, metric)
+    check_partition(data, result, len(result.leaders))
+    distances = sw.cdist(data, data, metric)[:, result.leaders]
+    assert (distances[np.arange(len(data)), result.labels] <= result.upper_threshold).all()
+    assert (distances[result.leaders] <= result.upper_threshold).sum() == len(result.leaders)
+
+
+@given(
+    data_sets(st.floats(-1e99, 1e99) | EIGHTHS), scales, st.sampled_from(["centers", "vertices"])
+)
+def test_all_principal_components_keep_the_distances_between_centres(data, scale, method):
+    found = sw.pca(data, data.n_features, method=method, scale=scale)
+    sw.Intervals.from_pairs(found.data.bounds)
+    assert_allclose(found.loadings @ found.loadings.T, np.eye(data.n_features), atol=1e-9)
+    assert round(found.explained.sum(), 9) in (0, 1)
+    scaled = (data.bounds - data.lower.min(axis=0)[:, None]) / found.scaling[:, None]
+    before, after = (each.mean(axis=2) for each in (scaled, found.data.bounds))
+    assert_allclose(
+        after @ found.loadings, before - before.mean(axis=0), atol=1e-9 * scaled.max() + 1e-300
+    )
 
 
 @each_metric

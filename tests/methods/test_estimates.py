@@ -12,6 +12,7 @@ from spanwise_service.runtime.settings import Settings
 from tests.samples import points, random_data
 
 L2, P = {"metric": {"name": "l2"}}, {"metric": {"name": "p_distance"}}
+QUADRATIC = {"adaptive": "quadratic_per_cluster"}
 ONE_RUN = {"n_init": 1, "max_iter": 1}
 BETAS = [{"name": "beta", "params": [2, 2 + at]} for at in range(1000)]
 # The default time limit, and no other limit in the way.
@@ -54,6 +55,10 @@ TOO_SLOW = [
     ("fuzzy", "kmeans", {"k": 20, "fuzziness": 1.5, **L2}, (10_000, 12), (200_000, 12)),
     ("swapping", "kmeans", {"k": 2, "n_init": 2000, **P}, (500, 1), (4000, 1)),
     ("matrix", "kmeans", {"k": 2, "n_init": 1, **P}, (4000, 1000), (4000, 5000)),
+    ("matrices", "kmeans", {"k": 5, **QUADRATIC}, (2000, 30), (2000, 600)),
+    ("kernel", "kmeans", {"k": 20, "kernel": "gaussian"}, (200_000, 12), (10**7, 12)),
+    ("scanning", "leaders", {}, (2_000_000, 12), (10**8, 12)),
+    ("axes", "pca", {}, (1_000_000, 12), (2_000_000, 400)),
     ("labelling", "auto", {}, (1_000_000, 12), (20_000_000, 12)),
     ("choosing", "auto", {}, (2000, 300), (2000, 5000)),
     ("explaining", "kmeans", {"k": 1, "explain": True, **ONE_RUN}, (10**6, 12), (3 * 10**7, 12)),
@@ -89,6 +94,7 @@ TOO_LARGE = [
     ("swapping", "kmeans", {"k": 4000, "n_init": 1, **P}, (4000, 1), (20_000, 1)),
     ("graph", "spectral", {"k": 8, "neighbors": 100}, (20_000, 1), (100_000, 1)),
     ("components", "mixture", {"k": 1000}, (20_000, 1), (100_000, 1)),
+    ("covariances", "pca", {"components": 1000}, (10, 1000), (10, 5000)),
     ("assigned cells", "assign", model(1), (100_000, 12), (3_000_000, 12)),
     ("assigned shares", "assign", model(1000, fuzziness=2), (20_000, 12), (100_000, 12)),
 ]

@@ -26,7 +26,7 @@ def table(client, job, **query):
 
 @pytest.mark.parametrize("kind", [each for each in METHODS.values() if each.gives_model])
 def test_a_job_has_the_same_explanation_in_its_reply_its_tables_and_its_report(client, kind):
-    body = BODY | ({"ks": [3]} if kind.name == "tune" else {"k": 3})
+    body = BODY | {"tune": {"ks": [3]}, "leaders": {}}.get(kind.name, {"k": 3})
     assert "explanation" not in client.post(kind.path, json=body).json()
     expected = client.post(kind.path, json=body | {"explain": True}).json()["explanation"]
     job = submit(client, body | {"explain": True}, kind.path)

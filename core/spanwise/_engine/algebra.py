@@ -1,18 +1,20 @@
 """Linear algebra whose results do not depend on the number of threads."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 import scipy.linalg
 from threadpoolctl import ThreadpoolController
 
 from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.threads import Progress, in_parallel
 
 _EXACT_UP_TO = 200  # columns
 _SPARE_AXES, _POWER_STEPS = 10, 4
+_SLABS = 16  # summed apart, so that the order of additions does not follow the threads
 
 _lock, _limits = threading.Lock(), ExitStack()
 _holders = 0
@@ -41,6 +43,32 @@ def one_blas_thread() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _limits.close()
+
+
+def sum_over_batches(
+    sums: Callable[[slice], Sequence[Floats]],
+    count: int,
+    step: int,
+    terms: float,
+    progress: Progress,
+) -> list[Floats]:
+    """Adds up the arrays that `sums` gives for each `step` of `count` rows.
+
+    `terms` is the cost of them all.
+    """
+    firsts, slabs = range(0, count, step), dict[int, Sequence[Floats]]()
+
+    def work(start: int, stop: int) -> None:
+        for slab in range(start, stop):
+            for first in firsts[slab::_SLABS]:
+                found = sums(slice(first, first + step))
+                if slab in slabs:
+                    found = list(map(np.add, slabs[slab], found, strict=True))
+                slabs[slab] = found
+
+    in_parallel(work, min(_SLABS, len(firsts)), terms, progress)
+    in_order = (slabs[slab] for slab in range(len(slabs)))
+    return [reduce(np.add, parts) for parts in zip(*in_order, strict=True)]
 
 
 def main_axes(centred: Floats, count: int) -> Floats:

@@ -24,7 +24,7 @@ from numba.extending import intrinsic
 
 from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.compilation import callback, inlined, kernel, subroutine
-from spanwise._engine.intrinsics import flat_view, prefetch_ahead
+from spanwise._engine.intrinsics import flat_view, greater, prefetch_ahead
 from spanwise._engine.vectors import TILE, transpose_tile
 
 LANES = 128
@@ -71,6 +71,11 @@ class Term:
     skips_gaps: bool = False
     """Whether a cell has a third field, which is 0 for a gap and else 1. The sum is then a mean
     over the features that both objects have, or `UNRELATED` if there are none."""
+    takes_greatest: bool = False
+    """Whether the greatest of the features' terms takes the place of their sum."""
+    form: tuple[float, float, float] | None = None
+    """For a d² that is quadratic in the differences x and y of a cell's two numbers: its factors
+    of x², of 2xy and of y²."""
 
 
 class CompiledMetric(NamedTuple):
@@ -79,7 +84,8 @@ class CompiledMetric(NamedTuple):
     address: int
     """Where its block kernel is in memory."""
     weights: Floats
-    """Rows of one weight for each feature. Only adaptive distances have more than the first."""
+    """Rows of one weight for each feature, or for a mixing kernel of a flat p x p matrix. Only
+    adaptive distances have more than the first."""
     parameters: Floats
     """The numbers that the term takes, for all features end to end."""
     extents: Ints
@@ -93,6 +99,16 @@ def block_kernel_address(term: Term, order: int) -> int:
         return int(_compile_block_kernel(term, order).address)
 
 
+def mixing_kernel_address(term: Term) -> int:
+    """Does as `block_kernel_address`, for a kernel that first mixes the features' differences.
+
+    Its weights are an upper triangular matrix R. A term that has a `form` then gives the quadratic
+    distance whose matrix is RᵀR.
+    """
+    with _compiling:
+        return int(_compile_mixing_kernel(term).address)
+
+
 @inlined
 def _nothing_to_look_up(x: Cell, ys: Floats, parameters: Floats, out: Floats) -> None:
     """Does nothing, in place of a `Term.look_up`."""
@@ -104,7 +120,7 @@ def _compile_block_kernel(term: Term, order: int) -> Any:
     function = term.function
     tabulated = term.look_up is not None
     look_up = term.look_up or _nothing_to_look_up
-    skips_gaps = term.skips_gaps
+    skips_gaps, takes_greatest = term.skips_gaps, term.takes_greatest
     fields = 4 if term.derive else 3 if skips_gaps else 2
     third, fourth = min(2, fields - 1), fields - 1
     square = order > term.power
@@ -136,15 +152,48 @@ def _compile_block_kernel(term: Term, order: int) -> Any:
                 if skips_gaps:
                     d *= x[2] * y[2]
                     shared[lane] += x[2] * y[2]
-                totals[lane] += weight * (d * d if square else d)
+                if takes_greatest:
+                    totals[lane] = greater(totals[lane], weight * (d * d if square else d))
+                else:
+                    totals[lane] += weight * (d * d if square else d)
         for lane in range(LANES):
             if skips_gaps:
                 totals[lane] = totals[lane] / shared[lane] if shared[lane] else UNRELATED
             out[lane] = totals[lane]
 
     # Numba names cache files and machine symbols after this, so each kernel needs its own.
-    block_kernel.__qualname__ = f"block_kernel_{function.__name__}_{order}"
+    block_kernel.__qualname__ = f"block_kernel_{function.__name__}_{order}_{takes_greatest:d}"
     return callback(block_kernel, _SIGNATURE)
+
+
+@cache
+def _compile_mixing_kernel(term: Term) -> Any:
+    function = term.function
+
+    def mixing_kernel(
+        query: Any, block: Any, weights: Any, extents: Any, numbers: Any, features: int, out: Any
+    ) -> None:
+        """Does as a block kernel, on R times the differences. `weights` points to R."""
+        xs, ys = carray(query, (features, 2)), carray(block, (features, 2, LANES))
+        matrix, parameters = carray(weights, (features, features)), carray(numbers, 0)
+        totals, mixed = carray(_on_the_stack(), LANES), carray(_on_the_stack(), (2, LANES))
+        for lane in range(LANES):
+            totals[lane] = mixed[0, lane] = mixed[1, lane] = 0.0
+        for i in range(features):
+            for j in range(i, features):
+                factor, first, second = matrix[i, j], xs[j, 0], xs[j, 1]
+                for lane in range(LANES):
+                    mixed[0, lane] += factor * (ys[j, 0, lane] - first)
+                    mixed[1, lane] += factor * (ys[j, 1, lane] - second)
+            for lane in range(LANES):
+                difference = (mixed[0, lane], mixed[1, lane], 0.0, 0.0)
+                totals[lane] += function(difference, (0.0, 0.0, 0.0, 0.0), parameters)
+                mixed[0, lane] = mixed[1, lane] = 0.0
+        for lane in range(LANES):
+            out[lane] = totals[lane]
+
+    mixing_kernel.__qualname__ = f"mixing_kernel_{function.__name__}"
+    return callback(mixing_kernel, _SIGNATURE)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

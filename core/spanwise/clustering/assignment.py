@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from scipy.special import bdtrc
 
-from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.blocks import LANES
 from spanwise._engine.groups import group, rows_alike
 from spanwise._engine.threads import Progress, no_progress, stage, stages
-from spanwise.clustering.kmeans.fuzzy import memberships
+from spanwise.clustering.kmeans.fuzzy import Softness, memberships
+from spanwise.clustering.kmeans.quadratic import factoring_cost, without_features
 from spanwise.clustering.model import Model
 from spanwise.clustering.model_partition import ModelPartition
 from spanwise.clustering.presenting import Reportable, object_frame, summary
 from spanwise.clustering.prototypes.closest import nearest_prototypes
 from spanwise.clustering.under_model import matched_to_model, prepare_under, with_stand_ins
-from spanwise.costs import Cost, pairs_cost, preparing_cost
+from spanwise.costs import Cost, pairs_cost, preparing_cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import (
     BYTES_PER_NUMBER,
@@ -30,10 +31,10 @@ from spanwise.declaration import (
 from spanwise.errors import counted, invalid_data, listed
 from spanwise.metrics.members import member_costs
 from spanwise.metrics.metric import DEFAULT_METRIC, Metric
-from spanwise.metrics.prepared import PreparedData
+from spanwise.metrics.prepared import PreparedData, mixing_pair_cost
 from spanwise.metrics.saturation import comparison_warnings
 from spanwise.options import REQUIRED, option, taking
-from spanwise.reply_fields import Document
+from spanwise.reply_fields import Columns, Document
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,7 +135,7 @@ class AssignMethod(Method[AssignOptions, Assignment]):
     options_type = AssignOptions
     reply_type = AssignReply
     takes_gaps = True
-    columns: ClassVar[Mapping[str, str]] = {
+    columns: ClassVar[Columns] = {
         "labels": "label",
         "distances": "distance",
         "outliers": "outlier",
@@ -157,6 +158,10 @@ class AssignMethod(Method[AssignOptions, Assignment]):
         groups = len(rows_alike(data.gaps)) if data.has_gaps else 0
         pairs = (len(data) + groups * LANES) * references
         measuring = pairs_cost(model.prototypes, model.metric, pairs)
+        if model.cholesky is not None:
+            features = model.prototypes.n_features
+            measuring = terms_cost(pairs * mixing_pair_cost(features))
+            measuring = measuring.then(factoring_cost(features), groups * references)
         cost = preparing_cost(model.prototypes, model.metric, len(data) + exemplars)
         cost = cost.then(measuring).then(Cost(_SECONDS_PER_PATTERN), groups)
         if model.classifier is not None:
@@ -245,15 +250,17 @@ def find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest:
     prepared, references = prepare_under(with_stand_ins(data, model), model)
     k = len(model.prototypes)
     order = np.arange(k) if model.priority is None else model.priority
-    prototypes, exemplars = references[order], references[k:]
-    weights = np.ones((1, 1)) if model.feature_weights is None else model.feature_weights[order]
+    factors = np.ones((1, 1)) if model.factors is None else model.factors[order]
 
     ruled, probabilities = None, None
     if model.classifier is not None:
         ruled, probabilities = model.classifier.classify(data, order, stage(progress, 0, 0.9))
         progress = stage(progress, 0.9, 1)
 
-    def label(prepared: PreparedData, rows: Ints | slice, progress: Progress) -> _Nearest:
+    def label(
+        prepared: PreparedData, references: Floats, rows: Ints | slice, progress: Progress
+    ) -> _Nearest:
+        prototypes, exemplars = references[order], references[k:]
         labelling, costs = stage(progress, 0, 0.5 if model.fuzziness else 1), None
         if ruled is not None:
             places = np.argsort(order)[ruled[rows]]
@@ -273,17 +280,25 @@ def find_nearest(data: Intervals, model: Model, progress: Progress) -> _Nearest:
         if model.fuzziness is None:
             own = None if probabilities is None else probabilities[rows]
             return _Nearest(order[places], distances, own)
-        shares = memberships(prepared, prototypes, float(model.fuzziness), stage(progress, 0.5, 1))
+        softness = Softness(float(model.fuzziness), model.kernel_width)
+        shares = memberships(prepared, prototypes, softness, stage(progress, 0.5, 1))
         return _Nearest(order[places], distances, shares.take(np.argsort(order), axis=1))
 
+    def label_without(rows: Ints, absent: Flags, progress: Progress) -> _Nearest:
+        if model.plane is not None:
+            whole = with_stand_ins(data.take(rows), model)
+            own, cells = prepare_under(whole, replace(model, plane=model.plane * ~absent))
+            return label(own, cells, rows, progress)
+        own = prepared.with_cells(prepared.cells[rows])
+        left = factors * ~absent if model.cholesky is None else without_features(factors, absent)
+        return label(own.weighted(left), references, rows, progress)
+
     if not data.has_gaps:
-        return label(prepared.weighted(weights), slice(None), progress)
+        return label(prepared.weighted(factors), references, slice(None), progress)
     gaps = data.gaps
     groups = rows_alike(gaps)
     parts = [
-        label(
-            prepared.with_cells(prepared.cells[rows]).weighted(weights * ~gaps[rows[0]]), rows, step
-        )
+        label_without(rows, gaps[rows[0]], step)
         for rows, step in zip(groups, stages(progress, len(groups)), strict=True)
     ]
     back = np.argsort(np.concatenate(groups))
@@ -295,12 +310,14 @@ def prototype_distances(data: Intervals, model: Model) -> Floats:
     """n x k: the distance from each object of `data` to each prototype, as `assign` measures it."""
     matched, columns = matched_to_model(data, model), []
     for label in range(len(model.prototypes)):
-        weights, remainders = (
+        weights, cholesky, remainders = (
             None if part is None else part[[label]]
-            for part in (model.feature_weights, model.remainders)
+            for part in (model.feature_weights, model.cholesky, model.remainders)
         )
         alone = Model(model.metric, model.prototypes[label], model.scaling, model.ranges, weights)
-        alone = replace(alone, origin=model.origin, remainders=remainders)
+        alone = replace(
+            alone, origin=model.origin, remainders=remainders, cholesky=cholesky, plane=model.plane
+        )
         columns.append(find_nearest(matched, alone, no_progress).distances)
     return np.column_stack(columns)
 

@@ -1,6 +1,6 @@
 """What the methods that divide objects into k clusters have in common."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -25,7 +25,7 @@ from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import BYTES_PER_NUMBER, Method, MethodOptions, Reply
 from spanwise.errors import all_of, counted, invalid_parameter
-from spanwise.metrics.metric import Metric
+from spanwise.metrics.metric import Metric, check_metric
 from spanwise.options import Option, option
 from spanwise.quality import Quality
 from spanwise.quality.by_prototypes import MOST_CLUSTERS
@@ -253,6 +253,17 @@ class ClusteringMethod[OptionsT: MethodOptions, ResultT](PartitionMethod[Options
     untuned_options: ClassVar[tuple[str, ...]] = ("k", "metric")
     builds_tree: ClassVar[bool] = False
     partitions_type: ClassVar[type[PartitionsByK]] = PartitionsByK
+
+    @classmethod
+    def usual_metric(cls, options: Mapping[str, Any]) -> Metric | None:
+        """The metric for a call with these other `options` and none given, if not the default."""
+        return None
+
+    def choose_metric(self) -> Metric:
+        """That of the options, or else the usual one for them."""
+        given = vars(self.options)["metric"]
+        usual = self.usual_metric(vars(self.options))
+        return check_metric(self.data, usual if given is None else given)
 
     def varied(self, **changes: Any) -> Self:
         """The same call with `changes` to its options, not checked against the data."""

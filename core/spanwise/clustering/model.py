@@ -9,8 +9,10 @@ import numpy as np
 from spanwise._engine.arrays import Floats, Ints
 from spanwise.clustering.auto.discriminant import Discriminant
 from spanwise.clustering.classifier import AS_RETURNED, Classifier, as_numbers, read_array
-from spanwise.clustering.kmeans.adaptive import LARGEST_FACTOR
+from spanwise.clustering.kmeans.balancing import LARGEST_FACTOR
 from spanwise.clustering.kmeans.fuzzy import check_fuzziness
+from spanwise.clustering.kmeans.gaussian_kernel import WIDEST_KERNEL
+from spanwise.clustering.kmeans.quadratic import LARGEST_ENTRY
 from spanwise.clustering.mixture.components import Components
 from spanwise.data.intervals import Intervals
 from spanwise.errors import (
@@ -42,7 +44,11 @@ class Model:
         scaling: What each feature is divided by.
         ranges: Each feature's range in the clustered data, if the metric reads it.
         feature_weights: k x p, from adaptive distances.
+        cholesky: k x p x p, from quadratic distances: the upper triangular R of each matrix RᵀR.
         fuzziness: That of fuzzy c-means.
+        kernel_width: The s of its Gaussian kernel, if it has one.
+        plane: 2 x p: the axes on which `hull_hausdorff` measures.
+        thresholds: The lower and the upper one of `leaders`.
         priority: The labels, in the order in which they win ties.
         origin: What was subtracted from each feature.
         remainders: k x p x 2: what rounding took from the prototypes when that was added back.
@@ -77,6 +83,10 @@ class Model:
     mixture: Components | None = None
     discriminant: Discriminant | None = None
     reach: Floats | None = None
+    cholesky: Floats | None = None
+    kernel_width: float | None = None
+    plane: Floats | None = None
+    thresholds: Floats | None = None
 
     def __repr__(self) -> str:
         parts = [counted(len(self.prototypes), "prototype"), f"metric {self.metric.name}"]
@@ -90,14 +100,21 @@ class Model:
         return self.mixture or self.discriminant
 
     @property
+    def factors(self) -> Floats | None:
+        """Its `feature_weights` or its `cholesky`, if its distances have adapted."""
+        return self.feature_weights if self.cholesky is None else self.cholesky
+
+    @property
     def warnings(self) -> list[str]:
         """Says so if the model gives many of its own objects another label."""
         if self.agreement is None or self.agreement >= _LEAST_AGREEMENT:
             return []
+        why = "it can hold no more exemplars that would help"
+        if self.thresholds is not None:
+            why = "they came before the leader that is nearest to them"
         return [
             f"The model gives {1 - self.agreement:.1%} of these objects another label than the "
-            "clustering does, as it can hold no more exemplars that would help. k-means' model "
-            "is exact."
+            f"clustering does, as {why}. k-means' model is exact."
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -140,22 +157,23 @@ class Model:
             for name in parts:
                 check_choice("fields", name, _FIELDS)
             metric = Metric.from_dict(parts.get("metric", {}))
-            if metric.centre is None and parts.get("origin") is not None:
-                raise invalid_parameter("origin", f"does not suit {metric.name}. {AS_RETURNED}")
+            _check_suitability(parts, metric)
             prototypes = _read_cells(parts, _PROTOTYPE_FIELDS, metric)
             prototypes.has_column_labels = parts.get("features_are_labels") is True
             if metric.scale != "none" and parts.get("scaling") is None:
                 raise invalid_parameter("scaling", f"is missing. {AS_RETURNED}")
-            if metric.definition.over_range != (parts.get("ranges") is not None):
-                raise invalid_parameter("ranges", f"does not suit {metric.name}. {AS_RETURNED}")
             if parts.get("fuzziness") is not None:
                 check_fuzziness(parts["fuzziness"], metric)
+            if parts.get("kernel_width") is not None:
+                check_number("kernel_width", parts["kernel_width"], WIDEST_KERNEL, above=0)
             numbers = _read_numbers(parts, *prototypes.bounds.shape[:2])
             numbers |= _read_exemplars(parts, prototypes, metric)
             numbers |= _read_classifier(parts, *prototypes.bounds.shape[:2])
-            return cls(metric, prototypes, fuzziness=parts.get("fuzziness"), **numbers)
+            numbers |= {name: parts.get(name) for name in ("fuzziness", "kernel_width")}
+            return cls(metric, prototypes, **numbers)
 
 
+_OF_KMEANS = ("fuzziness", "feature_weights", "cholesky")
 _PROTOTYPE_FIELDS = ("prototypes", "mean", "std")
 _EXEMPLAR_FIELDS = ("exemplars", "exemplar_mean", "exemplar_std")
 _ONLY_IF_SET = (
@@ -163,6 +181,10 @@ _ONLY_IF_SET = (
     "exemplar_labels",
     "agreement",
     "features_are_labels",
+    "cholesky",
+    "kernel_width",
+    "plane",
+    "thresholds",
     *_CLASSIFIERS,
 )
 _FIELDS = (
@@ -184,6 +206,25 @@ def _plain(document: Mapping[str, Any]) -> dict[str, Any]:
         elif isinstance(part, Mapping):
             plain[name] = _plain(part)
     return plain
+
+
+def _check_suitability(parts: Mapping[str, Any], metric: Metric) -> None:
+    """Refuses the parts that `metric` lacks or has no use for, and those that rule others out."""
+    given, definition = {name for name in parts if parts[name] is not None}, metric.definition
+    needed = {"ranges": definition.over_range, "plane": definition.on_shadows}
+    if metric.centre is None:
+        needed["origin"] = definition.on_shadows
+    if definition.on_shadows:
+        needed |= {"feature_weights": False, "remainders": False}
+    if definition.term.form is None:
+        needed["cholesky"] = False
+    for name, is_needed in needed.items():
+        if is_needed != (name in given):
+            raise invalid_parameter(name, f"does not suit {metric.name}. {AS_RETURNED}")
+    if {"cholesky", "feature_weights"} <= given:
+        raise invalid_parameter("cholesky", f"cannot go with feature_weights. {AS_RETURNED}")
+    if "kernel_width" in given and "fuzziness" not in given:
+        raise invalid_parameter("kernel_width", f"needs fuzziness. {AS_RETURNED}")
 
 
 def _cells_of(data: Intervals | None) -> list[Floats | None]:
@@ -222,7 +263,7 @@ def _read_exemplars(
     exemplars = _read_cells(parts, _EXEMPLAR_FIELDS, metric)
     is_like = exemplars.n_features == prototypes.n_features
     is_like &= (exemplars.moments is None) == (prototypes.moments is None)
-    if not is_like or any(parts.get(name) is not None for name in ("fuzziness", "feature_weights")):
+    if not is_like or any(parts.get(name) is not None for name in _OF_KMEANS):
         raise invalid_parameter("exemplars", f"do not suit the prototypes. {AS_RETURNED}")
     labels = as_numbers(parts.get("exemplar_labels"))
     if labels.shape != (len(exemplars),) or not np.isin(labels, range(len(prototypes))).all():
@@ -233,7 +274,7 @@ def _read_exemplars(
 
 
 def _read_classifier(parts: Mapping[str, Any], k: int, features: int) -> dict[str, Any]:
-    rules = (*_CLASSIFIERS, "exemplars", "fuzziness", "feature_weights")
+    rules = (*_CLASSIFIERS, "exemplars", *_OF_KMEANS)
     given = [name for name in rules if parts.get(name) is not None]
     if not given or given[0] not in _CLASSIFIERS:
         return {}
@@ -250,6 +291,9 @@ def _read_numbers(parts: Mapping[str, Any], k: int, features: int) -> dict[str, 
         ("scaling", (features,), tiny, huge),
         ("ranges", (features,), tiny, huge),
         ("feature_weights", (k, features), 1 / LARGEST_FACTOR, LARGEST_FACTOR),
+        ("cholesky", (k, features, features), -LARGEST_ENTRY, LARGEST_ENTRY),
+        ("plane", (2, features), -1.01, 1.01),
+        ("thresholds", (2,), 0, 1e300),
         ("priority", (k,), 0, k - 1),
         ("reach", (k,), 0, 1e300),
         ("origin", (features,), -huge, huge),
@@ -257,6 +301,10 @@ def _read_numbers(parts: Mapping[str, Any], k: int, features: int) -> dict[str, 
     ):
         if parts.get(name) is not None:
             read[name] = read_array(parts, name, shape, least, most)
+    if "cholesky" in read and np.tril(read["cholesky"], -1).any():
+        raise invalid_parameter("cholesky", f"must be upper triangular. {AS_RETURNED}")
+    if "thresholds" in read and read["thresholds"][0] > read["thresholds"][1]:
+        raise invalid_parameter("thresholds", f"must be in rising order. {AS_RETURNED}")
     if "priority" in read:
         if not np.array_equal(np.sort(read["priority"]), np.arange(k)):
             raise invalid_parameter("priority", f"must name each label once. {AS_RETURNED}")

@@ -19,7 +19,7 @@ class ModelPartition(Partition):
         prepared, references = prepare_under(data, model)
         super().__init__(prepared, labels)
         self._given = Prototypes(references[: len(model.prototypes)])
-        self._feature_weights = model.feature_weights
+        self._factors = model.factors
         if model.reach is not None:  # which knew what was trimmed
             self._reach = Reach(np.minimum(self._reach.usual, model.reach), model.reach)
 

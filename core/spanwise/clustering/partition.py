@@ -97,7 +97,7 @@ class Partition(Reportable):
         self._quality: Quality | None = None
         self._model: Model | None = None
         self._explanation: Explanation | None = None
-        self._feature_weights: Floats | None = None
+        self._factors: Floats | None = None
         self._shows_explanation = False
         self.metric = prepared.metric
         self.labels = labels
@@ -186,15 +186,15 @@ class Partition(Reportable):
         """Computes `model`, and tells `progress` the share done."""
         if self._model is None:
             prepared, prototypes = self._prepared, self._prototypes(paused_at(progress, 0))
-            exact: dict[str, Any] = {}
+            scaling, ranges, origin, plane = prepared.calibration
+            exact: dict[str, Any] = {} if plane is None else {"origin": origin, "plane": plane}
             if prototypes.medoids is None:
                 remainders = rounding_remainders(prepared, prototypes, self._prototype_intervals)
                 exact = {
                     "origin": prepared.normalisation.origin[:, 0].copy(),
                     "remainders": remainders,
                 }
-            scaling, ranges, _ = prepared.calibration
-            learned: dict[str, Any] = self._learned(progress) | {"reach": self._reach.farthest}
+            learned: dict[str, Any] = {"reach": self._reach.farthest} | self._learned(progress)
             self._model = Model(
                 self.metric, self._prototype_intervals, scaling, ranges, **exact, **learned
             )
@@ -280,8 +280,8 @@ class Partition(Reportable):
     def _distances(self, groups: Groups) -> Floats:
         """From each of `groups.members` to its cluster's prototype, as `assign` measures them."""
         prepared, cells, rows = self._prepared, self._prototypes().cells, None
-        if self._feature_weights is not None:
-            prepared, rows = prepared.weighted(self._feature_weights), np.arange(len(cells))
+        if self._factors is not None:
+            prepared, rows = prepared.weighted(self._factors), np.arange(len(cells))
         return prepared.in_callers_units(member_costs(prepared, groups, cells, rows))
 
     @cached_property

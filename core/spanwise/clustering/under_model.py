@@ -8,7 +8,8 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise.clustering.model import Model
 from spanwise.data.intervals import Intervals
 from spanwise.data.names import name_or_place
-from spanwise.errors import invalid_data, within
+from spanwise.errors import invalid_data, invalid_parameter, listed, within
+from spanwise.metrics.metric import Metric, check_intervals, check_metric
 from spanwise.metrics.prepared import Calibration, PreparedData, check_other
 
 _ROUNDING_ULPS = 4
@@ -19,14 +20,32 @@ def prepare_under(data: Intervals, model: Model) -> tuple[PreparedData, Floats]:
 
     Those are its prototypes, and then any exemplars.
     """
-    calibration = Calibration(model.scaling, model.ranges, model.origin)
-    both = PreparedData(_references(model), model.metric, data, calibration)
+    calibration = Calibration(model.scaling, model.ranges, model.origin, model.plane)
+    both = PreparedData(joined(model.prototypes, model.exemplars), model.metric, data, calibration)
     references = np.concatenate(
         [_exact_prototypes(both, model), both.cells[len(model.prototypes) :]]
     )
     prepared = both.with_cells(both.other_cells)
     prepared.data = data
     return prepared, references
+
+
+def check_init_model(data: Intervals, model: Model, metric: Metric | str | None) -> Intervals:
+    """`data` matched to the `model` that a clustering goes on from. `metric` must be its own."""
+    if not isinstance(model, Model):
+        raise TypeError("init_model must be a result's model, or Model.from_dict(model).")
+    features = check_intervals(data).features or ()
+    lacking = set(model.prototypes.features or ()) - set(features)
+    if lacking and 0 < len(features) < model.prototypes.n_features:
+        raise invalid_data(
+            "data.features", f"lack {listed(sorted(lacking))} of init_model. Add them."
+        )
+    matched = matched_to_model(data, model)
+    if metric is not None and check_metric(matched, metric) != model.metric:
+        own = f"{model.metric.name} with scale {model.metric.scale}"
+        raise invalid_parameter("metric", f"must be that of init_model, {own}. Leave it out.")
+    check_metric(matched, model.metric)
+    return matched
 
 
 def matched_to_model(data: Intervals, model: Model) -> Intervals:
@@ -79,9 +98,8 @@ def with_stand_ins(data: Intervals, model: Model, labels: Ints | int = 0) -> Int
     return data.with_cells(np.where(gaps, prototypes.bounds[labels], data.bounds), moments)
 
 
-def _references(model: Model) -> Intervals:
-    """The prototypes, and then any exemplars."""
-    first, second = model.prototypes, model.exemplars
+def joined(first: Intervals, second: Intervals | None) -> Intervals:
+    """A model's `first` objects, which have no ids, and then any `second` ones."""
     if second is None:
         return first
     moments = None

@@ -36,6 +36,8 @@ class Definition:
     """Whether the term divides by the feature's range, whose reciprocal it is then given."""
     over_width: bool = False
     """Whether the term divides by a width, and so has no value where that is 0."""
+    on_shadows: bool = False
+    """Whether the term reads no features, but the intervals of each object's shadow on a plane."""
 
 
 TERMS_BY_SHAPE: Mapping[str, Term] = {
@@ -45,6 +47,7 @@ TERMS_BY_SHAPE: Mapping[str, Term] = {
 """These take the place of the tabulated term where every feature has that shape."""
 
 _HAUSDORFF_ORDERS = {2: PrototypeRule.DESCENT, 1: PrototypeRule.MEDIAN_CENTRE_AND_SPREAD}
+_WASSERSTEIN = Term(terms.squared_wasserstein, power=2, form=(1 / 3, 1 / 6, 1 / 3))
 
 METRICS: Mapping[str, Definition] = {
     "p_distance": Definition(
@@ -58,14 +61,14 @@ METRICS: Mapping[str, Definition] = {
         Term(terms.hausdorff), _HAUSDORFF_ORDERS, term_on_moments=Term(terms.city_block)
     ),
     "mu_sigma_l2": Definition(
-        Term(terms.squared_wasserstein, power=2),
+        _WASSERSTEIN,
         {2: PrototypeRule.MEANS},
-        term_on_moments=Term(terms.squared_moments, power=2),
+        term_on_moments=Term(terms.squared_moments, power=2, form=(1, 0, 1 / 3)),
     ),
     "hausdorff": Definition(Term(terms.hausdorff), _HAUSDORFF_ORDERS),
     "l1": Definition(Term(terms.city_block), {1: PrototypeRule.MEDIANS}),
-    "l2": Definition(Term(terms.squared_l2, power=2), {2: PrototypeRule.MEANS}),
-    "wasserstein": Definition(Term(terms.squared_wasserstein, power=2), {2: PrototypeRule.MEANS}),
+    "l2": Definition(Term(terms.squared_l2, power=2, form=(1, 0, 1)), {2: PrototypeRule.MEANS}),
+    "wasserstein": Definition(_WASSERSTEIN, {2: PrototypeRule.MEANS}),
     "ichino_yaguchi": Definition(
         Term(terms.ichino_yaguchi, cost=1.5), {2: None, 1: None}, {"gamma": 0.5}
     ),
@@ -82,5 +85,8 @@ METRICS: Mapping[str, Definition] = {
         has_units=False,
         obeys_triangle=False,
         over_width=True,
+    ),
+    "hull_hausdorff": Definition(
+        Term(terms.hausdorff, takes_greatest=True), {1: None}, on_shadows=True
     ),
 }

@@ -30,7 +30,7 @@ class Metric:
 
     Args:
         name: `p_distance`, `mu_sigma`, `mu_sigma_l2`, `hausdorff`, `l1`, `l2`, `wasserstein`,
-            `ichino_yaguchi`, `gowda_diday` or `mutual`.
+            `ichino_yaguchi`, `gowda_diday`, `mutual` or `hull_hausdorff`.
         alpha: For `p_distance`, the weight of span against position, 0 to 1. Default 0.2.
         pdf: For `p_distance`, the name of a density `Shape`. Default `uniform`.
         feature_pdfs: In place of `pdf`, a `Shape` or its name for each feature.

@@ -7,7 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import CompiledMetric, block_kernel_address, pack
+from spanwise._engine.blocks import (
+    CompiledMetric,
+    block_kernel_address,
+    mixing_kernel_address,
+    pack,
+)
 from spanwise._engine.extrema import ColumnExtrema, column_extrema
 from spanwise._engine.threads import in_parallel
 from spanwise._engine.working_units import fit_normalisation, to_working_units
@@ -15,6 +20,7 @@ from spanwise.data.intervals import Intervals
 from spanwise.errors import invalid_data, within
 from spanwise.metrics.metric import Metric, check_cells, check_metric
 from spanwise.metrics.scaling import divisors
+from spanwise.metrics.shadows import MOST_FILLED_IN, cast_shadows, fit_plane
 from spanwise.metrics.shapes.shape import tabulate
 
 # Of a length to the range or width that it is divided by. Its square then fits in working units.
@@ -30,16 +36,22 @@ class Calibration(NamedTuple):
     ranges: Floats | None = None
     """The features' ranges, for a metric that divides by them."""
     origin: Floats | None = None
-    """The origin of the working units, where a model has fixed it."""
+    """The origin of the working units, where a model has fixed it; or that of the `plane`."""
+    plane: Floats | None = None
+    """2 x p: the axes on which a metric measures shadows."""
 
 
 def calibrate(data: Intervals, metric: Metric) -> Calibration:
-    """Fits a metric's scaling and ranges to `data`."""
+    """Fits a metric's scaling, and any ranges or plane, to `data`."""
     ranges = None
     if metric.definition.over_range:
         _, least, greatest = data.bound_extrema
         ranges = np.where(greatest[:, 1] > least[:, 0], greatest[:, 1] - least[:, 0], 1.0)
-    return Calibration(divisors(data, str(metric.scale)), ranges)
+    scaling = divisors(data, str(metric.scale))
+    if metric.definition.on_shadows:
+        least = data.bound_extrema.least[:, 0].copy()
+        return Calibration(scaling, origin=least, plane=fit_plane(data, metric))
+    return Calibration(scaling, ranges)
 
 
 def check_other(
@@ -80,15 +92,22 @@ class PreparedData:
         self.on_moments = metric.reads_moments(data)
         self._term = metric.term(data)
         sets = [data] if other is None else [data, check_other(data, other, metric)]
-        extrema = [
-            column_extrema(metric.pairs(each)) if self.on_moments else each.bound_extrema
-            for each in sets
-        ]
-        self._check_ratios(extrema)
         weights = np.array(metric.weights or np.ones(data.n_features))
-        scales = calibration.divisors if metric.definition.has_units else None
+        scaling, _, origin, plane = calibration
+        if plane is None:
+            extrema = [
+                column_extrema(metric.pairs(each)) if self.on_moments else each.bound_extrema
+                for each in sets
+            ]
+            self._check_ratios(extrema)
+        else:  # the shadows' intervals take the place of the features, already scaled and weighed
+            assert origin is not None
+            shadows = [cast_shadows(each, plane, origin, scaling, weights) for each in sets]
+            extrema, origin = list(map(column_extrema, shadows)), None
+            weights = scaling = np.ones(shadows[0].shape[1])
+        scales = scaling if metric.definition.has_units else None
         self.normalisation = fit_normalisation(
-            extrema, self.on_moments, weights, scales, metric.power, calibration.origin
+            extrema, self.on_moments, weights, scales, metric.power, origin
         )
         cells = [self._cells(each.pairs) for each in extrema]
         self.cells, self.other_cells = cells[0], cells[-1]
@@ -107,13 +126,30 @@ class PreparedData:
         prepared = copy(self)
         prepared.cells = prepared.other_cells = cells
         prepared.compiled = self.compiled
+        if cells is not self.cells:
+            vars(prepared).pop("blocks", None)
         return prepared
 
     def weighted(self, factors: Floats) -> Self:
-        """Returns a copy with one row of weights for each row of `factors`, multiplied by it."""
+        """Returns a copy with one row of weights for each of `factors`.
+
+        Each is p numbers that multiply the weights, or for a quadratic distance the p x p upper
+        triangular R of its matrix RᵀR.
+        """
         prepared = self.with_cells(self.cells)
-        prepared.compiled = self.compiled._replace(weights=self.normalisation.weights * factors)
+        prepared.compiled = self.compiled._replace(weights=self.weight_rows(factors))
+        if factors.ndim == 3:
+            address = mixing_kernel_address(self._term)
+            prepared.compiled = prepared.compiled._replace(address=address)
+            prepared.pair_cost = mixing_pair_cost(self.data.n_features)
         return prepared
+
+    def weight_rows(self, factors: Floats) -> Floats:
+        """The rows of `compiled.weights` that `weighted` makes of `factors`."""
+        weights = self.normalisation.weights
+        if factors.ndim == 3:
+            return np.ascontiguousarray(factors * np.sqrt(weights)).reshape(len(factors), -1)
+        return weights * factors
 
     def in_callers_units(self, costs: Floats) -> Floats:
         """The distances whose D^order in working units are `costs`. Too great a one is infinite."""
@@ -167,7 +203,7 @@ class PreparedData:
                 inverses = 1 / np.ldexp(ranges, self.normalisation.exponents)
             return inverses, np.add.outer(np.arange(len(ranges)), [0, 1])
         if self._term.look_up is None:
-            extents = np.full((self.data.n_features, 2), [0, len(common)])
+            extents = np.full((len(self.normalisation.weights), 2), [0, len(common)])
             return np.array(common, np.float64), extents
         shapes = self.metric.shapes(self.data)
         places = {shape: place for place, shape in enumerate(dict.fromkeys(shapes))}
@@ -193,4 +229,14 @@ class PreparedData:
 
 def pair_cost(data: Intervals, metric: Metric) -> float:
     """Estimates the work in one distance, in terms: its features, and four to store the result."""
-    return metric.term(data).cost * data.n_features + 4
+    return metric.term(data).cost * cells_per_object(data, metric) + 4
+
+
+def mixing_pair_cost(features: int) -> float:
+    """As `pair_cost`, for a quadratic distance."""
+    return features * (features + 3) + 4
+
+
+def cells_per_object(data: Intervals, metric: Metric) -> int:
+    """How many cells an object of `data` has at most, once it is prepared for `metric`."""
+    return data.n_features + MOST_FILLED_IN * metric.definition.on_shadows

@@ -13,6 +13,7 @@ from spanwise.data.names import crossing_warnings
 from spanwise.errors import MAX_FAULTS
 from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.prepared import check_other
+from spanwise.metrics.shadows import plane_warnings
 from spanwise.metrics.terms import position
 from spanwise.metrics.wild_cells import wild_cell_warnings
 
@@ -28,7 +29,8 @@ def metric_warnings(
     """Lists reasons to doubt that a metric suits the data.
 
     It warns of features on which `p_distance` is saturated, so that near objects look as far apart
-    as distant ones, and of those whose scale is set by a wild cell.
+    as distant ones; of those whose scale is set by a wild cell; and where `hull_hausdorff` sees
+    little of the data.
 
     Args:
         data: The objects.
@@ -46,7 +48,8 @@ def metric_warnings(
         []
     """
     metric = check_metric(data, metric)
-    return wild_cell_warnings(data, metric) + comparison_warnings(data, metric, other)
+    said = wild_cell_warnings(data, metric) + plane_warnings(data, metric)
+    return said + comparison_warnings(data, metric, other)
 
 
 def comparison_warnings(data: Intervals, metric: Metric, other: Intervals | None) -> list[str]:

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from spanwise._engine.arrays import Floats, Ints
 from spanwise.data.intervals import Intervals
 from spanwise.errors import invalid_parameter, quoted
+from spanwise.metrics.principal_axes import fit_axes
 from spanwise.metrics.scaling import divisors
 from spanwise.plots.subject import PlotInput, colours, evenly, how_many, name_of
 
@@ -14,7 +15,6 @@ _MOST_DOTS, _MOST_BOXES = 2000, 50
 _NAMED_UP_TO = 30
 _LARGEST_BOX = 0.25  # of the centres' spread
 _ROUND_DIVISORS = [digit * 10**power for power in range(4) for digit in (1, 2, 5)]
-_MOST_FITTED_CELLS = 2_000_000
 
 
 def boxes(figure: Figure, subject: PlotInput) -> None:
@@ -118,20 +118,11 @@ def _project(data: Intervals, chosen: list[int], shown: Ints) -> tuple[Floats, l
 
 
 def principal_boxes(data: Intervals, shown: Ints) -> tuple[Floats, list[str]]:
-    """Projects the objects `shown` on two principal components, by the centres method.
+    """The shown x 2 x 2 intervals of those objects on two principal components, and their titles.
 
-    The axes are those of the standardised centres, and an object's interval on one is the
-    projection of its whole box. Returns the shown x 2 x 2 intervals, and the axes' titles.
+    The axes are those of the standardised centres.
     """
-    scales = divisors(data, "centers")
-    centres = data.bounds.mean(axis=2)
-    centres = (centres - centres.mean(axis=0)) / scales
-    fitted = centres[evenly(np.arange(len(data)), max(3, _MOST_FITTED_CELLS // data.n_features))]
-    _, spreads, directions = np.linalg.svd(np.r_[fitted, 0 * fitted[:1]], full_matrices=False)
-    loadings = directions[:2].T
-    loadings *= np.sign(loadings[np.abs(loadings).argmax(axis=0), [0, 1]])
-    middles = centres[shown] @ loadings
-    radii = (data.upper - data.lower)[shown] / 2 / scales @ np.abs(loadings)
-    shares = spreads[:2] ** 2 / (np.sum(spreads**2) or 1)
-    titles = [f"Component {at + 1} ({share:.0%} of variance)" for at, share in enumerate(shares)]
-    return np.stack([middles - radii, middles + radii], axis=-1), titles
+    axes = fit_axes(data, 2, divisors(data, "centers"))
+    shares = enumerate(axes.explained, 1)
+    titles = [f"Component {place} ({share:.0%} of variance)" for place, share in shares]
+    return axes.project(data.take(shown).bounds), titles

@@ -87,13 +87,15 @@ def of_run(call: Method[Any, Any], reply: Document) -> Facts:
     options = {each.name: getattr(call.options, each.name, None) for each in call.options.offered()}
     options |= getattr(call.options, "method_options", None) or {}
     trimmed = () if reply.get("trimmed") is None else reply["trimmed"]
-    metric = {name: at for name, at in reply["metric"].items() if name != "name"}
+    metric = dict(reply.get("metric", {}))
+    metric_name = metric.pop("name", None)
     return _fit(
         {
             "Method": call.summary,
             "Options": _settings(options | {"metric": None, "explain": None}),
             "Trimmed": counted(len(trimmed), "object") if len(trimmed) else "",
-            "Metric": f"{reply['metric']['name']}, with {_settings(metric)}",
+            "Metric": f"{metric_name}, with {_settings(metric)}" if metric_name else "",
+            "Found": "" if "labels" in call.columns else " ".join(call.findings(reply)),
             "Program": f"This page was written by Spanwise {__version__}",
         }
     )

@@ -9,17 +9,24 @@ import orjson
 import spanwise as sw
 from spanwise.errors import invalid_parameter, quoted
 from spanwise.file_options import IntervalOptions, RecordOptions
-from spanwise.options import REQUIRED, Option, options_of
+from spanwise.options import REQUIRED, Choices, Option, options_of
 from spanwise_service.operations.operation import MethodType
 
 _OF_FILES = [*IntervalOptions.offered(), *RecordOptions.offered()]
 _TAKEN = {"file", "output", "save_model", "report", "table", "plot_kind", "x", "y", "help"}
-_TAKEN |= {each.name for each in (*options_of(sw.Metric), *_OF_FILES)}
+_TAKEN |= {each.name for each in _OF_FILES}
+_OF_METRICS = {each.name: each.kind for each in options_of(sw.Metric)}
 
 
 def flag_of(option: Option) -> str:
-    """A method's `option` as a flag. One that files or metrics have too is like --method-trim."""
-    return f"method_{option.name}" if option.name in _TAKEN else option.name
+    """A method's `option` as a flag. One that files or metrics have too is like --method-trim.
+
+    A method with no metric may offer a metric's list of choices, such as the scales, in its place.
+    """
+    of_metrics = _OF_METRICS.get(option.name)
+    is_lent = isinstance(of_metrics, Choices) and option.kind is of_metrics
+    is_taken = option.name in _TAKEN or (of_metrics is not None and not is_lent)
+    return f"method_{option.name}" if is_taken else option.name
 
 
 def options_as_json(method: MethodType, given: Mapping[str, Any]) -> dict[str, Any]:

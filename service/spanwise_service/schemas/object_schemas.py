@@ -137,6 +137,12 @@ class Model(TwoWay):
     )
     mixture: Components | None = None
     discriminant: Discriminant | None = None
+    cholesky: Many[Many[Many[Number]]] | None = Field(
+        None, description="k x p x p: the upper triangular R of each quadratic distance's RᵀR."
+    )
+    kernel_width: Number | None = Field(None, description="The s of a Gaussian kernel.")
+    plane: Many[Many[Number]] | None = Field(None, description="2 x p, for `hull_hausdorff`.")
+    thresholds: Pair | None = Field(None, description="The lower and upper one of `leaders`.")
 
 
 class Cluster(Strict):

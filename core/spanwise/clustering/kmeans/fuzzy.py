@@ -1,7 +1,12 @@
-"""Fuzzy c-means on intervals (De Carvalho 2007): J = Σ membership^m · D², over all pairs."""
+"""Fuzzy c-means on intervals (De Carvalho 2007): J = Σ membership^m · D², over all pairs.
+
+With a Gaussian kernel K (after Ren & Lü 2009), 1 - K takes the place of D², and an object's weight
+in a prototype is multiplied by K.
+"""
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +17,8 @@ from spanwise._engine.intrinsics import lesser
 from spanwise._engine.reductions import total, weighted_deviation
 from spanwise._engine.threads import Progress, in_parallel, paused_at
 from spanwise.clustering.kmeans.adaptive import Adaptation, Weights
+from spanwise.clustering.kmeans.gaussian_kernel import working_scale
+from spanwise.clustering.kmeans.quadratic import scatter
 from spanwise.clustering.kmeans.runs import RunResult, Stopping, share_done
 from spanwise.clustering.prototypes import Prototypes
 from spanwise.clustering.prototypes.closest import nearest_prototypes
@@ -32,21 +39,37 @@ _BLOCKS_PER_PART = 8
 _CRITERION, _MASS, _DEVIATIONS = range(3)
 
 
-def distances_per_pair(fuzziness: float, adapts: bool) -> float:
-    """Returns the work for one object and one prototype, as a multiple of one distance."""
-    work = 3 if fuzziness == 2 else 12
-    return work + 2 if adapts else work
+class Softness(NamedTuple):
+    """How memberships follow from distances."""
+
+    fuzziness: float
+    kernel_width: float | None = None
+    """The s of a Gaussian kernel, in the caller's units."""
+
+    def distances_per_pair(self, adapts: bool = False) -> float:
+        """Returns the work for one object and one prototype, as a multiple of one distance."""
+        work = 3 if self.fuzziness == 2 else 12
+        return work + 2 * adapts + 6 * (self.kernel_width is not None)
+
+    def for_kernels(self, prepared: PreparedData) -> tuple[float, float]:
+        """m, and 2s² in working units or 0."""
+        return self.fuzziness, working_scale(prepared, self.kernel_width)
 
 
 def check_fuzziness(fuzziness: float, metric: Metric) -> None:
     """Refuses a `fuzziness` that is out of range, or has no meaning under `metric`."""
+    check_euclidean("fuzziness", metric)
+    check_number("fuzziness", fuzziness, MOST_FUZZINESS, above=1)
+
+
+def check_euclidean(field: str, metric: Metric) -> None:
+    """Refuses the option `field`, unless the best prototypes under `metric` are means."""
     if metric.centre != PrototypeRule.MEANS:
         raise invalid_parameter(
-            "fuzziness",
+            field,
             f"has no meaning for {metric.name}. Leave it out, or use one of these metrics: "
             f"{metrics_whose_centre(lambda centre: centre == PrototypeRule.MEANS)}.",
         )
-    check_number("fuzziness", fuzziness, MOST_FUZZINESS, above=1)
 
 
 def metrics_whose_centre(suits: Callable[[PrototypeRule | None], bool]) -> str:
@@ -57,7 +80,7 @@ def metrics_whose_centre(suits: Callable[[PrototypeRule | None], bool]) -> str:
 def iterate(
     prepared: PreparedData,
     prototypes: Floats,
-    fuzziness: float,
+    softness: Softness,
     adaptive: Adaptation | None,
     stopping: Stopping,
     progress: Progress,
@@ -68,16 +91,20 @@ def iterate(
     shares = _DEVIATIONS + 2 * features  # where the features' shares of J start
     compiled, blocks = weights.prepared.compiled, prepared.blocks
     parts = min(_PARTS, -(-len(blocks) // _BLOCKS_PER_PART))
-    sums = np.zeros((runs, parts, k, shares + features if weights.adapts else shares))
+    by_feature = weights.adapts and not weights.is_quadratic
+    sums, soft = (
+        np.zeros((runs, parts, k, shares + features * by_feature)),
+        softness.for_kernels(prepared),
+    )
     active = np.arange(runs)
     before = np.full(runs, np.inf)
     results: dict[int, RunResult] = {}
 
     def work(start: int, stop: int) -> None:
         pieces = active, start, stop
-        _add_up(compiled, blocks, len(prepared), prototypes, weights.rows, fuzziness, pieces, sums)
+        _add_up(compiled, blocks, len(prepared), prototypes, weights.rows, soft, pieces, sums)
 
-    terms = len(prepared) * k * prepared.pair_cost * distances_per_pair(fuzziness, weights.adapts)
+    terms = len(prepared) * k * weights.prepared.pair_cost * softness.distances_per_pair(by_feature)
     for iteration in range(stopping.max_iter + 1):
         report = paused_at(progress, share_done(len(active), runs, iteration))
         in_parallel(work, len(active) * parts, len(active) * terms, report)
@@ -96,13 +123,18 @@ def iterate(
                 iterations=iteration,
                 stop_reason=reason,
                 factors=factors,
+                kernel_width=softness.kernel_width,
             )
         active = active[~settled[active]]
         before = criteria
-        if not len(active):
+        if not len(active) or iteration == stopping.max_iter:
             break
         if weights.adapts:  # before the prototypes move; J falls in either order
-            weights.adapt(active, totals[..., shares:])
+            if by_feature:
+                weights.sums[:] = totals[..., shares:]
+            else:
+                _find_scatters(prepared, prototypes, softness, weights, active, report)
+            weights.adapt(active, report)
         moves = totals[active, :, _DEVIATIONS:shares] / totals[active, :, _MASS, None].clip(5e-324)
         prototypes[active] += moves.reshape(-1, k, features, 2)
         least = 0 if prepared.on_moments else prototypes[..., 0]  # which rounding may have crossed
@@ -110,28 +142,47 @@ def iterate(
     return [results[run] for run in range(runs)]
 
 
+def _find_scatters(
+    prepared: PreparedData,
+    prototypes: Floats,
+    softness: Softness,
+    weights: Weights,
+    runs: Ints,
+    progress: Progress,
+) -> None:
+    """Writes the scatter of each cluster of `runs`, by membership^m, into `weights.sums`."""
+    for run in runs:
+        factors = weights.factors(run)
+        assert factors is not None
+        powers = memberships(prepared.weighted(factors), prototypes[run], softness, progress)
+        powers **= softness.fuzziness
+        for cluster, prototype in enumerate(prototypes[run]):
+            own = powers[:, cluster]
+            weights.sums[run, cluster] = scatter(prepared, prototype, None, own, progress)
+
+
 def memberships(
-    prepared: PreparedData, prototypes: Floats, fuzziness: float, progress: Progress
+    prepared: PreparedData, prototypes: Floats, softness: Softness, progress: Progress
 ) -> Floats:
     """Computes each object's membership of each cluster: n x k, with rows that add up to 1."""
-    blocks = prepared.blocks
+    blocks, soft = prepared.blocks, softness.for_kernels(prepared)
     found = np.empty((len(prepared), len(prototypes)))
     weight_rows = np.arange(len(prototypes)) % len(prepared.compiled.weights)
 
     def work(start: int, stop: int) -> None:
         _fill_memberships(
-            prepared.compiled, blocks, prototypes, weight_rows, fuzziness, start, stop, found
+            prepared.compiled, blocks, prototypes, weight_rows, soft, start, stop, found
         )
 
-    terms = found.size * prepared.pair_cost * distances_per_pair(fuzziness, False)
+    terms = found.size * prepared.pair_cost * softness.distances_per_pair()
     in_parallel(work, len(blocks), terms, progress)
     return found
 
 
 @kernel
 def _new_scratch(k: int) -> Floats:
-    """Allocates the 2 x (k + 1) x LANES `scratch` of `_block_memberships`."""
-    return aligned_empty((2 * k + 2) * LANES).reshape(2, k + 1, LANES)
+    """Allocates the 3 x (k + 1) x LANES `scratch` of `_block_memberships`."""
+    return aligned_empty((3 * k + 3) * LANES).reshape(3, k + 1, LANES)
 
 
 @subroutine
@@ -141,7 +192,7 @@ def _block_memberships(
     block: int,
     prototypes: Floats,
     weight_rows: Ints,
-    fuzziness: float,
+    softness: tuple[float, float],
     scratch: Floats,
 ) -> None:
     """Computes the memberships of the objects in `blocks[block]`.
@@ -150,11 +201,12 @@ def _block_memberships(
         blocks: blocks x p x fields x LANES, packed objects.
         prototypes: k x p x fields, in working units.
         weight_rows: k, each prototype's row of `compiled.weights`.
-        scratch: 2 x (k + 1) x LANES, written. For cluster c, `[0, c]` is the least D² over the D²
+        softness: From `Softness.for_kernels`.
+        scratch: 3 x (k + 1) x LANES, written. For cluster c, `[0, c]` is the least D² over the D²
             to c, and `[1, c]` the membership. `[0, k]` is the least D², and `[1, k]` is 1 over the
-            greatest membership.
+            greatest membership. With a kernel, `[2, c]` is K, and 1 - K stands for D².
     """
-    k = len(prototypes)
+    k, (fuzziness, kernel_scale) = len(prototypes), softness
     exponent = 1 / (fuzziness - 1)
     ratios, least = scratch[0], scratch[0, k]
     shares, whole = scratch[1], scratch[1, k]
@@ -163,6 +215,9 @@ def _block_memberships(
     for cluster in range(k):
         part = weight_rows[cluster], 0, prototypes.shape[1]
         measure_part(compiled, part, prototypes, cluster, blocks, block, ratios[cluster])
+        for lane in range(LANES if kernel_scale else 0):
+            ratios[cluster, lane] = -math.expm1(-ratios[cluster, lane] / kernel_scale)
+            scratch[2, cluster, lane] = 1 - ratios[cluster, lane]
         for lane in range(LANES):
             least[lane] = lesser(least[lane], ratios[cluster, lane])
     for cluster in range(k):
@@ -187,7 +242,7 @@ def _fill_memberships(
     blocks: Floats,
     prototypes: Floats,
     weight_rows: Ints,
-    fuzziness: float,
+    softness: tuple[float, float],
     start: int,
     stop: int,
     out: Floats,
@@ -202,7 +257,7 @@ def _fill_memberships(
     """
     scratch = _new_scratch(len(prototypes))
     for block in range(start, stop):
-        _block_memberships(compiled, blocks, block, prototypes, weight_rows, fuzziness, scratch)
+        _block_memberships(compiled, blocks, block, prototypes, weight_rows, softness, scratch)
         for lane, row in enumerate(out[block * LANES : (block + 1) * LANES]):
             for cluster in range(len(row)):
                 row[cluster] = scratch[1, cluster, lane]
@@ -215,7 +270,7 @@ def _add_up(
     count: int,
     prototypes: Floats,
     weight_rows: Ints,
-    fuzziness: float,
+    softness: tuple[float, float],
     pieces: tuple[Ints, int, int],
     sums: Floats,
 ) -> None:
@@ -228,7 +283,7 @@ def _add_up(
         pieces: The active runs, and a start and a stop in the flattened active runs x parts.
         sums: runs x parts x k x sums, written. `_CRITERION` and its neighbours index the last axis.
     """
-    active, start, stop = pieces
+    (active, start, stop), (fuzziness, kernel_scale) = pieces, softness
     _, parts, k, _ = sums.shape
     features = blocks.shape[1]
     scratch = _new_scratch(k)
@@ -239,7 +294,7 @@ def _add_up(
         own, found = prototypes[run], sums[run, part]
         found.fill(0.0)
         for block in range(len(blocks) * part // parts, len(blocks) * (part + 1) // parts):
-            _block_memberships(compiled, blocks, block, own, weight_rows[run], fuzziness, scratch)
+            _block_memberships(compiled, blocks, block, own, weight_rows[run], softness, scratch)
             # membership^m = membership · ratio · damping, which saves a power for each pair.
             for lane in range(LANES):
                 whole = scratch[1, k, lane]
@@ -250,6 +305,8 @@ def _add_up(
                 for lane in range(LANES):
                     powers[lane] = scratch[1, cluster, lane] * scratch[0, cluster, lane]
                     powers[lane] *= damping[lane]
+                for lane in range(LANES if kernel_scale else 0):
+                    powers[lane] *= scratch[2, cluster, lane]
                 found[cluster, _MASS] += total(powers)
                 for j in range(features):
                     for side in range(2):

@@ -8,16 +8,16 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.blocks import LANES
 from spanwise._engine.groups import first_appearances
-from spanwise._engine.threads import Progress, get_threads, no_progress
-from spanwise.clustering.clustering_method import ClusteringMethod, PartitionReply, describing_cost
-from spanwise.clustering.kmeans import pam
-from spanwise.clustering.kmeans.fuzzy import distances_per_pair, memberships
+from spanwise._engine.threads import Progress, no_progress, paused_at
+from spanwise.clustering.clustering_method import ClusteringMethod, PartitionReply
+from spanwise.clustering.kmeans.adaptive import QUADRATIC
+from spanwise.clustering.kmeans.fuzzy import Softness, memberships
+from spanwise.clustering.kmeans.kmeans_cost import KMeansCost
 from spanwise.clustering.kmeans.kmeans_options import KMeansOptions, check_kmeans
-from spanwise.clustering.kmeans.restarts import SEEDED_ON_ALL, Restarts
+from spanwise.clustering.kmeans.quadratic import matrices_of
+from spanwise.clustering.kmeans.restarts import Restarts
 from spanwise.clustering.kmeans.resuming import (
-    LANDMARKS,
     Outcome,
     kmeans_from_model,
     trimmed_kmeans,
@@ -25,30 +25,20 @@ from spanwise.clustering.kmeans.resuming import (
 from spanwise.clustering.kmeans.runs import STOP_REASONS, WITHIN_TOL
 from spanwise.clustering.partition import Partition
 from spanwise.clustering.prototypes import Prototypes
-from spanwise.clustering.prototypes.centres import MEDOID, POOLED, TERMS_PER_CELL
+from spanwise.clustering.prototypes.centres import MEDOID
 from spanwise.clustering.prototypes.medoids import EXACT_UP_TO
-from spanwise.clustering.prototypes.seeding import candidate_count
-from spanwise.clustering.under_model import matched_to_model
-from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, preparing_cost, terms_cost
+from spanwise.clustering.under_model import check_init_model
+from spanwise.costs import Cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import BYTES_PER_NUMBER, warm_up_data
-from spanwise.errors import counted, invalid_data, invalid_parameter, listed
-from spanwise.metrics.metric import Metric, check_intervals, check_metric
+from spanwise.errors import counted
+from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import comparison_warnings
 from spanwise.options import Choices, taking
-from spanwise.reply_fields import Document
+from spanwise.reply_fields import Columns, Document
 
 StopReason = Annotated[str, Choices("StopReason", STOP_REASONS)]
-
-_SECONDS_PER_ITERATION = 10e-6  # of one run, however small
-_SECONDS_PER_MEDOID = 50e-6  # to search for it, however small
-# Clustered data need ten iterations or so, and pure noise hundreds. Pooled runs rarely settle.
-_LIKELY_ITERATIONS, _LIKELY_FUZZY_ITERATIONS = 50, 60
-_LIKELY_ITERATIONS_TO_TOL = 14
-_LIKELY_TRIMMED_ITERATIONS = 40
-_LIKELY_PASSES = 3  # of FasterPAM. The search for better medoids that may follow takes fewer
-_SHARE_MEASURED = 0.4  # of the objects in an iteration, where Hamerly's bounds spare the rest
 
 # Two prototypes have met if no object's memberships of them differ by this share.
 _SAME_MEMBERSHIPS = 1e-2
@@ -68,6 +58,8 @@ class KMeans(Partition):
         stop_reason: `converged`, `cycle` or `max_iter`.
         medoids: The objects that are the prototypes, if they are members.
         feature_weights: k x p, with adaptive distances.
+        matrices: k x p x p: with quadratic distances, each cluster's M, on the scaled features.
+        kernel_width: With a `kernel`, its s.
         trimmed: With `trim`, the objects that did not move the prototypes.
         drift: With `init_model`, how far each prototype has moved from that model's.
 
@@ -86,26 +78,29 @@ class KMeans(Partition):
             labels, self._order = numbers[best.labels], np.argsort(numbers)
         super().__init__(prepared, labels)
         self._fuzziness, self._found = options.fuzziness, best.prototypes.take(self._order)
+        self.kernel_width = best.kernel_width
         if best.stop_reason == "converged" and _finds_the_best(options, prepared.metric):
             self._best = self._found
-        self._has_lone_member = options.adaptive == "per_cluster" and best.has_a_lone_member()
-        self.criterion = math.ldexp(
-            best.criterion, prepared.metric.power * prepared.normalisation.unit
-        )
+        self._fewest = options.fewest_members(prepared.data.n_features)
+        self._has_too_few = bool(self._fewest) and best.has_a_cluster_under(self._fewest)
+        unit = 0 if options.kernel else prepared.metric.power * prepared.normalisation.unit
+        self.criterion = math.ldexp(best.criterion, unit)
         self.iterations = best.iterations
         self.stop_reason = "converged" if best.stop_reason == WITHIN_TOL else best.stop_reason
         self.medoids = self._found.medoids
-        self.feature_weights = None if best.factors is None else best.factors[self._order]
-        self._feature_weights = self.feature_weights
+        self._factors = None if best.factors is None else best.factors[self._order]
+        self._cholesky = self._factors if options.is_quadratic else None
+        self.feature_weights = None if options.is_quadratic else self._factors
+        self.matrices = None if (root := self._cholesky) is None else matrices_of(root)
 
     @cached_property
     def memberships(self) -> Floats | None:
         """With `fuzziness`, n x k: each object's share in each cluster."""
         if self._fuzziness is None:
             return None
-        weights = self.feature_weights
-        prepared = self._prepared if weights is None else self._prepared.weighted(weights)
-        return memberships(prepared, self._found.cells, self._fuzziness, no_progress)
+        factors, softness = self._factors, Softness(self._fuzziness, self.kernel_width)
+        prepared = self._prepared if factors is None else self._prepared.weighted(factors)
+        return memberships(prepared, self._found.cells, softness, no_progress)
 
     @property
     def warnings(self) -> list[str]:
@@ -113,10 +108,13 @@ class KMeans(Partition):
         found = []
         if self.stop_reason in _WARNINGS:
             found.append(_WARNINGS[self.stop_reason])
-        if self._has_lone_member and self.drift is None:
+        if self._has_too_few and self.drift is None:
             found.append(
                 "Every restart left a cluster with one member, whose weights cannot adapt. "
                 "Raise n_init, lower k, or use global."
+                if self.matrices is None
+                else f"A cluster has under {self._fewest:,} members, too few to settle its matrix, "
+                "which then follows chance. Lower k, or use quadratic_global or per_cluster."
             )
         if self.memberships is not None and _has_merged_clusters(
             self.memberships, len(self._groups.starts) - 1
@@ -146,7 +144,9 @@ class KMeans(Partition):
         return {
             "priority": np.argsort(self._order),
             "feature_weights": self.feature_weights,
+            "cholesky": self._cholesky,
             "fuzziness": self._fuzziness,
+            "kernel_width": self.kernel_width,
         }
 
 
@@ -186,6 +186,8 @@ class KMeansReply(PartitionReply):
     memberships: Annotated[list[list[float]] | None, "n x k, with `fuzziness`."] = None
     trimmed: Annotated[list[int] | None, "With `trim`: those that moved no prototype."] = None
     drift: Annotated[list[float] | None, "With `init_model`: how far each prototype moved."] = None
+    matrices: Annotated[list[list[list[float]]] | None, "k x p x p: each M, if quadratic."] = None
+    kernel_width: Annotated[float | None, "With a `kernel`: its s."] = None
 
 
 class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
@@ -197,25 +199,24 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
     example: ClassVar[Mapping[str, Any]] = {"k": 2}
     options_type = KMeansOptions
     reply_type = KMeansReply
-    columns: ClassVar[Mapping[str, str]] = {"labels": "label", "memberships": "membership"}
+    columns: ClassVar[Columns] = {"labels": "label", "memberships": "membership"}
 
     untuned_options = ("k", "metric", "init_model")
 
+    @classmethod
+    def usual_metric(cls, options: Mapping[str, Any]) -> Metric | None:
+        """One whose prototypes are means, where the `options` need that."""
+        if options.get("adaptive") in QUADRATIC:
+            return Metric("l2", scale="range")
+        if options.get("kernel"):  # which is for data with far objects
+            return Metric("mu_sigma_l2", scale="robust")
+        return Metric("mu_sigma_l2", scale="range") if options.get("fuzziness") else None
+
     def choose_metric(self) -> Metric:
-        model, given = self.options.init_model, self.options.metric
-        if model is None:
+        if (model := self.options.init_model) is None:
             return super().choose_metric()
-        features = check_intervals(self.data).features or ()
-        lacking = set(model.prototypes.features or ()) - set(features)
-        if lacking and 0 < len(features) < model.prototypes.n_features:
-            raise invalid_data(
-                "data.features", f"lack {listed(sorted(lacking))} of init_model. Add them."
-            )
-        self.data = matched_to_model(self.data, model)
-        if given is not None and check_metric(self.data, given) != model.metric:
-            own = f"{model.metric.name} with scale {model.metric.scale}"
-            raise invalid_parameter("metric", f"must be that of init_model, {own}. Leave it out.")
-        return check_metric(self.data, model.metric)
+        self.data = check_init_model(self.data, model, self.options.metric)
+        return model.metric
 
     def check(self) -> None:
         check_kmeans(self.data, self.metric, self.options)
@@ -228,6 +229,7 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
             outcome = trimmed_kmeans(data, self.metric, options, progress)
         else:
             prepared = PreparedData(data, self.metric)
+            options = options.with_kernel_width(prepared, paused_at(progress, 0))
             outcome = Outcome(prepared, Restarts(prepared, options, progress).best_run())
         progress(1.0)
         return KMeans(options, outcome)
@@ -251,6 +253,9 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
             lambda: kmeans(few, 2, adaptive="global"),
             lambda: kmeans(few, 2, prototype="medoid"),
             lambda: kmeans(few, 2, "l2", fuzziness=2, n_init=1).memberships,
+            lambda: kmeans(few, 2, adaptive="quadratic_global", n_init=1),
+            lambda: kmeans(few, 2, "wasserstein", adaptive="quadratic_global", n_init=1),
+            lambda: kmeans(many[:9], 2, "mu_sigma_l2", adaptive="quadratic_global", n_init=1),
         ]
 
     def reply_bytes(self) -> int:
@@ -258,83 +263,13 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
         if self.options.fuzziness:
             numbers_per_cluster += len(self.data)
         if self.options.adaptive:
-            numbers_per_cluster += 2 * self.data.n_features
+            numbers_per_cluster += 2 * self.data.n_features ** (1 + self.options.is_quadratic)
         return (
             super().reply_bytes() + self.options.clusters * numbers_per_cluster * BYTES_PER_NUMBER
         )
 
     def cost(self) -> Cost:
-        data, metric, options = self.data, self.metric, self.options
-        if not options.trim:
-            return self._plain_cost()
-        labelling = pairs_cost(data, metric, len(data) * (options.clusters + 4))
-        isolating = pairs_cost(data, metric, len(data) * LANDMARKS * 2)
-        cost = self._plain_cost().then(preparing_cost(data, metric)).then(isolating)
-        return cost.then(self._iteration_cost(labelling), _LIKELY_TRIMMED_ITERATIONS)
-
-    def _plain_cost(self) -> Cost:
-        data, metric, options = self.data, self.metric, self.options
-        count, k = len(data), options.clusters
-        memory = options.batch_size(data) * options.run_bytes(data)
-        memory += 8 * candidate_count(k) * count * get_threads()
-        cost = preparing_cost(data, metric).then(Cost(0, memory))
-        cost = cost.then(describing_cost(data, metric, k))
-        labelling = pairs_cost(data, metric, count * (k + 4))
-        seeding_passes = candidate_count(k) if options.init is None else 0
-        sample = options.sample_size(count, metric)
-        if sample < count:
-            return cost.then(self._sampling_cost(labelling, sample / count))
-        cost = cost.then(labelling, options.runs * (1 + seeding_passes))
-        if options.fuzziness is not None:
-            passes = options.runs * distances_per_pair(options.fuzziness, bool(options.adaptive))
-            iterations = min(options.max_iter, _LIKELY_FUZZY_ITERATIONS)
-            cost = cost.then(labelling, passes * iterations)
-            cost = cost.then(Cost(_SECONDS_PER_ITERATION), options.runs * iterations)
-            return cost.then(Cost(0, 8 * count * k))
-        if options.rule(metric) == MEDOID:
-            return cost.then(self._swapping_cost())
-        likely = min(2.5 * count**0.25, count / k, _LIKELY_ITERATIONS)
-        if options.rule(metric) == POOLED:
-            likely = count / 4
-        likely = 1 if k == 1 else min(options.max_iter, likely)
-        return cost.then(self._iteration_cost(labelling), options.runs * likely)
-
-    def _sampling_cost(self, labelling: Cost, share: float) -> Cost:
-        """The cost of restarts on that `share` of the objects, and of finishing the best on all."""
-        options, seeding_passes = self.options, candidate_count(self.options.clusters)
-        seeded = min(options.runs, SEEDED_ON_ALL) + options.runs * share
-        cost = Cost().then(labelling, seeded * seeding_passes + options.runs + 1)
-        iterations = (
-            1 if options.clusters == 1 else min(options.max_iter, _LIKELY_ITERATIONS_TO_TOL)
-        )
-        return cost.then(self._iteration_cost(labelling), (1 + options.runs * share) * iterations)
-
-    def _iteration_cost(self, labelling: Cost) -> Cost:
-        """The cost of one of Lloyd's iterations. `labelling` is that of measuring every object."""
-        options, count, features = self.options, len(self.data), self.data.n_features
-        k, rule = options.clusters, options.rule(self.metric)
-        terms_per_cell = TERMS_PER_CELL[rule] + (30 if options.adaptive else 0)
-        updating = terms_cost(count * (features * terms_per_cell + 50))
-        share_measured = 1 if options.adaptive or rule == POOLED else _SHARE_MEASURED
-        placing = Cost(k * features * SECONDS_PER_CELL / get_threads() + _SECONDS_PER_ITERATION)
-        return updating.then(labelling, share_measured).then(placing)
-
-    def _swapping_cost(self) -> Cost:
-        """The cost of FasterPAM, and of the search for better medoids that may follow it."""
-        data, metric, options = self.data, self.metric, self.options
-        k, passes = options.clusters, min(options.max_iter, _LIKELY_PASSES)
-        size = pam.sample_size(len(data), k)
-        if size < len(data):  # each run has a sample of its own, and runs on one thread
-            size += k
-            slowdown, matrices, searches = get_threads(), options.runs, 1
-        else:
-            slowdown, matrices = 1, 1
-            searches = options.runs if options.adaptive else 0
-        swaps = terms_cost(size**2 * pam.TERMS_PER_ENTRY * passes * slowdown)
-        cost = Cost(0, 8 * size * (size + LANES)).then(swaps, options.runs)
-        cost = cost.then(pairs_cost(data, metric, size**2, more_terms=20), matrices)
-        search = pairs_cost(data, metric, len(data) * (min(len(data) / k, 1000) + k))
-        return cost.then(search.then(Cost(_SECONDS_PER_MEDOID), k), searches * passes / 2)
+        return KMeansCost(self.data, self.metric, self.options).total()
 
 
 @taking(KMeansOptions)

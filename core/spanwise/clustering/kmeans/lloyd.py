@@ -10,6 +10,7 @@ from spanwise._engine.groups import Groups, group
 from spanwise._engine.threads import Progress, get_threads, in_parallel, paused_at
 from spanwise.clustering.kmeans import lloyd_kernels
 from spanwise.clustering.kmeans.adaptive import Adaptation, Weights
+from spanwise.clustering.kmeans.quadratic import scatter, scatter_terms
 from spanwise.clustering.kmeans.runs import (
     WITHIN_TOL,
     RunResult,
@@ -104,7 +105,6 @@ class LloydState:
         self._medoids = np.zeros((runs, k), np.int64)
         if starts.medoids is not None:
             self._medoids[:] = starts.medoids
-        self._feature_sums = np.zeros((runs, k, prepared.data.n_features if adaptive else 0))
         bounded = prepared.obeys_triangle and not adaptive and count > _WORTH_BOUNDS
         # The prototypes as of the last labelling, where Hamerly's bounds are used.
         self._previous = starts.cells.copy() if bounded else None
@@ -169,10 +169,13 @@ class LloydState:
         cells = len(targets) / self._k * prepared.cells.size / 2
 
         def add_up(start: int, stop: int) -> None:
-            chosen = targets[start:stop]
-            lloyd_kernels.sum_features(
-                prepared.compiled, prepared.cells, batch, chosen, self._feature_sums
-            )
+            chosen, sums = targets[start:stop], self._weights.sums
+            if not self._weights.is_quadratic:
+                lloyd_kernels.sum_features(prepared.compiled, prepared.cells, batch, chosen, sums)
+                return
+            for run, cluster in zip(*np.divmod(chosen, self._k), strict=True):
+                members = batch.members[run, slice(*batch.starts[run, cluster : cluster + 2])]
+                sums[run, cluster] = scatter(prepared, batch.prototypes[run, cluster], members)
 
         if self._running_sums:
             lloyd_kernels.place_means(
@@ -184,8 +187,10 @@ class LloydState:
         else:
             self._place(targets, cells * TERMS_PER_CELL[rule], progress)
         if self._weights.adapts:
-            in_parallel(add_up, len(targets), cells * GATHERING, progress)
-            self._weights.adapt(runs, self._feature_sums)
+            features = prepared.data.n_features
+            terms = scatter_terms(features) / features if self._weights.is_quadratic else GATHERING
+            in_parallel(add_up, len(targets), cells * terms, progress)
+            self._weights.adapt(runs, progress)
 
     def _place(self, targets: Ints, terms: float, progress: Progress) -> None:
         """Computes the prototypes `targets`, of the flattened runs x k, from their members."""
@@ -211,7 +216,7 @@ class LloydState:
         def work(start: int, stop: int) -> None:
             lloyd_kernels.assign(compiled, prepared.cells, batch, runs, start, stop)
 
-        terms = len(runs) * len(prepared) * (self._k + 4) * prepared.pair_cost
+        terms = len(runs) * len(prepared) * (self._k + 4) * self._weights.prepared.pair_cost
         in_parallel(work, len(prepared), terms, progress)
 
     def _sizes(self, runs: Ints, progress: Progress) -> Ints:

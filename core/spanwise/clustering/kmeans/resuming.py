@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,8 @@ from spanwise._engine.arrays import Floats, Ints
 from spanwise._engine.groups import Groups
 from spanwise._engine.threads import Progress, no_progress, paused_at, stage
 from spanwise.clustering.assignment import find_nearest
-from spanwise.clustering.kmeans import fuzzy, lloyd
-from spanwise.clustering.kmeans.adaptive import Adaptation
 from spanwise.clustering.kmeans.kmeans_options import DEFAULT_TOL, KMeansOptions
-from spanwise.clustering.kmeans.restarts import Restarts
+from spanwise.clustering.kmeans.restarts import Restarts, run_from
 from spanwise.clustering.kmeans.runs import WITHIN_TOL, RunResult, Stopping, share_done
 from spanwise.clustering.model import Model
 from spanwise.clustering.prototypes import Prototypes
@@ -62,8 +61,9 @@ def trimmed_kmeans(
     """
     kept = _least_isolated(data, metric, options, stage(progress, 0, 0.2))
     prepared = PreparedData(data, metric, calibration=calibrate(data.take(kept), metric))
+    part = prepared.with_cells(prepared.cells[kept])
+    options = options.with_kernel_width(part, paused_at(progress, 0.2))
     if options.init is None:
-        part = prepared.with_cells(prepared.cells[kept])
         first = _among_all(Restarts(part, options, stage(progress, 0.2, 0.7)).best_run(), kept)
         start, factors = first.prototypes, first.factors
     else:
@@ -105,8 +105,10 @@ def kmeans_from_model(
     k = options.clusters
     numbers = np.arange(k) if model.priority is None else model.priority  # so ties fall as they did
     factors = None
-    if options.adaptive and model.feature_weights is not None:
-        factors = model.feature_weights[numbers]
+    own = model.cholesky if options.is_quadratic else model.feature_weights
+    if options.adaptive and own is not None:
+        factors = own[numbers]
+    options = options.with_kernel_width(prepared, paused_at(progress, 0))
     outcome = _go_on(prepared, options, Prototypes(before[numbers]), factors, progress)
     after = prepared.with_cells(outcome.run.prototypes.cells[np.argsort(numbers)])
     moves = member_costs(after, Groups(np.arange(k), np.arange(k + 1)), before[:k])
@@ -186,25 +188,12 @@ def _iterate(
     progress: Progress,
 ) -> RunResult:
     """One run from `start`, whose medoids need not be among these objects."""
-    rule, adaptation = options.rule(prepared.metric), None
-    if options.adaptive:
-        first = np.ones((1, prepared.data.n_features)) if factors is None else factors
-        adaptation = Adaptation(
-            options.adaptive, first[: 1 if options.adaptive == "global" else None]
-        )
-    starts = Prototypes(start.cells[None])
-    if rule == MEDOID:
+    start = Prototypes(start.cells)
+    if options.rule(prepared.metric) == MEDOID:
         medoids = _nearest_objects(prepared, start.cells)
-        starts = Prototypes(prepared.cells[medoids][None], medoids[None])
-
-    def run(stopping: Stopping, progress: Progress) -> RunResult:
-        if (m := options.fuzziness) is not None:
-            return fuzzy.iterate(prepared, starts.cells.copy(), m, adaptation, stopping, progress)[
-                0
-            ]
-        return lloyd.iterate(prepared, starts, rule, adaptation, stopping, progress)[0]
-
-    is_large = options.sample_size(len(prepared), prepared.metric) < len(prepared)
+        start = Prototypes(prepared.cells[medoids], medoids)
+    run, count = partial(run_from, prepared, options, start, factors), len(prepared)
+    is_large = options.sample_size(count, prepared.data.n_features, prepared.metric) < count
     tol = options.tol or DEFAULT_TOL * is_large
     moved = run(Stopping(options.max_iter, tol), progress)
     # A run that did not stop at a fixed point would creep on each time, even on the same data.

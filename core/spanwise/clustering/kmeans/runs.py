@@ -30,11 +30,14 @@ class RunResult(NamedTuple):
     iterations: int
     stop_reason: str
     factors: Floats | None = None
-    """k x p: the weights of adaptive distances."""
+    """k x p: the weights of adaptive distances. For quadratic ones, k x p x p."""
+    kernel_width: float | None = None
+    """In the caller's units."""
 
-    def has_a_lone_member(self) -> bool:
-        """Returns whether some cluster has exactly one member."""
-        return bool((np.bincount(self.labels) == 1).any())
+    def has_a_cluster_under(self, fewest: int) -> bool:
+        """Returns whether some cluster has members, but not the `fewest`."""
+        sizes = np.bincount(self.labels)
+        return bool(((sizes > 0) & (sizes < fewest)).any())
 
 
 def share_done(active: int, runs: int, iteration: int) -> float:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spanwise._engine.algebra import sum_over_batches
 from spanwise._engine.arrays import Floats, Ints
-from spanwise._engine.threads import Progress, in_parallel, paused_at
+from spanwise._engine.threads import Progress, paused_at
 from spanwise.clustering.kmeans.runs import Stopping, share_done
 from spanwise.clustering.mixture.gaussians import Batch, Densities, Gaussians
 
@@ -14,7 +15,6 @@ LEAST_VARIANCE = 1e-6
 """It is added to each variance, of columns whose own variance is 1."""
 
 _NUMBERS_IN_CACHE, _FEWEST_IN_A_BATCH = 2**17, 256
-_SLABS = 16  # summed apart, so that the order of additions does not follow the threads
 _NEGLIGIBLE = -200  # a logarithm of a share. Far below it lie subnormal numbers, which are slow
 _EMPTY = 1e-14  # the size of a component that has lost all its members
 
@@ -63,9 +63,8 @@ class EM:
 
     def __init__(self, columns: Floats, k: int, form: Form) -> None:
         self._columns, self._k, self._form = columns, k, form
-        (width, count), matrices = columns.shape, 1 if form.is_tied or form.width <= 2 else k
-        step = max(_FEWEST_IN_A_BATCH, _NUMBERS_IN_CACHE // (k + width * (2 + matrices)))
-        self._batches = [slice(first, first + step) for first in range(0, count, step)]
+        width, matrices = len(columns), 1 if form.is_tied or form.width <= 2 else k
+        self._step = max(_FEWEST_IN_A_BATCH, _NUMBERS_IN_CACHE // (k + width * (2 + matrices)))
 
     def from_labels(self, labels: Ints, stopping: Stopping, progress: Progress) -> Fit:
         """Starts from the clusters of `labels`, whose pooled variances become the prior."""
@@ -106,24 +105,17 @@ class EM:
 
     def _add_up(self, weigh: _Weigh, progress: Progress) -> _Totals:
         """`weigh` gives a batch's k x n memberships, and its log-likelihood."""
-        form, slabs = self._form, min(_SLABS, len(self._batches))
-        (width, count), k = self._columns.shape, self._k
-        seconds = (1 if form.is_tied else k, width // form.width, form.width, form.width)
-        totals = _Totals(*(np.zeros((slabs, *shape)) for shape in ((k,), (k, width), seconds, ())))
+        form, (width, count) = self._form, self._columns.shape
 
-        def work(start: int, stop: int) -> None:
-            for slab in range(start, stop):
-                for rows in self._batches[slab::slabs]:
-                    batch = Batch(self._columns[:, rows], form.width)
-                    shares, log_likelihood = weigh(batch, rows)
-                    totals.sizes[slab] += shares.sum(axis=1)
-                    totals.firsts[slab] += shares @ batch.columns.T
-                    weights = np.ones_like(shares[:1]) if form.is_tied else shares
-                    totals.seconds[slab] += batch.second_moments(weights)
-                    totals.log_likelihood[slab] += log_likelihood
+        def sums(rows: slice) -> _Totals:
+            batch = Batch(self._columns[:, rows], form.width)
+            shares, log_likelihood = weigh(batch, rows)
+            seconds = batch.second_moments(np.ones_like(shares[:1]) if form.is_tied else shares)
+            firsts = shares @ batch.columns.T
+            return _Totals(shares.sum(axis=1), firsts, seconds, np.array(log_likelihood))
 
-        in_parallel(work, slabs, count * form.work(k, width), progress)
-        return _Totals(*(part.sum(axis=0) for part in totals))
+        terms = count * form.work(self._k, width)
+        return _Totals(*sum_over_batches(sums, count, self._step, terms, progress))
 
     def _scatters(self, totals: _Totals) -> Floats:
         """The sums of (x - mean)(x - mean)ᵀ, in the shape of the covariances."""

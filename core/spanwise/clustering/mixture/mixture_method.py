@@ -33,6 +33,7 @@ from spanwise.declaration import BYTES_PER_NUMBER, k_option, seed_option
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.options import Choices, option, taking
+from spanwise.reply_fields import Columns
 
 Covariance = Annotated[str, Choices("Covariance", ("diagonal", "by_feature", "tied", "full"))]
 Spread = Annotated[str, Choices("Spread", ("plain", "log"))]
@@ -166,7 +167,7 @@ class MixtureMethod(ClusteringMethod[MixtureOptions, Mixture]):
     example: ClassVar[Mapping[str, Any]] = {"k": 2}
     options_type = MixtureOptions
     reply_type = MixtureReply
-    columns: ClassVar[Mapping[str, str]] = {"labels": "label", "memberships": "membership"}
+    columns: ClassVar[Columns] = {"labels": "label", "memberships": "membership"}
 
     def check(self) -> None:
         data, options = self.data, self.options

@@ -22,14 +22,22 @@ def candidate_count(k: int) -> int:
 
 
 def choose_starts(
-    prepared: PreparedData, runs: int, k: int, random: np.random.Generator, progress: Progress
+    prepared: PreparedData,
+    runs: int,
+    k: int,
+    random: np.random.Generator,
+    progress: Progress,
+    greatest_cost: float = np.inf,
 ) -> Ints:
-    """Chooses the objects that each run starts from, and returns their indices: runs x k."""
+    """Chooses the objects that each run starts from, and returns their indices: runs x k.
+
+    No object's D^order counts as more than the `greatest_cost`.
+    """
     compiled, cells, blocks = prepared.compiled, prepared.cells, prepared.blocks
     draws = random.random((runs, k, candidate_count(k)))
     chosen = np.empty((runs, k), np.int64)
     costs = np.zeros((runs, len(blocks) * LANES))
-    costs[:, : len(prepared)] = np.inf
+    costs[:, : len(prepared)] = greatest_cost
     step_terms = candidate_count(k) * len(prepared) * prepared.pair_cost
     steps = max(1, int(_TERMS_PER_CALL / step_terms))
     for first in range(0, k, steps):

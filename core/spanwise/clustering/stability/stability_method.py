@@ -97,6 +97,9 @@ class StabilityMethod(PartitionMethod[StabilityOptions, Stability]):
     options_type = StabilityOptions
     reply_type = StabilityReply
 
+    def choose_metric(self) -> Metric:
+        return self.options.metric_for(self.data)
+
     def check(self) -> None:
         options = self.options
         options.refuse_init_for_resamples()

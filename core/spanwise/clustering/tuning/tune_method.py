@@ -112,6 +112,9 @@ class TuneMethod(PartitionMethod[TuneOptions, Tuning]):
     reply_type = TuneReply
     plot_kinds = ("tuning", "boxes", "profiles", "silhouette", "heatmap")
 
+    def choose_metric(self) -> Metric:
+        return self.options.metric_for(self.data)
+
     def check(self) -> None:
         options, passed_on = self.options, self.options.method_options or {}
         tuned = CLUSTERING_METHODS[options.method]

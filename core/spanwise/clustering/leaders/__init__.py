@@ -1,0 +1,1 @@
+"""Rough leaders: its declaration, its one scan, and its default thresholds."""
