@@ -168,7 +168,7 @@ class PcaMethod(Method[PcaOptions, PCA]):
             data, self._count, scaling, by_vertices=by_vertices, progress=stage(progress, 0, 0.6)
         )
         bounds = axes.project(data.bounds, stage(progress, 0.6, 1))
-        if max(bounds.max(), -bounds.min()) > LARGEST:
+        if 4 * axes.gains.sum() > LARGEST and max(bounds.max(), -bounds.min()) > LARGEST:
             raise invalid_parameter("scale", f"leaves components beyond {LARGEST:g}. Use range.")
         warnings = self._warnings(axes.feature_shares)
         return PCA(

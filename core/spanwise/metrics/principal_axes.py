@@ -10,14 +10,14 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from spanwise._engine.algebra import one_blas_thread, sum_over_batches
 from spanwise._engine.arrays import Floats
-from spanwise._engine.compilation import kernel
+from spanwise._engine.compilation import kernel, subroutine
 from spanwise._engine.intrinsics import flat_view
 from spanwise._engine.threads import Progress, in_parallel, no_progress, paused_at
 from spanwise.data.intervals import Intervals
 
 _CELLS_AT_ONCE, _FEWEST_AT_ONCE = 2**15, 256
 _MOST_FOR_A_MATRIX = 400  # features. A few axes of more are found without their covariances
-_GLANCED_AT = 64
+_GLANCED_AT, _CELLS_IN_A_TILE = 64, 384
 _LARGEST_EXPONENT = 1000
 _TERMS_PER_CELL = 30
 _CLEARLY_LARGER = 1 - 1e-9
@@ -90,7 +90,7 @@ def fit_axes(
     # Sums are taken around a rough mean, so that one pass over the data loses no digits.
     glanced = data.bounds[:: -(-len(data) // _GLANCED_AT)].copy()
     glanced.flags.writeable = False
-    scale = scale._replace(middle=np.median(_centres(glanced, scale)[0], axis=0))
+    scale = scale._replace(middle=_centres(glanced, scale)[1] / len(glanced))
     gains = np.where(ranges > 0, weights, 0) / (divisors * np.where(ranges > 0, factor, 1))
     relative = gains / (gains.max() or 1)
 
@@ -132,8 +132,8 @@ def _by_matrix(
     seconds, offset, squared_radii = (
         part / count for part in sum_over_batches(sums, count, step, terms, progress)
     )
-    covariance = seconds - np.outer(offset, offset) + np.diag(squared_radii * by_vertices)
-    covariance *= np.outer(gains, gains)
+    covariance = seconds - offset * offset[:, None] + np.diag(squared_radii * by_vertices)
+    covariance *= gains * gains[:, None]
     return _Solution(offset, covariance.diagonal().clip(0), *np.linalg.eigh(covariance))
 
 
@@ -165,21 +165,50 @@ def _by_products(
 
 
 @kernel
+def _tiled(scale: UnitScale) -> Floats:
+    """Repeats `scale` for a few objects, as a loop over one's features is too short to vectorise.
+
+    Returns its three rows, and two more for `_split` to write.
+    """
+    features = len(scale.least)
+    tile = np.empty((5, features * (1 + _CELLS_IN_A_TILE // features)))
+    for at in range(tile.shape[1]):
+        j = at % features
+        tile[0, at], tile[1, at], tile[2, at] = scale.least[j], scale.factor[j] / 2, scale.middle[j]
+    return tile
+
+
+@subroutine
+def _split(bounds: Floats, first: int, tile: Floats) -> int:
+    """Writes the centres and radii of the cells from `first` on into the last rows of the `tile`.
+
+    Returns how many cells that were.
+    """
+    count = min(tile.shape[1], bounds.size // 2 - first)
+    cells = flat_view(bounds, 2 * first, 2 * count)
+    least, half, middle, centres, radii = tile[0], tile[1], tile[2], tile[3], tile[4]
+    for at in range(count):
+        lower, upper = cells[2 * at], cells[2 * at + 1]
+        centres[at] = ((lower - least[at]) + (upper - least[at])) * half[at] - middle[at]
+        radii[at] = (upper - lower) * half[at]
+    return count
+
+
+@kernel
 def _centres(bounds: Floats, scale: UnitScale) -> tuple[Floats, Floats, Floats]:
     """Returns the n x p centres of the `bounds` in `scale`, and each feature's Σ c and Σ r²."""
-    count, features, _ = bounds.shape
-    least, factor, middle = scale
-    centres, totals, squares = np.empty((count, features)), np.zeros(features), np.zeros(features)
-    for row in range(count):
-        cells = flat_view(bounds, 2 * features * row, 2 * features)
-        for j in range(features):
-            lower, upper = cells[2 * j], cells[2 * j + 1]
-            centre = ((lower - least[j]) + (upper - least[j])) * (factor[j] / 2) - middle[j]
-            radius = (upper - lower) * (factor[j] / 2)
-            centres[row, j] = centre
-            totals[j] += centre
-            squares[j] += radius * radius
-    return centres, totals, squares
+    tile, features = _tiled(scale), bounds.shape[1]
+    centres, sums = np.empty(bounds.shape[:2]), np.zeros((2, tile.shape[1]))
+    for first in range(0, centres.size, tile.shape[1]):
+        out = flat_view(centres, first, _split(bounds, first, tile))
+        for at in range(len(out)):
+            out[at] = tile[3, at]
+            sums[0, at] += tile[3, at]
+            sums[1, at] += tile[4, at] * tile[4, at]
+    for at in range(features, tile.shape[1]):
+        sums[0, at % features] += sums[0, at]
+        sums[1, at % features] += sums[1, at]
+    return centres, sums[0, :features], sums[1, :features]
 
 
 @kernel
@@ -192,15 +221,14 @@ def _project(bounds: Floats, scale: UnitScale, coefficients: Floats, out: Floats
         bounds: n x p x 2, which are first put into `scale`.
         out: n x components x 2, written.
     """
-    count, features, _ = bounds.shape
-    least, factor, middle = scale
-    for row in range(count):
-        cells = flat_view(bounds, 2 * features * row, 2 * features)
-        for axis in range(len(coefficients)):
-            centre = radius = 0.0
-            for j in range(features):
-                lower, upper, half = cells[2 * j], cells[2 * j + 1], factor[j] / 2
-                own = ((lower - least[j]) + (upper - least[j])) * half - middle[j]
-                centre += coefficients[axis, j] * own
-                radius += abs(coefficients[axis, j]) * ((upper - lower) * half)
-            out[row, axis, 0], out[row, axis, 1] = centre - radius, centre + radius
+    tile, features = _tiled(scale), bounds.shape[1]
+    for first in range(0, len(bounds), tile.shape[1] // features):
+        for row in range(_split(bounds, first * features, tile) // features):
+            for axis in range(len(coefficients)):
+                centre = radius = 0.0
+                for j in range(features):
+                    at, coefficient = np.uint64(row * features + j), coefficients[axis, j]
+                    centre += coefficient * tile[3, at]
+                    radius += abs(coefficient) * tile[4, at]
+                out[first + row, axis, 0] = centre - radius
+                out[first + row, axis, 1] = centre + radius
