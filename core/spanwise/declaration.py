@@ -13,8 +13,9 @@ from spanwise._engine.threads import Progress, no_progress, stage
 from spanwise.costs import Cost
 from spanwise.data.intervals import Intervals
 from spanwise.errors import invalid_parameter
-from spanwise.metrics.metric import Metric, check_metric
+from spanwise.metrics.metric import DEFAULT_METRIC, Metric, check_metric
 from spanwise.options import REQUIRED, Options, option, python_only
+from spanwise.parts import Parts
 from spanwise.reply_fields import Columns, Document, Fields, ReplyPieces, as_json_value
 
 if TYPE_CHECKING:
@@ -121,6 +122,7 @@ class Method[OptionsT: MethodOptions, ResultT](ABC):
             downloads, or to a function that makes its columns.
         metric: The metric that this call uses.
         spare_memory: The bytes that it may use beyond its `cost`, if its caller limits that.
+        parts: What `run` may give independent steps to, so that a job can spread them over workers.
 
     Examples:
         >>> from spanwise.methods import METHODS
@@ -145,6 +147,7 @@ class Method[OptionsT: MethodOptions, ResultT](ABC):
     def __init__(self, data: Intervals, options: OptionsT) -> None:
         self.data, self.options = data, options
         self.spare_memory: int | None = None
+        self.parts = Parts()
         self._data_warnings = list(getattr(data, "warnings", ()))
         self.metric = self.choose_metric()
         self.check()
@@ -158,9 +161,16 @@ class Method[OptionsT: MethodOptions, ResultT](ABC):
                 given[each.name] = each.kind.from_dict(options[each.name])
         return cls(given.pop("data"), cls.options_type.from_arguments(**given))  # type: ignore[arg-type]
 
+    @classmethod
+    def usual_metric(cls, options: Mapping[str, Any]) -> Metric:
+        """The metric of a call that names none, and has these other `options`."""
+        return DEFAULT_METRIC
+
     def choose_metric(self) -> Metric:
         """The metric to use: that of the options, if it suits the data."""
-        return check_metric(self.data, getattr(self.options, "metric", None))
+        given = getattr(self.options, "metric", None)
+        usual = self.usual_metric(vars(self.options))
+        return check_metric(self.data, usual if given is None else given)
 
     @abstractmethod
     def check(self) -> None:

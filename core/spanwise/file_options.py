@@ -3,10 +3,11 @@
 They lie outside `tables` so that the service can list them without loading Polars.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
+from spanwise._engine.threads import no_progress
 from spanwise.errors import check_list, invalid_parameter
 from spanwise.options import Choices, Options, option, python_only
 
@@ -134,6 +135,9 @@ class RecordOptions(FileOptions):
     features_by: str | None = option("A column, such as the month, whose values become features.")
     min_records: int = option("A cell with fewer values is missing.", 1, least=1)
     trim: float = option("The share of a cell's values to cut from each end, under 0.5.", 0)
+    progress: Callable[[float], None] = python_only(
+        "A function that is told the share of the work done. Raise in it to stop.", no_progress
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -30,6 +30,7 @@ from spanwise.declaration import METHODS, Method, MethodOptions, ObjectsReply, R
 from spanwise.distances.distance_method import DistanceMethod
 from spanwise.errors import listed
 from spanwise.options import options_of
+from spanwise.parts import Kept, Parts, Piece
 from spanwise.pca_method import PcaMethod
 from spanwise.reply_fields import Blocks, Document, Fields, HeldPieces, ReplyPieces
 from spanwise.resources import available_memory
@@ -43,11 +44,14 @@ __all__ = [
     "Document",
     "Fields",
     "HeldPieces",
+    "Kept",
     "Method",
     "MethodOptions",
     "ObjectsReply",
     "PartitionOptions",
     "PartitionReply",
+    "Parts",
+    "Piece",
     "Progress",
     "Recut",
     "Reply",

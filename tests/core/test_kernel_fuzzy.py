@@ -76,3 +76,19 @@ def test_a_width_needs_a_kernel_and_a_kernel_needs_means():
         sw.kmeans(random_data(9), 2, kernel_width=1)
     with pytest.raises(sw.InputError, match="kernel: has no meaning for l1"):
         sw.kmeans(random_data(9), 2, "l1", kernel="gaussian")
+
+
+@pytest.mark.parametrize(("count", "far"), [(21, 1), (150, 8), (150, 15)])
+def test_far_objects_do_not_set_the_width_though_they_are_in_over_a_tenth_of_the_pairs(count, far):
+    random = np.random.default_rng(0)
+    centres = CENTRES[np.arange(count) % 3] + random.normal(0, 0.5, (count, 2))
+    centres[:far] = random.normal(0, 1000, (far, 2))
+    assert (
+        worst_miss(sw.kmeans(sw.Intervals(centres - 1, centres + 1), 3, "l2", kernel="gaussian"))
+        < 1
+    )
+
+
+def test_a_kernel_that_reaches_nothing_gets_a_warning():
+    found = sw.kmeans(random_data(90), 2, kernel="gaussian", kernel_width=1e-6)
+    assert any("Raise kernel_width" in warning for warning in found.warnings)

@@ -101,8 +101,23 @@ def test_copies_are_groups_only_if_few_objects_differ():
     assert sw.leaders(points(4, 4, 4)).labels.tolist() == [0, 0, 0]
 
 
-def test_one_cloud_gets_a_warning():
-    assert "no well-parted groups" in sw.leaders(random_data(500, 6)).warnings[0]
+@pytest.mark.parametrize("seed", range(5))
+def test_chance_clumps_along_a_line_are_no_groups(seed):
+    random = np.random.default_rng(seed)
+    few, rounded = (random.normal(size=count) + 50 * (np.arange(count) % 3) for count in (30, 600))
+    for values in (few, rounded.round()):
+        assert sw.leaders(points(*values)).labels.tolist() == [0, 1, 2] * (len(values) // 3)
+    for cloud in (
+        points(*random.normal(size=500)),
+        random_data(50, 2, seed),
+        random_data(500, 6, seed),
+    ):
+        assert "no well-parted groups" in sw.leaders(cloud).warnings[0]
+
+
+def test_a_later_batch_may_be_all_leaders():
+    model = sw.leaders(points(-5), "l2", upper_threshold=1).model
+    assert len(sw.leaders(points(*range(300)), init_model=model).leaders) == 300
 
 
 @pytest.mark.parametrize(("count", "made"), [(300, "270"), (60_000, "10,000")])

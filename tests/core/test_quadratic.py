@@ -122,6 +122,7 @@ def test_tuning_takes_the_metric_that_the_option_needs():
         random_data(60, groups=2), method="kmeans", adaptive="quadratic_global", ks=[2, 3]
     )
     assert (tuned.metric.name, tuned.best.k) == ("l2", 2)
+    assert "without the adapted matrices" in tuned.warnings[0]
 
 
 @pytest.mark.parametrize(

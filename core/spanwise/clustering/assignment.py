@@ -44,6 +44,7 @@ _UNLIKELY, _FAR_OUT = 0.01, 2
 _MANY_OUTLIERS, _BY_CHANCE = 0.1, 0.02  # as shares of the objects
 _SECONDS_PER_PATTERN = 100e-6  # of gaps
 _PASSES_FOR_MEMBERSHIPS = 12
+_OBJECTS_AT_ONCE = 2**16  # however many parts there are, since last digits may follow the batch
 
 
 class _Nearest(NamedTuple):
@@ -180,7 +181,16 @@ class AssignMethod(Method[AssignOptions, Assignment]):
 
     def run(self, progress: Progress) -> Assignment:
         data, model = self.data, self.options.model
-        found = Assignment(*find_nearest(data, model, progress))
+
+        def label(start: int, report: Progress) -> _Nearest:
+            rows = slice(start, start + _OBJECTS_AT_ONCE)
+            moments = None if data.moments is None else data.moments[rows]
+            own = data.with_cells(data.bounds[rows], moments) if len(starts) > 1 else data
+            return find_nearest(own, model, report)
+
+        starts = range(0, len(data), _OBJECTS_AT_ONCE)
+        fields = zip(*self.parts.each(starts, label, progress), strict=True)
+        found = Assignment(*(np.concatenate(each) for each in fields if each[0] is not None))
         reach = _reach_of_each(data, model, found.labels)
         found.outliers, found.knows_reach = (
             np.flatnonzero(found.distances > reach),

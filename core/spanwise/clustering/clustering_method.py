@@ -1,6 +1,6 @@
 """What the methods that divide objects into k clusters have in common."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -25,8 +25,9 @@ from spanwise.costs import SECONDS_PER_CELL, Cost, pairs_cost, terms_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import BYTES_PER_NUMBER, Method, MethodOptions, Reply
 from spanwise.errors import all_of, counted, invalid_parameter
-from spanwise.metrics.metric import Metric, check_metric
+from spanwise.metrics.metric import Metric
 from spanwise.options import Option, option
+from spanwise.parts import Piece
 from spanwise.quality import Quality
 from spanwise.quality.by_prototypes import MOST_CLUSTERS
 from spanwise.quality.pairs import FEWEST_REFERENCES
@@ -81,16 +82,19 @@ class PartitionReply(Reply):
 class PartitionsByK:
     """A method's partitions at each of `ks`, for tuning. Here each k is a run of its own.
 
-    A method that can share work among them has a subclass, which does that work as it is made.
+    A method that can share work among them has a subclass. It is made with what `share` gave.
     """
 
     cophenetic: float | None = None
     """The correlation of their tree, if they are cuts of one."""
 
-    def __init__(
-        self, method: "ClusteringMethod[Any, Any]", ks: Sequence[int], progress: Progress
-    ) -> None:
+    def __init__(self, method: "ClusteringMethod[Any, Any]", shared: Piece) -> None:
         self.method = method
+
+    @staticmethod
+    def share(method: "ClusteringMethod[Any, Any]", ks: Sequence[int], progress: Progress) -> Piece:
+        """Does the work that the partitions at all `ks` have in common."""
+        return {}
 
     @staticmethod
     def costs(method: "ClusteringMethod[Any, Any]", ks: Sequence[int]) -> list[Cost]:
@@ -254,16 +258,10 @@ class ClusteringMethod[OptionsT: MethodOptions, ResultT](PartitionMethod[Options
     builds_tree: ClassVar[bool] = False
     partitions_type: ClassVar[type[PartitionsByK]] = PartitionsByK
 
-    @classmethod
-    def usual_metric(cls, options: Mapping[str, Any]) -> Metric | None:
-        """The metric for a call with these other `options` and none given, if not the default."""
-        return None
-
-    def choose_metric(self) -> Metric:
-        """That of the options, or else the usual one for them."""
-        given = vars(self.options)["metric"]
-        usual = self.usual_metric(vars(self.options))
-        return check_metric(self.data, usual if given is None else given)
+    @property
+    def tuning_warnings(self) -> list[str]:
+        """Reasons to doubt the k that tuning would choose for this call."""
+        return []
 
     def varied(self, **changes: Any) -> Self:
         """The same call with `changes` to its options, not checked against the data."""

@@ -301,8 +301,12 @@ def _read_numbers(parts: Mapping[str, Any], k: int, features: int) -> dict[str, 
     ):
         if parts.get(name) is not None:
             read[name] = read_array(parts, name, shape, least, most)
-    if "cholesky" in read and np.tril(read["cholesky"], -1).any():
-        raise invalid_parameter("cholesky", f"must be upper triangular. {AS_RETURNED}")
+    if (roots := read.get("cholesky")) is not None and (
+        np.tril(roots, -1).any() or (np.einsum("kii->ki", roots) <= 0).any()
+    ):
+        raise invalid_parameter(
+            "cholesky", f"must be upper triangular, with a positive diagonal. {AS_RETURNED}"
+        )
     if "thresholds" in read and read["thresholds"][0] > read["thresholds"][1]:
         raise invalid_parameter("thresholds", f"must be in rising order. {AS_RETURNED}")
     if "priority" in read:

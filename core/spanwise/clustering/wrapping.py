@@ -13,16 +13,23 @@ from spanwise.clustering.clustering_method import (
 )
 from spanwise.data.intervals import Intervals
 from spanwise.errors import invalid_parameter
-from spanwise.metrics.metric import Metric, check_metric
+from spanwise.metrics.metric import Metric
 from spanwise.options import Choices, Option, option, python_only
 
 MethodName = Annotated[str, Choices("Method", CLUSTERING_METHODS)]
+_USUAL_METHOD = "hierarchical"
 _ONE_RUN = "is for one run of kmeans. Leave it out."
+
+
+def usual_inner_metric(options: Mapping[str, Any]) -> Metric:
+    """The metric that the `method` among these `options` would take by itself."""
+    method = CLUSTERING_METHODS[options.get("method", _USUAL_METHOD)]
+    return method.usual_metric(options.get("method_options") or options)
 
 
 def method_option() -> Any:
     """Declares the option `method`, whose type is `MethodName`."""
-    return option("The clustering method.", "hierarchical")
+    return option("The clustering method.", _USUAL_METHOD)
 
 
 @dataclass
@@ -65,12 +72,6 @@ class WrappingOptions(PartitionOptions):
         options = cls(*arguments, **own)
         options.method_options = {name: at for name, at in keywords.items() if at is not None}
         return options
-
-    def metric_for(self, data: Intervals) -> Metric:
-        """The metric that was given, or else the one that the method would take by itself."""
-        method, given = vars(self)["method"], vars(self)["metric"]
-        usual = CLUSTERING_METHODS[method].usual_metric(self.method_options or {})
-        return check_metric(data, usual if given is None else given)
 
     def inner_call(
         self, method: str, data: Intervals, k: int, metric: Metric

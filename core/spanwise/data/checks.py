@@ -71,9 +71,16 @@ def read_moments(data: "Intervals", mean: ArrayLike | None, std: ArrayLike | Non
         data.refuse(np.isnan(means) & ~gaps, "mean", lambda _: problem)
         data.refuse(np.isnan(stds) & ~gaps, "std", lambda _: problem)
         means, stds = np.where(gaps, np.nan, [means, stds])
-    inside = np.clip(means, data.lower, data.upper)
+    moments = np.empty(data.bounds.shape)
+    inside, moments[..., 1] = np.clip(means, data.lower, data.upper, out=moments[..., 0]), stds
+    is_outside = (means < inside) | (means > inside)
+    if is_outside.any():
+        sizes = abs(data.bounds[is_outside]).max(axis=1)
+        is_outside[is_outside] = (
+            abs(means[is_outside] - inside[is_outside]) > _MEAN_ROUNDING * sizes
+        )
     data.refuse(
-        np.abs(means - inside) > _MEAN_ROUNDING * np.maximum(-data.lower, data.upper),
+        is_outside,
         "mean",
         lambda at: (
             f"{means[at]} lies outside its interval {data.bounds[at].tolist()}. "
@@ -81,7 +88,7 @@ def read_moments(data: "Intervals", mean: ArrayLike | None, std: ArrayLike | Non
         ),
     )
     data.refuse(stds < 0, "std", lambda at: f"{stds[at]} is negative. Give 0 or more.")
-    return np.ascontiguousarray(np.stack([inside, stds], axis=-1))
+    return moments
 
 
 def read_histograms(data: "Intervals", histograms: Histograms) -> list[list[float]] | None:

@@ -22,7 +22,8 @@ from spanwise.declaration import (
     warm_up_data,
 )
 from spanwise.distances.neighbors import Neighbors, check_count, nearest
-from spanwise.distances.pairwise import distance_blocks, pdist
+from spanwise.distances.neighbors_in_parts import search_in_parts
+from spanwise.distances.pairwise import blocks_in_parts, distance_blocks, pdist
 from spanwise.distances.search_cost import SearchCosts
 from spanwise.errors import invalid_parameter
 from spanwise.metrics.locality import local_order
@@ -145,13 +146,23 @@ class DistanceMethod(Method[DistanceOptions, _Distances]):
         else:
             found = _Distances([*other.warnings, *warnings], other.ids_or_places)
         if self.options.nearest:
-            neighbors = nearest(data, self.options.nearest, metric, other=other, progress=progress)
-            return found._replace(neighbors=neighbors)
+            return found._replace(neighbors=self._neighbors(self.options.nearest, progress))
         if self.options.form == "condensed":
-            blocks = distance_blocks(data, None, metric, progress=progress)
-            return found._replace(condensed=Blocks(blocks))
-        blocks = distance_blocks(data, other or data, metric, progress=progress)
-        return found._replace(matrix=Blocks(blocks))
+            return found._replace(condensed=self._blocks(None, progress))
+        return found._replace(matrix=self._blocks(other or data, progress))
+
+    def _neighbors(self, count: int, progress: Progress) -> Neighbors:
+        data, metric, other = self.data, self.metric, self.options.other
+        if self.parts.wanted == 1:
+            return nearest(data, count, metric, other=other, progress=progress)
+        prepared = PreparedData(data, metric, other)
+        found = search_in_parts(prepared, other is not None, count, self.parts, progress)
+        return Neighbors(found.indices, np.ldexp(found.distances, prepared.normalisation.unit))
+
+    def _blocks(self, columns: Intervals | None, progress: Progress) -> Blocks:
+        if self.parts.wanted == 1:
+            return Blocks(distance_blocks(self.data, columns, self.metric, progress=progress))
+        return Blocks(blocks_in_parts(self.data, columns, self.metric, self.parts, progress))
 
     @classmethod
     def warm_up_steps(cls) -> list[Callable[[], object]]:

@@ -93,7 +93,7 @@ def nearest(
     check_count(count, data, other)
     prepared = PreparedData(data, metric, other)
     if other is None:
-        objects = _in_order(prepared, len(data) >= WORTH_ORDERING, progress)
+        objects = in_search_order(prepared, len(data), progress)
         found = search_among(prepared, objects, count, progress)
     else:
         found = search(prepared, *enclose_both(prepared, progress), count, progress)
@@ -102,18 +102,20 @@ def nearest(
     return neighbors
 
 
-def _in_order(prepared: PreparedData, is_large: bool, progress: Progress) -> Ints:
+def in_search_order(prepared: PreparedData, partners: int, progress: Progress) -> Ints:
+    """The objects, with near ones together if that pays in a search with so many `partners`."""
+    is_large = min(len(prepared), partners) >= WORTH_ORDERING
     return local_order(prepared, progress) if is_large else np.arange(len(prepared))
 
 
 def enclose_both(prepared: PreparedData, progress: Progress) -> tuple[Balls, Balls]:
     """The sources and the targets of a search from the objects of `prepared` to its other ones."""
-    is_large = min(len(prepared), len(prepared.other_cells)) >= WORTH_ORDERING
-    pivots = choose_pivots(prepared) if is_large else prepared.cells[:0]
+    fewest = min(len(prepared), len(prepared.other_cells))
+    pivots = choose_pivots(prepared) if fewest >= WORTH_ORDERING else prepared.cells[:0]
 
     def enclose(cells: Floats, group: int) -> Balls:
         own = prepared.with_cells(cells)
-        objects = _in_order(own, is_large, progress)
+        objects = in_search_order(own, fewest, progress)
         return make_balls(own, objects, np.full(len(own), group), pivots)
 
     return enclose(prepared.cells, 0), enclose(prepared.other_cells, 1)

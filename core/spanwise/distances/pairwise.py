@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from spanwise._engine.working_units import two_factors
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
+from spanwise.parts import Kept, Parts, Piece, share_of
 
 # Rows that meet a block while it is in the processor's nearest cache.
 _TILE = 16
+_BLOCK_SIZE = 2**21
 
 
 def pdist(
@@ -72,7 +75,7 @@ def distance_blocks(
     other: Intervals | None = None,
     metric: Metric | str | None = None,
     *,
-    size: int = 2**21,
+    size: int = _BLOCK_SIZE,
     progress: Progress = no_progress,
 ) -> Iterator[Floats]:
     """Computes `cdist` or `pdist` a few rows at a time, for a matrix too large to hold.
@@ -94,13 +97,24 @@ def distance_blocks(
         [[[0.0, 1.0, 5.0]], [[1.0, 0.0, 4.0]], [[5.0, 4.0, 0.0]]]
     """
     matrix = _Matrix(data, other, metric)
-    total = max(1, matrix.before(len(data)))
-    start = 0
-    while start < len(data):
-        done = matrix.before(start)
-        stop = min(len(data), max(start + 1, matrix.row_at(done + size)))
-        yield matrix.rows(start, stop, stage(progress, done / total, matrix.before(stop) / total))
-        start = stop
+    yield from matrix.blocks(matrix.block_starts(size), progress)
+
+
+def blocks_in_parts(
+    data: Intervals, other: Intervals | None, metric: Metric, parts: Parts, progress: Progress
+) -> Kept:
+    """Does as `distance_blocks`, in `parts` that each put their blocks away."""
+    matrix = _Matrix(data, other, metric)
+    starts = matrix.block_starts(min(_BLOCK_SIZE, -(-matrix.before(len(data)) // parts.wanted)))
+    count = min(parts.wanted, len(starts) - 1)
+
+    def compute(place: int, report: Progress) -> Piece:
+        own = share_of(len(starts) - 1, place, count)
+        blocks = matrix.blocks(starts[own.start : own.stop + 1], report)
+        return {"blocks": list(map(parts.keep, blocks))}
+
+    pieces = parts.run(count, compute, progress)
+    return Kept(parts, [handle for piece in pieces for handle in piece["blocks"]])
 
 
 class _Matrix:
@@ -123,6 +137,21 @@ class _Matrix:
     def row_at(self, place: float) -> int:
         """Finds the first row that starts after this many distances."""
         return bisect_right(range(len(self._prepared)), place, key=self.before)
+
+    def block_starts(self, size: int) -> list[int]:
+        """The first row of each block of about `size` distances, and then the number of rows."""
+        starts, count = [0], len(self._prepared)
+        while (start := starts[-1]) < count:
+            starts.append(min(count, max(start + 1, self.row_at(self.before(start) + size))))
+        return starts
+
+    def blocks(self, starts: list[int], progress: Progress) -> Iterator[Floats]:
+        """Computes the rows from each of `starts` to the next."""
+        first = self.before(starts[0])
+        total = max(1, self.before(starts[-1]) - first)
+        for start, stop in pairwise(starts):
+            shares = ((self.before(row) - first) / total for row in (start, stop))
+            yield self.rows(start, stop, stage(progress, *shares))
 
     def rows(self, start: int, stop: int, progress: Progress) -> Floats:
         """Computes rows `start` to `stop`: as a matrix, or flat if they are condensed."""

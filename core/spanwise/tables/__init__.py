@@ -5,7 +5,8 @@ import polars as pl
 
 from spanwise.data.gaps import Filled
 from spanwise.file_options import RecordOptions
-from spanwise.tables.aggregation import aggregate
+from spanwise.tables.aggregation import aggregate, aggregate_in_parts
+from spanwise.tables.batches import LargeFile
 from spanwise.tables.interval_files import read_intervals
 from spanwise.tables.keys import factorize
 from spanwise.tables.own_layout import dataset_table, table_of_parts
@@ -16,9 +17,11 @@ from spanwise.tables.summaries import Values, summarise
 __all__ = [
     "Changes",
     "Filled",
+    "LargeFile",
     "Reading",
     "Source",
     "aggregate",
+    "aggregate_in_parts",
     "dataset_table",
     "read_intervals",
     "table_of_parts",
@@ -36,4 +39,4 @@ def warm_up() -> None:
         >>> tables.warm_up()
     """
     factorize(pl.Series([0]))
-    summarise([Values(np.zeros(1), np.zeros(1, np.int64))], (1, 1), RecordOptions())
+    summarise([[Values(np.zeros(1), np.zeros(1, np.int64))].__iter__], (1, 1), RecordOptions())

@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from spanwise._engine.arrays import Flags
-from spanwise.errors import InputError, invalid_parameter, listed, quoted
+from spanwise.errors import Fault, InputError, invalid_parameter, listed, quoted
 from spanwise.file_options import RecordOptions
 from spanwise.tables.cells import MISSING_WORDS, Kind, kind_of
 from spanwise.tables.dates import read_dates
 from spanwise.tables.keys import CodedKeys, fold_case, resolve_case, tidy_texts
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows, whole_cells
-from spanwise.tables.table import TableHead
+from spanwise.tables.table import NoRecordsError, TableHead
 
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<=": operator.le,
@@ -77,11 +77,11 @@ class Filter:
             met = self._test(condition)
             if not met.any():
                 names = self._rows.coded(condition.place).names
-                raise invalid_parameter(
-                    "where",
+                message = (
                     f"{quoted(condition.text)} leaves no record. That column has "
-                    f"{listed(names, most=10)}.",
+                    f"{listed(names, most=10)}."
                 )
+                raise NoRecordsError("invalid_parameter", [Fault("where", message)])
             self._rows.keep(met)
 
     def _test(self, condition: Condition) -> Flags:

@@ -14,6 +14,7 @@ from spanwise._engine.groups import first_appearances
 from spanwise.errors import invalid_parameter, listed, quoted
 from spanwise.tables.report import Notes
 
+_THE_ONE_GROUP = "all"
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")
 _CALENDARS = [
     names.split()
@@ -133,6 +134,11 @@ def resolve_case(key: CodedKeys, title: str, key_case: str | None, notes: Notes)
     return merged(key.codes, [spellings[fold_case(name)][0] for name in key.names])
 
 
+def resolve_key(key: CodedKeys, title: str, key_case: str | None, notes: Notes) -> CodedKeys:
+    """Joins the names that stand for one key, by `as_whole_numbers` and `resolve_case`."""
+    return resolve_case(as_whole_numbers(key, title, notes), title, key_case, notes)
+
+
 def in_natural_order(key: CodedKeys) -> CodedKeys:
     """Sorts keys: numbers by size, months and weekdays by the calendar, and `a2` before `a10`."""
     names = [name.casefold().rstrip(".") for name in key.names]
@@ -148,24 +154,45 @@ def in_natural_order(key: CodedKeys) -> CodedKeys:
     return CodedKeys(np.argsort(order)[key.codes], [key.names[at] for at in order])
 
 
-def combine(keys: Sequence[CodedKeys], in_order: bool = False) -> tuple[Ints, list[list[str]]]:
-    """Codes each combination of `keys` that occurs, and lists each key's name in each.
+def combined_codes(
+    keys: Sequence[CodedKeys], count: int, in_order: bool = False
+) -> tuple[Ints, Ints]:
+    """Codes each combination of `keys` among `count` records, and finds its first record.
 
     They come in order of first appearance, or else `in_order` of the keys' own codes.
     """
-    codes, parts = keys[0].codes, [keys[0].names]
-    for more, more_names in keys[1:]:
-        pairs = codes * len(more_names)
+    if not keys:
+        return np.zeros(count, np.int64), np.zeros(1, np.int64)
+    codes, size = keys[0].codes, len(keys[0].names)
+    if len(keys) == 1:
+        return _renumber(codes, size, in_order)
+    for more, names in keys[1:]:
+        pairs = codes * len(names)
         pairs += more
-        if in_order or len(parts[0]) * len(more_names) > 4 * len(pairs):
-            _, firsts, pairs = np.unique(pairs, return_index=True, return_inverse=True)
-        if not in_order:
-            pairs, firsts = first_appearances(pairs)
-        earlier = codes[firsts].tolist()
-        parts = [[names[code] for code in earlier] for names in parts]
-        parts.append([more_names[code] for code in more[firsts].tolist()])
-        codes = pairs
-    return codes, parts
+        codes, firsts = _renumber(pairs, size * len(names), in_order)
+        size = len(firsts)
+    return codes, firsts
+
+
+def _renumber(codes: Ints, size: int, in_order: bool) -> tuple[Ints, Ints]:
+    """New codes without gaps for `codes` under `size`, and the first place of each."""
+    if in_order or size > 4 * len(codes):
+        _, firsts, codes = np.unique(codes, return_index=True, return_inverse=True)
+    return (codes, firsts) if in_order else first_appearances(codes)
+
+
+def combine(keys: Sequence[CodedKeys], in_order: bool = False) -> tuple[Ints, list[list[str]]]:
+    """Does as `combined_codes`, and lists each key's name in each combination."""
+    if len(keys) == 1:
+        return keys[0].codes, [keys[0].names]
+    codes, firsts = combined_codes(keys, len(keys[0].codes), in_order)
+    return codes, [[key.names[code] for code in key.codes[firsts].tolist()] for key in keys]
+
+
+def names_of_objects(keys: Sequence[CodedKeys]) -> tuple[list[str], list[list[str]]]:
+    """The id of each object, from `keys` that have a code for each; and its name in each key."""
+    names = [[key.names[code] for code in key.codes.tolist()] for key in keys]
+    return join_names(list(zip(*names, strict=True))) if keys else [_THE_ONE_GROUP], names
 
 
 def join_names(combinations: Sequence[Sequence[str]]) -> list[str]:

@@ -1,7 +1,7 @@
 """Decides what each column of raw records is: a key, a date, a feature's values, or none."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from spanwise.tables.bound_names import Pair, pair_by_repeats, pair_by_words
 from spanwise.tables.cells import Kind
 from spanwise.tables.columns import pairs_of_numbers
 from spanwise.tables.filters import Condition, parse_condition
+from spanwise.tables.keys import fold_case
 from spanwise.tables.report import Notes
 from spanwise.tables.table import TableHead
 
@@ -35,6 +36,74 @@ class RecordRoles(NamedTuple):
         """The columns that say where a value belongs, and so are read as text."""
         places = (*self.keys, *self.dates, self.features_by, self.variable, self.classes)
         return [place for place in places if place is not None]
+
+
+class RecordColumns:
+    """What each column of `head` is for.
+
+    `features` give places in `variables`. That is the table's own head, or in long form one with
+    a column for each variable, once `choose_variables` has been told them.
+    """
+
+    def __init__(self, head: TableHead, options: RecordOptions, notes: Notes) -> None:
+        self._options, self._notes = options, notes
+        self.head = self.variables = head
+        self.variable_names: list[str] | None = None
+        self.roles = roles = find_roles(head, options, notes)
+        self.features: list[Pair] = []
+        if roles.value is None:
+            self.features = choose_features(head, {*roles.texts, *roles.unwanted}, options, notes)
+        self.measured = self.places if roles.value is None else [roles.value]
+        """The places in `head` of the columns of numbers."""
+
+    @property
+    def places(self) -> list[int]:
+        """Those in `variables` that the `features` take."""
+        return list(dict.fromkeys(place for pair in self.features for place in pair[1:]))
+
+    def choose_variables(self, names: Sequence[str], are_all: bool = True) -> None:
+        """Picks the features of long form. Unless those `are_all` names, any that may be needed."""
+        options, self.variable_names = self._options, list(filter(None, names))
+        places = range(len(self.variable_names))
+        kinds = dict.fromkeys(places, Kind.NUMBER)
+        head = TableHead(
+            self.variable_names, [()] * len(places), known_kinds=kinds, noun="variable"
+        )
+        self.variables = head
+        if are_all:
+            self.features = choose_features(head, (), options, self._notes)
+            return
+        named = set(
+            map(_loosely, (*options.columns, *options.lower_columns, *options.upper_columns))
+        )
+        wanted = [at for at in places if not named or _loosely(head.names[at]) in named]
+        self.features = [Pair(head.names[at], at, at) for at in wanted]
+
+    def titles(self, pair: Pair) -> list[str]:
+        """The names of the one or two columns that give a feature."""
+        return list(map(self.variables.title, dict.fromkeys(pair[1:])))
+
+    @property
+    def class_column(self) -> str | None:
+        """The name of the column of classes, if there is one."""
+        return None if self.roles.classes is None else self.head.title(self.roles.classes)
+
+    @property
+    def ignored(self) -> list[str]:
+        """The names of the unused columns, and in long form of the unused variables."""
+        head, roles = self.head, self.roles
+        used = {*roles.texts, *self.measured, *(each.place for each in roles.conditions)}
+        unused = [at for at in head.places if at not in used]
+        titles = [head.title(at) for at in unused if head.names[at] or any(head.samples[at])]
+        if roles.variable is not None:
+            chosen = set(self.places)
+            titles += [name for at, name in enumerate(self.variables.names) if at not in chosen]
+        return titles
+
+
+def _loosely(name: str) -> str:
+    """The same for all names that may prove to be one."""
+    return fold_case(name).lstrip("# ").removesuffix(".0")
 
 
 def find_roles(head: TableHead, options: RecordOptions, notes: Notes) -> RecordRoles:

@@ -9,41 +9,36 @@ import numpy as np
 from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.groups import group
 from spanwise._engine.threads import map_in_parallel
-from spanwise.errors import MAX_FAULTS, Fault, InputError, counted, invalid_parameter, quoted
+from spanwise.errors import MAX_FAULTS, Fault, InputError, invalid_parameter, quoted
 from spanwise.file_options import RecordOptions
-from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
 from spanwise.tables.dates import Dates, join_date_parts, read_dates
 from spanwise.tables.filters import Filter
-from spanwise.tables.keys import CodedKeys, as_whole_numbers, encode, renumbered, resolve_case
+from spanwise.tables.keys import CodedKeys, encode, in_natural_order, renumbered, resolve_key
 from spanwise.tables.missing_codes import refuse_codes
-from spanwise.tables.periods import UNITS
+from spanwise.tables.periods import UNITS, feature_periods, object_periods
 from spanwise.tables.pooling import PoolingCheck
-from spanwise.tables.record_columns import choose_features, find_roles
+from spanwise.tables.record_columns import RecordColumns
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows, whole_cells
 from spanwise.tables.stack import Stack
 from spanwise.tables.summaries import TERMS_PER_VALUE, Values
-from spanwise.tables.table import TableHead
 
 
 class Records:
     """The records that pass the filter and have every key.
 
-    `features` give places in `variables`. That is the table's own head, or in long form one with
-    a column for each variable.
+    Unless this `is_all` of them, keys stay as they are spelled, and no variable is missed.
     """
 
-    def __init__(self, stack: Stack, options: RecordOptions, notes: Notes) -> None:
-        self._options, self._notes = options, notes
-        self._head = self.variables = stack.head
-        roles = self._roles = find_roles(stack.head, options, notes)
-        self.features: list[Pair] = []
-        if roles.value is None:
-            taken = {*roles.texts, *roles.unwanted}
-            self.features = choose_features(stack.head, taken, options, notes)
-        self._measured = _places(self.features) if roles.value is None else [roles.value]
-        self._pooling = PoolingCheck(stack.head, roles, self.features)
+    def __init__(
+        self, stack: Stack, options: RecordOptions, notes: Notes, is_all: bool = True
+    ) -> None:
+        self._options, self._notes, self._is_all, self._head = options, notes, is_all, stack.head
+        self.columns = RecordColumns(stack.head, options, notes)
+        roles = self._roles = self.columns.roles
+        self._measured = self.columns.measured
+        self._pooling = PoolingCheck(stack.head, roles, self.columns.features)
 
         named = [*roles.texts, *(each.place for each in roles.conditions)]
         # Times of day seldom repeat.
@@ -62,6 +57,8 @@ class Records:
         self.dates: Dates | None = None
         if roles.variable is not None:
             self._choose_variables(roles.variable)
+            if not len(self):
+                return
         numbers = self._rows.numbers(whole_cells(self._measured))
         self._numbers = {at: numbers[at, 0].to_numpy() for at in self._measured}
         self._drop_remarks()
@@ -71,42 +68,40 @@ class Records:
     def __len__(self) -> int:
         return len(self._rows)
 
-    @property
-    def keys(self) -> dict[str, CodedKeys]:
-        """The keys of `group_by`, under their columns' names."""
-        return {self._head.title(at): self._keys[at] for at in self._roles.keys}
+    def object_keys(self) -> dict[str, CodedKeys]:
+        """The keys that make an object, under their names: those of `group_by`, and any period."""
+        keys, period = (
+            {self._head.title(at): self._keys[at] for at in self._roles.keys},
+            self._options.objects_per,
+        )
+        if self.dates is not None and period:
+            name = f"{period} of the date" if period in keys else period
+            keys[name] = object_periods(self.dates, period, self._options.features_per)
+        return keys
 
-    @property
-    def features_by(self) -> CodedKeys | None:
-        """The key whose values become features, if the options name one."""
-        return None if self._roles.features_by is None else self._keys[self._roles.features_by]
+    def slot_keys(self) -> list[CodedKeys]:
+        """The keys that make several features of one column, each with its names in order."""
+        keys, options = [], self._options
+        if self._roles.features_by is not None:
+            keys.append(in_natural_order(self._keys[self._roles.features_by]))
+        if self.dates is not None and options.features_per:
+            keys.append(feature_periods(self.dates, options.features_per, options.objects_per))
+        return keys
 
-    @property
-    def class_column(self) -> str | None:
-        """The name of the column of classes, if there is one."""
-        return None if self._roles.classes is None else self._head.title(self._roles.classes)
-
-    @property
-    def ignored_columns(self) -> list[str]:
-        """The names of the unused columns, and in long form of the unused variables."""
-        head, roles = self._head, self._roles
-        used = {*roles.texts, *self._measured, *(each.place for each in roles.conditions)}
-        unused = [at for at in head.places if at not in used]
-        titles = [head.title(at) for at in unused if head.names[at] or any(head.samples[at])]
-        if roles.variable is not None:
-            chosen = set(_places(self.features))
-            titles += [name for at, name in enumerate(self.variables.names) if at not in chosen]
-        return titles
+    def class_key(self) -> CodedKeys | None:
+        """Each record's class, if they have one."""
+        place = self._roles.classes
+        return None if place is None else self._key(place, self._options.key_case or "keep")
 
     def check_pooling(self, objects: Ints) -> None:
         """Refuses variables, and warns of stations, that `objects`, by record, would mix."""
         self._pooling.run(self._rows, objects, self._notes)
 
     def values(self, cells: Ints) -> dict[int, Values]:
-        """Returns the numbers of each column in `features`, with `cells`: each record's cell."""
+        """Returns the numbers of each column of the features, with `cells`: each record's cell."""
         roles = self._roles
-        places = _places(self.features)
-        title = self.variables.title
+        places, variables = self.columns.places, self.columns.variables
+        title = variables.title
         if roles.variable is None or roles.value is None:
             found = {at: Values(self._numbers[at], cells) for at in places}
             # Where minima and maxima are in different files, neither has gaps in the other's.
@@ -118,7 +113,7 @@ class Records:
             numbers = self._numbers[roles.value]
             taken = map_in_parallel(
                 lambda rows: Values(numbers.take(rows), cells.take(rows)),
-                [by_name.get(self.variables.names[at], members[:0]) for at in places],
+                [by_name.get(variables.names[at], members[:0]) for at in places],
                 TERMS_PER_VALUE * len(cells),
             )
             found = dict(zip(places, taken, strict=True))
@@ -126,42 +121,18 @@ class Records:
         refuse_codes({title(at): each.numbers for at, each in found.items()}, self._options)
         for at, each in found.items():
             count = int(np.count_nonzero(np.isnan(each.numbers))) - elsewhere[at]
-            if count:
-                gaps = counted(count, "missing value")
-                self._notes.warn(f"{quoted(title(at))}: {gaps} passed over.")
+            self._notes.tally(f"{quoted(title(at))}: ", count, "missing value", " passed over.")
         return found
 
-    def classes(self, objects: CodedKeys) -> list[str] | None:
-        """Returns each object's class, which all its records must agree on."""
-        if (place := self._roles.classes) is None:
-            return None
-        codes, names = self._key(place, self._options.key_case or "keep")
-        own = np.empty(len(objects.names), np.int64)
-        own[objects.codes] = codes
-        disagreeing = np.flatnonzero(own[objects.codes] != codes)
-        if len(disagreeing):
-            at = disagreeing[0]
-            owner = objects.codes[at]
-            raise invalid_parameter(
-                "class_column",
-                f"group {quoted(objects.names[owner])} has both {quoted(names[codes[at]])} and "
-                f"{quoted(names[own[owner]])}. Use a column that is the same within each group.",
-            )
-        return [names[code] for code in own.tolist()]
-
     def _key(self, place: int, key_case: str | None) -> CodedKeys:
-        title = self._head.title(place)
-        key = as_whole_numbers(self._rows.coded(place), title, self._notes)
-        return resolve_case(key, title, key_case, self._notes)
+        key, title = self._rows.coded(place), self._head.title(place)
+        return resolve_key(key, title, key_case, self._notes) if self._is_all else key
 
     def _choose_variables(self, place: int) -> None:
         """Picks the variables of long form, and drops others' records, which may be text."""
         codes, names = self._keys[place] = self._key(place, self._options.key_case)
-        given = list(filter(None, names))
-        kinds = dict.fromkeys(range(len(given)), Kind.NUMBER)
-        self.variables = TableHead(given, [()] * len(given), known_kinds=kinds, noun="variable")
-        self.features = choose_features(self.variables, (), self._options, self._notes)
-        wanted = {"", *(given[at] for at in _places(self.features))}
+        self.columns.choose_variables(names, self._is_all)
+        wanted = {"", *(self.columns.variables.names[at] for at in self.columns.places)}
         self._keep(np.array([name in wanted for name in names])[codes])
 
     def _drop_remarks(self) -> None:
@@ -182,9 +153,8 @@ class Records:
         rows = empty[remarks]
         if len(rows):
             where = self._rows.locate(rows[0], ())
-            self._notes.warn(
-                f"{counted(len(rows), 'row')} with no value and no group passed over, from {where}."
-            )
+            words = f" with no value and no group passed over, from {where}."
+            self._notes.tally("", len(rows), "row", words)
             self._keep(~np.isin(np.arange(len(self)), rows))
 
     def _read_keys_and_dates(self) -> None:
@@ -216,7 +186,7 @@ class Records:
         kept: Flags = ~np.any(list(gaps.values()), axis=0)
         if self._options.missing != "drop" or not kept.any():
             raise InputError("invalid_data", self._gap_faults(gaps))
-        self._notes.warn(f"{counted(int((~kept).sum()), 'record')} with no group left out.")
+        self._notes.tally("", int((~kept).sum()), "record", " with no group left out.")
         self._keep(kept)
 
     def _gap_faults(self, gaps: dict[int, Flags]) -> Iterator[Fault]:
@@ -234,6 +204,8 @@ class Records:
         if kept.all():
             return
         self._rows.keep(kept)
+        if not kept.any():
+            return
         self._numbers = {at: numbers[kept] for at, numbers in self._numbers.items()}
         for place, (codes, names) in self._keys.items():
             new_codes, left = renumbered(codes[kept])
@@ -243,5 +215,17 @@ class Records:
             self.dates = Dates(new_codes, self.dates.timestamps[left])
 
 
-def _places(features: list[Pair]) -> list[int]:
-    return list(dict.fromkeys(place for pair in features for place in pair[1:]))
+def one_class_each(objects: CodedKeys, classes: CodedKeys) -> list[str]:
+    """Returns each object's class, which all its records must agree on."""
+    (codes, names), own = classes, np.empty(len(objects.names), np.int64)
+    own[objects.codes] = codes
+    disagreeing = np.flatnonzero(own[objects.codes] != codes)
+    if len(disagreeing):
+        at = disagreeing[0]
+        owner = objects.codes[at]
+        raise invalid_parameter(
+            "class_column",
+            f"group {quoted(objects.names[owner])} has both {quoted(names[codes[at]])} and "
+            f"{quoted(names[own[owner]])}. Use a column that is the same within each group.",
+        )
+    return [names[code] for code in own.tolist()]

@@ -1,12 +1,17 @@
 """A data set that was read from files, and how it was read."""
 
+import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from spanwise.data.gaps import Filled
 from spanwise.data.intervals import Intervals
 from spanwise.errors import counted, quoted
+
+_ALIKE, _MOST_ALIKE = 24, 5  # characters at the start of a warning, and such warnings
 
 
 class Changes(NamedTuple):
@@ -74,13 +79,37 @@ class Notes:
     """The warnings of one reading. What may happen to many cells or files is said once."""
 
     def __init__(self) -> None:
-        self._said: dict[str, None] = {}
+        self._said: dict[tuple[str, str], tuple[int, str]] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
         self._examples: dict[tuple[str, str], str] = {}
 
     def warn(self, *warnings: str) -> None:
         """Adds warnings, but none that is there already."""
-        self._said |= dict.fromkeys(warnings)
+        self._said |= {(each, ""): (0, "") for each in warnings}
+
+    def tally(self, before: str, count: int, noun: str, after: str) -> None:
+        """Adds `count` to the warning that has it and its `noun` between `before` and `after`."""
+        if count:
+            earlier, after = self._said.get((before, noun), (0, after))
+            self._said[before, noun] = earlier + count, after
+
+    def to_document(self, rows_before: int = 0) -> dict[str, Any]:
+        """Them all, fit for JSON. The rows that they name come after `rows_before` others."""
+        later = partial(with_later_rows, rows=rows_before)
+        return {
+            "said": [[later(a), n, noun, later(b)] for (a, noun), (n, b) in self._said.items()],
+            "counts": [[*key, n, later(self._examples[key])] for key, n in self._counts.items()],
+        }
+
+    def add_document(self, document: Mapping[str, Any]) -> None:
+        """Adds the notes that `to_document` gave. Of those that begin alike, a few stay."""
+        for before, count, noun, after in document["said"]:
+            if noun:
+                self.tally(before, count, noun, after)
+            elif sum(said[:_ALIKE] == before[:_ALIKE] for said, _ in self._said) < _MOST_ALIKE:
+                self.warn(before)
+        for counts in document["counts"]:
+            self.count(*counts)
 
     def count(self, action: str, noun: str, count: int, example: str) -> None:
         """Adds `count` to a warning such as "Read as missing: 3 cells, such as '---'."."""
@@ -95,4 +124,15 @@ class Notes:
             f"{action}: {counted(count, noun)}, such as {quoted(self._examples[action, noun])}."
             for (action, noun), count in self._counts.items()
         )
-        return [*self._said, *totals]
+        said = (
+            f"{before}{counted(count, noun)}{after}" if noun else before
+            for (before, noun), (count, after) in self._said.items()
+        )
+        return [*said, *totals]
+
+
+def with_later_rows(words: str, rows: int) -> str:
+    """`words` about a stretch of a file, with its rows numbered as if so many came before."""
+    return (
+        re.sub(r"(?<=\b[Rr]ow )\d+", lambda row: str(int(row[0]) + rows), words) if rows else words
+    )

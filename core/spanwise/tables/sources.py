@@ -102,23 +102,81 @@ def unpack(files: Files, members: str | None, limit: int | None) -> list[Source]
     `limit` is the most bytes that they may unpack to together; by default, a quarter of the free
     memory.
     """
+    given, unpacker = as_sources(files), _Unpacker(members, limit)
+    unpacker.count_files(len(given))
+    sources = unpacker.unpack_all(given, len(given) > 1)
+    check_members(members, unpacker.entries, len(sources))
+    return sources
+
+
+def as_sources(files: Files) -> list[Source]:
+    """Lists `files` as they are."""
     is_one = isinstance(files, str | PathLike | Source) or is_table(files) or hasattr(files, "read")
     given: list[Any] = [files] if is_one else list(files)  # type: ignore[arg-type]
     if not given:
         raise invalid_parameter("file", "is missing. Give at least one.")
-    unpacker = _Unpacker(members, limit)
-    unpacker.count_files(len(given))
-    sources = unpacker.unpack_all([_as_source(file) for file in given], len(given) > 1)
-    if members is not None and not unpacker.entries:
+    return list(map(_as_source, given))
+
+
+def check_members(members: str | None, entries: Sequence[str], found: int) -> None:
+    """Refuses a pattern of `members` that has no archive's `entries` to pick, or `found` none."""
+    if members is not None and not entries:
         raise invalid_parameter("members", "is for zip and tar archives. Leave it out.")
-    if not sources:
+    if not found:
         if members is None:
             raise invalid_data("file", "is an empty archive. Put the tables in it.")
         raise invalid_parameter(
-            "members",
-            f"{quoted(members)} fits none of {listed(unpacker.entries)}. Use * for any letters.",
+            "members", f"{quoted(members)} fits none of {listed(entries)}. Use * for any letters."
         )
-    return sources
+
+
+def decompressor_of(start: bytes) -> Callable[[IO[bytes]], IO[bytes]] | None:
+    """What unpacks a file that begins with `start`, if it is a compressed stream."""
+    return next((each for signature, each in _STREAMS.items() if re.match(signature, start)), None)
+
+
+def is_zip(start: bytes) -> bool:
+    """Whether a file that begins with `start` is a zip archive, or an office document."""
+    return start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
+def is_tar(start: bytes) -> bool:
+    """Whether a file that begins with `start` is a tar archive."""
+    return start[257:263] in (b"ustar\0", b"ustar ")
+
+
+def is_office_document(archive: zipfile.ZipFile) -> bool:
+    """Whether that `archive` is one file to its owner."""
+    return not {"[Content_Types].xml", "mimetype", "xl/workbook.xml"}.isdisjoint(archive.namelist())
+
+
+def is_wanted(name: str, pattern: str | None) -> bool:
+    """Whether the member of an archive with that `name` is to be read, under any `pattern`."""
+    if _CLUTTER.search(name):
+        return False
+    if pattern is None or _ARCHIVE_NAME.search(name):
+        return True
+    pattern, name = pattern.casefold(), name.casefold()
+    return fnmatchcase(name, pattern) or fnmatchcase(_without_folder(name), pattern)
+
+
+def check_depth(depth: int) -> None:
+    """Refuses a file that lies too many archives deep."""
+    if depth > _DEEPEST:
+        raise invalid_data("file", f"is packed over {_DEEPEST} times. Unpack it first.")
+
+
+@contextmanager
+def refusing_damage(field: str = "file") -> Iterator[None]:
+    """Turns the errors of unpacking in the block into a fault of `field`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (*_DAMAGE, *_DAMAGE_TO_ARCHIVES):
+        raise invalid_data(
+            field, "is damaged, cut short or locked. Pack it again, with no password."
+        ) from None
 
 
 @contextmanager
@@ -134,7 +192,7 @@ def naming_errors(source: Source, among_others: bool = True) -> Iterator[None]:
             held = f"the archive has, from the largest down, {listed(source.siblings, most=4)}"
             advice = "Set it to a pattern, such as *.csv, that fits only the tables."
             faults.insert(0, Fault("members", f"may be needed: {held}. {advice}"))
-        raise InputError(error.code, faults) from None
+        raise type(error)(error.code, faults) from None
 
 
 def check_size(size: int, limit: int | None) -> None:
@@ -206,32 +264,21 @@ class _Unpacker:
 
     def _unpack(self, source: Source, named: bool, depth: int) -> list[Source]:
         start = source.read(512)
-        with naming_errors(source._replace(siblings=()), named):
-            try:
-                inside = self._contents(source, start, depth)
-            except InputError:
-                raise
-            except (*_DAMAGE, *_DAMAGE_TO_ARCHIVES):
-                raise invalid_data(
-                    "file", "is damaged, cut short or locked. Pack it again, with no password."
-                ) from None
+        with naming_errors(source._replace(siblings=()), named), refusing_damage():
+            inside = self._contents(source, start, depth)
         if inside is None:
             return [source]
         return self.unpack_all(inside, named or len(inside) > 1, depth + 1)
 
     def _contents(self, source: Source, start: bytes, depth: int) -> list[Source] | None:
         """Unpacks one layer of a file that begins with `start`, or returns None if it has none."""
-        if depth > _DEEPEST:
-            raise invalid_data("file", f"is packed over {_DEEPEST} times. Unpack it first.")
-        for signature, decompressing in _STREAMS.items():
-            if re.match(signature, start):
-                with source.open() as file:
-                    return [source._replace(content=self._read(decompressing(file)))]
-        if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        check_depth(depth)
+        if decompressing := decompressor_of(start):
+            with source.open() as file:
+                return [source._replace(content=self._read(decompressing(file)))]
+        if is_zip(start):
             return self._zip_members(source)
-        if start[257:263] in (b"ustar\0", b"ustar "):
-            return self._tar_members(source)
-        return None
+        return self._tar_members(source) if is_tar(start) else None
 
     def _zip_members(self, source: Source) -> list[Source] | None:
         with source.open() as file:
@@ -241,9 +288,8 @@ class _Unpacker:
             if entries > 2 * MOST_FILES:
                 self.count_files(entries)
             archive = zipfile.ZipFile(file)
-            names = archive.namelist()
-            if "[Content_Types].xml" in names or "mimetype" in names or "xl/workbook.xml" in names:
-                return None  # an office document
+            if is_office_document(archive):
+                return None
             members = [each for each in archive.infolist() if not each.is_dir()]
             return self._chosen([(each.filename, partial(archive.open, each)) for each in members])
 
@@ -262,7 +308,7 @@ class _Unpacker:
         names = [name for name, _ in members if not _CLUTTER.search(name)]
         self.entries += names
         self.count_files(len(members))
-        wanted = set(filter(self._fits, names))
+        wanted = {name for name in names if is_wanted(name, self._pattern)}
         chosen = [
             Source(name, self._read(opener()))
             for name, opener in sorted(members, key=lambda member: member[0])
@@ -272,12 +318,6 @@ class _Unpacker:
             return chosen
         siblings = [each.name for each in sorted(chosen, key=lambda each: -each.size)]
         return [each._replace(siblings=siblings) for each in chosen]
-
-    def _fits(self, name: str) -> bool:
-        if self._pattern is None or _ARCHIVE_NAME.search(name):
-            return True
-        pattern, name = self._pattern.casefold(), name.casefold()
-        return fnmatchcase(name, pattern) or fnmatchcase(_without_folder(name), pattern)
 
     def _read(self, stream: IO[bytes]) -> bytes:
         chunks = []

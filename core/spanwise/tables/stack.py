@@ -10,12 +10,15 @@ from spanwise.tables.table import Table, TableHead, check_width
 
 
 class Stack:
-    """Several `tables`, one below the other. `head` has all their columns, in order."""
+    """Several `tables`, one below the other. `head` has all their columns, in order.
 
-    def __init__(self, tables: Sequence[Table]) -> None:
+    It begins with those of any `earlier` head.
+    """
+
+    def __init__(self, tables: Sequence[Table], earlier: TableHead | None = None) -> None:
         self.tables = tables
         self.sources = [source for table in tables for source in table.sources]
-        first = tables[0].head
+        first = earlier or tables[0].head
         self.head = TableHead(
             [*first.names],
             [*first.samples],

@@ -1,17 +1,20 @@
 """Sums up raw values, cell by cell: bounds, mean, standard deviation, and where they fall."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spanwise._engine.arrays import Flags, Floats, Ints
 from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import group
 from spanwise._engine.intrinsics import square
 from spanwise._engine.threads import map_in_parallel
+from spanwise.errors import invalid_parameter, quoted
 from spanwise.file_options import RecordOptions
+from spanwise.tables.report import Notes
 
 BINS = 10
 TERMS_PER_VALUE = 40
@@ -24,6 +27,12 @@ class Values(NamedTuple):
     cells: Ints
 
 
+_NO_VALUES = Values(np.empty(0), np.empty(0, np.int64))
+
+Fetch = Callable[[], Iterable[Values]]
+"""Gives one column's values in the order of their records, a stretch at a time."""
+
+
 class Summary(NamedTuple):
     """What one column, or pair of columns, gives for each object and each of its features."""
 
@@ -31,10 +40,43 @@ class Summary(NamedTuple):
     """objects x features x 2: lower and upper bound, or NaN where a cell is missing."""
     moments: Floats
     """Likewise, the mean and the standard deviation."""
-    histograms: Floats
-    """features x BINS: the share of the values in each equal part of their cell's interval."""
-    is_reversed: bool
-    """Whether, in most cells, the lower column's mean is above the upper's."""
+    bins: Floats
+    """features x BINS: the number of values in each equal part of their cell's interval."""
+    reversed_cells: tuple[int, int]
+    """In how many cells the lower column's mean is above the upper's, and of how many."""
+
+
+class Aggregates(NamedTuple):
+    """All objects, before any repairs. The features are each pair's, slot by slot."""
+
+    ids: list[str]
+    keys: dict[str, list[str]]
+    classes: list[str] | None
+    slots: list[list[str]]
+    """What each adds to the name of a feature."""
+    bounds: Floats
+    mean: Floats
+    std: Floats
+    bins: Floats
+
+    def histograms(self) -> Floats:
+        """The `bins` as shares. A feature whose cells all have zero width is taken as uniform."""
+        bins = np.where(self.bins.any(axis=1, keepdims=True), self.bins, 1)
+        shares: Floats = bins / bins.sum(axis=1, keepdims=True)
+        return shares
+
+
+def check_order(titles: Sequence[str], options: RecordOptions, notes: Notes) -> None:
+    """Refuses a pair of columns that is mostly reversed, unless it is to be swapped."""
+    lower, upper = map(quoted, titles)
+    finding = f"the lower column {lower} is mostly above its upper, {upper}"
+    if options.inverted != "swap":
+        raise invalid_parameter(
+            "inverted",
+            f"{finding}. Use swap to exchange them. If they are no pair of bounds, name them in "
+            "columns.",
+        )
+    notes.warn(f"Exchanged, as {finding}.")
 
 
 class _Counted(NamedTuple):
@@ -54,26 +96,33 @@ class _Totals(NamedTuple):
     mean: Floats
 
 
-def summarise(columns: Sequence[Values], shape: tuple[int, int], options: RecordOptions) -> Summary:
+def summarise(
+    columns: Sequence[Fetch],
+    shape: tuple[int, int],
+    options: RecordOptions,
+    is_swapped: bool = False,
+) -> Summary:
     """Summarises one column, or a lower and an upper one, for objects x features of `shape`.
 
     The columns' `cells` are indices into that shape, flattened.
     """
-    size = math.prod(shape)
-    prepared = [_prepared(column, size, options.trim, options.min_records) for column in columns]
-    cost = TERMS_PER_VALUE * sum(len(column.cells) for column in columns)
+    size, fewest = math.prod(shape), options.min_records
+    if options.trim:
+        columns, fewest = [[_trimmed(each, size, options)].__iter__ for each in columns], 1
+    cost = TERMS_PER_VALUE * sum(len(next(iter(each()), _NO_VALUES).cells) for each in columns)
 
-    def add_up(column: _Counted) -> _Totals:
-        records, least, greatest, mean = _add_up(
-            column.numbers, column.cells, column.counted, size
-        ).T
-        return _Totals(records, least, greatest, mean)
+    def add_up(column: Fetch) -> _Totals:
+        sums, first = np.zeros((size, 4)), np.zeros(size)
+        for stretch in map(_counted, column()):
+            _add_up(*stretch, sums, first)
+        _take_means(sums, first, float(min(fewest, 2**62)))
+        return _Totals(*sums.T)
 
-    totals = map_in_parallel(add_up, prepared, cost)
+    totals = map_in_parallel(add_up, columns, cost)
     low, high = totals[0], totals[-1]
     whole = (low.records > 0) & (high.records > 0)
-    is_reversed = 2 * np.count_nonzero(whole & (low.mean > high.mean)) > np.count_nonzero(whole)
-    if is_reversed and options.inverted == "swap":
+    counts = int(np.count_nonzero(whole & (low.mean > high.mean))), int(np.count_nonzero(whole))
+    if is_swapped:
         low, high = high, low
     by_means = options.bounds == "means" and len(columns) > 1
     bounds = np.column_stack([low.mean, high.mean] if by_means else [low.least, high.greatest])
@@ -86,33 +135,34 @@ def summarise(columns: Sequence[Values], shape: tuple[int, int], options: Record
     reach = np.maximum(low.greatest, high.greatest) - np.minimum(low.least, high.least)
     reach[~whole] = 0
     table = np.column_stack([ends, mean, reach])
-    spreads = map_in_parallel(
-        lambda column: _spread(column.numbers, column.cells, column.counted, table, shape[1]),
-        prepared,
-        cost,
-    )
+
+    def spread(column: Fetch) -> tuple[Floats, Floats]:
+        squares, bins = np.zeros(size), np.zeros((shape[1], BINS))
+        features = (np.arange(size) % shape[1]).astype(np.uint32)
+        for stretch in map(_counted, column()):
+            _spread(*stretch, table, features, squares, bins)
+        return squares, bins
+
+    spreads = map_in_parallel(spread, columns, cost)
     squares, bins = (np.sum(parts, axis=0) for parts in zip(*spreads, strict=True))
     moments = np.column_stack([mean, reach * np.sqrt(squares / np.maximum(1, count - 1))])
     bounds[~whole] = moments[~whole] = np.nan
-    # A feature whose cells all have zero width shows no shape, and is taken as uniform.
-    bins[~bins.any(axis=1)] = 1
-    shares = bins / bins.sum(axis=1, keepdims=True)
-    return Summary(bounds.reshape(*shape, 2), moments.reshape(*shape, 2), shares, bool(is_reversed))
+    return Summary(bounds.reshape(*shape, 2), moments.reshape(*shape, 2), bins, counts)
 
 
-def _prepared(column: Values, size: int, trim: float, least_count: int) -> _Counted:
-    """Trims a column, and marks what counts: no NaN, and nothing in a cell with too few values."""
-    numbers, cells = column
-    counted = ~np.isnan(numbers)
-    if least_count > 1:
-        counts = np.bincount(cells[counted], minlength=size)
-        counted &= (counts >= min(least_count, len(cells) + 1))[cells]
-    if trim:
-        numbers, cells = _trim(numbers[counted], cells[counted], size, trim)
-        counted = np.ones(len(cells), np.bool_)
-    numbers = np.require(numbers, requirements="C").view()
+def _counted(stretch: Values) -> _Counted:
+    numbers = np.require(stretch.numbers, requirements="C").view()
     numbers.flags.writeable = False  # as Polars gives them; or Numba would compile a second copy
-    return _Counted(numbers, cells, counted)
+    return _Counted(numbers, stretch.cells, ~np.isnan(numbers))
+
+
+def _trimmed(column: Fetch, size: int, options: RecordOptions) -> Values:
+    """The values that are left by `trim`, in the cells that had enough before."""
+    numbers, cells = map(np.concatenate, zip(_NO_VALUES, *column(), strict=True), strict=True)
+    counted = ~np.isnan(numbers)
+    counts = np.bincount(cells[counted], minlength=size)
+    counted &= (counts >= min(options.min_records, len(cells) + 1))[cells]
+    return Values(*_trim(numbers[counted], cells[counted], size, options.trim))
 
 
 def _trim(values: Floats, cells: Ints, size: int, share: float) -> tuple[Floats, Ints]:
@@ -129,12 +179,12 @@ def _trim(values: Floats, cells: Ints, size: int, share: float) -> tuple[Floats,
 
 
 @kernel
-def _add_up(values: Floats, cells: Ints, counted: Flags, size: int) -> Floats:
-    """Computes the fields of `_Totals` for `size` cells: size x 4, with 0 for an empty cell.
+def _add_up(values: Floats, cells: Ints, counted: Flags, totals: Floats, first: Floats) -> None:
+    """Adds a stretch of records to the cells x 4 `totals`, which have the fields of `_Totals`.
 
-    `values`, their `cells` and whether each is `counted` have one entry for each record.
+    `values`, their `cells` and whether each is `counted` have one entry for each record. Until
+    `_take_means`, a mean is the sum of the differences from the cell's `first` value.
     """
-    totals, first = np.zeros((size, 4)), np.empty(size)
     count, least, greatest, mean = totals[:, 0], totals[:, 1], totals[:, 2], totals[:, 3]
     for index in range(len(values)):
         if not counted[index]:
@@ -145,17 +195,30 @@ def _add_up(values: Floats, cells: Ints, counted: Flags, size: int) -> Floats:
         least[cell], greatest[cell] = min(least[cell], value), max(greatest[cell], value)
         mean[cell] += value - first[cell]  # so that copies of 0.1 have exactly that mean
         count[cell] += 1
-    for at in range(size):
-        if count[at]:
-            mean[at] = min(max(first[at] + mean[at] / count[at], least[at]), greatest[at])
-    return totals
+
+
+@kernel
+def _take_means(totals: Floats, first: Floats, fewest: float) -> None:
+    """Finishes the `totals` of `_add_up`. A cell with under the `fewest` values gets 0 for all."""
+    for at in range(len(totals)):
+        count, least, greatest = totals[at, 0], totals[at, 1], totals[at, 2]
+        if count >= fewest:
+            totals[at, 3] = min(max(first[at] + totals[at, 3] / count, least), greatest)
+        else:
+            totals[at, 0] = totals[at, 1] = totals[at, 2] = totals[at, 3] = 0.0
 
 
 @kernel
 def _spread(
-    values: Floats, cells: Ints, counted: Flags, table: Floats, features: int
-) -> tuple[Floats, Floats]:
-    """Computes each cell's sum of squared deviations, and each feature's count in each of `BINS`.
+    values: Floats,
+    cells: Ints,
+    counted: Flags,
+    table: Floats,
+    feature: NDArray[np.uint32],
+    squares: Floats,
+    bins: Floats,
+) -> None:
+    """Adds to each cell's `squares` of deviations, and to each feature's count in its `bins`.
 
     A value outside the bounds counts in the nearer end's bin.
 
@@ -164,10 +227,9 @@ def _spread(
         cells: Each record's row of `table`.
         counted: Whether each record counts.
         table: cells x 4: the lower and upper bound, the mean, and the unit of the deviations.
+        feature: Each cell's.
     """
     lower, upper, mean, reach = table[:, 0], table[:, 1], table[:, 2], table[:, 3]
-    squares, bins = np.zeros(len(table)), np.zeros((features, BINS))
-    feature = (np.arange(len(table)) % features).astype(np.uint64)
     for index in range(len(values)):
         cell = np.uint64(cells[index])
         if counted[index] and reach[cell] > 0:
@@ -176,4 +238,3 @@ def _spread(
             if width > 0:
                 place = min(max((value - lower[cell]) * BINS / width, 0), BINS - 1)
                 bins[feature[cell], np.uint64(place)] += 1
-    return squares, bins

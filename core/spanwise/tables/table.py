@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from spanwise.errors import InputError, invalid_data, invalid_parameter, listed, quoted
+from spanwise.errors import Fault, InputError, invalid_data, invalid_parameter, listed, quoted
 from spanwise.tables.cells import MISSING_LETTER, Kind, kind_of, tidy, usual_kind
 from spanwise.tables.sources import Source
 
@@ -50,6 +50,17 @@ class TableHead:
             only_letters = kind == Kind.MISSING and MISSING_LETTER in cells
             self.known_kinds[place] = Kind.TEXT if only_letters else kind
         return self.known_kinds[place]
+
+    def to_document(self) -> dict[str, Any]:
+        """Its fields, fit for JSON."""
+        return vars(self) | {"known_kinds": [self.kind(place).name for place in self.places]}
+
+    @classmethod
+    def from_document(cls, fields: Mapping[str, Any]) -> Self:
+        """Reads the `fields` that `to_document` gave."""
+        kinds = {place: Kind[name] for place, name in enumerate(fields["known_kinds"])}
+        parts: dict[str, Any] = {**fields, "known_kinds": kinds}
+        return cls(**parts)
 
     def might_be_numbers(self, place: int) -> bool:
         """Returns whether a column may be numbers that start empty, or that have units."""
@@ -143,9 +154,14 @@ def numbered(frame: pl.DataFrame, skipped: Sequence[int], counts: Sequence[int])
     return frame.with_columns(pl.Series(ROW, rows.view(np.uint32)), pl.Series(FILE, files))
 
 
+class NoRecordsError(InputError):
+    """There is nothing to read. That is no fault in one batch among others."""
+
+
 def no_rows() -> InputError:
     """Makes the error for a table that has only a header."""
-    return invalid_data("file", "has no rows below its header. Give at least one.")
+    fault = Fault("file", "has no rows below its header. Give at least one.")
+    return NoRecordsError("invalid_data", [fault])
 
 
 def check_width(count: int) -> None:

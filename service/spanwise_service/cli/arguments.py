@@ -35,7 +35,7 @@ def options_as_json(method: MethodType, given: Mapping[str, Any]) -> dict[str, A
     for each in method.options_type.offered():
         if each.kind is sw.Metric:
             if any(part.name in given for part in options_of(sw.Metric)) or "metric" in given:
-                options[each.name] = _metric(given)
+                options[each.name] = _metric(given, method.usual_metric(given))
         elif flag_of(each) in given:
             if each.kind is not sw.Intervals:
                 options[each.name] = _value(each, given[flag_of(each)])
@@ -45,9 +45,9 @@ def options_as_json(method: MethodType, given: Mapping[str, Any]) -> dict[str, A
     return options
 
 
-def _metric(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Without --metric, its other options change the default one."""
-    metric = {"name": sw.DEFAULT_METRIC.name, "scale": sw.DEFAULT_METRIC.scale}
+def _metric(given: Mapping[str, Any], usual: sw.Metric) -> dict[str, Any]:
+    """Without --metric, its other options change the `usual` one."""
+    metric = {"name": usual.name, "scale": usual.scale}
     if "metric" in given:
         metric = {"name": given["metric"]}
     own = [each for each in options_of(sw.Metric) if each.name in given]

@@ -11,20 +11,30 @@ from spanwise._engine.threads import Progress, in_parallel, stages
 from spanwise._engine.vectors import MASK_BITS, lowest_bit, mask_at_most
 
 
+def round_count(objects: int) -> int:
+    """How many rounds it takes until all blocks of so many `objects` have met."""
+    return 1 << ((objects - 1) // LANES).bit_length()
+
+
 def search_all_pairs(
-    space: Space, objects: Ints, blocks: Floats, count: int, progress: Progress
+    space: Space,
+    objects: Ints,
+    blocks: Floats,
+    count: int,
+    progress: Progress,
+    rounds: slice = slice(None),
 ) -> Found:
     """Finds each object's `count` nearest others. `blocks` hold all the `objects`, in that order.
 
     In round r, block b meets block b xor r. So no two threads share a heap, and near blocks meet
-    first, which leaves the later ones little to replace.
+    first, which leaves the later ones little to replace. It looks only in these `rounds`.
     """
     compiled, cells = space.compiled, space.cells
     found = empty_heaps(len(objects), count, len(objects), np.inf)
     limits = np.full(len(blocks) * LANES, -1.0)  # the padding wants no neighbour
     limits[: len(objects)] = np.inf
-    every_block = np.arange(len(blocks))
-    for turn, report in enumerate(stages(progress, 1 << (len(blocks) - 1).bit_length())):
+    every_block, turns = np.arange(len(blocks)), range(round_count(len(objects)))[rounds]
+    for turn, report in zip(turns, stages(progress, len(turns)), strict=True):
         partners = every_block ^ turn
         pairs = np.column_stack([every_block, partners])
         pairs = pairs[(every_block <= partners) & (partners < len(blocks))]

@@ -69,21 +69,27 @@ def search(
     """Finds the `count` nearest `targets` of each of `sources`, which are objects of `space`.
 
     With sizes, the distance is Ward's: D · √(2 · size · size' / (size + size')). Nothing is found
-    beyond a source's entry in `limits`. The sources are all objects in any order, or some of them
-    in rising order. Each gets one row, unless `wishes` ask for more.
+    beyond a source's entry in `limits`. Each source gets one row, unless `wishes` ask for more. If
+    they are all the objects, the rows are by index, and otherwise in the order of the sources.
     """
     return _search_and_count(space, sources, targets, count, progress, limits, wishes)[0]
 
 
 def search_among(space: Space, objects: Ints, count: int, progress: Progress) -> Found:
     """Finds each object's `count` nearest others. `objects` are all of them, in a `local_order`."""
+    if (balls := balls_if_they_help(space, objects, count, progress)) is not None:
+        return search(space, balls, balls, count, progress)
+    return search_all_pairs(space, objects, pack(space.cells, objects), count, progress)
+
+
+def balls_if_they_help(space: Space, objects: Ints, count: int, progress: Progress) -> Balls | None:
+    """The balls for `search_among`, or None if it would be quicker to measure all pairs."""
     pivots, has_large_heaps = choose_pivots(space), count > _MOST_FOR_ALL_PAIRS
     if len(pivots) or has_large_heaps:
         balls, quietly = make_balls(space, objects, objects, pivots), paused_at(progress, 0)
         if has_large_heaps or share_measured(space, balls, balls, count, quietly) < MOST_MEASURED:
-            return search(space, balls, balls, count, progress)
-        del balls  # to make room
-    return search_all_pairs(space, objects, pack(space.cells, objects), count, progress)
+            return balls
+    return None
 
 
 def share_measured(

@@ -9,9 +9,9 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 
 from spanwise._engine.algebra import one_blas_thread
-from spanwise._engine.arrays import Floats, Ints
+from spanwise._engine.arrays import Ints
 from spanwise._engine.groups import Groups, first_appearances, group
-from spanwise._engine.threads import Progress, no_progress, paused_at, stage, stages
+from spanwise._engine.threads import Progress, no_progress, paused_at, stage
 from spanwise.clustering.auto.clear_groups import MOST_CLEAR_GROUPS
 from spanwise.clustering.auto.discriminant import Discriminant, model_numbers
 from spanwise.clustering.auto.finding import (
@@ -55,6 +55,7 @@ from spanwise.metrics.metric import Metric, check_metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.wild_cells import wild_members
 from spanwise.options import option, taking
+from spanwise.parts import Parts
 from spanwise.reply_fields import Document, Fields
 
 _MOST_K, _MOST_KS = 2 * MOST_CLEAR_GROUPS, 50
@@ -94,6 +95,8 @@ class _Found(NamedTuple):
     rows: Ints
     strays: Ints
     ranked: list[Finding]
+    resampled: list[tuple[Ints, Ints]]
+    """For each resample, its places in the sample, and the labels that the best's steps give."""
     doubts: list[str]
 
 
@@ -116,14 +119,16 @@ class AutoClustering(Partition):
     def __init__(
         self, prepared: PreparedData, rule: Discriminant, found: _Found, progress: Progress
     ) -> None:
-        by_rule, _ = rule.classify(
-            prepared.data, np.arange(len(rule.means)), stage(progress, 0, 0.5)
-        )
+        by_rule, _ = rule.classify(prepared.data, np.arange(len(rule.means)), progress)
         labels, firsts = first_appearances(by_rule)
         super().__init__(prepared, labels)
         best, *others = found.ranked
         self.k, self.method = len(firsts), best.method
-        self.stability = _stability(best, labels[found.rows], stage(progress, 0.5, 1))
+        sampled = labels[found.rows]
+        self.stability = mean_matches(
+            best_matches(sampled[rows], again, int(sampled.max()) + 1)
+            for rows, again in found.resampled
+        )
         sample = prepared.data.take(found.rows)
         self.alternatives = [_alternative(sample, each) for each in others[:_ALTERNATIVES]]
         self._rule, self._priority = rule.take(by_rule[firsts]), np.argsort(by_rule[firsts])
@@ -220,14 +225,19 @@ class AutoMethod(PartitionMethod[AutoOptions, AutoClustering]):
 
     def run(self, progress: Progress) -> AutoClustering:
         data, seed, prepared = self.data, self.options.seed, PreparedData(self.data, self.metric)
-        choosing = 0.6 * MOST_SAMPLED / (MOST_SAMPLED + len(data) / 500)
+        choosing = 0.9 * MOST_SAMPLED / (MOST_SAMPLED + len(data) / 500)
         with one_blas_thread():
             rows, strays = self._choose_rows(prepared, paused_at(progress, 0))
             evidence = Evidence(data.take(rows), seed, paused_at(progress, 0))
-            ranked = rank_partitions(evidence, self._ks, stage(progress, 0, choosing))
+            ranked = rank_partitions(
+                evidence, self._ks, self.parts, stage(progress, 0, 0.6 * choosing)
+            )
             best = ranked[0]
             rule = Discriminant.fit(evidence.sample, best.labels, best.shrinkage(data.n_features))
-            found = _Found(rows, strays, ranked, self._find_doubts(evidence, best, strays))
+            resampled = _resampled(best, self.parts, stage(progress, 0.6 * choosing, choosing))
+            found = _Found(
+                rows, strays, ranked, resampled, self._find_doubts(evidence, best, strays)
+            )
             result = AutoClustering(prepared, rule, found, stage(progress, choosing, 1))
         if self._ks and result.k < self._ks[0]:
             with self._naming_k():
@@ -290,13 +300,11 @@ def _alternative(sample: Intervals, finding: Finding) -> Alternative:
     return Alternative(finding.k, finding.method, silhouette(sample, labels, METRIC))
 
 
-def _stability(finding: Finding, labels: Ints, progress: Progress) -> Floats:
-    """That of each cluster of `labels`, when the steps of `finding` are taken on resamples."""
-    draws, k = resamples(len(labels), _RESAMPLES), int(labels.max()) + 1
-    return mean_matches(
-        best_matches(labels[rows], finding.again(rows, paused_at(report, 0)), k)
-        for rows, report in zip(draws, stages(progress, _RESAMPLES), strict=True)
-    )
+def _resampled(finding: Finding, parts: Parts, progress: Progress) -> list[tuple[Ints, Ints]]:
+    """Some resamples, each with the labels that the steps of `finding` give it."""
+    draws = list(resamples(len(finding.labels), _RESAMPLES))
+    found = parts.each(draws, lambda rows, step: finding.again(rows, paused_at(step, 0)), progress)
+    return list(zip(draws, found, strict=True))
 
 
 @taking(AutoOptions)

@@ -1,14 +1,14 @@
 """Decides how many groups a sample has, and which: clear ones, touching ones, or none."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from spanwise._engine.algebra import group_means, one_blas_thread
 from spanwise._engine.arrays import Ints
-from spanwise._engine.threads import Progress, paused_at, stages
+from spanwise._engine.threads import Progress, paused_at
 from spanwise.clustering.auto.clear_groups import ClearGroups, find_clear_groups
 from spanwise.clustering.auto.cloud import is_cloud
 from spanwise.clustering.auto.consensus import Consensus
@@ -27,6 +27,7 @@ from spanwise.clustering.kmeans.kmeans_options import count_distinct
 from spanwise.costs import Cost
 from spanwise.data.intervals import Intervals
 from spanwise.metrics.prepared import PreparedData
+from spanwise.parts import Parts
 
 MOST_TOUCHING_GROUPS = 20
 
@@ -112,16 +113,16 @@ def cloud_test_cost(data: Intervals) -> Cost:
 
 
 def rank_partitions(
-    evidence: Evidence, ks: Sequence[int] | None, progress: Progress
+    evidence: Evidence, ks: Sequence[int] | None, parts: Parts, progress: Progress
 ) -> list[Finding]:
     """Partitions of the sample with each of `ks`, or with any k, best first."""
-    sample, traits, clear = evidence.sample, evidence.traits, evidence.clear
+    sample, traits = evidence.sample, evidence.traits
     whole = Finding(np.zeros(len(sample), np.int64), "All objects in one cluster.", _as_one)
     tried = _possible(sample, ks)
     if not tried or not len(traits.kinds):
         return [whole]
-    ranked = _by_consensus(sample, tried, evidence.seed, progress)
-    first = None
+    ranked = _by_consensus(sample, tried, evidence.seed, parts, progress)
+    first, clear = None, evidence.clear
     if evidence.is_one_cloud:
         first = whole._replace(method="No groups: the objects form one cloud.")
     elif evidence.faint is not None:
@@ -209,22 +210,25 @@ def _keeping_whole(agreed: Finding, clear: ClearGroups, traits: Traits) -> Findi
 
 
 def _by_consensus(
-    sample: Intervals, ks: Sequence[int], seed: int, progress: Progress
+    sample: Intervals, ks: Sequence[int], seed: int, parts: Parts, progress: Progress
 ) -> list[Finding]:
     """The consensus at each of `ks`, best first."""
     # At least as many eigenvectors as by default, so that an alternative's k gives that partition.
     most = min(max(*ks, MOST_TOUCHING_GROUPS), len(sample))
-    consensus = Consensus(sample, most, seed, paused_at(progress, 0))
+    consensus = cache(partial(Consensus, sample, most, seed, paused_at(progress, 0)))
 
-    def at(k: int, report: Progress) -> Finding:
-        def again(rows: Ints, report: Progress) -> Ints:
-            if len(rows) <= k:
-                return np.arange(len(rows))
-            return Consensus(sample.take(rows), k, seed, report).labels(k)
-
-        labels = consensus.labels(k)
+    def judge(k: int, report: Progress) -> tuple[Ints, float]:
+        labels = consensus().labels(k)
         report(1)
-        return Finding(labels, f"Groups that touch: {_BY_CONSENSUS}", again, is_parted=False)
+        return labels, consensus().merit(labels) if len(ks) > 1 else 0
 
-    found = list(map(at, ks, stages(progress, len(ks)), strict=True))
-    return sorted(found, key=lambda each: -consensus.merit(each.labels)) if len(ks) > 1 else found
+    def again(k: int, rows: Ints, report: Progress) -> Ints:
+        if len(rows) <= k:
+            return np.arange(len(rows))
+        return Consensus(sample.take(rows), k, seed, report).labels(k)
+
+    found = sorted(
+        zip(ks, parts.each(ks, judge, progress), strict=True), key=lambda each: -each[1][1]
+    )
+    method = f"Groups that touch: {_BY_CONSENSUS}"
+    return [Finding(labels, method, partial(again, k), is_parted=False) for k, (labels, _) in found]

@@ -43,6 +43,7 @@ from spanwise.errors import check_number, invalid_parameter
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.options import Choices, option, python_only, taking
+from spanwise.parts import Piece
 from spanwise.quality import Quality
 from spanwise.reply_fields import Document, ReplyPieces
 
@@ -93,10 +94,15 @@ class TreeReply(Reply):
 class _Cuts(PartitionsByK):
     """The cuts of one tree. It keeps the merges, and no working copy of the data."""
 
-    def __init__(self, method: "TreeMethod", ks: Sequence[int], progress: Progress) -> None:
-        super().__init__(method, ks, progress)
+    def __init__(self, method: ClusteringMethod[Any, Any], shared: Piece) -> None:
+        super().__init__(method, shared)
+        self._merges, self._max_k = shared["merges"], shared["max_k"]
+        self.cophenetic = shared["cophenetic"]
+
+    @staticmethod
+    def share(method: ClusteringMethod[Any, Any], ks: Sequence[int], progress: Progress) -> Piece:
         tree = method.varied(k=ks[-1]).run(progress)
-        self._merges, self._max_k, self.cophenetic = tree.merges, tree.max_k, tree.cophenetic
+        return {"merges": tree.merges, "max_k": tree.max_k, "cophenetic": tree.cophenetic}
 
     @staticmethod
     def costs(method: ClusteringMethod[Any, Any], ks: Sequence[int]) -> list[Cost]:

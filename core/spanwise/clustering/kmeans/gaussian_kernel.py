@@ -13,6 +13,7 @@ WIDEST_KERNEL = 1e300
 SAMPLED = 1000
 
 _QUANTILES = (0.1, 0.9)
+_TYPICAL, _FAR = 0.75, 10  # a quantile of D², and a multiple of that
 
 
 def usual_width(prepared: PreparedData, progress: Progress) -> float:
@@ -29,7 +30,10 @@ def usual_width(prepared: PreparedData, progress: Progress) -> float:
     squares = powered_matrix(prepared, progress)[:, :size][np.tri(size, k=-1, dtype=bool)]
     if not squares.any():
         return 1.0
-    usual = np.quantile(squares, _QUANTILES).mean() or squares[squares > 0].mean()
+    lower, typical, upper = np.quantile(squares, [_QUANTILES[0], _TYPICAL, _QUANTILES[1]])
+    if upper > _FAR * typical > 0:  # the far objects would set the width that is to pass them over
+        lower, upper = np.quantile(squares[squares <= _FAR * typical], _QUANTILES)
+    usual = (lower + upper) / 2 or squares[squares > 0].mean()
     return float(prepared.in_callers_units(usual / 2).clip(5e-324, WIDEST_KERNEL))
 
 

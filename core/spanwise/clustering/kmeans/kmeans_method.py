@@ -32,7 +32,7 @@ from spanwise.costs import Cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import BYTES_PER_NUMBER, warm_up_data
 from spanwise.errors import counted
-from spanwise.metrics.metric import Metric
+from spanwise.metrics.metric import DEFAULT_METRIC, Metric
 from spanwise.metrics.prepared import PreparedData
 from spanwise.metrics.saturation import comparison_warnings
 from spanwise.options import Choices, taking
@@ -42,6 +42,7 @@ StopReason = Annotated[str, Choices("StopReason", STOP_REASONS)]
 
 # Two prototypes have met if no object's memberships of them differ by this share.
 _SAME_MEMBERSHIPS = 1e-2
+_OUT_OF_REACH = 0.9  # of the J that a kernel has if no object is near a prototype
 
 _WARNINGS = {
     "cycle": "k-means fell into a cycle, as pooled prototypes can. This is its best state.",
@@ -53,7 +54,7 @@ class KMeans(Partition):
     """The best restart of `kmeans`: a `Partition` whose labels are the nearest prototypes.
 
     Attributes:
-        criterion: J, the sum of each object's D^order to its prototype.
+        criterion: J, the sum of each object's D^order to its prototype, or with a kernel of 1 - K.
         iterations: How often its prototypes were updated.
         stop_reason: `converged`, `cycle` or `max_iter`.
         medoids: The objects that are the prototypes, if they are members.
@@ -123,6 +124,10 @@ class KMeans(Partition):
                 "Some fuzzy prototypes have met, or are nearest to no object, so there are fewer "
                 "than k real clusters. Lower fuzziness towards 1, or lower k."
             )
+        if self.kernel_width is not None and self._fuzziness is not None:
+            beyond_reach = len(self.labels) * len(self._order) ** (1 - self._fuzziness)
+            if self.criterion > _OUT_OF_REACH * beyond_reach:
+                found.append("The kernel reaches hardly any object. Raise kernel_width.")
         found += self._doubts
         if self.trimmed is None and self.drift is None:
             return found + super().warnings
@@ -178,7 +183,7 @@ def _has_merged_clusters(shares: Floats, filled: int) -> bool:
 class KMeansReply(PartitionReply):
     """The best restart."""
 
-    criterion: Annotated[float, "J: the sum of each object's D^order to its prototype."]
+    criterion: Annotated[float, "J: the sum of each object's D^order, or with a kernel 1 - K."]
     iterations: int
     stop_reason: StopReason
     medoids: Annotated[list[int] | None, "The objects that are the prototypes."] = None
@@ -204,19 +209,29 @@ class KMeansMethod(ClusteringMethod[KMeansOptions, KMeans]):
     untuned_options = ("k", "metric", "init_model")
 
     @classmethod
-    def usual_metric(cls, options: Mapping[str, Any]) -> Metric | None:
+    def usual_metric(cls, options: Mapping[str, Any]) -> Metric:
         """One whose prototypes are means, where the `options` need that."""
         if options.get("adaptive") in QUADRATIC:
             return Metric("l2", scale="range")
         if options.get("kernel"):  # which is for data with far objects
             return Metric("mu_sigma_l2", scale="robust")
-        return Metric("mu_sigma_l2", scale="range") if options.get("fuzziness") else None
+        return Metric("mu_sigma_l2", scale="range") if options.get("fuzziness") else DEFAULT_METRIC
 
     def choose_metric(self) -> Metric:
         if (model := self.options.init_model) is None:
             return super().choose_metric()
         self.data = check_init_model(self.data, model, self.options.metric)
         return model.metric
+
+    @property
+    def tuning_warnings(self) -> list[str]:
+        """Says so where tuning's one distance is not the one that parts the clusters."""
+        if not self.options.is_quadratic:
+            return []
+        return [
+            "Tuning scores without the adapted matrices, so it cuts long, slanted groups into "
+            "pieces. Check k with /cluster/auto, or with the bic of a tied mixture."
+        ]
 
     def check(self) -> None:
         check_kmeans(self.data, self.metric, self.options)

@@ -198,6 +198,8 @@ class LeadersMethod(PartitionMethod[LeadersOptions, Leaders]):
     @property
     def _most_new(self) -> int:
         allowed = max(_ALWAYS_ALLOWED, int(_NEARLY_ALL * len(self.data)))
+        if self.options.init_model is not None:  # a later batch may well be all new
+            allowed = MOST_LEADERS
         return max(0, min(allowed, MOST_LEADERS - self._earlier_count))
 
     def _prepare(self, data: Intervals) -> tuple[PreparedData, Floats]:
@@ -248,7 +250,9 @@ class LeadersMethod(PartitionMethod[LeadersOptions, Leaders]):
         if thresholds is None:
             upper, parts_groups = choose_upper(prepared, paused_at(progress, 0))
             thresholds = Thresholds(upper / 2, upper)
-            if not parts_groups:
+            if not upper:
+                doubts.append("All objects are alike, so the thresholds are 0. Give others.")
+            elif not parts_groups:
                 doubts.append(
                     "The distances show no well-parted groups, so upper_threshold is their median, "
                     "and the clusters merely cut the objects up. Give a threshold, or use "
@@ -280,7 +284,7 @@ class LeadersMethod(PartitionMethod[LeadersOptions, Leaders]):
             )
         seen = int(found.founders.max(initial=0)) + 1
         made = f"{counted(len(found.founders), 'leader')} of the first {seen:,} objects"
-        limit = f"At most {MOST_LEADERS:,} may lead, and not nearly all objects"
+        limit = f"At most {MOST_LEADERS:,} may lead, and not nearly all of a first batch"
         remedy = f"Raise it: {choose_upper(prepared, progress).upper:.3g} would suit these data."
         return invalid_parameter(
             "upper_threshold",

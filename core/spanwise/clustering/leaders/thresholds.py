@@ -1,8 +1,11 @@
 """The upper threshold of rough leaders, from a sample's distances. The paper gives no rule.
 
-Groups are well parted at a threshold if two objects are within it just when they have one leader.
+Groups are well parted at a threshold if two objects are within it just when they have one leader,
+and few pairs lie just within it: it then falls in a gap among the distances.
 """
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +19,13 @@ from spanwise.metrics.prepared import PreparedData
 SAMPLED = 512
 
 _STEP = 1.07  # from one threshold that is tried to the next
-_FEW_DISTINCT = 20  # so few objects, with many copies, are the groups themselves
-_WELL_PARTED, _FAIRLY_PARTED = 0.95, 0.8  # as Cohen's κ
+_FEW_DISTINCT = 20  # so few objects, with copies and no groups, are the groups themselves
+_LEAST_AGREEMENT = 0.9  # as Cohen's κ
+# A gap reaches from this quantile of the distances within the threshold to the next beyond it.
+_TAIL, _NARROWEST_GAP = 0.98, math.log(1.2)
+_BEYOND_CHANCE = 10  # for its logarithm times the number of objects that have joined a leader
+_SMALL = 0.05  # a cluster, as a share of the largest
+_INWARD = 0.8  # of the near pairs of a group's members. A piece of a group has far fewer
 _INTO_A_GAP = 2 / 3  # of its logarithm, since all objects reach farther than a sample does
 
 
@@ -30,7 +38,10 @@ class Choice(NamedTuple):
 
 class _Trial(NamedTuple):
     agreement: float
+    """Cohen's κ between two objects being within the threshold, and their having one leader."""
     cost: float
+    group_count: int
+    """Without clusters so small that they may be the tail of a group."""
 
 
 def sample_of(prepared: PreparedData, size: int) -> PreparedData:
@@ -47,49 +58,51 @@ def choose_upper(prepared: PreparedData, progress: Progress) -> Choice:
     matrix = powered_matrix(sample, quietly)[:, : len(sample)]
     distinct = np.unique((matrix == 0).argmax(axis=1))
     if len(distinct) == 1:
-        return Choice(0.0, parts_groups=True)
-    if len(distinct) > _FEW_DISTINCT:
-        sample, matrix = (
-            sample.with_cells(sample.cells[distinct]),
-            matrix[np.ix_(distinct, distinct)],
-        )
-    pairs = np.array(np.tril_indices(len(sample), -1))
-    order = np.argsort(costs := matrix[*pairs])
-    costs, pairs = costs[order], pairs[:, order]
+        return Choice(0.0, parts_groups=False)
+    pairs = np.array(np.tril_indices(len(distinct), -1))
+    order = np.argsort(costs := matrix[*distinct[pairs]])
+    costs, pairs = costs[order].clip(5e-324), pairs[:, order]
 
-    best = _Trial(0, float(np.median(costs[costs > 0])))
-    for cost, within in _candidates(costs, prepared.metric.power):
-        trial = _Trial(_agreement(sample, cost, pairs[:, :within], quietly), cost)
-        if best.agreement >= _WELL_PARTED and trial.agreement < _FAIRLY_PARTED:
+    best = None
+    for trial in _in_gaps(sample.with_cells(sample.cells[distinct]), costs, pairs, quietly):
+        if best is not None and trial.group_count < best.group_count:
             break
-        if trial.agreement >= max(best.agreement, _FAIRLY_PARTED):
+        if best is None or trial.agreement >= best.agreement:
             best = trial
-        if trial.agreement == 1:
-            break
-    return Choice(float(prepared.in_callers_units(np.array(best.cost))), best.agreement > 0)
+    are_copies = len(distinct) <= min(_FEW_DISTINCT, len(sample) / 2)
+    otherwise = costs[0] / 2**prepared.metric.power if are_copies else np.median(costs)
+    cost = np.array(otherwise if best is None else best.cost)
+    return Choice(float(prepared.in_callers_units(cost)), best is not None or are_copies)
 
 
-def _candidates(costs: Floats, order: int) -> list[tuple[float, int]]:
-    """Rising thresholds among the sorted `costs`, each with the number of those that it holds."""
-    logarithms = np.log(costs[costs > 0])
-    ladder = np.arange(logarithms[0], logarithms[-1], order * np.log(_STEP))
-    counts = np.unique(np.searchsorted(logarithms, ladder, side="right"))
-    below, above = logarithms[counts - 1], logarithms[counts]
-    copies = len(costs) - len(logarithms)
-    found = zip(np.exp(below + _INTO_A_GAP * (above - below)), counts + copies, strict=True)
-    return [(costs[copies] / 2**order, copies), *found] if copies else list(found)
+def _in_gaps(
+    sample: PreparedData, costs: Floats, pairs: Ints, progress: Progress
+) -> Iterator[_Trial]:
+    """Rising thresholds that part groups. `costs` are the sorted ones of the 2 x m `pairs`."""
+    count, order = len(sample), sample.metric.power
+    logarithms = np.log(costs) / order
+    ladder = np.arange(logarithms[0], logarithms[-1], math.log(_STEP))
+    for within in np.unique(np.searchsorted(logarithms, ladder, side="right")).tolist():
+        below, above = logarithms[within - 1 : within + 1]
+        gap = above - logarithms[math.ceil(_TAIL * within) - 1]
+        if gap < _NARROWEST_GAP:
+            continue
+        cost = math.exp(order * (below + _INTO_A_GAP * (above - below)))
+        found = scan(sample, Thresholds(cost, cost), sample.cells[:0], count // 2, np.inf, progress)
+        joined = count - len(found.founders)
+        if len(found.labels) < count or gap * joined < min(_BEYOND_CHANCE, count / 2):
+            continue
+        sizes, near = np.bincount(found.labels), found.labels[pairs[:, :within]]
+        is_group = sizes > max(1, _SMALL * sizes.max())
+        inward = np.bincount(near[0][near[0] == near[1]], minlength=len(sizes))
+        is_apart = 2 * inward >= _INWARD * np.bincount(near.ravel(), minlength=len(sizes))
+        agreement = _agreement(sizes, within, int(inward.sum()))
+        if is_group.sum() > 1 and is_apart[is_group].all() and agreement >= _LEAST_AGREEMENT:
+            yield _Trial(agreement, cost, int(is_group.sum()))
 
 
-def _agreement(sample: PreparedData, cost: float, near: Ints, progress: Progress) -> float:
-    """Cohen's κ between being one of the 2 x pairs `near`, and having one leader at that `cost`."""
-    count, limits = len(sample), Thresholds(cost, cost)
-    labels = scan(sample, limits, sample.cells[:0], count // 2, np.inf, progress).labels
-    if len(labels) < count:
-        return 0
-    sizes, pairs = np.bincount(labels), count * (count - 1) // 2
-    together, within = int(sizes @ (sizes - 1)) // 2, near.shape[1]
-    both, by_chance = (
-        np.count_nonzero(labels[near[0]] == labels[near[1]]),
-        together * within / pairs,
-    )
-    return float((both - by_chance) / ((together + within) / 2 - by_chance))
+def _agreement(sizes: Ints, within: int, both: int) -> float:
+    """Cohen's κ, for clusters of these `sizes`, where `both` of `within` near pairs share one."""
+    together, pairs = int(sizes @ (sizes - 1)) // 2, math.comb(int(sizes.sum()), 2)
+    by_chance = together * within / pairs
+    return (both - by_chance) / ((together + within) / 2 - by_chance)

@@ -55,7 +55,8 @@ def stabilities(
         call = method.on(rows)
         most = count_distinct(call.data, call.metric, max(partitions))
         ks = [min(k, most) for k in partitions]
-        again = call.partitions_type(call, sorted(ks), stage(report, 0, 0.5))
+        shared = call.partitions_type.share(call, sorted(ks), stage(report, 0, 0.5))
+        again = call.partitions_type(call, shared)
         steps = stages(stage(report, 0.5, 1), len(ks))
         for (k, labels), possible, step in zip(partitions.items(), ks, steps, strict=True):
             matches[k].append(best_matches(labels[rows], again.labels(possible, step), k))

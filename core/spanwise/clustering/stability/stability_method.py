@@ -18,7 +18,12 @@ from spanwise.clustering.stability.resampling import (
     stabilities,
     stability_line,
 )
-from spanwise.clustering.wrapping import MethodName, WrappingOptions, method_option
+from spanwise.clustering.wrapping import (
+    MethodName,
+    WrappingOptions,
+    method_option,
+    usual_inner_metric,
+)
 from spanwise.costs import Cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import k_option, metric_option
@@ -97,8 +102,9 @@ class StabilityMethod(PartitionMethod[StabilityOptions, Stability]):
     options_type = StabilityOptions
     reply_type = StabilityReply
 
-    def choose_metric(self) -> Metric:
-        return self.options.metric_for(self.data)
+    @classmethod
+    def usual_metric(cls, options: Mapping[str, Any]) -> Metric:
+        return usual_inner_metric(options)
 
     def check(self) -> None:
         options = self.options

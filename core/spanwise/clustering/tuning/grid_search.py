@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -37,10 +38,12 @@ from spanwise.errors import counted, invalid_parameter
 from spanwise.metrics.matrix import MOST_PRECOMPUTED, with_precomputed_distances
 from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData
+from spanwise.parts import Parts
 from spanwise.quality import Quality
 from spanwise.quality.by_prototypes import MOST_SAMPLED_CLUSTERS
 from spanwise.quality.modularity import modularity, neighbor_count
 from spanwise.quality.sampling import EXACT_UP_TO
+from spanwise.reply_fields import Document, as_json_value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -161,25 +164,30 @@ class Tuning(Reportable):
         return picture(self._data, kind, **shown, metric=self.metric, features=features)
 
 
-def search_grid(method: ClusteringMethod[Any, Any], grid: Grid, progress: Progress) -> Tuning:
-    """Runs `method` at each point of the `grid`, and chooses the best."""
+def search_grid(
+    method: ClusteringMethod[Any, Any], grid: Grid, parts: Parts, progress: Progress
+) -> Tuning:
+    """Runs `method` at each point of the `grid`, in `parts`, and chooses the best."""
     data, fixed = method.data, fixed_metric(method.metric)
-    is_cloud = grid.asks_for_groups and has_no_groups(_weighed(data, fixed), paused_at(progress, 0))
-    search = _Search(method, grid, paused_at(progress, 0))
-    chosen = search.try_out(grid.ks, stage(progress, 0, 0.9))
+    search = _Search(method, grid, parts, stage(progress, 0, 0.6 * method.builds_tree))
+    chosen = search.try_out(grid.ks, stage(progress, 0.6 * method.builds_tree, 0.9))
+    quietly = paused_at(progress, 0.9)
+    is_cloud = grid.asks_for_groups and has_no_groups(_weighed(data, fixed), quietly)
     if is_cloud and grid.by is None and (grid.most is not None or 1 in grid.ks):
         if 1 not in grid.ks:
-            search.try_out([1], paused_at(progress, 0.9))
+            search.try_out([1], quietly)
         chosen = choose([row for row in search.table if row.k == 1], None)
     highest = grid.ks[-1]
     while further := grid.further(highest, chosen.k):
-        chosen, highest = search.try_out(further, paused_at(progress, 0.9)), further[-1]
+        chosen, highest = search.try_out(further, quietly), further[-1]
     # Made again, since keeping every partition would keep as many working copies of the data.
     winner = search.candidates[chosen.alpha].partition(chosen.k, stage(progress, 0.9, 0.97))
     best = Best(chosen.alpha, chosen.k, winner.labels, winner.make_model(stage(progress, 0.97, 1)))
     progress(1.0)
     table = sorted(search.table, key=lambda row: (row.alpha or 0, row.k))
     warnings = winner.warnings + best.model.warnings + _null_warnings(table, grid.by, len(data))
+    if grid.asks_for_groups:
+        warnings += method.tuning_warnings
     if is_cloud:
         warnings.append(_NO_GROUPS if best.k == 1 else _NO_GROUPS_BUT_CUT)
     elif grid.most is not None and best.k == highest < grid.most:
@@ -201,51 +209,65 @@ def _weighed(data: Intervals, metric: Metric) -> Intervals:
 class _Search:
     """The trials so far, and the partitions at each α from which they came."""
 
-    def __init__(self, method: ClusteringMethod[Any, Any], grid: Grid, progress: Progress) -> None:
-        self._method, self._grid = method, grid
-        self._scorer = _Scorer(method.data, fixed_metric(method.metric), grid, progress)
+    def __init__(
+        self, method: ClusteringMethod[Any, Any], grid: Grid, parts: Parts, progress: Progress
+    ) -> None:
+        self._method, self._grid, self._parts = method, grid, parts
+        self._scorer: _Scorer | None = None
         self.table: list[Trial] = []
-        self.candidates: dict[float | None, PartitionsByK] = {}
+        kind = method.partitions_type
+        calls = [method.varied(metric=replace(method.metric, alpha=each)) for each in grid.alphas]
+        sharing = parts if method.builds_tree else Parts()
+        shared = sharing.each(calls, lambda call, step: kind.share(call, grid.ks, step), progress)
+        self.candidates: dict[float | None, PartitionsByK] = dict(
+            zip(grid.alphas, map(kind, calls, shared, strict=True), strict=True)
+        )
 
     def try_out(self, ks: Sequence[int], progress: Progress) -> Trial:
         """Adds a trial for each α and each of `ks`, and returns the best of all so far."""
-        alphas = self._grid.alphas
-        for alpha, step in zip(alphas, stages(progress, len(alphas)), strict=True):
-            self._try_at(alpha, ks, step)
+        share_resamples = self._grid.by == "stability" and self._method.builds_tree
+        batches = [ks] if share_resamples else [[k] for k in ks]
+        tasks = list(product(self._grid.alphas, batches))
+        found = self._parts.each(tasks, lambda task, step: self._try_at(*task, step), progress)
+        self.table += [read_trial(row) for each in found for row in each["rows"]]
+        if not self.table:
+            raise invalid_parameter("ks", found[-len(batches)]["refusal"])
         return choose(self.table, self._grid.by)
 
-    def _try_at(self, alpha: float | None, ks: Sequence[int], progress: Progress) -> None:
-        method, by = self._method, self._grid.by
-        at_alpha = method.varied(metric=replace(method.metric, alpha=alpha))
-        own = stage(progress, 0, 0.1 if by == "stability" else 1)
-        if alpha not in self.candidates:
-            self.candidates[alpha] = method.partitions_type(at_alpha, ks, stage(own, 0, 0.5))
+    def _try_at(self, alpha: float | None, ks: Sequence[int], progress: Progress) -> Document:
+        """The `rows` of the table, or else the `refusal` of a k that is too high."""
+        partitions, by, data = self.candidates[alpha], self._grid.by, self._method.data
+        scorer = self._scorer = self._scorer or _Scorer(
+            data, fixed_metric(self._method.metric), self._grid, paused_at(progress, 0)
+        )
         rows: list[Trial] = []
-        partitions, resampled = self.candidates[alpha], {}
-        for k, report in zip(ks, stages(stage(own, 0.5, 1), len(ks)), strict=True):
+        resampled, own = {}, stage(progress, 0, 0.1 if by == "stability" else 1)
+        for k, report in zip(ks, stages(own, len(ks)), strict=True):
             try:
                 labels = partitions.labels(k, stage(report, 0, 0.5))
             except TooFewDistinctError as error:  # as k-means may find at α = 0 or 1
-                if self.table or rows or alpha != self._grid.alphas[-1]:
-                    break
-                raise invalid_parameter("ks", error.faults[0].message) from None
-            quality = self._scorer.score(labels, k, stage(report, 0.5, 1))
+                return {"rows": [], "refusal": error.faults[0].message}
+            quality = scorer.score(labels, k, stage(report, 0.5, 1))
             row = Trial(alpha, k, quality._replace(cophenetic=partitions.cophenetic))
             if by is None:
-                spans = (
-                    _span_silhouette(method.data, labels, at_alpha.metric) if alpha == 1 else None
-                )
-                row = row._replace(
-                    span_silhouette=spans, modularity=self._scorer.modularity(labels)
-                )
+                metric = partitions.method.metric
+                spans = _span_silhouette(data, labels, metric) if alpha == 1 else None
+                row = row._replace(span_silhouette=spans, modularity=scorer.modularity(labels))
             elif by == "stability" and k > 1:
                 resampled[k] = labels
             rows.append(row)
         if resampled:
-            found = stabilities(at_alpha, resampled, USUAL_RESAMPLES, stage(progress, 0.1, 1))
+            resampling = stage(progress, 0.1, 1)
+            found = stabilities(partitions.method, resampled, USUAL_RESAMPLES, resampling)
             means = {k: float(each.mean()) for k, each in found.items()}
             rows = [row._replace(stability=means.get(row.k)) for row in rows]
-        self.table += rows
+        return {"rows": as_json_value(rows)}
+
+
+def read_trial(row: Document) -> Trial:
+    """A `row` of the table in a reply."""
+    fields: Document = row | {"quality": Quality(**row["quality"])}
+    return Trial(**fields)
 
 
 class _Scorer:

@@ -19,8 +19,13 @@ from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Partition
 from spanwise.clustering.stability.resampling import USUAL_RESAMPLES, resampling_cost
 from spanwise.clustering.tuning.choosing import INDICES, NEED_CLASSES, Trial, choose, fixed_metric
-from spanwise.clustering.tuning.grid_search import FURTHEST_K, Grid, Tuning, search_grid
-from spanwise.clustering.wrapping import MethodName, WrappingOptions, method_option
+from spanwise.clustering.tuning.grid_search import FURTHEST_K, Grid, Tuning, read_trial, search_grid
+from spanwise.clustering.wrapping import (
+    MethodName,
+    WrappingOptions,
+    method_option,
+    usual_inner_metric,
+)
 from spanwise.costs import Cost, pairs_cost, preparing_cost
 from spanwise.data.intervals import Intervals
 from spanwise.declaration import (
@@ -112,8 +117,9 @@ class TuneMethod(PartitionMethod[TuneOptions, Tuning]):
     reply_type = TuneReply
     plot_kinds = ("tuning", "boxes", "profiles", "silhouette", "heatmap")
 
-    def choose_metric(self) -> Metric:
-        return self.options.metric_for(self.data)
+    @classmethod
+    def usual_metric(cls, options: Mapping[str, Any]) -> Metric:
+        return usual_inner_metric(options)
 
     def check(self) -> None:
         options, passed_on = self.options, self.options.method_options or {}
@@ -196,7 +202,7 @@ class TuneMethod(PartitionMethod[TuneOptions, Tuning]):
 
     def run(self, progress: Progress) -> Tuning:
         self._tuned.spare_memory = self.spare_memory
-        return search_grid(self._tuned, self._grid, progress)
+        return search_grid(self._tuned, self._grid, self.parts, progress)
 
     @classmethod
     def warm_up_steps(cls) -> list[Callable[[], object]]:
@@ -226,7 +232,7 @@ class TuneMethod(PartitionMethod[TuneOptions, Tuning]):
 
 
 def _trials(reply: Document) -> list[Trial]:
-    return [Trial(**row | {"quality": Quality(**row["quality"])}) for row in reply["table"]]
+    return list(map(read_trial, reply["table"]))
 
 
 def _describe(k: int, alpha: float | None) -> str:

@@ -48,8 +48,13 @@ def format_of(source: Source) -> str:
     return "json" if re.match(rb"\{|\[\s*\[", opening) else "text"
 
 
-def open_tables(sources: list[Source], options: FileOptions, notes: Notes) -> list[Table]:
-    """Opens the tables in `sources`, in order. `options.max_bytes` limits their total size."""
+def open_tables(
+    sources: list[Source], options: FileOptions, notes: Notes, is_all: bool = True
+) -> list[Table]:
+    """Opens the tables in `sources`, in order. `options.max_bytes` limits their total size.
+
+    Unless that `is_all` of them, an option may be meant for others.
+    """
     named = len(sources) > 1
     kinds = []
     for source in sources:
@@ -59,9 +64,9 @@ def open_tables(sources: list[Source], options: FileOptions, notes: Notes) -> li
                 raise invalid_data(
                     "file", "is JSON, which is read only as one file of intervals. Give it as CSV."
                 )
-    if options.sheet is not None and "excel" not in kinds:
+    if is_all and options.sheet is not None and "excel" not in kinds:
         raise invalid_parameter("sheet", "is for Excel workbooks, and this is none. Leave it out.")
-    if options.header_row is not None and not {"excel", "text"} & set(kinds):
+    if is_all and options.header_row is not None and not {"excel", "text"} & set(kinds):
         raise invalid_parameter("header_row", "is for text and Excel. Leave it out.")
     tables, size = [], 0
     for table in _tables(sources, kinds, options, notes):

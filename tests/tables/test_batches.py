@@ -1,0 +1,206 @@
+"""Records that are read in batches give what reading them at once gives."""
+
+import gzip
+import io
+import tarfile
+import zipfile
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+import spanwise as sw
+from spanwise import tables
+from spanwise.file_options import RecordOptions
+from spanwise.methods import Parts
+from spanwise.tables import aggregation, batches, in_batches, shares
+
+BY_YEAR = {"group_by": "station", "date_column": "date", "missing": "keep"}
+LONG = BY_YEAR | {"variable_column": "element", "value_column": "value"}
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    for module in (batches, in_batches):
+        monkeypatch.setattr(module, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(in_batches, "_START_BYTES", 15_000)
+
+
+def records(count=3000, seed=0):
+    """In no order, so that each cell has values in many batches."""
+    random = np.random.default_rng(seed)
+    stations, low = random.integers(7, size=count), random.normal(10, 5, count).round(1)
+    return pl.DataFrame(
+        {
+            "station": [f"S{at}" for at in stations],
+            "date": np.datetime64("2019-11-01") + random.integers(600, size=count),
+            "tmin": np.where(random.random(count) < 0.02, np.nan, low),
+            "tmax": low + random.gamma(3, size=count).round(1),
+            "rain": random.gamma(1, size=count).round(2),
+            "coast": np.where(stations < 3, "yes", "no"),
+        }
+    ).fill_nan(None)
+
+
+def as_csv(frame, **options):
+    return frame.write_csv(**options).encode()
+
+
+def in_three(frame):
+    return {f"{at}.csv": as_csv(part) for at, part in enumerate(frame.iter_slices(1000))}
+
+
+def long_form(frame):
+    return frame.unpivot(
+        ["tmin", "tmax", "rain"], index=["station", "date"], variable_name="element"
+    )
+
+
+def in_batches_of(files, wanted=4, memory=10**9, **options):
+    large = [
+        tables.LargeFile(name, len(each), lambda each=each: io.BytesIO(each))
+        for name, each in files.items()
+    ]
+    return tables.aggregate_in_parts(large, RecordOptions(**options), memory, Parts(wanted))
+
+
+def at_once(files, **options):
+    return tables.aggregate([tables.Source(*each) for each in files.items()], **options)
+
+
+def assert_same(found, expected):
+    ours, theirs = found.data.to_arrays(), expected.data.to_arrays()
+    assert ours.keys() == theirs.keys()
+    for name in ("intervals", "mean", "std"):
+        assert_array_equal(ours.pop(name), theirs.pop(name))
+    assert ours == theirs
+    assert found.summary() | {"warnings": None} == expected.summary() | {"warnings": None}
+    assert sorted(found.warnings) == sorted(expected.warnings)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        BY_YEAR,
+        BY_YEAR | {"class_column": "coast", "missing": "neighbors"},
+        BY_YEAR | {"objects_per": "season", "features_per": "month", "bounds": "means"},
+        BY_YEAR | {"objects_per": "year", "features_per": "week", "features_by": "coast"},
+        BY_YEAR | {"trim": 0.1, "min_records": 18},
+        BY_YEAR | {"min_records": 20, "where": ["file!=1", "rain<2"]},
+        BY_YEAR | {"lower_columns": "tmax", "upper_columns": "tmin", "inverted": "swap"},
+        {"group_by": ["file", "station"], "columns": "rain"},
+        {"group_by": "coast", "features_by": "station", "missing": "median"},
+    ],
+    ids=str,
+)
+def test_any_options_give_the_same_bits(options):
+    files = in_three(records())
+    assert_same(in_batches_of(files, **options), at_once(files, **options))
+
+
+@pytest.mark.parametrize("options", [{}, {"lower_columns": "TMIN", "upper_columns": "tmax"}])
+def test_variables_may_lie_in_different_files(options):
+    parts = long_form(records()).partition_by("element")
+    files = {f"{at}.csv": as_csv(part) for at, part in enumerate(parts)}
+    assert_same(in_batches_of(files, **LONG, **options), at_once(files, **LONG, **options))
+
+
+def test_columns_may_lie_in_different_files():
+    files = {f"{name}.csv": as_csv(records()["station", "date", name]) for name in ("tmin", "tmax")}
+    assert_same(in_batches_of(files, **BY_YEAR), at_once(files, **BY_YEAR))
+
+
+def packed_forms():
+    frame = records()
+    whole, parts = as_csv(frame), in_three(frame)
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in reversed(parts.items()):
+            archive.writestr(name, content)
+    with tarfile.open(fileobj=(tarred := io.BytesIO()), mode="w:gz") as archive:
+        for name, content in parts.items():
+            member, packed = tarfile.TarInfo(f"{name}.gz"), gzip.compress(content)
+            member.size = len(packed)
+            archive.addfile(member, io.BytesIO(packed))
+    frame.write_parquet(parquet := io.BytesIO())
+    notes = frame.with_columns(note=pl.lit('two\nlines, "quoted"'))
+    return {
+        "gzip": gzip.compress(whole),
+        "zip": zipped.getvalue(),
+        "tar": tarred.getvalue(),
+        "parquet": parquet.getvalue(),
+        "title": b"Daily records\r\n\r\n"
+        + as_csv(frame, separator=";", line_terminator="\r\n", decimal_comma=True),
+        "line breaks": as_csv(notes),
+        "utf-16": whole.decode().encode("utf-16"),
+    }
+
+
+@pytest.mark.parametrize(("name", "content"), packed_forms().items(), ids=packed_forms())
+def test_one_large_file_is_cut_into_stretches(name, content):
+    files = {name: content}
+    assert_same(in_batches_of(files, **BY_YEAR), at_once(files, **BY_YEAR))
+
+
+def test_a_file_with_no_header_loses_no_row_at_a_cut():
+    files = {"a.csv": as_csv(records().drop_nulls(), include_header=False)}
+    options = {"group_by": "column 1", "columns": "column 5"}
+    assert_same(in_batches_of(files, **options), at_once(files, **options))
+
+
+def test_keys_are_matched_across_batches():
+    first, second = records().iter_slices(1500)
+    files = {
+        "a": as_csv(first),
+        "b": as_csv(second.with_columns(pl.col("station").str.to_lowercase())),
+    }
+    with pytest.raises(sw.InputError, match="key_case: is needed"):
+        in_batches_of(files, **BY_YEAR)
+    options = BY_YEAR | {"key_case": "ignore"}
+    assert_same(in_batches_of(files, **options), at_once(files, **options))
+
+
+def test_values_that_do_not_fit_in_memory_are_fetched_for_each_pass(monkeypatch):
+    monkeypatch.setattr(shares, "_VALUES_AT_ONCE", 100)
+    files, options = in_three(records()), {"group_by": "coast"}
+    assert_same(in_batches_of(files, **options), at_once(files, **options))
+    with pytest.raises(sw.InputError, match="trim: needs all values"):
+        in_batches_of(files, memory=50_000, trim=0.1, **options)
+
+
+def faulty_files():
+    frame = records().with_row_index()
+    late = pl.col("index") == 2500
+    for name, value in (("tmax", "warm"), ("date", "soon"), ("coast", "maybe"), ("station", "")):
+        column = pl.when(late).then(pl.lit(value)).otherwise(pl.col(name).cast(pl.String))
+        yield {"a.csv": as_csv(frame.with_columns(column.alias(name)).drop("index"))}, {}
+    whole = in_three(records())
+    yield whole, {"where": "station=Oslo"}
+    yield whole, {"members": "*.csv"}
+    yield whole, {"lower_columns": "tmax", "upper_columns": "tmin"}
+    yield whole | {"cut.gz": gzip.compress(as_csv(records()))[:-900]}, {}
+    yield {"a.csv": as_csv(long_form(records()))}, LONG | {"columns": "snow", "class_column": None}
+
+
+@pytest.mark.parametrize(("files", "options"), faulty_files())
+def test_a_fault_is_named_at_the_same_place(files, options):
+    fields = []
+    for read in (in_batches_of, at_once):
+        with pytest.raises(sw.InputError) as refusal:
+            read(files, **BY_YEAR | {"class_column": "coast"} | options)
+        fields.append((refusal.value.code, refusal.value.faults[0].field))
+    assert fields[0] == fields[1]
+
+
+def test_the_library_reads_large_files_in_batches_and_tells_its_progress(monkeypatch):
+    files, done = in_three(records()), []
+    expected = at_once(files, **BY_YEAR)
+    monkeypatch.setattr(aggregation, "MOST_AT_ONCE", 1000)
+    assert_same(at_once(files, progress=done.append, **BY_YEAR), expected)
+    assert len(set(done)) > 5
+    assert done[-1] == 1
+
+
+def test_more_cells_than_fit_in_memory_are_refused():
+    with pytest.raises(sw.InputError, match="over the limit"):
+        in_batches_of(in_three(records()), memory=10**6, group_by="rain", features_by="date")
