@@ -4,10 +4,12 @@ import sys
 
 import spanwise as sw
 from benchmarks import (
+    century,
     choosing,
     defaults,
     estimates,
     files,
+    fleet,
     jobs,
     library,
     literature,
@@ -34,6 +36,8 @@ PARTS = [
     literature.leaders,
     service.http,
     jobs.jobs,
+    fleet.fleet,
+    century.century,
     files.uploads,
     records.records,
     records.gaps,

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import psycopg
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
@@ -81,6 +82,11 @@ class Postgres(_Backend):
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return {"database_url": self._url(name)}
+
+    def processor_seconds(self):
+        """Of all its processes, living or ended."""
+        first = psutil.Process(self.process.popen.pid)
+        return sum(sum(each.cpu_times()[:4]) for each in [first, *first.children()])
 
     def _url(self, database):
         return f"postgresql://test@127.0.0.1:{self.port}/{database}"

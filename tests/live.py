@@ -178,7 +178,9 @@ class Server(Process):
         command = [*(command or spanwise("serve")), "--port", str(self.port)]
         self._data = tempfile.TemporaryDirectory()
         # A test's limits must fall between the same estimates on every machine.
-        usual = {"data_dir": self._data.name} | ({"slowness": 1} if can_fork() else {})
+        usual = {"data_dir": self._data.name, "drain_seconds": 0} | (
+            {"slowness": 1} if can_fork() else {}
+        )
         env = environment(**usual | settings)
         self.data_dir = Path(env["SPANWISE_DATA_DIR"])
         super().__init__(command, env, cwd=cwd, cold=cold)

@@ -43,6 +43,17 @@ def fill(client):
         {"summary": each.json(), "data": client.get(f"{each.headers['location']}/data").json()}
         for each in uploads
     ]
+    # Its blocks stay in the folders of its parts.
+    in_parts = {
+        "data": as_json(random_data(12, 2)),
+        "metric": {"name": "p_distance", "pdf": "beta"},
+    }
+    job = submit(client, in_parts, "/distance", headers=(headers := {"Idempotency-Key": "parts"}))
+    outcome = {"state": ended(client, job), "result": result(client, job).json()}
+    assert outcome["state"]["parts"]["total"] > 1
+    expected["finished"].append(
+        {"path": "/distance", "body": in_parts, "headers": headers} | outcome
+    )
     endless = {"data": as_json(points(*range(200))), "k": 20, "n_init": 10**6}
     expected["running"] = under_way(client, submit(client, endless))
     expected["queued"], expected["canceled"] = submit(client, TINY), submit(client, TINY)
@@ -53,7 +64,9 @@ def fill(client):
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"format-{FORMAT}")
     folder.mkdir()
-    with Server(data_dir=folder / "store", job_retention_days=0, job_workers=1, **KEYS) as server:
+    with Server(
+        data_dir=folder / "store", job_retention_days=0, job_workers=1, part_seconds=0.01, **KEYS
+    ) as server:
         server.client.headers["Authorization"] = "Bearer first"
         (folder / "expected.json").write_text(json.dumps(fill(server.client)) + "\n")
     with closing(sqlite3.connect(folder / "store" / "spanwise.db")) as database:

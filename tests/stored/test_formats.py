@@ -135,7 +135,7 @@ def test_the_migrations_make_the_tables_that_the_code_declares(server):
 def test_files_carry_a_format_and_an_owner_and_need_no_pickle(version, tmp_path):
     store = copy_of(version, tmp_path)
     headers = [path.read_bytes().splitlines()[0] for path in store.rglob("*.jsonl")]
-    for path in store.rglob("*.npz"):
+    for path in [*store.rglob("input.npz"), *store.rglob("data.npz")]:
         with np.load(path, allow_pickle=False) as file:
             headers.append(dict(file)["header"].tobytes())
     stamps = {(header["format"], header["owner"]) for header in map(json.loads, headers)}

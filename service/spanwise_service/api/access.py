@@ -13,7 +13,7 @@ from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
 
 DOCS_FILES = "/docs/static"
-_OPEN_PATHS = {"/", "/health", "/ready", "/docs", "/openapi.json"}
+_OPEN_PATHS = {"/", "/health", "/ready", "/serving", "/docs", "/openapi.json"}
 
 
 def is_loopback(host: str) -> bool:

@@ -45,6 +45,7 @@ def create_app(settings: Settings) -> FastAPI:
     routers = (
         compute_routes.router,
         dataset_routes.uploads,
+        dataset_routes.as_jobs,
         dataset_routes.router,
         job_routes.router,
         result_routes.router,

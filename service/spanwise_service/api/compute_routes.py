@@ -1,17 +1,16 @@
 """For each method, a route that computes it at once and one that makes it a job."""
 
 from functools import partial
-from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from spanwise.methods import METHODS, Blocks, Document
 from spanwise_service.api.bodies import OwnBodyRoute, documented_body, read_request
 from spanwise_service.api.calls import Call
 from spanwise_service.api.context import Service, begin_call, service_of
-from spanwise_service.api.responses import JSON, json_response, problems
-from spanwise_service.jobs.worker import wake
+from spanwise_service.api.responses import json_response, problems
+from spanwise_service.api.submitting import IdempotencyKey, accepted
 from spanwise_service.operations.admission import admit
 from spanwise_service.operations.operation import MethodType
 from spanwise_service.runtime.encoding import json_pieces
@@ -21,13 +20,6 @@ from spanwise_service.schemas.method_schemas import reply_schema
 router = APIRouter(route_class=OwnBodyRoute)
 
 _CHECKED_IN_PLACE = 5000
-
-_IdempotencyKey = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key", description="Sent again with the same body, it makes no new job."
-    ),
-]
 
 
 def _add_routes(kind: MethodType) -> None:
@@ -57,18 +49,14 @@ def _add_routes(kind: MethodType) -> None:
     async def submit(
         request: Request,
         body: documented,  # type: ignore[valid-type]
-        key: _IdempotencyKey = None,
+        key: IdempotencyKey = None,
     ) -> Response:
         service, call = await service_of(request), await begin_call(request)
         parsed, key = await read_request(kind, call), request.headers.get("idempotency-key")
         accept = partial(service.intake.submit, call.owner, kind, parsed, key)
         if parsed.is_at_hand:
-            job = service.job(await to_thread.run_sync(accept))
-        else:
-            job = service.job(await call.on_thread(call.capacity.copying, accept))
-        wake()
-        location = f"{service.settings.root_path}/jobs/{job.id}"
-        return Response(job.model_dump_json(), 202, {"Location": location}, JSON)
+            return accepted(service, await to_thread.run_sync(accept))
+        return accepted(service, await call.on_thread(call.capacity.copying, accept))
 
 
 async def _compute(kind: MethodType, service: Service, call: Call) -> Document:

@@ -24,6 +24,8 @@ class Service:
         self.settings, self.stores = settings, stores
         self.started = asyncio.Event()
         """Set once the kernels are loaded. The port opens before that."""
+        self.is_draining = False
+        """Set once it has been told to stop, though it may serve on for a moment."""
         self.capacity = Capacity(settings)
         self.records = Records(stores.database)
         self.watcher = Watcher(self.records, stopping)

@@ -1,5 +1,6 @@
 """Uploading, aggregating, listing and deleting data sets."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from anyio import to_thread
@@ -10,7 +11,9 @@ from spanwise_service.api.bodies import OwnBodyRoute
 from spanwise_service.api.context import Owner, TheCall, TheService, begin_call, service_of
 from spanwise_service.api.paging import Cursor, Limit, next_cursor
 from spanwise_service.api.responses import JSON, a_file, attachment, problems, streamed
+from spanwise_service.api.submitting import IdempotencyKey, accepted
 from spanwise_service.api.uploads import received
+from spanwise_service.jobs.aggregating import likely_bytes
 from spanwise_service.operations.ingest import ingest
 from spanwise_service.schemas.dataset_schemas import (
     AggregateUpload,
@@ -20,6 +23,7 @@ from spanwise_service.schemas.dataset_schemas import (
     IntervalUpload,
     RecordOptions,
 )
+from spanwise_service.schemas.job_schemas import Job
 from spanwise_service.schemas.object_schemas import Data
 from spanwise_service.storage.as_json import data_json
 from spanwise_service.storage.ids import new_id
@@ -30,6 +34,12 @@ uploads = APIRouter(
     tags=["datasets"],
     route_class=OwnBodyRoute,
     responses=problems(408, 413, 422, 429, 503),
+)
+as_jobs = APIRouter(
+    prefix="/jobs/datasets",
+    tags=["jobs"],
+    route_class=OwnBodyRoute,
+    responses=problems(408, 409, 413, 422, 429, 503),
 )
 
 
@@ -65,6 +75,25 @@ async def aggregate_dataset(
 ) -> Response:
     """One object for each group, with each cell's mean and standard deviation."""
     return await _store(request, are_records=True)
+
+
+@as_jobs.post(
+    "/aggregate",
+    operation_id="submit_aggregate",
+    summary="Turn raw records into intervals, as a job",
+    status_code=202,
+    response_model=Job,
+)
+async def submit_aggregate(
+    request: Request, form: Annotated[AggregateUpload, _RECORDS], key: IdempotencyKey = None
+) -> Response:
+    """For more records than fit in memory. Its result is the summary of the new data set."""
+    service, call = await service_of(request), await begin_call(request)
+    async with received(request, RecordOptions, service.settings, "max_job_upload_bytes") as upload:
+        unpacked = await call.in_process_pool(likely_bytes, upload.files)
+        key = request.headers.get("idempotency-key")
+        accept = partial(service.intake.submit_records, call.owner, *upload, unpacked, key)
+        return accepted(service, await to_thread.run_sync(accept))
 
 
 async def _store(request: Request, are_records: bool) -> Response:

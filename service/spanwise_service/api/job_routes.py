@@ -14,9 +14,11 @@ from spanwise_service.api.calls import Call, while_connected
 from spanwise_service.api.context import Owner, TheService
 from spanwise_service.api.paging import Cursor, Limit, next_cursor
 from spanwise_service.api.responses import problems
+from spanwise_service.jobs.clearing import clear_up
 from spanwise_service.jobs.job_files import JobFiles
 from spanwise_service.jobs.job_records import is_finished
 from spanwise_service.jobs.watching import as_events
+from spanwise_service.runtime.refusals import UnavailableError
 from spanwise_service.schemas.job_schemas import EVENT_STREAM, Job, JobPage, JobStatus
 from spanwise_service.storage.drafts import remove
 
@@ -87,7 +89,11 @@ async def watch_job(
 @router.post("/{job_id}/cancel", operation_id="cancel_job", summary="Stop a job")
 def cancel_job(job_id: str, service: TheService, owner: Owner) -> Job:
     """A job that has already ended is returned as it is."""
-    return service.job(service.records.cancel(owner, job_id))
+    record = service.records.cancel(owner, job_id)
+    if record.status == JobStatus.CANCELED:  # its parts may not come up in the queue for long
+        with suppress(UnavailableError):
+            clear_up(service.stores, job_id)
+    return service.job(record)
 
 
 @router.delete(

@@ -35,7 +35,7 @@ _log = logging.getLogger("spanwise")
 
 _CALLERS_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 _NEW_THING = re.compile(r"/(job|dataset)s/(\w+)$")
-_POLLED = ("/health", "/ready", "/metrics")
+_POLLED = ("/health", "/ready", "/serving", "/metrics")
 
 
 class Observed:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from copy import deepcopy
 from http import HTTPStatus
 from typing import Any
 
@@ -19,10 +20,11 @@ def suit_generators(document: _Node) -> None:
     """Changes `document` in place. docs/clients.md gives the reason for each rule."""
     schemas = document["components"]["schemas"]
     operations = [operation for path in document["paths"].values() for operation in path.values()]
+    declared = deepcopy(schemas)  # two routes may share a form
     for operation in operations:
         _declare_problems(operation["responses"])
         if form := operation.get("requestBody", {}).get("content", {}).get("multipart/form-data"):
-            _move_lists_to_query(operation, form, schemas)
+            _move_lists_to_query(operation, form, schemas, declared)
     _open_replies([operation["responses"] for operation in operations], schemas)
     _name_shared_values(schemas)
 
@@ -35,12 +37,12 @@ def _declare_problems(responses: _Node) -> None:
             response["content"] = {PROBLEM_JSON: {"schema": {"$ref": _SCHEMAS + Problem.__name__}}}
 
 
-def _move_lists_to_query(operation: _Node, form: _Node, schemas: _Node) -> None:
+def _move_lists_to_query(operation: _Node, form: _Node, schemas: _Node, declared: _Node) -> None:
     """In a form, Java throws on a list that is unset, and others join its items with commas."""
-    fields = schemas[form["schema"]["$ref"].removeprefix(_SCHEMAS)]["properties"]
-    for name, field in list(fields.items()):
+    title = form["schema"]["$ref"].removeprefix(_SCHEMAS)
+    for name, field in declared[title]["properties"].items():
         if field.get("type") == "array" and field["items"].get("format") != "binary":
-            del fields[name]
+            schemas[title]["properties"].pop(name, None)
             parameter = {"name": name, "in": "query", "description": field["description"]}
             parameter["schema"] = {"type": "array", "items": field["items"]}
             operation.setdefault("parameters", []).append(parameter)

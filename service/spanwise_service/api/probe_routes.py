@@ -30,12 +30,23 @@ async def health() -> Status:
 
 
 @router.get(
+    "/serving", operation_id="serving", summary="Whether it can compute", responses=problems(503)
+)
+async def serving(service: ServiceAtOnce) -> Status:
+    """The kernels are loaded, and it is not stopping. Calls that bring their data need no more."""
+    if not service.started.is_set():
+        raise UnavailableError("The kernels are still loading. Try again shortly.")
+    if service.is_draining:
+        raise UnavailableError("This server is stopping. Call another.")
+    return Status(status="serving")
+
+
+@router.get(
     "/ready", operation_id="ready", summary="Whether it can take work", responses=problems(503)
 )
 async def ready(service: ServiceAtOnce) -> Status:
-    """The kernels are loaded, and the database and the store can be written."""
-    if not service.started.is_set():
-        raise UnavailableError("The kernels are still loading. Try again shortly.")
+    """It is serving, and the database and the store can be written."""
+    await serving(service)
     with move_on_after(_PATIENCE_SECONDS):
         await to_thread.run_sync(service.stores.check, abandon_on_cancel=True)
         return Status(status="ready")

@@ -18,17 +18,19 @@ from spanwise_service.api.responses import (
 )
 from spanwise_service.jobs.downloads import StoredPieces
 from spanwise_service.jobs.finished import Finished, plot, report, result_attempt
+from spanwise_service.jobs.job_records import Record
 from spanwise_service.operations.admission import check_sync_memory
 from spanwise_service.operations.operation import (
     TABLE_HELP,
     TABLES,
-    MethodType,
     Operation,
     download,
 )
 from spanwise_service.runtime.encoding import json_pieces
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.schemas.common import Double
+from spanwise_service.schemas.dataset_schemas import Dataset
+from spanwise_service.schemas.job_schemas import AGGREGATE
 from spanwise_service.schemas.method_schemas import plot_kinds, reply_schema
 
 router = APIRouter(
@@ -41,18 +43,18 @@ _K = Annotated[int | None, Query(description="Exactly this many clusters.")]
 _Height = Annotated[Double | None, Query(description="Or the merges up to this height.")]
 
 
-def _add_result_route(kind: MethodType) -> None:
+def _add_result_route(name: str, summary: str, schema: type) -> None:
     @router.get(
-        f"/{{job_id}}/result/{kind.name}",
-        operation_id=f"get_{kind.name}_result",
-        summary=f"{kind.summary}: a job's result",
-        response_model=reply_schema(kind),
+        f"/{{job_id}}/result/{name}",
+        operation_id=f"get_{name}_result",
+        summary=f"{summary}: a job's result",
+        response_model=schema,
     )
     def get_result(job_id: str, service: TheService, call: TheCall) -> Response:
         """The same body as the synchronous reply."""
         record = service.records.get(call.owner, job_id)
         job = Finished(record, service.stores.files)
-        if job.kind != kind.name:
+        if job.kind != name:
             place = service.job(record).result_url
             raise RefusalError("not_found", f"This job's result is at {place}.")
         size, limit = job.estimate.reply_bytes, service.settings.max_reply_bytes
@@ -66,7 +68,8 @@ def _add_result_route(kind: MethodType) -> None:
 
 
 for each in METHODS.values():
-    _add_result_route(each)
+    _add_result_route(each.name, each.summary, reply_schema(each))
+_add_result_route(AGGREGATE, "The new data set", Dataset)
 
 
 @router.get(
@@ -101,6 +104,18 @@ async def cut_tree(
     return json_response(json_pieces(reply))
 
 
+def _of_a_method(service: TheService, call: TheCall, job_id: str) -> Record:
+    """The record of a job whose result has files and pictures."""
+    record = service.records.get(call.owner, job_id)
+    if record.kind not in METHODS:
+        raise RefusalError(
+            "no_result",
+            f"This job has only {service.job(record).result_url}. A data set that it has made is "
+            "under /datasets.",
+        )
+    return record
+
+
 _FORMATS = dict.fromkeys(format for method in METHODS.values() for format in method.formats)
 _Format: Any = Literal[*_FORMATS]
 _Table: Any = Literal[*TABLES.values]
@@ -123,7 +138,7 @@ def download_result(
     table: Annotated[_Table, Query(description=TABLE_HELP)] = "objects",
 ) -> Response:
     """`npy` is for distances, and `newick` for trees."""
-    job = Finished(service.records.get(call.owner, job_id), service.stores.files)
+    job = Finished(_of_a_method(service, call, job_id), service.stores.files)
     pieces = download(METHODS[job.kind], StoredPieces(job), "format", format, table)
     return attachment(pieces, f"{job.kind}-{job_id}", format)
 
@@ -145,7 +160,7 @@ async def plot_result(
     y: _Feature = None,
 ) -> Response:
     """By default a tree's dendrogram, a partition's boxes, and the heat map of distances."""
-    attempt = result_attempt(await to_thread.run_sync(service.records.get, call.owner, job_id))
+    attempt = result_attempt(await to_thread.run_sync(_of_a_method, service, call, job_id))
     features = [name for name in (x, y) if name is not None]
     image = await call.in_process_pool(
         plot, service.settings, job_id, attempt, kind and kind.value, format, features
@@ -162,7 +177,6 @@ async def plot_result(
 )
 async def report_result(job_id: str, service: TheService, call: TheCall) -> Response:
     """One HTML file that needs no network. The job need not have asked for `explain`."""
-    record = await to_thread.run_sync(service.records.get, call.owner, job_id)
-    attempt = result_attempt(record)
+    attempt = result_attempt(await to_thread.run_sync(_of_a_method, service, call, job_id))
     page = await call.in_process_pool(report, service.settings, job_id, attempt)
     return Response(page, media_type=MEDIA_TYPES["html"])

@@ -43,9 +43,12 @@ class Upload(NamedTuple):
 
 @asynccontextmanager
 async def received(
-    request: Request, kind: type[Strict], settings: Settings
+    request: Request, kind: type[Strict], settings: Settings, limit: str = "max_upload_bytes"
 ) -> AsyncIterator[Upload]:
-    """The request's files, which last until the block ends, and its other fields."""
+    """The request's files, which last until the block ends, and its other fields.
+
+    `limit` names the setting that limits its size.
+    """
     fields: list[Field] = []
     files: list[tuple[str, Path]] = []
 
@@ -75,7 +78,7 @@ async def received(
         try:
             headers = {"Content-Type": request.headers["content-type"].encode("latin-1")}
             parser = create_form_parser(headers, fields.append, on_file, config)
-            async for chunk in limited(request, settings, "max_upload_bytes"):
+            async for chunk in limited(request, settings, limit):
                 parser.write(chunk)
             parser.finalize()
             if not files:

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from spanwise_service.cli.commands import add_commands
 from spanwise_service.runtime.logs import configure_logs
 from spanwise_service.runtime.refusals import StartupError
-from spanwise_service.runtime.settings import Settings
+from spanwise_service.runtime.settings import Settings, read_settings
 
 app = typer.Typer(
     help="Distances and clustering for interval data.",
@@ -30,12 +30,15 @@ add_commands(app)
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8000,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="For probes and metrics, with no key.")
+    ] = None,
 ) -> None:
     """Serve the API, and run its jobs."""
     from spanwise_service.cli import serving
 
     with _starting() as settings:
-        serving.serve(settings, host, port)
+        serving.serve(settings, host, port, metrics_port)
 
 
 @app.command()
@@ -63,7 +66,7 @@ def openapi() -> None:
 @contextmanager
 def _starting() -> Iterator[Settings]:
     try:
-        settings = Settings()
+        settings = read_settings()
     except ValidationError as error:
         fault = error.errors()[0]
         reason = fault["msg"].removeprefix("Value error, ")

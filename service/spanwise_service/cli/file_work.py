@@ -174,8 +174,12 @@ def _read_sets(method: MethodType, given: Given) -> dict[str, "Reading"]:
 def _read(files: list[Path], given: Given, are_records: bool) -> "Reading":
     from spanwise import tables
 
-    read = tables.aggregate if are_records else tables.read_intervals
-    reading = read(files, **_pick(given, *_FOR_ANY_FILE, *_FOR_INTERVALS, *_FOR_RECORDS))
+    options = _pick(given, *_FOR_ANY_FILE, *_FOR_INTERVALS, *_FOR_RECORDS)
+    if are_records:
+        with _progress_bar("Reading the records") as progress:
+            reading = tables.aggregate(files, **options, progress=progress)
+    else:
+        reading = tables.read_intervals(files, **options)
     _say(_how_it_was_read(reading), *reading.warnings)
     return reading
 

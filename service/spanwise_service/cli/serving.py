@@ -38,8 +38,8 @@ _LINGER_SECONDS = 2
 _RENEW_SECONDS, _UPKEEP_SECONDS = 1, 10
 
 
-def serve(settings: Settings, host: str, port: int) -> None:
-    """Serves the API on `host` and `port` until a signal to stop."""
+def serve(settings: Settings, host: str, port: int, metrics_port: int | None) -> None:
+    """Serves the API on `host` and `port` until a signal to stop, and probes on `metrics_port`."""
     if not (is_loopback(host) or settings.owners_by_key or settings.allow_anonymous):
         raise StartupError(
             f"{host} is open to other machines, and there are no keys. Set "
@@ -47,11 +47,14 @@ def serve(settings: Settings, host: str, port: int) -> None:
         )
     if not settings.run_jobs and settings.database_url is None:
         raise StartupError("on SQLite nobody else can run the jobs. Unset SPANWISE_RUN_JOBS.")
-    check_address(host, port)
-    with (
-        _opened(settings) as stores,
-        Listener(create_app(settings), settings, stores, host, port) as listener,
-    ):
+    apps = {port: create_app(settings)}
+    if metrics_port == port:
+        raise StartupError("--metrics-port is that of the API. Choose another.")
+    if metrics_port is not None:
+        apps[metrics_port] = create_worker_app()
+    for each in apps:
+        check_address(host, each)
+    with _opened(settings) as stores, Listener(apps, settings, stores, host) as listener:
         pool = listener.portal.start_task_soon(in_process_pool, None, get_ready)
         _load_kernels(settings)
         sleep_until(pool.done)
@@ -63,7 +66,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
         settings.slowness = settings.slowness or measure_slowness()
         _log.info("Estimates are fitted to this machine.", extra={"slowness": settings.slowness})
         with _running(settings, stores, settings.run_jobs) as stop:
-            listener.serve_until(stop)
+            listener.serve_until(stop, settings.drain_seconds)
 
 
 def work(settings: Settings, host: str, port: int | None) -> None:
@@ -78,14 +81,14 @@ def work(settings: Settings, host: str, port: int | None) -> None:
     with _opened(settings) as stores, ExitStack() as stack:
         listener = None
         if port is not None:
-            listener = Listener(create_worker_app(), settings, stores, host, port)
+            listener = Listener({port: create_worker_app()}, settings, stores, host)
             stack.enter_context(listener)
         start_fork_server()  # now, so that it shares the compiling
         _load_kernels(settings)
         with _running(settings, stores, run_jobs=True) as stop:
             _log.info("The worker is ready.")
             if listener is None:
-                sleep_until(stop.is_set)
+                sleep_until(lambda: bool(stop))
             else:
                 listener.serve_until(stop)
 
@@ -94,7 +97,7 @@ def work(settings: Settings, host: str, port: int | None) -> None:
 def _opened(settings: Settings) -> Iterator[Stores]:
     """The stores, with their upkeep."""
     # There is nothing to put away yet; and a container's first process ignores unhandled signals.
-    _on_a_signal_to_stop(lambda: os._exit(0))
+    _on_a_signal_to_stop(lambda _: os._exit(0))
     limit_arenas()
     allow_many_connections()
     with open_stores(settings) as stores, repeating(_upkeep(settings, stores)):
@@ -119,10 +122,10 @@ def _load_kernels(settings: Settings) -> None:
 
 
 @contextmanager
-def _running(settings: Settings, stores: Stores, run_jobs: bool) -> Iterator[threading.Event]:
-    """Runs the jobs, if it is to. Gives an event that a signal to stop sets."""
-    stop = threading.Event()
-    _on_a_signal_to_stop(stop.set)
+def _running(settings: Settings, stores: Stores, run_jobs: bool) -> Iterator[list[int]]:
+    """Runs the jobs, if it is to. Gives a list that each signal to stop is added to."""
+    stop: list[int] = []
+    _on_a_signal_to_stop(stop.append)
     with working(settings, stores) if run_jobs else nullcontext():
         yield stop
 
@@ -135,6 +138,6 @@ def _upkeep(settings: Settings, stores: Stores) -> dict[Chore, float]:
     return {stores.drafts.renew: _RENEW_SECONDS, **dict.fromkeys(chores, _UPKEEP_SECONDS)}
 
 
-def _on_a_signal_to_stop(action: Callable[[], None]) -> None:
+def _on_a_signal_to_stop(action: Callable[[int], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: action())
+        signal.signal(number, lambda sent, _: action(sent))

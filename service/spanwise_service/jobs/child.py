@@ -1,21 +1,26 @@
-"""The process that computes one job. Killing it is how a job is stopped, and it can die alone."""
+"""The process that computes a job or a part. Killing it stops that, and it can die alone."""
 
 import logging
 import os
 import signal
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import spanwise
+from spanwise.methods import Document
+from spanwise_service.jobs.aggregating import aggregate
 from spanwise_service.jobs.job_files import JobFiles
+from spanwise_service.jobs.stored_parts import Division, Ended, Part, StoredParts
 from spanwise_service.operations.admission import check_memory
 from spanwise_service.runtime.logs import configure_logs
-from spanwise_service.runtime.refusals import EXPECTED, to_problem
+from spanwise_service.runtime.refusals import EXPECTED, UnavailableError, to_problem
 from spanwise_service.runtime.settings import Settings
+from spanwise_service.schemas.job_schemas import AGGREGATE
 from spanwise_service.schemas.problem import Problem
 from spanwise_service.storage.file_store import FileStore
 
@@ -31,12 +36,24 @@ class Task(NamedTuple):
     job_id: str
     attempt: str
     owner: str
+    kind: str
+    is_from_later_release: bool
+    parts_wanted: int
+    finished: list[list[str]]
+    """For each finished step, the attempts that did its parts."""
+    part: Part | None
 
 
 class Done(NamedTuple):
     """The last message. Those before it are the share of the work done."""
 
     problem: Problem | None
+    division: Division | None = None
+    """The step that must be done in parts before the job can go on."""
+    holders: Sequence[str] = ()
+    """The attempts whose folders hold blocks of the result."""
+    dataset: dict[str, Any] | None = None
+    """The row of the data set that it has stored."""
 
 
 class _Reporter:
@@ -68,25 +85,49 @@ def compute(task: Task, parent: Connection) -> None:
     _become_expendable()
     configure_logs(task.settings.log_level)
     reporter = _Reporter(parent)
-    problem = None
     try:
-        if task.settings.threads:
-            spanwise.set_threads(task.settings.threads)
-        store = FileStore(task.settings)
-        files = JobFiles(store, task.job_id)
-        operation = files.read_operation()
-        check_memory(operation, task.settings.job_memory)
-        store.check(room=operation.method.stored_bytes())
-        reply = operation.run(task.settings.job_memory, reporter.report)
-        if operation.plot_kind:
-            reply |= operation.picture_field(reply)
-        files.write_result(task.attempt, task.owner, reply)
-        store.check()  # a shared folder that was unmounted meanwhile would still have taken it
+        done = _compute(task, reporter)
     except Exception as error:
         if not isinstance(error, EXPECTED):
             logging.getLogger("spanwise").exception("Job %s failed.", task.job_id)
-        problem = to_problem(error)
-    reporter.send(Done(problem))
+        done = Done(to_problem(error))
+    reporter.send(done)
+
+
+def _compute(task: Task, reporter: _Reporter) -> Done:
+    settings, dataset = task.settings, None
+    if settings.threads:
+        spanwise.set_threads(settings.threads)
+    store = FileStore(settings)
+    files = JobFiles(store, task.job_id, settings.max_result_bytes)
+    parts = StoredParts(
+        files, task.attempt, task.parts_wanted, task.finished, task.part, reporter.report
+    )
+    try:
+        if task.kind == AGGREGATE:
+            reply, dataset = aggregate(settings, files, task.owner, task.attempt, parts)
+        else:
+            reply = _run_method(task, store, files, parts)
+        done = Done(None, None, files.write_result(task.attempt, task.owner, reply), dataset)
+    except Ended as ended:
+        done = Done(None, ended.division)
+    store.check()  # a shared folder that was unmounted meanwhile would still have taken it
+    return done
+
+
+def _run_method(task: Task, store: FileStore, files: JobFiles, parts: StoredParts) -> Document:
+    try:
+        operation = files.read_operation()
+    except TypeError, spanwise.InputError:
+        if task.is_from_later_release:
+            raise UnavailableError("It has an option that only a later release knows.") from None
+        raise
+    check_memory(operation, task.settings.job_memory)
+    if not task.finished and task.part is None:  # later, much of it is there already
+        store.check(room=operation.method.stored_bytes())
+    operation.method.parts = parts
+    reply = operation.run(task.settings.job_memory, parts.progress)
+    return reply | operation.picture_field(reply) if operation.plot_kind else reply
 
 
 def _become_expendable() -> None:

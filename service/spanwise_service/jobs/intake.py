@@ -1,13 +1,18 @@
 """Accepts a job: its input is in the store, and it is in the queue, before the caller is told."""
 
 import time
+from collections.abc import Callable
 from functools import partial
-from hashlib import sha256
+from hashlib import file_digest, sha256
+from pathlib import Path
 from typing import Any
 
 import orjson
 import sqlalchemy as sa
 
+from spanwise import __version__
+from spanwise.file_options import RecordOptions
+from spanwise_service.jobs.aggregating import SECONDS_PER_BYTE
 from spanwise_service.jobs.job_files import JobFiles, input_archive
 from spanwise_service.jobs.job_records import Record, count_jobs, find_by_key
 from spanwise_service.jobs.queue import Queue
@@ -17,7 +22,8 @@ from spanwise_service.operations.parsing import Parsed
 from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.runtime.sharing import has_room
-from spanwise_service.schemas.job_schemas import Estimate, JobStatus
+from spanwise_service.schemas.job_schemas import AGGREGATE, Estimate, JobStatus
+from spanwise_service.storage import FORMAT
 from spanwise_service.storage.archive import Archive
 from spanwise_service.storage.catalogue import Catalogue
 from spanwise_service.storage.ids import new_id
@@ -25,6 +31,8 @@ from spanwise_service.storage.opening import Stores
 from spanwise_service.storage.sql_tables import JOBS, WORKERS
 
 _DAY = 86_400
+_MOST_PARTS = 1000  # in a step
+_SECONDS_TO_LOAD_A_BYTE, _SECONDS_TO_WRITE_A_BYTE, _TIMES_THE_LOADING = 5e-9, 1e-9, 10
 
 
 def _fingerprint(owner: str, kind: str, request: Parsed) -> str | None:
@@ -32,6 +40,14 @@ def _fingerprint(owner: str, kind: str, request: Parsed) -> str | None:
         return input_archive(owner, kind, request).fingerprint()
     except orjson.JSONEncodeError:  # a number beyond 64 bits, which the checks will name
         return None
+
+
+def _fingerprint_of_files(archive: Archive, paths: list[Path]) -> str:
+    digest = sha256(archive.fingerprint().encode())
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(file_digest(file, sha256).digest())
+    return digest.hexdigest()
 
 
 class Intake:
@@ -45,16 +61,7 @@ class Intake:
 
     def submit(self, owner: str, kind: MethodType, request: Parsed, key: str | None) -> Record:
         """The new job, or the one that `key` made earlier."""
-        job: dict[str, Any] = {
-            "id": new_id(),
-            "owner": owner,
-            "kind": kind.name,
-            "status": JobStatus.QUEUED,
-            "created_at": time.time(),
-            "keep_seconds": self._settings.job_retention_days * _DAY or None,
-            "idempotency_key": sha256(key.encode()).hexdigest() if key else None,
-            "request_hash": _fingerprint(owner, kind.name, request) if key else None,
-        }
+        job = self._new_job(owner, kind.name, key, partial(_fingerprint, owner, kind.name, request))
         # Before anything is loaded, since an earlier job outlives the data set that it was given.
         with self._database.transaction() as connection:
             if earlier := self._admit(connection, job):
@@ -70,15 +77,71 @@ class Intake:
         whole = Parsed(request.options, dict(operation.sets), {})
         archive = input_archive(owner, kind.name, whole, reading)
         job["estimate"] = estimate.model_dump() | {"input_bytes": archive.size}
+        job["parts_wanted"] = self._parts_wanted(
+            estimate.seconds + estimate.result_bytes * _SECONDS_TO_WRITE_A_BYTE,
+            archive.size * _SECONDS_TO_LOAD_A_BYTE,
+        )
         with self._quota.claim(owner, archive.size + estimate.result_bytes):
-            return self._store(job, archive)
+            return self._store(job, lambda files: files.write_input(archive))
 
-    def _store(self, job: dict[str, Any], archive: Archive) -> Record:
+    def submit_records(
+        self,
+        owner: str,
+        files: list[tuple[str, Path]],
+        options: dict[str, Any],
+        unpacked: int,
+        key: str | None,
+    ) -> Record:
+        """As `submit`, to aggregate `files`: names and paths, of about so many bytes `unpacked`."""
+        RecordOptions(**options)
+        sizes = [(name, path.stat().st_size) for name, path in files]
+        archive = Archive(
+            {"owner": owner, "kind": AGGREGATE, "options": options, "files": sizes}, {}
+        )
+        paths, size = [path for _, path in files], sum(size for _, size in sizes)
+        job = self._new_job(owner, AGGREGATE, key, partial(_fingerprint_of_files, archive, paths))
+        with self._database.transaction() as connection:
+            if earlier := self._admit(connection, job):
+                return earlier
+        seconds = self._settings.seconds_here(unpacked * SECONDS_PER_BYTE)
+        job["estimate"] = Estimate(
+            seconds=seconds,
+            memory_bytes=0,
+            input_bytes=size,
+            result_bytes=unpacked // 2,
+            reply_bytes=0,
+        ).model_dump()
+        job["parts_wanted"] = self._parts_wanted(seconds, 0)
+        with self._quota.claim(owner, size + unpacked // 2):
+            return self._store(job, lambda stored: stored.write_sources(archive, paths))
+
+    def _new_job(
+        self, owner: str, kind: str, key: str | None, fingerprint: Callable[[], str | None]
+    ) -> dict[str, Any]:
+        return {
+            "id": new_id(),
+            "owner": owner,
+            "kind": kind,
+            "format": FORMAT,
+            "release": __version__,
+            "status": JobStatus.QUEUED,
+            "created_at": time.time(),
+            "keep_seconds": self._settings.job_retention_days * _DAY or None,
+            "idempotency_key": sha256(key.encode()).hexdigest() if key else None,
+            "request_hash": fingerprint() if key else None,
+        }
+
+    def _parts_wanted(self, seconds: float, seconds_to_load: float) -> int:
+        """For work of so many `seconds`. Each part loads the input again, which must be little."""
+        each = max(self._settings.part_seconds, _TIMES_THE_LOADING * seconds_to_load)
+        return max(1, min(int(seconds / each), _MOST_PARTS))
+
+    def _store(self, job: dict[str, Any], write: Callable[[JobFiles], None]) -> Record:
         files = JobFiles(self._files, job["id"])
         record = None
         self._drafts.begin(files.folder)
         try:
-            files.write_input(archive)
+            write(files)
             record = self._record(job, files.folder)
             return record
         finally:

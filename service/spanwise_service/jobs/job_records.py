@@ -11,7 +11,7 @@ from spanwise_service.runtime.refusals import RefusalError
 from spanwise_service.schemas.job_schemas import JobStatus
 from spanwise_service.storage.database import Database
 from spanwise_service.storage.ids import is_id
-from spanwise_service.storage.sql_tables import JOBS
+from spanwise_service.storage.sql_tables import JOBS, PARTS
 
 Record = sa.Row[*tuple[Any, ...]]
 
@@ -127,3 +127,4 @@ class Records:
         """Deletes a job's record, once its files are gone."""
         with self._database.transaction() as connection:
             connection.execute(JOBS.delete().where(JOBS.c.id == job_id))
+            connection.execute(PARTS.delete().where(PARTS.c.job_id == job_id))

@@ -1,4 +1,6 @@
-"""The DBOS queue, with a partition for each owner. Only a job's id passes through it."""
+"""The DBOS queue, with a partition for each owner. Only a job's id and part pass through it."""
+
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
@@ -7,6 +9,7 @@ from spanwise_service.storage.database import Database
 
 # Queued work is found again by these, so none of them may ever change.
 APPLICATION, VERSION, QUEUE, WORKFLOW, STEP = "spanwise", "1", "jobs", "run_job", "attempt"
+PART_WORKFLOW, PART_STEP = "run_part", "attempt_part"
 
 
 class Queue:
@@ -20,10 +23,18 @@ class Queue:
             retry_connection_errors=False,
         )
 
-    def add(self, connection: sa.Connection, job_id: str, owner: str, delay: float = 0) -> None:
+    def add(
+        self,
+        connection: sa.Connection,
+        job_id: str,
+        owner: str,
+        delay: float = 0,
+        part: Sequence[int] | None = None,
+    ) -> None:
         """In the caller's transaction, so that a job and its place in the queue come together."""
-        options = EnqueueOptions(workflow_name=WORKFLOW, queue_name=QUEUE, app_version=VERSION)
+        name = PART_WORKFLOW if part else WORKFLOW
+        options = EnqueueOptions(workflow_name=name, queue_name=QUEUE, app_version=VERSION)
         options["queue_partition_key"] = owner
         if delay:
             options["delay_seconds"] = delay
-        self._client.enqueue_in_transaction(connection, options, job_id)
+        self._client.enqueue_in_transaction(connection, options, job_id, *(part or ()))

@@ -4,15 +4,26 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import Any
 
-from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetEnqueueOptions
 
 from spanwise_service.jobs.attempt import Attempt, Interrupted
 from spanwise_service.jobs.heartbeat import Heartbeat
 from spanwise_service.jobs.job_files import JobFiles
 from spanwise_service.jobs.job_records import Records
 from spanwise_service.jobs.processes import start_fork_server, tend_fork_server
-from spanwise_service.jobs.queue import APPLICATION, QUEUE, STEP, VERSION, WORKFLOW, Queue
+from spanwise_service.jobs.queue import (
+    APPLICATION,
+    PART_STEP,
+    PART_WORKFLOW,
+    QUEUE,
+    STEP,
+    VERSION,
+    WORKFLOW,
+    Queue,
+)
+from spanwise_service.jobs.stored_parts import Part
 from spanwise_service.runtime.chores import repeating
 from spanwise_service.runtime.refusals import UnavailableError
 from spanwise_service.runtime.settings import Settings
@@ -40,17 +51,34 @@ def working(settings: Settings, stores: Stores) -> Iterator[None]:
     queue, heartbeat = Queue(stores.database), Heartbeat(settings, stores.database)
     stopping, places = threading.Event(), threading.Semaphore(settings.job_places)
 
-    @DBOS.step(name=STEP)
-    def attempt(job_id: str) -> None:
+    def attempt(job_id: str, part: Part | None) -> tuple[str, list[Part]] | None:
         with places:
             if stopping.is_set():
                 raise Interrupted
-            Attempt(job_id, settings, stores, queue, stopping).run()
+            return Attempt(job_id, part, settings, stores, queue, stopping).run()
+
+    @DBOS.step(name=STEP)
+    def attempt_job(job_id: str) -> dict[str, Any] | None:
+        found = attempt(job_id, None)
+        return found and {"owner": found[0], "parts": list(map(list, found[1]))}
+
+    @DBOS.step(name=PART_STEP)
+    def attempt_part(job_id: str, step: int, place: int) -> None:
+        attempt(job_id, Part(step, place))
 
     # `Attempt` counts the tries itself, since a deployment is not a job's fault.
+    @DBOS.workflow(name=PART_WORKFLOW, max_recovery_attempts=None)
+    def run_part(job_id: str, step: int, place: int) -> None:
+        attempt_part(job_id, step, place)
+        threading.Timer(_FREED_WITHIN_SECONDS, wake).start()
+
+    # It does not wait for its parts, or waiting jobs could take every place.
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
     def run_job(job_id: str) -> None:
-        attempt(job_id)
+        if divided := attempt_job(job_id):
+            with SetEnqueueOptions(queue_partition_key=divided["owner"]):
+                for step, place in divided["parts"]:
+                    DBOS.enqueue_workflow(QUEUE, run_part, job_id, step, place)
         threading.Timer(_FREED_WITHIN_SECONDS, wake).start()
 
     start_fork_server()
@@ -103,7 +131,8 @@ def _tidy(stores: Stores, queue: Queue) -> None:
     ended = DBOS.list_workflows(status=["SUCCESS", "ERROR"], limit=_TIDY_AT_ONCE, load_output=False)
     for workflow in ended:
         if workflow.status == "ERROR" and workflow.input:  # it may not have finished its job
+            job_id, *part = workflow.input["args"]
             with stores.database.transaction() as connection:
-                queue.add(connection, workflow.input["args"][0], str(workflow.queue_partition_key))
+                queue.add(connection, job_id, str(workflow.queue_partition_key), part=part)
     if ended:
         DBOS.delete_workflows([workflow.workflow_id for workflow in ended])

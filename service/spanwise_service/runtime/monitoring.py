@@ -21,3 +21,9 @@ JOB_WAIT_SECONDS = Histogram(
 JOB_SECONDS = Histogram(
     "spanwise_job_seconds", "From a job's start to its end.", ["kind", "outcome"], buckets=_SECONDS
 )
+PART_SECONDS = Histogram(
+    "spanwise_part_seconds",
+    "One attempt at a part of a job.",
+    ["kind", "outcome"],
+    buckets=_SECONDS,
+)

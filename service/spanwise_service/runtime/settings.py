@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import DirectoryPath, Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from spanwise.methods import available_memory, default_memory
@@ -21,10 +21,15 @@ class Settings(BaseSettings):
     data_dir: Path = Path("spanwise-data")
     database_url: SecretStr | None = None
     storage_url: str | None = None
+    s3_key_id: SecretStr | None = None
+    s3_secret_key: SecretStr | None = None
+    secrets_dir: DirectoryPath | None = None
     run_jobs: bool = True
     job_workers: PositiveInt = 2
     job_retention_days: float = Field(30, ge=0, le=36_500)
     job_seconds: PositiveFloat = 86_400
+    part_seconds: PositiveFloat = 5
+    drain_seconds: float = Field(5, ge=0, le=3600)
     worker_timeout_seconds: float = Field(15, ge=3)
     max_queued_jobs: PositiveInt = 1000
     max_result_bytes: PositiveInt = 50_000_000_000
@@ -36,6 +41,7 @@ class Settings(BaseSettings):
     threads: PositiveInt | None = None
     max_body_bytes: PositiveInt = 100_000_000
     max_upload_bytes: PositiveInt = 1_000_000_000
+    max_job_upload_bytes: PositiveInt = 50_000_000_000
     max_unpacked_bytes: PositiveInt = 2_000_000_000
     max_reply_bytes: PositiveInt = 100_000_000
     max_memory_bytes: PositiveInt | None = None
@@ -116,6 +122,12 @@ class Settings(BaseSettings):
     def _share_of_memory(self, share: float) -> int:
         """Every job and synchronous call must fit at once."""
         return self.max_memory_bytes or min(default_memory(), int(available_memory() * share))
+
+
+def read_settings() -> Settings:
+    """From the environment, and then from the files of the same names in any `secrets_dir`."""
+    folder = Settings().secrets_dir
+    return Settings(_secrets_dir=folder)
 
 
 def _read_keys(keys: SecretStr) -> dict[str, str]:

@@ -9,6 +9,9 @@ from pydantic import Field
 from spanwise_service.schemas.common import Number, Size, Strict
 from spanwise_service.schemas.problem import Problem
 
+AGGREGATE = "aggregate"
+"""The kind of job that makes a data set of records. Every other kind is a method's name."""
+
 
 class JobStatus(StrEnum):
     QUEUED = "queued"
@@ -28,11 +31,19 @@ class Estimate(Strict):
     reply_bytes: Size = Field(description="As JSON.")
 
 
+class JobParts(Strict):
+    """Those that workers take one by one. A small job is one part."""
+
+    done: int
+    total: int = Field(description="It grows as each step of the job is divided.")
+
+
 class Job(Strict):
     id: str
     kind: str
     status: JobStatus
     progress: Number = Field(description="0 to 1.")
+    parts: JobParts
     note: str | None = Field(description="Why it is back in the queue.")
     error: Problem | None = Field(description="Why it failed.")
     result_url: str = Field(description="A path. It answers 409 until the job has succeeded.")
@@ -51,6 +62,7 @@ class Job(Strict):
         for name, value in fields.items():
             if name.endswith("_at") and value is not None:
                 fields[name] = datetime.fromtimestamp(value, UTC)
+        fields["parts"] = JobParts(done=record.parts_done, total=record.parts_total)
         return cls(**fields, result_url=f"{root_path}/jobs/{record.id}/result/{record.kind}")
 
 

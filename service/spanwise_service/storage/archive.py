@@ -27,7 +27,7 @@ class Archive:
         for role, data in sets.items():
             contents = data.to_arrays()
             for field in [field for field in contents if isinstance(contents[field], np.ndarray)]:
-                arrays[f"{role}.{field}"] = np.ascontiguousarray(contents.pop(field))
+                arrays[f"{role}.{field}"] = contents.pop(field)
             lists[role] = _with_flat_keys(contents)
         self._header = {**header, "sets": lists}
         self._arrays: dict[str, Any] = {"header": self._stamped_header(FORMAT), **arrays}
@@ -48,7 +48,7 @@ class Archive:
         digest = hashlib.sha256()
         for name, array in (self._arrays | {"header": self._stamped_header(1)}).items():
             digest.update(f"{name}{array.shape}".encode())
-            digest.update(array.data)
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     def _stamped_header(self, format: int) -> NDArray[Any]:

@@ -21,6 +21,12 @@ def file_of(dataset_id: str) -> str:
     return f"{_folder_of(dataset_id)}/data.npz"
 
 
+def row_of(owner: str, dataset_id: str, summary: dict[str, Any]) -> dict[str, Any]:
+    """The record of an `owner`'s new data set, which has that `summary`."""
+    row = {"id": dataset_id, "owner": owner, "created_at": time.time(), "summary": summary}
+    return row | {"stored_bytes": summary["stored_bytes"]}
+
+
 def _folder_of(dataset_id: str) -> str:
     return f"datasets/{dataset_id}"
 
@@ -38,12 +44,20 @@ class Catalogue:
 
     def add(self, owner: str, dataset_id: str, summary: dict[str, Any]) -> Dataset:
         """Its file is in the store already."""
-        row = {"id": dataset_id, "owner": owner, "created_at": time.time(), "summary": summary}
-        size = row["stored_bytes"] = summary["stored_bytes"]
-        with self._quota.claim(owner, size), self._database.transaction() as connection:
-            self._drafts.adopt(connection, _folder_of(dataset_id))
-            insert = DATASETS.insert().values(row).returning(DATASETS)
-            return Dataset.of(connection.execute(insert).one())
+        row = row_of(owner, dataset_id, summary)
+        with (
+            self._quota.claim(owner, row["stored_bytes"]),
+            self._database.transaction() as connection,
+        ):
+            return self.record(connection, row)
+
+    def record(self, connection: sa.Connection, row: dict[str, Any]) -> Dataset:
+        """Adds a `row` from `row_of`, in the caller's transaction, unless it is there already."""
+        known = connection.execute(DATASETS.select().where(DATASETS.c.id == row["id"])).first()
+        if known is None:
+            self._drafts.adopt(connection, _folder_of(row["id"]))
+            known = connection.execute(DATASETS.insert().values(row).returning(DATASETS)).one()
+        return Dataset.of(known)
 
     def abandon(self, dataset_id: str) -> None:
         """Removes what an upload that failed has written."""

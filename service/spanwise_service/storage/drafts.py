@@ -20,6 +20,10 @@ ABANDONED = 0
 _IS_LIVE = DRAFTS.c.expires_at != ABANDONED
 
 
+class DraftLostError(UnavailableError):
+    """A draft's lease ran out before it was adopted."""
+
+
 class Drafts:
     """This process's drafts last while it calls `renew` more often than each `lease` seconds."""
 
@@ -38,7 +42,7 @@ class Drafts:
         """In the transaction that makes the folder's record, so that it is one or the other."""
         ours = DRAFTS.delete().where(DRAFTS.c.folder == folder, _IS_LIVE)
         if not connection.execute(ours).rowcount:
-            raise UnavailableError("Storing this was interrupted. Send it again.")
+            raise DraftLostError("Storing this was interrupted. Send it again.")
         self._own.discard(folder)
 
     def discard(self, folder: str) -> None:

@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -26,6 +27,7 @@ _log = logging.getLogger("spanwise")
 MARKER = "store-id"
 _ROOM_TO_SPARE = 2**20
 _READ_AHEAD = 2**20
+_MOST_IN_MEMORY = 2**26  # of a file on its way to S3
 # obstore's time limit is for a whole request. So large files go in parts, each with time to spare,
 # and a small read soon shows a store that hangs.
 _SMALL_BYTES, _PART_BYTES, _MOST_PARTS, _PARTS_AT_ONCE = 2**16, 2**23, 10_000, 4
@@ -45,7 +47,7 @@ class FileStore:
     """The store that the `settings` name. A failure of it is an `UnavailableError`."""
 
     def __init__(self, settings: Settings) -> None:
-        self._folder, self._url = folder_of(settings), str(settings.storage_url)
+        self._folder, self._settings = folder_of(settings), settings
         self._clients: dict[float, LocalStore | S3Store] = {}
         self._outage = Outage(BaseError, _FAILING)
         with self._failing_as_unavailable():
@@ -59,14 +61,14 @@ class FileStore:
                 with _replacing(self._folder, Path(key)) as file:
                     yield file
             else:
-                buffer = io.BytesIO()
-                yield buffer
-                size = buffer.getbuffer().nbytes
-                part = max(_PART_BYTES, math.ceil(size / _MOST_PARTS))
-                buffer.seek(0)
-                self._client(_USUAL_SECONDS if size <= _SMALL_BYTES else _UPLOAD_SECONDS).put(
-                    key, buffer, chunk_size=part, max_concurrency=_PARTS_AT_ONCE
-                )
+                with tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY) as buffer:
+                    yield buffer
+                    size = buffer.seek(0, os.SEEK_END)
+                    part = max(_PART_BYTES, math.ceil(size / _MOST_PARTS))
+                    buffer.seek(0)
+                    self._client(_USUAL_SECONDS if size <= _SMALL_BYTES else _UPLOAD_SECONDS).put(
+                        key, buffer, chunk_size=part, max_concurrency=_PARTS_AT_ONCE
+                    )
 
     def put(self, key: str, content: bytes) -> None:
         """Writes `content` as the file at `key`."""
@@ -78,6 +80,11 @@ class FileStore:
         with self._reading(key):
             size = self._size_of(key)
         return io.BufferedReader(_Ranges(partial(self._fetch, key), size), _READ_AHEAD)
+
+    def open_part(self, key: str, start: int, size: int) -> IO[bytes]:
+        """As `open`, for the `size` bytes from `start` on."""
+        part = _Ranges(lambda place, length: self._fetch(key, start + place, length), size)
+        return io.BufferedReader(part, min(_READ_AHEAD, size + 1))
 
     def get(self, key: str) -> bytes:
         """The whole file at `key`."""
@@ -127,7 +134,9 @@ class FileStore:
         """One that allows a request so long. Each is made when it is first needed."""
         if seconds not in self._clients:
             folder = self._folder
-            self._clients[seconds] = LocalStore(folder) if folder else _open_s3(self._url, seconds)
+            self._clients[seconds] = (
+                LocalStore(folder) if folder else _open_s3(self._settings, seconds)
+            )
         return self._clients[seconds]
 
     def _size_of(self, key: str) -> int:
@@ -205,10 +214,13 @@ def _replacing(folder: Path, key: Path) -> Iterator[IO[bytes]]:
             os.close(descriptor)
 
 
-def _open_s3(url: str, seconds: float) -> S3Store:
-    """The endpoint, region and credentials come from the usual AWS_* variables."""
+def _open_s3(settings: Settings, seconds: float) -> S3Store:
+    """The endpoint, the region and any other credentials come from the usual AWS_* variables."""
+    keys = {"access_key_id": settings.s3_key_id, "secret_access_key": settings.s3_secret_key}
+    given: dict[str, Any] = {name: key.get_secret_value() for name, key in keys.items() if key}
     return S3Store.from_url(
-        url,
+        str(settings.storage_url),
+        **given,
         client_options={
             "allow_http": True,
             "connect_timeout": timedelta(seconds=3),

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 
 from spanwise_service.runtime.refusals import RefusalError
-from spanwise_service.schemas.job_schemas import JobStatus
+from spanwise_service.schemas.job_schemas import AGGREGATE, JobStatus
 from spanwise_service.storage.database import Database
 from spanwise_service.storage.sql_tables import DATASETS, JOBS
 
@@ -49,10 +49,17 @@ class Quota:
 
     def _add_up(self, owner: str) -> float:
         has_result = JOBS.c.status.not_in([JobStatus.FAILED, JobStatus.CANCELED])
+        # An aggregation's files go as it ends, and its data set counts by itself.
+        has_files = (JOBS.c.kind != AGGREGATE) | JOBS.c.finished_at.is_(None)
         parts = (
             (DATASETS.c.stored_bytes, DATASETS.c.owner == owner, ~DATASETS.c.deleted),
-            (JOBS.c.estimate["input_bytes"].as_float(), JOBS.c.owner == owner),
-            (JOBS.c.estimate["result_bytes"].as_float(), JOBS.c.owner == owner, has_result),
+            (JOBS.c.estimate["input_bytes"].as_float(), JOBS.c.owner == owner, has_files),
+            (
+                JOBS.c.estimate["result_bytes"].as_float(),
+                JOBS.c.owner == owner,
+                has_result,
+                has_files,
+            ),
         )
         with self._database.transaction() as connection:
             sums = (sa.select(sa.func.sum(size)).where(*whose) for size, *whose in parts)

@@ -33,8 +33,30 @@ JOBS = sa.Table(
     sa.Column("attempt", sa.Text),
     sa.Column("starts", sa.Integer, nullable=False, default=0),
     sa.Column("crashes", sa.Integer, nullable=False, default=0),
+    # What stored it, so that a worker of an earlier release can leave it alone.
+    sa.Column("format", sa.Integer, nullable=False, server_default="2"),
+    sa.Column("release", sa.Text),
+    sa.Column("parts_wanted", sa.Integer, nullable=False, server_default="1"),
+    sa.Column("parts_total", sa.Integer, nullable=False, server_default="1"),
+    sa.Column("parts_done", sa.Integer, nullable=False, server_default="0"),
+    # Once it has been divided: the latest step's `span` of progress, and the `release` that did so.
+    sa.Column("step", sa.JSON(none_as_null=True)),
     sa.UniqueConstraint("owner", "idempotency_key"),
     sa.Index("spanwise_jobs_by_owner", "owner", "id"),
+)
+
+PARTS = sa.Table(
+    "spanwise_parts",
+    METADATA,
+    sa.Column("job_id", sa.Text, primary_key=True),
+    sa.Column("step", sa.Integer, primary_key=True),
+    sa.Column("place", sa.Integer, primary_key=True),
+    # The one attempt that may finish the part, and afterwards the folder of its piece.
+    sa.Column("attempt", sa.Text),
+    sa.Column("is_done", sa.Boolean, nullable=False),
+    sa.Column("progress", sa.Double, nullable=False, default=0),
+    sa.Column("starts", sa.Integer, nullable=False, default=0),
+    sa.Column("crashes", sa.Integer, nullable=False, default=0),
 )
 
 DATASETS = sa.Table(
