@@ -73,7 +73,7 @@ def _by_the_library(paths: list[Path]) -> tuple[float, float]:
 
 @contextmanager
 def _peak_of_jobs(worker: Process) -> Iterator[list[float]]:
-    """Gives a list whose greatest entry is the most megabytes that its job processes held at once."""
+    """Gives a list of the megabytes that its job processes hold together, ten times a second."""
     seen, stop = [0.0], threading.Event()
 
     def watch() -> None:

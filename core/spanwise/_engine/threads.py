@@ -4,7 +4,7 @@ Numba's own threading layers either abort on concurrent callers or do not surviv
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -151,3 +151,15 @@ def map_in_parallel[ItemT, ResultT](
 
     in_parallel(work, len(items), terms)
     return [results[at] for at in range(len(items))]
+
+
+def read_ahead[ItemT](items: Iterator[ItemT]) -> Iterator[ItemT]:
+    """Yields `items`, none of which is None. Another thread makes each next one meanwhile."""
+    if _threads == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1, thread_name_prefix="spanwise") as reader:
+        following = reader.submit(next, items, None)
+        while (item := following.result()) is not None:
+            following = reader.submit(next, items, None)
+            yield item

@@ -15,7 +15,7 @@ from spanwise._engine.threads import Progress
 from spanwise.errors import invalid_data
 from spanwise.file_options import FileOptions
 from spanwise.tables.formats import format_of
-from spanwise.tables.formats.delimited import Delimited
+from spanwise.tables.formats.delimited import Delimited, count_line_ends
 from spanwise.tables.report import Notes
 from spanwise.tables.sources import (
     Source,
@@ -30,7 +30,7 @@ from spanwise.tables.sources import (
     refusing_damage,
 )
 
-BATCH_BYTES = 2**26
+BATCH_BYTES = 2**25
 _FILES_IN_A_BATCH = 2000
 _LINES_TRIED = 200  # for an end that is not within quotes
 _BYTES_PER_CELL = 8
@@ -174,12 +174,12 @@ class Batches:
         if offset is None:  # its lines do not end in plain line feeds
             yield Batch([Source(name, content + self._rest(stream))])
             return
-        header, rows = content[:offset], 0
-        while len(content) > len(header):
-            content = _to_the_end_of_a_row(content, stream, self._size)
+        header, body, rows = content[:offset], content[offset:], 0
+        while body:
+            content = b"".join([header, body, *_rest_of_the_row(body, stream, self._size)])
             yield Batch([Source(name, content)], rows, not header_rows)
-            rows += content.count(b"\n", len(header))
-            content = header + stream.read(self._size)
+            rows += count_line_ends(memoryview(content)[offset:])
+            body = stream.read(self._size)
 
     def _of_parquet(self, name: str, stream: IO[bytes]) -> Iterator[Batch]:
         try:
@@ -204,8 +204,8 @@ class Batches:
         return b"".join(chunks)
 
 
-def _to_the_end_of_a_row(content: bytes, stream: IO[bytes], longest: int) -> bytes:
-    """`content`, with what follows in `stream` until a line ends outside any quotes."""
+def _rest_of_the_row(content: bytes, stream: IO[bytes], longest: int) -> list[bytes]:
+    """What follows `content` in `stream`, until a line ends outside any quotes."""
     more, quotes = [], content.count(b'"') if b'"' in content else 0
     for _ in range(_LINES_TRIED):
         more.append(line := stream.readline(longest))
@@ -215,7 +215,7 @@ def _to_the_end_of_a_row(content: bytes, stream: IO[bytes], longest: int) -> byt
             )
         if not line or (quotes := quotes + line.count(b'"')) % 2 == 0:
             break
-    return b"".join([content, *more])
+    return more
 
 
 class _OneWay(io.RawIOBase):

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from spanwise._engine.arrays import Ints
-from spanwise._engine.threads import Progress, paused_at, stage
+from spanwise._engine.threads import Progress, paused_at, read_ahead, stage
 from spanwise.errors import Fault, InputError
 from spanwise.file_options import RecordOptions
 from spanwise.parts import Parts, Piece
@@ -52,7 +52,9 @@ def aggregate_in_batches(
     def read(place: int, report: Progress) -> Piece:
         batches = Batches(options, memory // 4, BATCH_BYTES).of(_reporting(groups[place], report))
         named = survey["tables"] > 1
-        return {"batches": [spill(batch, head, options, parts, named) for batch in batches]}
+        return {
+            "batches": [spill(batch, head, options, parts, named) for batch in read_ahead(batches)]
+        }
 
     pieces = parts.run(len(groups), read, stage(progress, 0.02, 0.75))
     plan = parts.once(lambda _: _plan(pieces, columns, options), paused_at(progress, 0.75))

@@ -16,6 +16,7 @@ from threading import Lock
 from typing import IO, Any, NamedTuple, Protocol
 
 import pyarrow as pa
+from isal import igzip, isal_zlib
 
 from spanwise._engine.threads import map_in_parallel
 from spanwise.errors import Fault, InputError, invalid_data, invalid_parameter, listed, quoted
@@ -27,12 +28,12 @@ _DEEPEST = 4  # such as gzip files in a tar file, in gzip, in a zip
 _CHUNK_BYTES = 2**22
 _TERMS_PER_BYTE = 50
 _STREAMS: dict[bytes, Callable[[IO[bytes]], IO[bytes]]] = {
-    rb"\x1f\x8b": partial(pa.CompressedInputStream, compression="gzip"),
+    rb"\x1f\x8b": lambda file: igzip.open(file),  # several times as quick as zlib
     rb"BZh[1-9]1AY": partial(pa.CompressedInputStream, compression="bz2"),
     rb"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
     rb"\xfd7zXZ": lzma.LZMAFile,
 }
-_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError)
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, isal_zlib.error, lzma.LZMAError)
 _DAMAGE_TO_ARCHIVES = (zipfile.BadZipFile, tarfile.TarError)
 _SUFFIXES = re.compile(r"(?<=.)(\.[a-z][a-z0-9]{0,7})?(\.(gz|bz2|xz|zst))*$", re.IGNORECASE)
 _ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tar(\.\w+)?)$", re.IGNORECASE)

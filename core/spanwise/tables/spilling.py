@@ -6,6 +6,7 @@ Each object falls into one of `BUCKETS` by a hash of its keys, the same in every
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -76,16 +77,16 @@ def _put_away(records: Records, parts: Parts) -> Piece:
     size = len(slot_firsts)
     cells = (np.argsort(order) * size).astype(np.min_scalar_type(len(order) * size))[objects]
     np.add(cells, slots, out=cells, casting="unsafe")
-    bucket_of_row, columns = buckets[order], []
-    for place, (numbers, own) in records.values(cells).items():
-        if (is_missing := np.isnan(numbers)).any():
-            numbers, own = numbers[~is_missing], own[~is_missing]
+    bucket_of_row = buckets[order]
+
+    def sort(own: Ints) -> tuple[Ints, Piece]:
         by_bucket, value_starts = group(bucket_of_row.take(own // size), BUCKETS)
-        kept = {
-            "values": parts.keep(numbers.take(by_bucket)),
-            "cells": parts.keep(own.take(by_bucket)),
-        }
-        columns.append({"place": place, "starts": value_starts, **kept})
+        return by_bucket, {"starts": value_starts, "cells": parts.keep(own.take(by_bucket))}
+
+    columns, sort_all = [], cache(lambda: sort(cells))
+    for place, (numbers, own) in records.values(cells).items():
+        by_bucket, where = sort_all() if own is cells else sort(own)
+        columns.append({"place": place, "values": parts.keep(numbers.take(by_bucket)), **where})
     return {
         "titles": list(keys),
         "keys": [key.names for key in keys.values()],

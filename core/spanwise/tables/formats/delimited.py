@@ -229,10 +229,11 @@ def _first_rows(text: str, separator: str, whole: bool) -> list[Row]:
 
 def _count_lines(source: Source) -> int:
     with source.open() as file:
-        return sum(map(_count_line_ends, iter(partial(file.read, 2**18), b"")))
+        return sum(map(count_line_ends, iter(partial(file.read, 2**18), b"")))
 
 
-def _count_line_ends(content: bytes | memoryview) -> int:
+def count_line_ends(content: bytes | memoryview) -> int:
+    """Counts the line feeds in `content`, or without any the carriage returns."""
     codes = np.frombuffer(content, np.uint8)
     return int(np.count_nonzero(codes == 10) or np.count_nonzero(codes == 13))
 
@@ -250,7 +251,7 @@ def _joined(bodies: list[Body]) -> tuple[Path | bytes, int, list[int]]:
     for source, _, offset in bodies:
         part = memoryview(source.read())[offset:]
         parts.append(part if bytes(part[-1:]) == b"\n" else bytes(part) + b"\n")
-    counts = list(map(_count_line_ends, parts)) if len(parts) > 1 else []
+    counts = list(map(count_line_ends, parts)) if len(parts) > 1 else []
     return b"".join(parts), 0, counts
 
 
