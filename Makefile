@@ -6,7 +6,7 @@ OLDEST := .venv/oldest
 PYTEST := env -u PYTHONDONTWRITEBYTECODE OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 \
 	$(BIN)/pytest -p no:schemathesis --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-oldest test-deploy kernels lint papers bench compare soak openapi reference
+.PHONY: run test test-oldest test-deploy image-check kernels lint papers bench compare soak openapi reference
 
 papers bench compare: export SPANWISE_REFERENCE_DATA ?= ../shared/data
 
@@ -23,6 +23,9 @@ test-oldest: $(OLDEST)/.ready
 # These install, build and drive other programs, and compile the kernels twice more.
 test-deploy: kernels
 	$(PYTEST) --numprocesses 3 tests/deploy $(ARGS)
+
+image-check: .venv/.run
+	deploy/image/check
 
 # Ahead of the tests, or each of their processes would compile them.
 kernels: .venv/.dev

@@ -25,7 +25,7 @@ services:
   api:
     <<: *spanwise
     command: spanwise serve --host 0.0.0.0
-    stop_grace_period: 70s
+    stop_grace_period: 75s
     ports:
       - "127.0.0.1:8000:8000"
     environment:

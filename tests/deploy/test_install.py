@@ -70,7 +70,12 @@ class Image:
         return environment() | {"PYTHONPATH": ""} | self.variables | more
 
     def serve(self, *prefix, command=None, **variables):
-        command = [*prefix, *(command or self.command("CMD")), *_LOOPBACK]
+        command = [
+            *prefix,
+            *self.command("ENTRYPOINT"),
+            *(command or self.command("CMD")),
+            *_LOOPBACK,
+        ]
         return Server(command, cwd=self.root, PYTHONPATH="", **self.variables | variables)
 
 
@@ -120,7 +125,7 @@ def test_the_compose_files_commands_make_a_fleet(image, postgres):
     api, worker, port = services["api"], services["worker"], free_port()
     here = {"SPANWISE_DATABASE_URL": postgres.settings()["database_url"]}
     here["SPANWISE_STORAGE_URL"] = api["environment"]["SPANWISE_STORAGE_URL"] + "-of-the-fleet"
-    command = [*worker["command"], *_LOOPBACK, "--port", str(port)]
+    command = [*image.command("ENTRYPOINT"), *worker["command"], *_LOOPBACK, "--port", str(port)]
     with (
         Process(command, image.environment(**worker["environment"] | here)) as working,
         image.serve(command=api["command"], **api["environment"] | here) as server,
@@ -185,4 +190,4 @@ def test_the_package_and_the_image_name_the_python_that_the_tests_run_on():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert sys.version.startswith(f"{python}.")
     assert project["requires-python"] == f">={python}"
-    assert set(re.findall(r"FROM python:([\d.]+)", (ROOT / "Dockerfile").read_text())) == {python}
+    assert set(re.findall(r"BASE=python:([\d.]+)", (ROOT / "Dockerfile").read_text())) == {python}

@@ -162,15 +162,14 @@ def _at_once(sources: list[Source], options: RecordOptions) -> Reading:
         if 2 * reversed_cells > whole_cells:
             check_order(records.columns.titles(pair), options, notes)
             summaries[place] = summarise(columns[place], shape, options, is_swapped=True)
-    moments, classes = np.hstack([each.moments for each in summaries]), records.class_key()
+    classes = records.class_key()
     found = Aggregates(
         ids,
         dict(zip(keys, key_names, strict=True)),
         None if classes is None else one_class_each(CodedKeys(objects, ids), classes),
         slot_names,
         np.hstack([each.bounds for each in summaries]),
-        moments[..., 0],
-        moments[..., 1],
+        np.hstack([each.moments for each in summaries]),
         np.vstack([each.bins for each in summaries]),
     )
     return _as_reading(records.columns, found, options, notes)
@@ -181,7 +180,7 @@ def _as_reading(
 ) -> Reading:
     pairs = [(pair, slot) for pair in columns.features for slot in found.slots]
     features = join_names([(pair.name, *slot) for pair, slot in pairs])
-    fields = {name: getattr(found, name) for name in ("mean", "std", "ids", "keys", "classes")}
+    fields = {name: getattr(found, name) for name in ("ids", "keys", "classes")}
     fields |= {"features": features, "histograms": found.histograms()}
 
     def locate(row: int, feature: int, side: int | None) -> str:
@@ -194,7 +193,7 @@ def _as_reading(
     ):
         # One publisher lists the years in which nothing was measured, and another does not.
         options = replace(options, missing="neighbors")
-    repaired = repair(found.bounds, fields, options, locate, notes)
+    repaired = repair(found.bounds, fields, options, locate, notes, moments=found.moments)
     options.progress(1.0)
     return Reading(
         feature_columns=[columns.titles(pair) for pair, _ in pairs],

@@ -33,6 +33,7 @@ def repair(
     locate: Locate,
     notes: Notes,
     frame_index: Any = None,
+    moments: Floats | None = None,
 ) -> Repaired:
     """Builds the data set, after refusing or repairing its missing and inverted cells.
 
@@ -41,11 +42,16 @@ def repair(
         fields: The other arguments of `Intervals.from_pairs`.
         locate: Names a cell in a message.
         frame_index: The objects' pandas index, if they have one.
+        moments: n x p x 2, if we computed them. They are kept with no check, and so no copy.
     """
-    if (bounds[..., 0] <= bounds[..., 1]).all():
-        data = Intervals.from_pairs(bounds, **fields, copy=False)
+
+    def build(missing: str) -> Intervals:
+        data = Intervals.from_pairs(bounds, **fields, missing=missing, copy=False)
         data.frame_index = frame_index
-        return Repaired(data, Changes(), notes.warnings, [], [])
+        return data if moments is None else data.with_cells(data.bounds, moments)
+
+    if (bounds[..., 0] <= bounds[..., 1]).all():
+        return Repaired(build("error"), Changes(), notes.warnings, [], [])
     # A cell of records lacks both its bounds or neither, and counts as one value.
     of_records = isinstance(options, RecordOptions)
     gaps = np.isnan(bounds[..., :1] if of_records else bounds)
@@ -58,8 +64,7 @@ def repair(
         faults = _faults(bounds, refused_gaps, refused_swaps, locate, of_records)
         raise InputError("invalid_data", faults)
     bounds[inverted] = bounds[inverted][:, ::-1]
-    data = Intervals.from_pairs(bounds, **fields, missing="keep", copy=False)
-    data.frame_index = frame_index
+    data = build("keep")
     changes = Changes(intervals_swapped=int(swapped.sum()))
     dropped: list[str] = []
     filled: list[Filled] = []

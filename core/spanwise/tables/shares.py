@@ -148,11 +148,10 @@ class Shares:
         order = np.argsort(table[:, -1])
         keys = list(map(CodedKeys, table[order].T[:-1], plan["names"], strict=True))
         shape = len(table), len(self._features) * len(plan["slots"])
-        bounds, mean, std = np.empty((*shape, 2)), np.empty(shape), np.empty(shape)
+        bounds, moments = np.empty((*shape, 2)), np.empty((*shape, 2))
         rows = np.split(np.argsort(order), ends[:-1])
         for piece, own, report in zip(pieces, rows, stages(progress, len(rows)), strict=True):
-            bounds[own], moments = fetch(piece["bounds"]), fetch(piece["moments"])
-            mean[own], std[own] = moments[..., 0], moments[..., 1]
+            bounds[own], moments[own] = fetch(piece["bounds"]), fetch(piece["moments"])
             report(1)
         ids, key_names = names_of_objects(keys[: len(plan["titles"])])
         classes = None
@@ -164,7 +163,6 @@ class Shares:
             classes,
             plan["slots"],
             bounds,
-            mean,
-            std,
+            moments,
             np.sum([piece["bins"] for piece in pieces], axis=0),
         )

@@ -12,7 +12,8 @@ from spanwise._engine.compilation import kernel
 from spanwise._engine.groups import group
 from spanwise._engine.intrinsics import square
 from spanwise._engine.threads import map_in_parallel
-from spanwise.errors import invalid_parameter, quoted
+from spanwise.data.validation import LARGEST
+from spanwise.errors import invalid_data, invalid_parameter, quoted
 from spanwise.file_options import RecordOptions
 from spanwise.tables.report import Notes
 
@@ -55,8 +56,7 @@ class Aggregates(NamedTuple):
     slots: list[list[str]]
     """What each adds to the name of a feature."""
     bounds: Floats
-    mean: Floats
-    std: Floats
+    moments: Floats
     bins: Floats
 
     def histograms(self) -> Floats:
@@ -146,6 +146,8 @@ def summarise(
     spreads = map_in_parallel(spread, columns, cost)
     squares, bins = (np.sum(parts, axis=0) for parts in zip(*spreads, strict=True))
     moments = np.column_stack([mean, reach * np.sqrt(squares / np.maximum(1, count - 1))])
+    if moments[:, 1].max(initial=0) > LARGEST:
+        raise invalid_data("file", f"has a deviation beyond {LARGEST:g}. Use larger units.")
     bounds[~whole] = moments[~whole] = np.nan
     return Summary(bounds.reshape(*shape, 2), moments.reshape(*shape, 2), bins, counts)
 
