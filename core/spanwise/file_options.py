@@ -28,6 +28,16 @@ Codes = str | float | Sequence[str | float]
 MISSING = ("error", "drop", "median", "neighbors", "keep")
 DECIMALS = ("point", "comma")
 PERIODS = ("year", "season", "quarter", "month", "week", "day", "hour")
+# The periods that each one can be divided into. Weeks straddle months, and seasons quarters.
+_PARTS = {
+    "year": ("season", "quarter", "month", "week", "day", "hour"),
+    "season": ("month", "day", "hour"),
+    "quarter": ("month", "day", "hour"),
+    "month": ("day", "hour"),
+    "week": ("day", "hour"),
+    "day": ("hour",),
+    "hour": (),
+}
 
 Missing = Annotated[str, Choices("Missing", MISSING)]
 Inverted = Annotated[str, Choices("Inverted", ("error", "swap"))]
@@ -161,3 +171,10 @@ class RecordOptions(FileOptions):
         has_dates = self.date_column is not None or self.date_parts
         if has_dates and not (self.objects_per or self.features_per):
             self.objects_per, self.features_per = "year", None if self.features_by else "month"
+        if self.objects_per and self.features_per not in (None, *_PARTS[self.objects_per]):
+            parts = ", ".join(_PARTS[self.objects_per]) or "none"
+            raise invalid_parameter(
+                "features_per",
+                "must be shorter than objects_per, and divide it. "
+                f"For {self.objects_per}, use: {parts}.",
+            )

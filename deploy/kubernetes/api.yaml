@@ -56,7 +56,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: "2", memory: 8Gi}
+            requests: {cpu: "2", memory: 8Gi, ephemeral-storage: 120Gi}
             limits: {memory: 8Gi}
           # The root stays writable: Numba passes over a cache that it cannot write to.
           securityContext:

@@ -101,6 +101,16 @@ def test_copies_are_groups_only_if_few_objects_differ():
     assert sw.leaders(points(4, 4, 4)).labels.tolist() == [0, 0, 0]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_rounded_values_are_not_each_a_group(seed):
+    noise, classes = np.random.default_rng(seed).normal(size=3000), np.arange(3000) % 3
+    assert (
+        sw.adjusted_rand(sw.leaders(points(*(noise + 15 * classes).round())).labels, classes) == 1
+    )
+    cloud = noise[:180].reshape(90, 2).round()
+    assert "no well-parted groups" in sw.leaders(sw.Intervals(cloud - 1, cloud + 1)).warnings[0]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_chance_clumps_along_a_line_are_no_groups(seed):
     random = np.random.default_rng(seed)

@@ -126,6 +126,7 @@ def test_other_owners_get_their_turn_between_parts_and_a_restart_keeps_finished_
         client.headers.update(cy)
         ended(client, submit(client, TINY))
         client.headers.update(bob)
+        ended(client, submit(client, TINY))  # ahead of the same owner's parts
         before = parts_of(client, jobs[1])
         assert before["done"] < before["total"] / 2
         server.popen.send_signal(signal.SIGTERM)
@@ -214,10 +215,14 @@ def test_a_fault_in_one_part_fails_the_aggregation_and_makes_no_data_set(dividin
     assert error["errors"][0]["field"] == "file 'late.csv', row 3002, column 'tmin'"
     wait_for(lambda: files_of(folder, job) == ["input.npz"])
     assert client.get("/datasets").json() == before
+    failure = 'spanwise_job_seconds_count{kind="aggregate",outcome="failed"} 1'
+    assert failure in client.get("/metrics").text
 
 
 def test_an_aggregation_is_checked_at_once_and_can_be_sent_again(client):
-    refused = client.post(AGGREGATE, files=uploads(), data={"trim": 0.7})
+    refused = client.post(
+        AGGREGATE, files=uploads(), data={"objects_per": "day", "features_per": "year"}
+    )
     assert problem_of(refused, 422)["code"] == "invalid_parameter"
     sending = {"data": BY_YEAR, "headers": {"Idempotency-Key": "records"}}
     first, second, other = (client.post(AGGREGATE, files=uploads(n), **sending) for n in (3, 3, 2))

@@ -182,7 +182,7 @@ def faulty_files():
     yield {"a.csv": as_csv(long_form(records()))}, LONG | {"columns": "snow", "class_column": None}
 
 
-@pytest.mark.parametrize(("files", "options"), faulty_files())
+@pytest.mark.parametrize(("files", "options"), list(faulty_files()))
 def test_a_fault_is_named_at_the_same_place(files, options):
     fields = []
     for read in (in_batches_of, at_once):
@@ -204,3 +204,57 @@ def test_the_library_reads_large_files_in_batches_and_tells_its_progress(monkeyp
 def test_more_cells_than_fit_in_memory_are_refused():
     with pytest.raises(sw.InputError, match="over the limit"):
         in_batches_of(in_three(records()), memory=10**6, group_by="rain", features_by="date")
+
+
+@pytest.mark.parametrize(
+    ("title", "names"), [("attr", ["TMIN", "TMAX"]), ("type", ["a", "b"]), ("what", ["sun", "ice"])]
+)
+def test_a_file_for_each_variable_is_not_pooled(title, names):
+    frame = records(550).select("station", "date", value="rain")
+    files = {f"{name}.csv": as_csv(frame.with_columns(pl.lit(name).alias(title))) for name in names}
+    for read in (in_batches_of, at_once):
+        with pytest.raises(sw.InputError, match="variable_column: is needed"):
+            read(files, **BY_YEAR)
+
+
+def test_a_word_that_changes_over_time_is_no_variable():
+    frame = records(1100).select("station", "date", value="rain").sort("date").unique("date")
+    halves = frame.head(len(frame) // 2), frame.tail(len(frame) // 2)
+    files = {
+        f"{name}.csv": as_csv(half.with_columns(type=pl.lit(name * 9)))
+        for name, half in zip(("manual", "automatic"), halves, strict=True)
+    }
+    assert_same(in_batches_of(files, **BY_YEAR), at_once(files, **BY_YEAR))
+
+
+def test_the_names_of_files_are_judged_among_all_batches():
+    content = as_csv(records(400))
+    twins = {"north/a.csv": content, "south/a.csv": content}
+    with pytest.raises(sw.InputError, match="cannot tell the files apart"):
+        in_batches_of(twins, group_by="file")
+    for options in ({"group_by": "file"}, {"ignore_columns": "station"}):
+        files = twins | {"b.csv": content}
+        assert_same(in_batches_of(files, **options), at_once(files, **options))
+
+
+def test_a_start_that_ends_within_quotes_is_read():
+    wide = records(300).select("station", *(pl.col("rain").alias(f"v{at}") for at in range(40)))
+    for rows_left_out in range(4):
+        files = {"a.csv": as_csv(wide[rows_left_out:], quote_style="always")}
+        assert_same(in_batches_of(files, group_by="station"), at_once(files, group_by="station"))
+
+
+def test_a_row_of_units_is_mentioned_once():
+    header, body = as_csv(records()).split(b"\n", 1)
+    files = {"a.csv": header + b"\n,,degC,degC,mm,\n" + body}
+    assert_same(in_batches_of(files, **BY_YEAR), at_once(files, **BY_YEAR))
+
+
+def test_an_error_of_progress_is_not_blamed_on_the_file(monkeypatch):
+    def stop(share):
+        if share > 0.1:
+            raise RuntimeError("enough")
+
+    monkeypatch.setattr(aggregation, "MOST_AT_ONCE", 1000)
+    with pytest.raises(RuntimeError, match="enough"):
+        at_once({"a.csv": as_csv(records(30_000))}, progress=stop, **BY_YEAR)

@@ -19,7 +19,6 @@ from spanwise.tables.batches import LargeFile
 from spanwise.tables.formats import open_tables
 from spanwise.tables.in_batches import aggregate_in_batches
 from spanwise.tables.keys import CodedKeys, combine, combined_codes, join_names, names_of_objects
-from spanwise.tables.periods import check_periods
 from spanwise.tables.record_columns import RecordColumns
 from spanwise.tables.records import Records, one_class_each
 from spanwise.tables.repairs import repair
@@ -58,7 +57,6 @@ def aggregate(path: Files, options: RecordOptions) -> Reading:
         >>> list(data.ids), data.bounds.tolist()
         (['Oslo', 'Rome'], [[[1.0, 5.0]], [[12.0, 20.0]]])
     """
-    check_periods(options.objects_per, options.features_per)
     sources = as_sources(path)
     files = [LargeFile(each.name, each.size, each.open) for each in sources]
     if options.max_bytes is not None or _seem_small(files):
@@ -90,7 +88,6 @@ def aggregate_in_parts(
         >>> tables.aggregate_in_parts([file] * 2, RecordOptions("at"), 10**9, Parts(2)).data.mean
         array([[3.]])
     """
-    check_periods(options.objects_per, options.features_per)
     if parts.wanted == 1 and _seem_small(files):
         try:
             sources = [Source(file.name, file.read()) for file in files]

@@ -4,6 +4,7 @@ import io
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import IO, Any, ClassVar, NamedTuple
@@ -97,7 +98,7 @@ class Batches:
         """All of the `files` in their order, or `only_starts`: the first stretch of each table."""
         sources, room = list[Source](), BATCH_BYTES
         for file in files:
-            with file.open() as stream:
+            with file.open() as stream, _own_errors():
                 for batch in self._unpacked(file.name, stream, 0, only_starts):
                     room -= (source := batch.sources[0]).size
                     if sources and (
@@ -170,7 +171,8 @@ class Batches:
         if len(content) < self._size:
             yield Batch([Source(name, content)])
             return
-        _, header_rows, offset = Delimited(Source(name, content), self._options, Notes()).first
+        start = Source(name, _without_an_open_quote(content))
+        _, header_rows, offset = Delimited(start, self._options, Notes()).first
         if offset is None:  # its lines do not end in plain line feeds
             yield Batch([Source(name, content + self._rest(stream))])
             return
@@ -204,6 +206,13 @@ class Batches:
         return b"".join(chunks)
 
 
+def _without_an_open_quote(start: bytes) -> bytes:
+    """The `start` of a file, without the quoted cell that it may end in."""
+    opening = start.rfind(b'"', len(start) // 2)
+    is_open = opening > 0 and start.count(b'"') % 2 and b"\0" not in start  # as UTF-16 has
+    return start[:opening] if is_open else start
+
+
 def _rest_of_the_row(content: bytes, stream: IO[bytes], longest: int) -> list[bytes]:
     """What follows `content` in `stream`, until a line ends outside any quotes."""
     more, quotes = [], content.count(b'"') if b'"' in content else 0
@@ -216,6 +225,18 @@ def _rest_of_the_row(content: bytes, stream: IO[bytes], longest: int) -> list[by
         if not line or (quotes := quotes + line.count(b'"')) % 2 == 0:
             break
     return more
+
+
+class _NotDamageError(Exception):
+    """Carries an error of the store or of `progress` past the code that blames the file."""
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    try:
+        yield
+    except _NotDamageError as carrier:
+        raise carrier.args[0] from None
 
 
 class _OneWay(io.RawIOBase):
@@ -241,8 +262,11 @@ class _Reporting(_OneWay):
         self._size, self._progress = file.size, progress
 
     def readinto(self, buffer: Any) -> int:
-        self._progress(min(1, self._stream.tell() / (self._size or 1)))
-        return super().readinto(buffer)
+        try:
+            self._progress(min(1, self._stream.tell() / (self._size or 1)))
+            return super().readinto(buffer)
+        except Exception as error:
+            raise _NotDamageError(error) from None
 
     def seekable(self) -> bool:
         return True

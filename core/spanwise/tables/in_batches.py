@@ -13,6 +13,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from spanwise._engine.arrays import Ints
 from spanwise._engine.threads import Progress, paused_at, read_ahead, stage
@@ -21,9 +22,11 @@ from spanwise.file_options import RecordOptions
 from spanwise.parts import Parts, Piece
 from spanwise.tables.batches import BATCH_BYTES, Batches, LargeFile
 from spanwise.tables.formats import open_tables
-from spanwise.tables.keys import CodedKeys, combine, in_natural_order, resolve_key
+from spanwise.tables.keys import CodedKeys, combine, in_natural_order, resolve_key, tidy_texts
+from spanwise.tables.pooling import PoolingCheck
 from spanwise.tables.record_columns import RecordColumns
 from spanwise.tables.report import Notes
+from spanwise.tables.rows import check_file_names
 from spanwise.tables.shares import Shares
 from spanwise.tables.sources import check_members
 from spanwise.tables.spilling import spill
@@ -102,13 +105,14 @@ def _reporting(files: Sequence[LargeFile], progress: Progress) -> Iterator[Large
 
 
 def _plan(pieces: Sequence[Piece], columns: RecordColumns, options: RecordOptions) -> Piece:
-    """Gives the keys of all batches common codes."""
+    """Checks all batches against each other, and gives their keys common codes."""
     notes, batches, refusals = Notes(), [], list[Any]()
     keys: list[_Names] = []
     slot_keys: list[_Names] = []
-    classes, variables = _Names(), _Names()
+    classes, variables, files = _Names(), _Names(), list[str]()
     for batch in (each for piece in pieces for each in piece["batches"]):
         notes.add_document(batch.pop("notes"))
+        files += batch["files"]
         if "refusal" in batch:
             variables.codes_of(batch.get("variables", ()))
             refusals += filter(None, [batch["refusal"]])
@@ -135,6 +139,10 @@ def _plan(pieces: Sequence[Piece], columns: RecordColumns, options: RecordOption
         )
 
     roles, case = columns.roles, options.key_case
+    if len(columns.head.names) in (*roles.texts, *(each.place for each in roles.conditions)):
+        check_file_names(tidy_texts(pl.Series(files, dtype=pl.String)), notes)
+    evidence = [batch["pooling"] for batch in batches]
+    PoolingCheck(columns.head, roles, columns.features).across(evidence, notes)
     own = [
         resolved(names, place, case)
         for names, place in zip(keys, [*roles.keys, None], strict=False)

@@ -6,7 +6,6 @@ from datetime import date
 import numpy as np
 
 from spanwise._engine.arrays import Ints
-from spanwise.errors import invalid_parameter
 from spanwise.file_options import PERIODS
 from spanwise.tables.dates import Dates
 from spanwise.tables.keys import CodedKeys
@@ -19,29 +18,9 @@ _SEASONS = ("DJF", "MAM", "JJA", "SON")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _EPOCH = date(1970, 1, 1)
 _EPOCH_WEEKDAY = 3
-# The periods that each one can be divided into. Weeks straddle months, and seasons quarters.
-_PARTS = {
-    "year": ("season", "quarter", "month", "week", "day", "hour"),
-    "season": ("month", "day", "hour"),
-    "quarter": ("month", "day", "hour"),
-    "month": ("day", "hour"),
-    "week": ("day", "hour"),
-    "day": ("hour",),
-    "hour": (),
-}
 
 _Numbered = tuple[Ints, Callable[[int], str]]
 """A number for each date, which puts the periods in order; and what names such a number."""
-
-
-def check_periods(objects_per: str | None, features_per: str | None) -> None:
-    """Refuses a period for features that is no part of the period for objects."""
-    if objects_per and features_per and features_per not in _PARTS[objects_per]:
-        parts = ", ".join(_PARTS[objects_per]) or "none"
-        raise invalid_parameter(
-            "features_per",
-            f"must be shorter than objects_per, and divide it. For {objects_per}, use: {parts}.",
-        )
 
 
 def object_periods(dates: Dates, period: str, divided_by: str | None) -> CodedKeys:

@@ -1,7 +1,8 @@
 """Notices records that would be pooled by mistake: variables in long form, and stations."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +49,18 @@ _SAMPLED_ROWS = 1000
 _MANY_REPEATS, _EXPLAINED = 0.3, 0.5
 
 
+Evidence = dict[str, Any]
+"""What `PoolingCheck.across` needs of a batch. It is fit for JSON."""
+
+
+class _Suspicion(NamedTuple):
+    """How far a column's name and some of its cells say that it names variables."""
+
+    is_sure: bool
+    is_likely: bool
+    is_possible: bool
+
+
 class PoolingCheck:
     """A check for columns that tell apart records which the options would pool.
 
@@ -61,10 +74,11 @@ class PoolingCheck:
             if at not in (*roles.texts, *roles.unwanted)
         }
         self._stations = [at for at, name in self._names.items() if _STATION.fullmatch(name)]
-        self._has_keys = bool(roles.keys)
-        self._features = features
+        self._head, self._features = head, features
+        # The last stands for the files' names.
+        self._station_places = [*self._stations, len(head.names)]
         if roles.keys:
-            self._stations = []
+            self._stations = self._station_places = []
         self._values = [pair.lower for pair in features if _VALUE.search(_spaced(pair.name))]
         used = {at for pair in features for at in pair[1:]}
         # Records that have a lower and an upper column are in wide form, unless they say not.
@@ -93,16 +107,56 @@ class PoolingCheck:
         if self._suspects:
             self.places += [at for places in self._times for at in places]
 
-    def run(self, rows: Rows, objects: Ints, notes: Notes) -> None:
-        """Refuses variables, and warns of stations, that `objects`, one for each row, would mix."""
-        title = rows.head.title
+    def run(self, rows: Rows, objects: Ints, notes: Notes | None) -> None:
+        """Refuses variables that `objects`, one for each row, would mix. `notes` get stations."""
         for place in self._suspects:
             if variables := self._find_variables(rows, place, objects):
-                raise self._refusal(rows.head, place, variables)
-        if self._has_keys:
-            return
-        for place in (*self._stations, len(rows.head.names)):  # the last is the files' names
-            names = list(filter(None, rows.names_in(place)))
+                raise self._refusal(place, variables)
+        if notes is not None:
+            self._warn_of_stations(rows.names_in, notes)
+
+    def evidence(self, rows: Rows, own: Ints, objects: list[str]) -> Evidence:
+        """The stations in a batch of `rows`, and what its rows `own`, of these `objects`, hold."""
+
+        def cells(place: int) -> list[str]:
+            codes, names = encode(rows.column(place).gather(own))
+            return [names[code] for code in codes]
+
+        times = [at for places in self._times for at in places] if self._suspects else []
+        return {
+            "stations": {str(at): rows.names_in(at) for at in self._station_places},
+            "objects": objects if self._suspects else [],
+            "cells": {str(at): cells(at) for at in (*self._suspects, *times)},
+        }
+
+    def across(self, batches: Sequence[Evidence], notes: Notes) -> None:
+        """As `run`, for what only shows between `batches`, such as a file for each variable."""
+
+        def cells(place: int) -> list[str]:
+            return [cell for batch in batches for cell in batch["cells"][str(place)]]
+
+        def stations(place: int) -> list[str]:
+            return list(
+                dict.fromkeys(n for batch in batches for n in batch["stations"][str(place)])
+            )
+
+        objects = [name for batch in batches for name in batch["objects"]]
+        for place in self._suspects:
+            names = list(filter(None, dict.fromkeys(variables := cells(place))))
+            suspicion = self._suspicion(place, names)
+            times = [each for each in self._times if place not in each]
+            is_mixed = any(
+                _differ_at_one_key(variables, objects, *map(cells, each))
+                for each in times or [[]] * suspicion.is_likely
+            )
+            if len(names) > 1 and (suspicion.is_sure or (suspicion.is_possible and is_mixed)):
+                raise self._refusal(place, names)
+        self._warn_of_stations(stations, notes)
+
+    def _warn_of_stations(self, names_in: Callable[[int], list[str]], notes: Notes) -> None:
+        title = self._head.title
+        for place in self._station_places:
+            names = list(filter(None, names_in(place)))
             if len(names) > 1:
                 notes.warn(
                     f"With no group_by, the records of {listed(names, most=3)} were pooled. To "
@@ -110,7 +164,9 @@ class PoolingCheck:
                 )
                 return
 
-    def _refusal(self, head: TableHead, place: int, variables: list[str]) -> InputError:
+    def _refusal(self, place: int, variables: list[str]) -> InputError:
+        head = self._head
+
         def unlikeness(pair: Pair) -> tuple[bool, bool]:
             return pair.lower not in self._values, pair.lower <= place
 
@@ -127,18 +183,23 @@ class PoolingCheck:
             "column in ignore_columns.",
         )
 
-    def _find_variables(self, rows: Rows, place: int, objects: Ints) -> list[str]:
-        """The variables that a column names, if it names several."""
-        column = rows.column(place)
-        scattered = np.random.default_rng(0).integers(len(column), size=_SAMPLED_ROWS)
-        sample = list(filter(None, encode(column.gather(scattered)).names))
+    def _suspicion(self, place: int, sample: list[str]) -> _Suspicion:
         has_temperature = any(_TEMPERATURE.fullmatch(_spaced(text)) for text in sample[:100])
         has_one_value = bool(self._values) or len(self._features) == 1
         is_sure = has_temperature or (place in self._named and has_one_value)
         is_likely = place in self._named
         is_likely |= bool(self._values and _PERHAPS_VARIABLE.search(self._names[place]))
         are_words = len(sample) > 1 and not any(re.match(r"\W?\d", text) for text in sample)
-        if not (is_sure or is_likely or (self._values and are_words)):
+        is_possible = is_sure or is_likely or bool(self._values and are_words)
+        return _Suspicion(is_sure, is_likely, is_possible)
+
+    def _find_variables(self, rows: Rows, place: int, objects: Ints) -> list[str]:
+        """The variables that a column names, if it names several."""
+        column = rows.column(place)
+        scattered = np.random.default_rng(0).integers(len(column), size=_SAMPLED_ROWS)
+        sample = list(filter(None, encode(column.gather(scattered)).names))
+        is_sure, is_likely, is_possible = self._suspicion(place, sample)
+        if not is_possible:
             return []
         variables = rows.coded(place)
         if not is_sure:
@@ -166,6 +227,12 @@ def _share_of_repeats(rows: Rows, times: list[int], own: Ints, variables: CodedK
     distinct_times = int(codes.max()) + 1
     explained = len(np.unique(codes * len(variables.names) + variables.codes[own])) - distinct_times
     return explained / len(own) if explained >= _EXPLAINED * (len(own) - distinct_times) else 0
+
+
+def _differ_at_one_key(variables: list[str], *keys: list[str]) -> bool:
+    """Whether two rows with the same `keys` have different `variables`."""
+    distinct = {row for row in zip(variables, *keys, strict=True) if row[0]}
+    return len(distinct) > len({row[1:] for row in distinct})
 
 
 def _rows_of_a_mixed_object(objects: Ints, variables: CodedKeys) -> Ints:

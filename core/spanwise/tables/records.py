@@ -17,7 +17,7 @@ from spanwise.tables.filters import Filter
 from spanwise.tables.keys import CodedKeys, encode, in_natural_order, renumbered, resolve_key
 from spanwise.tables.missing_codes import refuse_codes
 from spanwise.tables.periods import UNITS, feature_periods, object_periods
-from spanwise.tables.pooling import PoolingCheck
+from spanwise.tables.pooling import Evidence, PoolingCheck
 from spanwise.tables.record_columns import RecordColumns
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows, whole_cells
@@ -48,7 +48,7 @@ class Records:
             if at in named and ":" not in "".join(stack.head.samples[at])
         ]
         texts = [*named, *self._pooling.places]
-        self._rows = Rows(stack, self._measured, texts, options, notes, keys)
+        self._rows = Rows(stack, self._measured, texts, options, notes, keys, is_all)
         self._rows.drop_totals(whole_cells(self._measured))
         Filter(self._rows, roles.keys, roles.dates, options).apply(roles.conditions)
 
@@ -95,7 +95,11 @@ class Records:
 
     def check_pooling(self, objects: Ints) -> None:
         """Refuses variables, and warns of stations, that `objects`, by record, would mix."""
-        self._pooling.run(self._rows, objects, self._notes)
+        self._pooling.run(self._rows, objects, self._notes if self._is_all else None)
+
+    def pooling_evidence(self, records: Ints, objects: list[str]) -> Evidence:
+        """For checking batches against each other: some `records`, and their `objects`' names."""
+        return self._pooling.evidence(self._rows, records, objects)
 
     def values(self, cells: Ints) -> dict[int, Values]:
         """Returns the numbers of each column of the features, with `cells`: each record's cell."""

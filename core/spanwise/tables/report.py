@@ -82,10 +82,16 @@ class Notes:
         self._said: dict[tuple[str, str], tuple[int, str]] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
         self._examples: dict[tuple[str, str], str] = {}
+        self._of_headers: set[str] = set()
 
     def warn(self, *warnings: str) -> None:
         """Adds warnings, but none that is there already."""
         self._said |= {(each, ""): (0, "") for each in warnings}
+
+    def warn_of_header(self, *warnings: str) -> None:
+        """Adds warnings that only the first stretch of a file gives, though each has its header."""
+        self._of_headers.update(warnings)
+        self.warn(*warnings)
 
     def tally(self, before: str, count: int, noun: str, after: str) -> None:
         """Adds `count` to the warning that has it and its `noun` between `before` and `after`."""
@@ -97,7 +103,11 @@ class Notes:
         """Them all, fit for JSON. The rows that they name come after `rows_before` others."""
         later = partial(with_later_rows, rows=rows_before)
         return {
-            "said": [[later(a), n, noun, later(b)] for (a, noun), (n, b) in self._said.items()],
+            "said": [
+                [later(before), count, noun, later(after)]
+                for (before, noun), (count, after) in self._said.items()
+                if not (rows_before and before in self._of_headers)
+            ],
             "counts": [[*key, n, later(self._examples[key])] for key, n in self._counts.items()],
         }
 

@@ -41,10 +41,24 @@ def whole_cells(places: Collection[int]) -> Cells:
     return cells
 
 
+def check_file_names(names: pl.Series, notes: Notes) -> None:
+    """Refuses files whose `names`, which are to be keys, are all one. It warns if some are."""
+    if len(names) > 1 and names.n_unique() == 1:
+        raise invalid_data(
+            "file",
+            f"cannot tell the files apart, as each is named {quoted(names[0])} without its "
+            "folder and suffixes. If they are of different stations, name each after its own; "
+            "if of one, leave file out of the options.",
+        )
+    if shared := names.filter(names.is_duplicated()).unique(maintain_order=True).to_list():
+        notes.warn(f"Files that share a name count as one: {listed(shared)}.")
+
+
 class Rows:
     """The columns at `numbers` and `texts` of each table in `stack`. One that it lacks is empty.
 
-    `keys` are those of the texts that are expected to repeat.
+    `keys` are those of the texts that are expected to repeat. The files' names are checked only if
+    this `is_all` of the files.
     """
 
     def __init__(
@@ -55,8 +69,9 @@ class Rows:
         options: FileOptions,
         notes: Notes,
         keys: Collection[int] = (),
+        is_all: bool = True,
     ) -> None:
-        self._stack, self._options, self._notes = stack, options, notes
+        self._stack, self._options, self._notes, self._is_all = stack, options, notes, is_all
         head = self.head = stack.head
         free = [at for at in head.places if at not in numbers and at not in head.labels]
         # A row of totals has its label in the first column of text.
@@ -112,15 +127,8 @@ class Rows:
         codes, files = factorize(pl.concat(part.frame[FILE] for part in self._parts))
         stems = pl.Series([self._stack.sources[at].stem for at in files], dtype=pl.String)
         names = tidy_texts(stems)
-        if len(names) > 1 and names.n_unique() == 1:
-            raise invalid_data(
-                "file",
-                f"cannot tell the files apart, as each is named {quoted(names[0])} without its "
-                "folder and suffixes. If they are of different stations, name each after its own; "
-                "if of one, leave file out of the options.",
-            )
-        if shared := names.filter(names.is_duplicated()).unique(maintain_order=True).to_list():
-            self._notes.warn(f"Files that share a name count as one: {listed(shared)}.")
+        if self._is_all:
+            check_file_names(names, self._notes)
         return merged(codes, names.to_list())
 
     def names_in(self, place: int) -> list[str]:

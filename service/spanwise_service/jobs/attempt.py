@@ -62,6 +62,7 @@ class Attempt:
         self._settings, self._stores, self._datasets = settings, stores, Catalogue(stores)
         own = job_id, self._id, queue
         self._claim: Claim = JobClaim(*own) if part is None else PartClaim(*own, part)
+        self._has_failed_the_job = False
 
     def run(self) -> tuple[str, list[Part]] | None:
         """Does the work in another process. Returns the job's owner, and any parts to queue."""
@@ -157,7 +158,7 @@ class Attempt:
 
     def _fail(self, claimed: Claimed, problem: Problem) -> None:
         if problem.code != "unavailable":
-            self._insist(lambda connection: self._claim.fail(connection, problem))
+            self._has_failed_the_job = self._insist(partial(self._claim.fail, problem=problem))
             return
         # That is no fault of the job's, so it waits as long as it takes.
         delay = min(1 + (time.time() - claimed.job.created_at) / 10, _LONGEST_WAIT_FOR_THE_STORE)
@@ -189,10 +190,15 @@ class Attempt:
     def _report(self, claimed: Claimed, outcome: str, began: float) -> None:
         job, part = claimed.job, self._claim.part
         fields = {"job_id": job.id, "owner": job.owner, "kind": job.kind, "outcome": outcome}
-        seconds = round(time.time() - (began if part else job.started_at), 3)
-        (PART_SECONDS if part else JOB_SECONDS).labels(job.kind, outcome).observe(seconds)
-        fields |= {"seconds": seconds, **(part._asdict() if part else {})}
-        _log.info("part" if part else "job", extra=fields)
+        if part:
+            seconds = round(time.time() - began, 3)
+            PART_SECONDS.labels(job.kind, outcome).observe(seconds)
+            _log.info("part", extra=fields | {"seconds": seconds, **part._asdict()})
+        if not part or self._has_failed_the_job:
+            seconds = round(time.time() - job.started_at, 3)
+            if outcome != "divided":
+                JOB_SECONDS.labels(job.kind, outcome).observe(seconds)
+            _log.info("job", extra=fields | {"seconds": seconds})
 
 
 def _outcome_of(done: Done | None) -> str:

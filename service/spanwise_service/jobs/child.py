@@ -5,13 +5,14 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import spanwise
+from spanwise.file_options import RecordOptions
 from spanwise.methods import Document
 from spanwise_service.jobs.aggregating import aggregate
 from spanwise_service.jobs.job_files import JobFiles
@@ -105,6 +106,8 @@ def _compute(task: Task, reporter: _Reporter) -> Done:
     )
     try:
         if task.kind == AGGREGATE:
+            with _awaiting_later_release(task):
+                RecordOptions(**files.read_sources()[0])
             reply, dataset = aggregate(settings, files, task.owner, task.attempt, parts)
         else:
             reply = _run_method(task, store, files, parts)
@@ -115,13 +118,20 @@ def _compute(task: Task, reporter: _Reporter) -> Done:
     return done
 
 
-def _run_method(task: Task, store: FileStore, files: JobFiles, parts: StoredParts) -> Document:
+@contextmanager
+def _awaiting_later_release(task: Task) -> Iterator[None]:
+    """Leaves the job queued if the block refuses an option that a later release has accepted."""
     try:
-        operation = files.read_operation()
+        yield
     except TypeError, spanwise.InputError:
         if task.is_from_later_release:
             raise UnavailableError("It has an option that only a later release knows.") from None
         raise
+
+
+def _run_method(task: Task, store: FileStore, files: JobFiles, parts: StoredParts) -> Document:
+    with _awaiting_later_release(task):
+        operation = files.read_operation()
     check_memory(operation, task.settings.job_memory)
     if not task.finished and task.part is None:  # later, much of it is there already
         store.check(room=operation.method.stored_bytes())

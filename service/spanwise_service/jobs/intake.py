@@ -103,7 +103,7 @@ class Intake:
         with self._database.transaction() as connection:
             if earlier := self._admit(connection, job):
                 return earlier
-        seconds = self._settings.seconds_here(unpacked * SECONDS_PER_BYTE)
+        seconds = self._seconds_allowed(unpacked * SECONDS_PER_BYTE)
         job["estimate"] = Estimate(
             seconds=seconds,
             memory_bytes=0,
@@ -114,6 +114,13 @@ class Intake:
         job["parts_wanted"] = self._parts_wanted(seconds, 0)
         with self._quota.claim(owner, size + unpacked // 2):
             return self._store(job, lambda stored: stored.write_sources(archive, paths))
+
+    def _seconds_allowed(self, estimate: float) -> float:
+        """The `estimate` for this machine. It refuses one that is over the limit."""
+        seconds, most = self._settings.seconds_here(estimate), self._settings.job_seconds
+        if seconds > most:
+            raise too_much("too_slow", seconds, most, "s", "raise SPANWISE_JOB_SECONDS")
+        return seconds
 
     def _new_job(
         self, owner: str, kind: str, key: str | None, fingerprint: Callable[[], str | None]
@@ -192,11 +199,8 @@ class Intake:
         if size > room:
             remedy = "give the store more room, and SPANWISE_MAX_RESULT_BYTES with it"
             raise too_much("result_too_large", size, room, "bytes of storage", remedy)
-        if (seconds := settings.seconds_here(cost.seconds)) > settings.job_seconds:
-            remedy = "raise SPANWISE_JOB_SECONDS"
-            raise too_much("too_slow", seconds, settings.job_seconds, "s", remedy)
         return Estimate(
-            seconds=seconds,
+            seconds=self._seconds_allowed(cost.seconds),
             memory_bytes=cost.memory,
             input_bytes=0,  # it is known once the input has been packed
             result_bytes=size,

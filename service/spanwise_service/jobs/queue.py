@@ -10,6 +10,8 @@ from spanwise_service.storage.database import Database
 # Queued work is found again by these, so none of them may ever change.
 APPLICATION, VERSION, QUEUE, WORKFLOW, STEP = "spanwise", "1", "jobs", "run_job", "attempt"
 PART_WORKFLOW, PART_STEP = "run_part", "attempt_part"
+PART_PRIORITY = 1
+"""After a job's, so that a small job does not wait for all the parts of its owner's large one."""
 
 
 class Queue:
@@ -35,6 +37,8 @@ class Queue:
         name = PART_WORKFLOW if part else WORKFLOW
         options = EnqueueOptions(workflow_name=name, queue_name=QUEUE, app_version=VERSION)
         options["queue_partition_key"] = owner
+        if part:
+            options["priority"] = PART_PRIORITY
         if delay:
             options["delay_seconds"] = delay
         self._client.enqueue_in_transaction(connection, options, job_id, *(part or ()))

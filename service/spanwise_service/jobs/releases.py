@@ -1,6 +1,6 @@
 """Which jobs this release can run, while workers of several releases share one queue."""
 
-import re
+from packaging.version import Version
 
 from spanwise import __version__
 from spanwise.methods import METHODS
@@ -11,8 +11,7 @@ from spanwise_service.storage import FORMAT
 
 def is_newer(release: str | None, other: str = __version__) -> bool:
     """Whether `release` came after the `other`. None stands for one that left no record."""
-    first, second = (list(map(int, re.findall(r"\d+", each))) for each in (release or "", other))
-    return first > second
+    return release is not None and Version(release) > Version(other)
 
 
 def can_run(job: Record) -> bool:

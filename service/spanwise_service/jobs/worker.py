@@ -15,6 +15,7 @@ from spanwise_service.jobs.job_records import Records
 from spanwise_service.jobs.processes import start_fork_server, tend_fork_server
 from spanwise_service.jobs.queue import (
     APPLICATION,
+    PART_PRIORITY,
     PART_STEP,
     PART_WORKFLOW,
     QUEUE,
@@ -76,7 +77,7 @@ def working(settings: Settings, stores: Stores) -> Iterator[None]:
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
     def run_job(job_id: str) -> None:
         if divided := attempt_job(job_id):
-            with SetEnqueueOptions(queue_partition_key=divided["owner"]):
+            with SetEnqueueOptions(queue_partition_key=divided["owner"], priority=PART_PRIORITY):
                 for step, place in divided["parts"]:
                     DBOS.enqueue_workflow(QUEUE, run_part, job_id, step, place)
         threading.Timer(_FREED_WITHIN_SECONDS, wake).start()

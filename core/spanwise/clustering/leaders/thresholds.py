@@ -20,6 +20,7 @@ SAMPLED = 512
 
 _STEP = 1.07  # from one threshold that is tried to the next
 _FEW_DISTINCT = 20  # so few objects, with copies and no groups, are the groups themselves
+_SMALLEST_GRID = 5  # distinct objects. Fewer are often evenly spaced groups
 _LEAST_AGREEMENT = 0.9  # as Cohen's κ
 # A gap reaches from this quantile of the distances within the threshold to the next beyond it.
 _TAIL, _NARROWEST_GAP = 0.98, math.log(1.2)
@@ -63,20 +64,30 @@ def choose_upper(prepared: PreparedData, progress: Progress) -> Choice:
     order = np.argsort(costs := matrix[*distinct[pairs]])
     costs, pairs = costs[order].clip(5e-324), pairs[:, order]
 
-    best = None
-    for trial in _in_gaps(sample.with_cells(sample.cells[distinct]), costs, pairs, quietly):
+    is_often_met = len(distinct) <= len(sample) / 2
+    is_rounded = _lie_on_a_grid(costs, pairs, len(distinct))
+    # Where the points of a grid are each met again and again, its gaps are not those of chance.
+    least_evidence = 0 if is_rounded and is_often_met else min(_BEYOND_CHANCE, len(distinct) / 2)
+    best, unique = None, sample.with_cells(sample.cells[distinct])
+    for trial in _in_gaps(unique, costs, pairs, least_evidence, quietly):
         if best is not None and trial.group_count < best.group_count:
             break
         if best is None or trial.agreement >= best.agreement:
             best = trial
-    are_copies = len(distinct) <= min(_FEW_DISTINCT, len(sample) / 2)
+    are_copies = is_often_met and len(distinct) <= _FEW_DISTINCT and not is_rounded
     otherwise = costs[0] / 2**prepared.metric.power if are_copies else np.median(costs)
     cost = np.array(otherwise if best is None else best.cost)
     return Choice(float(prepared.in_callers_units(cost)), best is not None or are_copies)
 
 
+def _lie_on_a_grid(costs: Floats, pairs: Ints, count: int) -> bool:
+    """Whether most of `count` objects have a neighbour at the least of the sorted `costs`."""
+    closest = pairs[:, : np.searchsorted(costs, costs[0] * (1 + 1e-6), side="right")]
+    return count >= _SMALLEST_GRID and len(np.unique(closest)) > count / 2
+
+
 def _in_gaps(
-    sample: PreparedData, costs: Floats, pairs: Ints, progress: Progress
+    sample: PreparedData, costs: Floats, pairs: Ints, least_evidence: float, progress: Progress
 ) -> Iterator[_Trial]:
     """Rising thresholds that part groups. `costs` are the sorted ones of the 2 x m `pairs`."""
     count, order = len(sample), sample.metric.power
@@ -90,7 +101,7 @@ def _in_gaps(
         cost = math.exp(order * (below + _INTO_A_GAP * (above - below)))
         found = scan(sample, Thresholds(cost, cost), sample.cells[:0], count // 2, np.inf, progress)
         joined = count - len(found.founders)
-        if len(found.labels) < count or gap * joined < min(_BEYOND_CHANCE, count / 2):
+        if len(found.labels) < count or gap * joined < least_evidence:
             continue
         sizes, near = np.bincount(found.labels), found.labels[pairs[:, :within]]
         is_group = sizes > max(1, _SMALL * sizes.max())

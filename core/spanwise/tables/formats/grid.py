@@ -39,7 +39,7 @@ class Grid:
         self.header: Header = find_header(first, options.header_row, separator == " ")
         self._notes, self._separator = notes, separator
         self._width = len(self.header.names)
-        notes.warn(*self.header.warnings)
+        notes.warn_of_header(*self.header.warnings)
         rows = self._without_headers(_filled(first, self.header.rows), Notes())
         sample = [row for _, row in islice(rows, SAMPLE_ROWS)]
         if not sample:
