@@ -41,6 +41,7 @@ def test_the_tree_is_scipys(proved, linkage, spec):
 
 @each_linkage
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.lengthy
 def test_heavy_tails_and_little_memory_give_scipys_tree(proved, linkage, seed):
     lower = np.random.default_rng(seed).standard_cauchy((1500, 1 + seed))
     data = sw.Intervals(lower, lower + 1)

@@ -29,6 +29,7 @@ def draw(data, kind, k):
     ],
     ids=["one object", "all the same", "extremes", "many clusters", "many features"],
 )
+@pytest.mark.lengthy
 def test_odd_data_still_give_a_picture_of_a_usual_size(kind, data, k):
     _, figure = draw(data, kind, k)
     assert max(figure.get_size_inches()) < 16

@@ -75,6 +75,7 @@ def test_a_killed_server_finishes_its_jobs_after_a_restart(embedded):
     assert len(list(embedded["data_dir"].rglob("reply.jsonl"))) == 2
 
 
+@pytest.mark.lengthy
 def test_another_worker_finishes_the_job_of_one_that_is_killed_or_frozen(fleet):
     with Server(run_jobs=False, **fleet) as api, Worker(**fleet) as a, Worker(**fleet) as b:
 
@@ -186,6 +187,7 @@ def test_postgres_restarts(postgres, fleet):
         assert "Traceback" not in server.log
 
 
+@pytest.mark.lengthy
 def test_s3_restarts(s3):
     with Server(**s3.settings()) as server:
         job = under_way(server.client, submit(server.client, SLOW))

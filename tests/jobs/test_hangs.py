@@ -60,6 +60,7 @@ def test_a_job_whose_process_freezes_is_tried_again(watchful):
         assert is_gone(process)
 
 
+@pytest.mark.lengthy
 def test_a_fork_server_that_freezes_or_loses_its_socket_is_replaced(watchful):
     server, temporary = watchful
     with frozen(server.fork_server()):

@@ -240,6 +240,7 @@ def test_deleting_a_data_set_does_not_break_an_accepted_job(deployment):
 
 
 @on_each_database_and_store
+@pytest.mark.lengthy
 def test_100_jobs_from_20_clients_each_get_their_own_result(deployment):
     sender, reader, *_ = deployment
 

@@ -183,6 +183,7 @@ def download(server, url):
     return got[0].content
 
 
+@pytest.mark.lengthy
 def test_long_ids_do_not_multiply_in_a_download(roomy):
     ids = [np.random.default_rng(at).bytes(500).hex() for at in range(700)]
     job = submit(roomy.client, {"data": as_json(points(*range(700))) | {"ids": ids}}, "/distance")
@@ -191,6 +192,7 @@ def test_long_ids_do_not_multiply_in_a_download(roomy):
     assert (len(pairs), pairs.row(-2)) == (700**2, (ids[-1], ids[-2], pytest.approx(1 / 699)))
 
 
+@pytest.mark.lengthy
 def test_many_labels_and_a_large_data_set_are_streamed(roomy, large):
     dataset_id, table = large
     request = {"dataset_id": dataset_id, "k": 3, "strategy": "two_stage"}
@@ -203,6 +205,7 @@ def test_many_labels_and_a_large_data_set_are_streamed(roomy, large):
     assert download(roomy, f"/datasets/{dataset_id}/data").count(b"]],[[") == len(table) - 1
 
 
+@pytest.mark.lengthy
 def test_a_wide_data_set_is_not_cut_into_slivers(roomy):
     data = as_json(random_data(300, 2000))
     stored = roomy.client.post("/datasets", files={"file": json.dumps(data)}).headers["location"]

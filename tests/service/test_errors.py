@@ -115,7 +115,12 @@ def test_badly_shaped_data_name_the_field(client, data, field):
         ("cluster/kmeans", {"k": 2, "init": [0, 0]}, "init[1]", "repeats"),
         ("cluster/kmeans", {"k": 2, "n_init": 10**400}, "n_init", "at most"),
         ("cluster/kmeans", {"k": 2, "seed": -1}, "seed", "at least 0"),
-        ("cluster/kmeans", {"k": 2, "fuzziness": 2}, "fuzziness", "l2, wasserstein"),
+        (
+            "cluster/kmeans",
+            {"k": 2, "fuzziness": 2, "metric": {"name": "l1"}},
+            "fuzziness",
+            "l2, wasserstein",
+        ),
         ("cluster/kmeans", {"k": 2, "adaptive": "yes"}, "adaptive", "per_cluster"),
         (
             "distance",

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from spanwise import __version__
 from spanwise_service.jobs.job_records import UNFINISHED, Record, ending
 from spanwise_service.jobs.queue import Queue
-from spanwise_service.jobs.releases import can_run, is_newer
+from spanwise_service.jobs.releases import RELEASE, can_run, is_newer
 from spanwise_service.jobs.stored_parts import Division, Part
 from spanwise_service.schemas.job_schemas import JobStatus
 from spanwise_service.schemas.problem import Problem
@@ -56,7 +55,7 @@ class Claim(ABC):
             self._change_job(connection, {"note": "Waiting for a worker of a later release."})
             self.retry(connection, job, _LEFT_FOR_SECONDS)
             return LeftAlone()
-        if job.step and is_newer(__version__, job.step["release"]):
+        if job.step and is_newer(RELEASE, job.step["release"]):
             # Another release may divide it otherwise, so it starts again.
             connection.execute(PARTS.delete().where(self._its_parts))
             self._change_job(connection, {"step": None, "parts_done": 0, "parts_total": 1})
@@ -144,7 +143,7 @@ class JobClaim(Claim):
 
     def divide(self, connection: sa.Connection, claimed: Claimed, division: Division) -> list[Part]:
         """Records the parts of a step, and returns those that are yet to be done."""
-        step = {"span": division.span, "release": __version__}
+        step = {"span": division.span, "release": RELEASE}
         if not self._change(connection, {"step": step, "starts": claimed.starts - 1}):
             return []
         this_step = PARTS.select().where(self._its_parts, PARTS.c.step == division.step)

@@ -10,12 +10,12 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 
-from spanwise import __version__
 from spanwise.file_options import RecordOptions
 from spanwise_service.jobs.aggregating import SECONDS_PER_BYTE
 from spanwise_service.jobs.job_files import JobFiles, input_archive
 from spanwise_service.jobs.job_records import Record, count_jobs, find_by_key
 from spanwise_service.jobs.queue import Queue
+from spanwise_service.jobs.releases import RELEASE
 from spanwise_service.operations.admission import check_memory, too_much
 from spanwise_service.operations.operation import MethodType, Operation
 from spanwise_service.operations.parsing import Parsed
@@ -130,7 +130,7 @@ class Intake:
             "owner": owner,
             "kind": kind,
             "format": FORMAT,
-            "release": __version__,
+            "release": RELEASE,
             "status": JobStatus.QUEUED,
             "created_at": time.time(),
             "keep_seconds": self._settings.job_retention_days * _DAY or None,
