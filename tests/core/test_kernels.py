@@ -161,6 +161,7 @@ print(first_appearances(np.array([5, 3, 5, 9], "{}"))[0])
     assert len(list(tmp_path.rglob("groups._label*"))) == len(kinds)
 
 
+@pytest.mark.lengthy
 def test_a_cached_kernel_sees_a_change_in_another_file(tmp_path):
     package = shutil.copytree(
         Path(sw.__file__).parent, tmp_path / "spanwise", ignore=shutil.ignore_patterns("__py*")

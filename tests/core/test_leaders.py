@@ -98,6 +98,7 @@ def test_copies_are_groups_only_if_few_objects_differ():
     assert sw.leaders(points(*[0, 1, 3] * 20)).labels.tolist() == [0, 1, 2] * 20
     data = parted_groups(90, 2, [[0, 0], [30, 30]])[np.arange(450) % 90]
     assert sw.adjusted_rand(sw.leaders(data).labels, data.classes) == 1
+    assert sw.leaders(points(*[0, 10, 20, 50, 90] * 20)).labels.tolist() == [0, 1, 2, 3, 4] * 20
     assert sw.leaders(points(4, 4, 4)).labels.tolist() == [0, 0, 0]
 
 
@@ -108,7 +109,8 @@ def test_rounded_values_are_not_each_a_group(seed):
         sw.adjusted_rand(sw.leaders(points(*(noise + 15 * classes).round())).labels, classes) == 1
     )
     cloud = noise[:180].reshape(90, 2).round()
-    assert "no well-parted groups" in sw.leaders(sw.Intervals(cloud - 1, cloud + 1)).warnings[0]
+    for values in (cloud, (noise[:, None] / 2).round()):
+        assert "a threshold" in sw.leaders(sw.Intervals(values - 1, values + 1)).warnings[0]
 
 
 @pytest.mark.parametrize("seed", range(5))

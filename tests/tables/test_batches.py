@@ -211,7 +211,10 @@ def test_more_cells_than_fit_in_memory_are_refused():
 )
 def test_a_file_for_each_variable_is_not_pooled(title, names):
     frame = records(550).select("station", "date", value="rain")
-    files = {f"{name}.csv": as_csv(frame.with_columns(pl.lit(name).alias(title))) for name in names}
+    files = {
+        f"{name}.csv": as_csv(each.with_columns(pl.lit(name).alias(title)))
+        for name, each in zip(names, (frame, frame.reverse()), strict=True)
+    }
     for read in (in_batches_of, at_once):
         with pytest.raises(sw.InputError, match="variable_column: is needed"):
             read(files, **BY_YEAR)
@@ -223,6 +226,11 @@ def test_a_word_that_changes_over_time_is_no_variable():
     files = {
         f"{name}.csv": as_csv(half.with_columns(type=pl.lit(name * 9)))
         for name, half in zip(("manual", "automatic"), halves, strict=True)
+    }
+    assert_same(in_batches_of(files, **BY_YEAR), at_once(files, **BY_YEAR))
+    files = {
+        f"{name}.csv": as_csv(half.with_columns(observer=pl.lit(name * 15)))
+        for name, half in (("Ann", halves[0]), ("Bob", pl.concat([halves[0][-1], halves[1]])))
     }
     assert_same(in_batches_of(files, **BY_YEAR), at_once(files, **BY_YEAR))
 

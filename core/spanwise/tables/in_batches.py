@@ -22,7 +22,7 @@ from spanwise.file_options import RecordOptions
 from spanwise.parts import Parts, Piece
 from spanwise.tables.batches import BATCH_BYTES, Batches, LargeFile
 from spanwise.tables.formats import open_tables
-from spanwise.tables.keys import CodedKeys, combine, in_natural_order, resolve_key, tidy_texts
+from spanwise.tables.keys import CodedKeys, combine, in_natural_order, resolve_key
 from spanwise.tables.pooling import PoolingCheck
 from spanwise.tables.record_columns import RecordColumns
 from spanwise.tables.report import Notes
@@ -109,10 +109,9 @@ def _plan(pieces: Sequence[Piece], columns: RecordColumns, options: RecordOption
     notes, batches, refusals = Notes(), [], list[Any]()
     keys: list[_Names] = []
     slot_keys: list[_Names] = []
-    classes, variables, files = _Names(), _Names(), list[str]()
+    classes, variables = _Names(), _Names()
     for batch in (each for piece in pieces for each in piece["batches"]):
         notes.add_document(batch.pop("notes"))
-        files += batch["files"]
         if "refusal" in batch:
             variables.codes_of(batch.get("variables", ()))
             refusals += filter(None, [batch["refusal"]])
@@ -139,8 +138,7 @@ def _plan(pieces: Sequence[Piece], columns: RecordColumns, options: RecordOption
         )
 
     roles, case = columns.roles, options.key_case
-    if len(columns.head.names) in (*roles.texts, *(each.place for each in roles.conditions)):
-        check_file_names(tidy_texts(pl.Series(files, dtype=pl.String)), notes)
+    check_file_names(_file_names(pieces), notes)
     evidence = [batch["pooling"] for batch in batches]
     PoolingCheck(columns.head, roles, columns.features).across(evidence, notes)
     own = [
@@ -163,6 +161,17 @@ def _plan(pieces: Sequence[Piece], columns: RecordColumns, options: RecordOption
         "batches": [_with_common_codes(batch, own, variable) for batch in batches],
         "notes": notes.to_document(),
     }
+
+
+def _file_names(pieces: Sequence[Piece]) -> pl.Series:
+    """The name of each file that has records, once however many batches it fills."""
+    names, counted = list[str](), list[str]()
+    for batch in (each for piece in pieces for each in piece["batches"]):
+        counted = counted if batch["goes_on"] else []
+        new = [name for name in batch.get("files", ()) if name not in counted]
+        names += new
+        counted += new
+    return pl.Series(names, dtype=pl.String)
 
 
 def _with_common_codes(batch: Piece, keys: list[CodedKeys], variable: CodedKeys) -> Piece:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from spanwise._engine.arrays import Ints
 from spanwise.errors import InputError, invalid_parameter, listed, quoted
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
-from spanwise.tables.keys import CodedKeys, combine, encode
+from spanwise.tables.keys import CodedKeys, combine, encode, tidy_texts
 from spanwise.tables.record_columns import RecordRoles
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows
@@ -45,7 +47,7 @@ _STATION = re.compile(
 _TEMPERATURE = re.compile(
     r"(t|tas|temp\w*)? ?(min|max|avg)(imum)? ?(temp\w*)?|(air )?temp(erature)?"
 )
-_SAMPLED_ROWS = 1000
+_SAMPLED_ROWS, _WITNESSES = 1000, 300
 _MANY_REPEATS, _EXPLAINED = 0.3, 0.5
 
 
@@ -74,7 +76,7 @@ class PoolingCheck:
             if at not in (*roles.texts, *roles.unwanted)
         }
         self._stations = [at for at, name in self._names.items() if _STATION.fullmatch(name)]
-        self._head, self._features = head, features
+        self._head, self._features, self._keys = head, features, roles.keys
         # The last stands for the files' names.
         self._station_places = [*self._stations, len(head.names)]
         if roles.keys:
@@ -115,43 +117,48 @@ class PoolingCheck:
         if notes is not None:
             self._warn_of_stations(rows.names_in, notes)
 
-    def evidence(self, rows: Rows, own: Ints, objects: list[str]) -> Evidence:
-        """The stations in a batch of `rows`, and what its rows `own`, of these `objects`, hold."""
+    def evidence(self, rows: Rows) -> Evidence:
+        """What `across` needs of a batch of `rows`.
 
-        def cells(place: int) -> list[str]:
-            codes, names = encode(rows.column(place).gather(own))
-            return [names[code] for code in codes]
-
-        times = [at for places in self._times for at in places] if self._suspects else []
+        Its samples are the rows with the least hashes of their keys and time, so that all batches
+        choose the same ones.
+        """
+        names = {at: _sample_of(rows.column(at))[:100] for at in self._suspects}
+        places = [at for at in names if self._values or at in self._named]
+        samples = []
+        for times in (self._times or [[]]) if places else ():
+            columns = {str(at): rows.column(at).cast(pl.String) for at in (*self._keys, *times)}
+            frame = pl.DataFrame(columns or {"": np.zeros(len(rows))})
+            hashes = frame.hash_rows() // 2**11  # so that JSON holds them
+            own = hashes.to_frame("hash").with_row_index().bottom_k(_WITNESSES, by="hash")
+            cells = {str(at): tidy_texts(rows.column(at).gather(own["index"])) for at in places}
+            samples.append(pl.DataFrame({"hash": own["hash"], **cells}).to_dict(as_series=False))
         return {
             "stations": {str(at): rows.names_in(at) for at in self._station_places},
-            "objects": objects if self._suspects else [],
-            "cells": {str(at): cells(at) for at in (*self._suspects, *times)},
+            "names": {str(at): each for at, each in names.items()},
+            "samples": samples,
         }
 
     def across(self, batches: Sequence[Evidence], notes: Notes) -> None:
         """As `run`, for what only shows between `batches`, such as a file for each variable."""
 
-        def cells(place: int) -> list[str]:
-            return [cell for batch in batches for cell in batch["cells"][str(place)]]
+        def distinct(field: str, place: int) -> list[str]:
+            return list(dict.fromkeys(each for one in batches for each in one[field][str(place)]))
 
-        def stations(place: int) -> list[str]:
-            return list(
-                dict.fromkeys(n for batch in batches for n in batch["stations"][str(place)])
-            )
-
-        objects = [name for batch in batches for name in batch["objects"]]
+        samples = zip(*(batch["samples"] for batch in batches), strict=True)
+        by_time = list(zip(self._times or [[]], samples, strict=False))
         for place in self._suspects:
-            names = list(filter(None, dict.fromkeys(variables := cells(place))))
-            suspicion = self._suspicion(place, names)
-            times = [each for each in self._times if place not in each]
-            is_mixed = any(
-                _differ_at_one_key(variables, objects, *map(cells, each))
-                for each in times or [[]] * suspicion.is_likely
-            )
-            if len(names) > 1 and (suspicion.is_sure or (suspicion.is_possible and is_mixed)):
+            names = distinct("names", place)
+            is_sure, is_likely, is_possible = self._suspicion(place, names)
+            if len(names) < 2 or not is_possible:
+                continue
+            if is_sure or any(
+                _share_in_samples(own, place) > (0 if is_likely else _MANY_REPEATS)
+                for times, own in by_time
+                if place not in times and (times or is_likely)
+            ):
                 raise self._refusal(place, names)
-        self._warn_of_stations(stations, notes)
+        self._warn_of_stations(partial(distinct, "stations"), notes)
 
     def _warn_of_stations(self, names_in: Callable[[int], list[str]], notes: Notes) -> None:
         title = self._head.title
@@ -195,10 +202,7 @@ class PoolingCheck:
 
     def _find_variables(self, rows: Rows, place: int, objects: Ints) -> list[str]:
         """The variables that a column names, if it names several."""
-        column = rows.column(place)
-        scattered = np.random.default_rng(0).integers(len(column), size=_SAMPLED_ROWS)
-        sample = list(filter(None, encode(column.gather(scattered)).names))
-        is_sure, is_likely, is_possible = self._suspicion(place, sample)
+        is_sure, is_likely, is_possible = self._suspicion(place, _sample_of(rows.column(place)))
         if not is_possible:
             return []
         variables = rows.coded(place)
@@ -224,15 +228,33 @@ class PoolingCheck:
 def _share_of_repeats(rows: Rows, times: list[int], own: Ints, variables: CodedKeys) -> float:
     """The share of the rows `own` that repeat a time. 0 unless `variables` tell those apart."""
     codes, _ = combine([encode(rows.column(at).gather(own)) for at in times])
-    distinct_times = int(codes.max()) + 1
-    explained = len(np.unique(codes * len(variables.names) + variables.codes[own])) - distinct_times
-    return explained / len(own) if explained >= _EXPLAINED * (len(own) - distinct_times) else 0
+    pairs = np.unique(codes * len(variables.names) + variables.codes[own])
+    return _explained_share(len(own), int(codes.max()) + 1, len(pairs))
 
 
-def _differ_at_one_key(variables: list[str], *keys: list[str]) -> bool:
-    """Whether two rows with the same `keys` have different `variables`."""
-    distinct = {row for row in zip(variables, *keys, strict=True) if row[0]}
-    return len(distinct) > len({row[1:] for row in distinct})
+def _share_in_samples(samples: Sequence[Evidence], place: int) -> float:
+    """As `_share_of_repeats`, for the variables at `place` in the `samples` of all batches."""
+    # Beyond that hash, some batch has rows that are not in its sample.
+    last = min((max(s["hash"]) for s in samples if len(s["hash"]) == _WITNESSES), default=np.inf)
+    rows = [
+        row
+        for sample in samples
+        for row in zip(sample["hash"], sample[str(place)], strict=True)
+        if row[0] <= last and row[1]
+    ]
+    return _explained_share(len(rows), len({time for time, _ in rows}), len(set(rows)))
+
+
+def _explained_share(rows: int, times: int, pairs: int) -> float:
+    """From the counts of `rows`, of distinct `times`, and of those paired with variables."""
+    explained = pairs - times
+    return explained / max(rows, 1) if explained >= _EXPLAINED * (rows - times) else 0
+
+
+def _sample_of(column: pl.Series) -> list[str]:
+    """The distinct cells among some that are scattered over a `column`."""
+    scattered = np.random.default_rng(0).integers(len(column), size=_SAMPLED_ROWS)
+    return list(filter(None, encode(column.gather(scattered)).names))
 
 
 def _rows_of_a_mixed_object(objects: Ints, variables: CodedKeys) -> Ints:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from spanwise.tables.filters import Filter
 from spanwise.tables.keys import CodedKeys, encode, in_natural_order, renumbered, resolve_key
 from spanwise.tables.missing_codes import refuse_codes
 from spanwise.tables.periods import UNITS, feature_periods, object_periods
-from spanwise.tables.pooling import Evidence, PoolingCheck
+from spanwise.tables.pooling import PoolingCheck
 from spanwise.tables.record_columns import RecordColumns
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows, whole_cells
@@ -97,9 +98,11 @@ class Records:
         """Refuses variables, and warns of stations, that `objects`, by record, would mix."""
         self._pooling.run(self._rows, objects, self._notes if self._is_all else None)
 
-    def pooling_evidence(self, records: Ints, objects: list[str]) -> Evidence:
-        """For checking batches against each other: some `records`, and their `objects`' names."""
-        return self._pooling.evidence(self._rows, records, objects)
+    def evidence(self) -> dict[str, Any]:
+        """For checking batches against each other: `pooling`, and the names of `files` in use."""
+        places = (*self._roles.texts, *(each.place for each in self._roles.conditions))
+        files = self._rows.file_names()[1].to_list() if len(self._head.names) in places else []
+        return {"pooling": self._pooling.evidence(self._rows), "files": files}
 
     def values(self, cells: Ints) -> dict[int, Values]:
         """Returns the numbers of each column of the features, with `cells`: each record's cell."""

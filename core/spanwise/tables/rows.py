@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from spanwise._engine.arrays import Flags
+from spanwise._engine.arrays import Flags, Ints
 from spanwise.errors import invalid_data, listed, quoted
 from spanwise.file_options import FileOptions
 from spanwise.tables.cells import Kind
@@ -124,12 +124,16 @@ class Rows:
         """Returns a column as keys. The place after the last stands for the files' names."""
         if place < len(self.head.names):
             return encode(self.column(place))
-        codes, files = factorize(pl.concat(part.frame[FILE] for part in self._parts))
-        stems = pl.Series([self._stack.sources[at].stem for at in files], dtype=pl.String)
-        names = tidy_texts(stems)
+        codes, names = self.file_names()
         if self._is_all:
             check_file_names(names, self._notes)
         return merged(codes, names.to_list())
+
+    def file_names(self) -> tuple[Ints, pl.Series]:
+        """Returns each row's file, as a place among the names of the files that have rows."""
+        codes, files = factorize(pl.concat(part.frame[FILE] for part in self._parts))
+        stems = pl.Series([self._stack.sources[at].stem for at in files], dtype=pl.String)
+        return codes, tidy_texts(stems)
 
     def names_in(self, place: int) -> list[str]:
         """Returns the names of `coded`, and for the files' names without a pass over the rows."""

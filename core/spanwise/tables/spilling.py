@@ -26,7 +26,6 @@ from spanwise.tables.stack import Stack
 from spanwise.tables.table import NoRecordsError, TableHead
 
 BUCKETS = 1024
-_WITNESSES = 200  # objects; the first by their hashes, so that batches choose the same
 
 
 def spill(
@@ -37,12 +36,12 @@ def spill(
     `head` has the columns of all files. If errors are to be `named`, they name their file.
 
     Returns:
-        `notes`; the `files` that start in it; and either `refusal`, the faults of a batch that has
-        no record, or these:
+        `notes`; whether it `goes_on` with a file; and either `refusal`, the faults of a batch that
+        has no record, or these:
         `keys`, `slot_keys` and `classes`, with the names that their codes stand for;
         `objects`, a table of the codes of each one's keys and class, and of its place in the batch;
         `slots`, a table of the codes of each one's keys, where a slot makes a feature of a column;
-        `pooling`, for the check of records that would be pooled by mistake;
+        `pooling` and `files`, for the checks of all batches against each other;
         `variables`, in long form; and `columns`, with each one's `values` and `cells`.
         Each table's `starts` say where the rows of each bucket begin.
     """
@@ -60,8 +59,7 @@ def spill(
     except InputError as error:
         later = (Fault(with_later_rows(at, batch.rows_before), words) for at, words in error.faults)
         raise InputError(error.code, later) from None
-    files = [] if batch.rows_before else [source.stem for source in batch.sources]
-    return found | {"notes": notes.to_document(batch.rows_before), "files": files}
+    return found | {"notes": notes.to_document(batch.rows_before), "goes_on": batch.rows_before > 0}
 
 
 def _put_away(records: Records, parts: Parts) -> Piece:
@@ -76,9 +74,6 @@ def _put_away(records: Records, parts: Parts) -> Piece:
     )
     order, starts = group(buckets, BUCKETS)
     table = np.column_stack([*(key.codes[firsts[order]] for key in telling), order])
-
-    witnesses = firsts[order[:_WITNESSES]]
-    named = [str([names[codes[at]] for codes, names in keys.values()]) for at in witnesses]
 
     slots, slot_firsts = combined_codes(slot_keys, len(records))
     size = len(slot_firsts)
@@ -96,7 +91,7 @@ def _put_away(records: Records, parts: Parts) -> Piece:
         columns.append({"place": place, "values": parts.keep(numbers.take(by_bucket)), **where})
     return {
         "titles": list(keys),
-        "pooling": records.pooling_evidence(witnesses, named),
+        **records.evidence(),
         "keys": [key.names for key in keys.values()],
         "slot_keys": [key.names for key in slot_keys],
         "classes": None if classes is None else classes.names,

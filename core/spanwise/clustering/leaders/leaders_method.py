@@ -248,10 +248,15 @@ class LeadersMethod(PartitionMethod[LeadersOptions, Leaders]):
         (prepared, earlier), count = self._prepare(self.data), len(self.data)
         thresholds, doubts = self.options.given_thresholds(), []
         if thresholds is None:
-            upper, parts_groups = choose_upper(prepared, paused_at(progress, 0))
+            upper, parts_groups, parts_copies = choose_upper(prepared, paused_at(progress, 0))
             thresholds = Thresholds(upper / 2, upper)
             if not upper:
                 doubts.append("All objects are alike, so the thresholds are 0. Give others.")
+            elif not parts_groups and parts_copies:
+                doubts.append(
+                    "Few objects differ and no gap parts them, so each with its copies is a "
+                    "cluster. If their values are merely rounded, give a threshold."
+                )
             elif not parts_groups:
                 doubts.append(
                     "The distances show no well-parted groups, so upper_threshold is their median, "

@@ -20,7 +20,7 @@ SAMPLED = 512
 
 _STEP = 1.07  # from one threshold that is tried to the next
 _FEW_DISTINCT = 20  # so few objects, with copies and no groups, are the groups themselves
-_SMALLEST_GRID = 5  # distinct objects. Fewer are often evenly spaced groups
+_SMALLEST_GRID = 5  # distinct objects
 _LEAST_AGREEMENT = 0.9  # as Cohen's κ
 # A gap reaches from this quantile of the distances within the threshold to the next beyond it.
 _TAIL, _NARROWEST_GAP = 0.98, math.log(1.2)
@@ -35,6 +35,8 @@ class Choice(NamedTuple):
 
     upper: float
     parts_groups: bool
+    parts_copies: bool = False
+    """Whether, for want of groups, it makes a cluster of each distinct object."""
 
 
 class _Trial(NamedTuple):
@@ -74,10 +76,10 @@ def choose_upper(prepared: PreparedData, progress: Progress) -> Choice:
             break
         if best is None or trial.agreement >= best.agreement:
             best = trial
-    are_copies = is_often_met and len(distinct) <= _FEW_DISTINCT and not is_rounded
+    are_copies = is_often_met and len(distinct) <= _FEW_DISTINCT
     otherwise = costs[0] / 2**prepared.metric.power if are_copies else np.median(costs)
     cost = np.array(otherwise if best is None else best.cost)
-    return Choice(float(prepared.in_callers_units(cost)), best is not None or are_copies)
+    return Choice(float(prepared.in_callers_units(cost)), best is not None, are_copies)
 
 
 def _lie_on_a_grid(costs: Floats, pairs: Ints, count: int) -> bool:
