@@ -220,6 +220,15 @@ def test_a_file_for_each_variable_is_not_pooled(title, names):
             read(files, **BY_YEAR)
 
 
+def test_a_file_for_each_variable_is_not_pooled_where_there_are_no_dates():
+    frame = records(1000).select("station", value="rain")
+    files = {
+        f"{name}.csv": as_csv(frame.with_columns(type=pl.lit(name))) for name in ("sun", "ice")
+    }
+    with pytest.raises(sw.InputError, match="variable_column: is needed"):
+        in_batches_of(files, group_by="station")
+
+
 def test_a_word_that_changes_over_time_is_no_variable():
     frame = records(1100).select("station", "date", value="rain").sort("date").unique("date")
     halves = frame.head(len(frame) // 2), frame.tail(len(frame) // 2)

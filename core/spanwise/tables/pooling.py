@@ -153,7 +153,7 @@ class PoolingCheck:
             if len(names) < 2 or not is_possible:
                 continue
             if is_sure or any(
-                _share_in_samples(own, place) > (0 if is_likely else _MANY_REPEATS)
+                _share_in_samples(own, place, bool(times)) > (0 if is_likely else _MANY_REPEATS)
                 for times, own in by_time
                 if place not in times and (times or is_likely)
             ):
@@ -232,7 +232,7 @@ def _share_of_repeats(rows: Rows, times: list[int], own: Ints, variables: CodedK
     return _explained_share(len(own), int(codes.max()) + 1, len(pairs))
 
 
-def _share_in_samples(samples: Sequence[Evidence], place: int) -> float:
+def _share_in_samples(samples: Sequence[Evidence], place: int, has_times: bool) -> float:
     """As `_share_of_repeats`, for the variables at `place` in the `samples` of all batches."""
     # Beyond that hash, some batch has rows that are not in its sample.
     last = min((max(s["hash"]) for s in samples if len(s["hash"]) == _WITNESSES), default=np.inf)
@@ -242,7 +242,8 @@ def _share_in_samples(samples: Sequence[Evidence], place: int) -> float:
         for row in zip(sample["hash"], sample[str(place)], strict=True)
         if row[0] <= last and row[1]
     ]
-    return _explained_share(len(rows), len({time for time, _ in rows}), len(set(rows)))
+    pairs = len(set(rows))
+    return _explained_share(len(rows) if has_times else pairs, len({key for key, _ in rows}), pairs)
 
 
 def _explained_share(rows: int, times: int, pairs: int) -> float:
