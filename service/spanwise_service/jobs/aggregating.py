@@ -7,12 +7,12 @@ from typing import Any
 
 from spanwise.file_options import RecordOptions
 from spanwise.methods import Document
-from spanwise_service.jobs.job_files import JobFiles
 from spanwise_service.jobs.stored_parts import StoredParts
 from spanwise_service.operations.ingest import store_reading
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.schemas.dataset_schemas import Dataset
 from spanwise_service.storage.catalogue import row_of
+from spanwise_service.storage.pieces import Opener
 
 SECONDS_PER_BYTE = 5e-9
 """Of records, once they are unpacked."""
@@ -27,17 +27,20 @@ def likely_bytes(files: list[tuple[str, Path]]) -> int:
 
 
 def aggregate(
-    settings: Settings, files: JobFiles, owner: str, dataset_id: str, parts: StoredParts
+    settings: Settings,
+    sources: list[tuple[str, int, Opener]],
+    options: RecordOptions,
+    owner: str,
+    dataset_id: str,
+    parts: StoredParts,
 ) -> tuple[Document, dict[str, Any]]:
     """Stores the data set of a job's records. Returns the job's result, and the data set's row."""
     if settings.threads:
         os.environ["POLARS_MAX_THREADS"] = str(settings.threads)  # which it reads as it loads
     from spanwise import tables
 
-    options, sources = files.read_sources()
     large = [tables.LargeFile(*each) for each in sources]
-    checked = RecordOptions(**options, progress=parts.progress)
-    reading = tables.aggregate_in_parts(large, checked, settings.job_memory, parts)
+    reading = tables.aggregate_in_parts(large, options, settings.job_memory, parts)
     summary = store_reading(settings, owner, dataset_id, large[0].name, reading)
     row = row_of(owner, dataset_id, summary)
     return Dataset.of(SimpleNamespace(**row)).model_dump(mode="json"), row

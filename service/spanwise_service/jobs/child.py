@@ -106,9 +106,10 @@ def _compute(task: Task, reporter: _Reporter) -> Done:
     )
     try:
         if task.kind == AGGREGATE:
+            given, sources = files.read_sources()
             with _awaiting_later_release(task):
-                RecordOptions(**files.read_sources()[0])
-            reply, dataset = aggregate(settings, files, task.owner, task.attempt, parts)
+                options = RecordOptions(**given, progress=parts.progress)
+            reply, dataset = aggregate(settings, sources, options, task.owner, task.attempt, parts)
         else:
             reply = _run_method(task, store, files, parts)
         done = Done(None, None, files.write_result(task.attempt, task.owner, reply), dataset)
