@@ -14,7 +14,7 @@ import spanwise as sw
 from spanwise import tables
 from spanwise.file_options import RecordOptions
 from spanwise.methods import Parts
-from spanwise.tables import aggregation, batches, in_batches, shares
+from spanwise.tables import aggregation, batches, in_batches, shares, short_decimals
 
 BY_YEAR = {"group_by": "station", "date_column": "date", "missing": "keep"}
 LONG = BY_YEAR | {"variable_column": "element", "value_column": "value"}
@@ -275,3 +275,24 @@ def test_an_error_of_progress_is_not_blamed_on_the_file(monkeypatch):
     monkeypatch.setattr(aggregation, "MOST_AT_ONCE", 1000)
     with pytest.raises(RuntimeError, match="enough"):
         at_once({"a.csv": as_csv(records(30_000))}, progress=stop, **BY_YEAR)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "is_short"),
+    [
+        (np.arange(-32766, 32768) / 10, True),
+        ([0.0, -0.0, np.nan, 1.125, -0.001], True),
+        ([1.0] * 2000 + [0.25], True),
+        ([], True),
+        ([1.0] * 2000 + [0.1 + 0.2], False),
+        ([-32768.0], False),
+        ([-32767.0], False),
+        ([32768.0], False),
+        ([1e308, 5e-324], False),
+    ],
+)
+def test_values_are_put_away_in_two_bytes_only_where_no_bit_is_lost(numbers, is_short):
+    numbers = np.array(numbers)
+    codes, decimals = short_decimals.shortened(numbers)
+    assert short_decimals.restored(codes, decimals).tobytes() == numbers.tobytes()
+    assert codes.itemsize == (2 if is_short else 8)

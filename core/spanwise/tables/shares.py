@@ -14,6 +14,7 @@ from spanwise.parts import Parts, Piece
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.keys import CodedKeys, combined_codes, names_of_objects
 from spanwise.tables.records import one_class_each
+from spanwise.tables.short_decimals import restored
 from spanwise.tables.sources import check_size
 from spanwise.tables.spilling import BUCKETS
 from spanwise.tables.summaries import Aggregates, Fetch, Values, summarise
@@ -37,14 +38,18 @@ class _Column(NamedTuple):
     def fetched(self) -> Iterator[Values]:
         """The values of one batch after another."""
         for batch, rows in zip(self.batches, self.rows, strict=True):
-            slots, first = batch["slots"], batch["objects"]["starts"][self.buckets.start]
+            slots, firsts = batch["slots"], batch["objects"]["starts"][self.buckets]
             for column in (each for each in batch["columns"] if each["place"] == self.place):
                 if (own := _within(column, self.buckets)).start < own.stop:
-                    cells = self.parts.fetch(column["cells"], own)
-                    objects = cells // len(slots)
-                    cells = slots.take(cells - objects * len(slots))
-                    cells += rows.take(objects.astype(np.int64) - first)
-                    yield Values(self.parts.fetch(column["values"], own), cells)
+                    within = self.parts.fetch(column["cells"], own).astype(np.int64)
+                    objects = within // len(slots)
+                    cells = slots.take(within - objects * len(slots))
+                    objects += np.repeat(
+                        firsts - firsts[0], np.diff(column["starts"])[self.buckets]
+                    )
+                    cells += rows.take(objects)
+                    codes = self.parts.fetch(column["values"], own)
+                    yield Values(restored(codes, column["decimals"]), cells)
                     self.progress(0)
 
 

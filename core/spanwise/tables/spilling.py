@@ -21,6 +21,7 @@ from spanwise.tables.formats import open_tables
 from spanwise.tables.keys import CodedKeys, combined_codes, fold_case
 from spanwise.tables.records import Records
 from spanwise.tables.report import Notes, with_later_rows
+from spanwise.tables.short_decimals import shortened
 from spanwise.tables.sources import naming_errors
 from spanwise.tables.stack import Stack
 from spanwise.tables.table import NoRecordsError, TableHead
@@ -42,7 +43,8 @@ def spill(
         `objects`, a table of the codes of each one's keys and class, and of its place in the batch;
         `slots`, a table of the codes of each one's keys, where a slot makes a feature of a column;
         `pooling` and `files`, for the checks of all batches against each other;
-        `variables`, in long form; and `columns`, with each one's `values` and `cells`.
+        `variables`, in long form; and `columns`, with each one's `values`, `shortened` to its
+        `decimals`, and its `cells`, counted from the first of their bucket.
         Each table's `starts` say where the rows of each bucket begin.
     """
     notes, first = Notes(), batch.sources[0]
@@ -79,16 +81,20 @@ def _put_away(records: Records, parts: Parts) -> Piece:
     size = len(slot_firsts)
     cells = (np.argsort(order) * size).astype(np.min_scalar_type(len(order) * size))[objects]
     np.add(cells, slots, out=cells, casting="unsafe")
-    bucket_of_row = buckets[order]
+    bucket_of_row, first_cells = buckets[order], starts[:-1] * size
 
     def sort(own: Ints) -> tuple[Ints, Piece]:
         by_bucket, value_starts = group(bucket_of_row.take(own // size), BUCKETS)
-        return by_bucket, {"starts": value_starts, "cells": parts.keep(own.take(by_bucket))}
+        within = own.take(by_bucket) - np.repeat(first_cells, np.diff(value_starts))
+        within = within.astype(np.min_scalar_type(within.max(initial=0)))
+        return by_bucket, {"starts": value_starts, "cells": parts.keep(within)}
 
     columns, sort_all = [], cache(lambda: sort(cells))
     for place, (numbers, own) in records.values(cells).items():
         by_bucket, where = sort_all() if own is cells else sort(own)
-        columns.append({"place": place, "values": parts.keep(numbers.take(by_bucket)), **where})
+        codes, decimals = shortened(numbers)
+        kept = parts.keep(codes.take(by_bucket))
+        columns.append({"place": place, "values": kept, "decimals": decimals, **where})
     return {
         "titles": list(keys),
         **records.evidence(),

@@ -135,10 +135,10 @@ def summarise(
     reach = np.maximum(low.greatest, high.greatest) - np.minimum(low.least, high.least)
     reach[~whole] = 0
     table = np.column_stack([ends, mean, reach])
+    features = np.tile(np.arange(shape[1], dtype=np.uint32), shape[0])
 
     def spread(column: Fetch) -> tuple[Floats, Floats]:
         squares, bins = np.zeros(size), np.zeros((shape[1], BINS))
-        features = (np.arange(size) % shape[1]).astype(np.uint32)
         for stretch in map(_counted, column()):
             _spread(*stretch, table, features, squares, bins)
         return squares, bins
