@@ -13,6 +13,7 @@ from spanwise.clustering.kmeans.balancing import LARGEST_FACTOR
 from spanwise.clustering.kmeans.fuzzy import check_fuzziness
 from spanwise.clustering.kmeans.gaussian_kernel import WIDEST_KERNEL
 from spanwise.clustering.kmeans.quadratic import LARGEST_ENTRY
+from spanwise.clustering.leaders.thresholds import FARTHEST
 from spanwise.clustering.mixture.components import Components
 from spanwise.data.intervals import Intervals
 from spanwise.errors import (
@@ -293,9 +294,9 @@ def _read_numbers(parts: Mapping[str, Any], k: int, features: int) -> dict[str, 
         ("feature_weights", (k, features), 1 / LARGEST_FACTOR, LARGEST_FACTOR),
         ("cholesky", (k, features, features), -LARGEST_ENTRY, LARGEST_ENTRY),
         ("plane", (2, features), -1.01, 1.01),
-        ("thresholds", (2,), 0, 1e300),
+        ("thresholds", (2,), 0, FARTHEST),
         ("priority", (k,), 0, k - 1),
-        ("reach", (k,), 0, 1e300),
+        ("reach", (k,), 0, FARTHEST),
         ("origin", (features,), -huge, huge),
         ("remainders", (k, features, 2), -huge, huge),
     ):

@@ -18,7 +18,7 @@ from spanwise.clustering.clustering_method import (
     describing_cost,
 )
 from spanwise.clustering.leaders.scan import BYTES_PER_LEADER, Scanned, Thresholds, scan
-from spanwise.clustering.leaders.thresholds import SAMPLED, choose_upper
+from spanwise.clustering.leaders.thresholds import FARTHEST, SAMPLED, choose_upper
 from spanwise.clustering.model import Model
 from spanwise.clustering.partition import Partition
 from spanwise.clustering.prototypes import Prototypes, in_data_units
@@ -40,7 +40,6 @@ if TYPE_CHECKING:
 MOST_LEADERS = 10_000
 _NEARLY_ALL, _ALWAYS_ALLOWED = 0.9, 100  # as a share of the objects, and as a number of leaders
 _BOUNDARIES_PER_OBJECT, _BOUNDARIES_ALWAYS_ALLOWED = 32, 1_000_000
-_FARTHEST = 1e300
 
 _TRIED = 2048  # objects, to estimate the number of leaders
 _USUAL_LEADERS, _USUAL_BOUNDARY = 20, 3
@@ -57,13 +56,13 @@ class LeadersOptions(PartitionOptions):
         "An object within this distance of a leader joins the nearest for certain. Default: half "
         "of the upper one.",
         least=0,
-        most=_FARTHEST,
+        most=FARTHEST,
     )
     upper_threshold: float | None = option(
         "An object beyond this distance from every leader becomes one. Default: twice the lower "
         "one, or with neither, where a sample's distances show a gap between groups.",
         least=0,
-        most=_FARTHEST,
+        most=FARTHEST,
     )
     init_model: Model | None = option(
         "An earlier model, whose scan this goes on with: from its leaders, which keep their "
@@ -78,7 +77,7 @@ class LeadersOptions(PartitionOptions):
             upper = max(earlier.upper, lower or 0) if upper is None else upper
             lower = min(earlier.lower, upper) if lower is None else lower
         if upper is None:
-            return None if lower is None else Thresholds(lower, min(2 * lower, _FARTHEST))
+            return None if lower is None else Thresholds(lower, min(2 * lower, FARTHEST))
         return Thresholds(upper / 2 if lower is None else lower, upper)
 
 

@@ -17,6 +17,8 @@ from spanwise.metrics.matrix import powered_matrix
 from spanwise.metrics.prepared import PreparedData
 
 SAMPLED = 512
+FARTHEST = 1e300
+"""The greatest threshold, which can still be doubled."""
 
 _STEP = 1.07  # from one threshold that is tried to the next
 _FEW_DISTINCT = 20  # so few objects, with copies and no groups, are the groups themselves
