@@ -13,12 +13,13 @@ from spanwise_service.runtime.refusals import RefusalError, to_problem
 _log = logging.getLogger("spanwise")
 
 _WATCH_SECONDS = 0.2
+_PART_PROGRESS_SECONDS = 1  # all parts of a job write to its one row
 
 
 def supervise(task: Task, on_progress: Callable[[float], None]) -> Done | None:
     """Has a new process do the `task`. Returns None if that died or froze.
 
-    `on_progress` is told the share done a few times a second, and raises to end the process.
+    `on_progress` is told the share done at least once a second, and raises to end the process.
     """
     ours, theirs = PROCESSES.Pipe()
     process = PROCESSES.Process(target=compute, args=(task, theirs))
@@ -42,6 +43,7 @@ def _watch(
     """None if the process froze: it says nothing, and uses no processor time either."""
     share, told, longest = 0.0, time.monotonic(), OVERRUN * task.settings.job_seconds
     deadline, used = told + longest, 0.0
+    pause = _WATCH_SECONDS if task.part is None else _PART_PROGRESS_SECONDS
     silence = 0.0  # counted in waits, since the clock also runs while this process is frozen
     while True:
         if child.poll(_WATCH_SECONDS):
@@ -61,6 +63,6 @@ def _watch(
                 "less, or raise SPANWISE_JOB_SECONDS."
             )
             return Done(to_problem(RefusalError("too_slow", detail)))
-        if time.monotonic() >= told + _WATCH_SECONDS:
+        if time.monotonic() >= told + pause:
             on_progress(share)
             told = time.monotonic()

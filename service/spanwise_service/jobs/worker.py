@@ -25,13 +25,14 @@ from spanwise_service.jobs.queue import (
     Queue,
 )
 from spanwise_service.jobs.stored_parts import Part
-from spanwise_service.runtime.chores import repeating
+from spanwise_service.runtime.chores import Chore, repeating
 from spanwise_service.runtime.refusals import UnavailableError
 from spanwise_service.runtime.settings import Settings
 from spanwise_service.storage.catalogue import Catalogue
 from spanwise_service.storage.opening import Stores
 
 _POLL_SECONDS = 0.1
+_BUSY_POLL_SECONDS = 0.5  # while parts need every core, since quick polls take 6% of one
 _BEAT_SECONDS = 1
 _TIDY_SECONDS = 10
 _TIDY_AT_ONCE = 1000
@@ -51,6 +52,11 @@ def working(settings: Settings, stores: Stores) -> Iterator[None]:
     """Run jobs until the block ends. Those unfinished by then are left for the next worker."""
     queue, heartbeat = Queue(stores.database), Heartbeat(settings, stores.database)
     stopping, places = threading.Event(), threading.Semaphore(settings.job_places)
+    parts_in_hand = list[str]()
+
+    def poll_unless_busy() -> None:
+        if len(parts_in_hand) < settings.job_workers:
+            wake()
 
     def attempt(job_id: str, part: Part | None) -> tuple[str, list[Part]] | None:
         with places:
@@ -65,7 +71,11 @@ def working(settings: Settings, stores: Stores) -> Iterator[None]:
 
     @DBOS.step(name=PART_STEP)
     def attempt_part(job_id: str, step: int, place: int) -> None:
-        attempt(job_id, Part(step, place))
+        parts_in_hand.append(job_id)
+        try:
+            attempt(job_id, Part(step, place))
+        finally:
+            parts_in_hand.remove(job_id)
 
     # `Attempt` counts the tries itself, since a deployment is not a job's fault.
     @DBOS.workflow(name=PART_WORKFLOW, max_recovery_attempts=None)
@@ -85,8 +95,10 @@ def working(settings: Settings, stores: Stores) -> Iterator[None]:
     start_fork_server()
     heartbeat.beat()
     _launch(settings, stores, heartbeat.worker_id)
-    chores = dict.fromkeys((heartbeat.beat, heartbeat.patrol, tend_fork_server), _BEAT_SECONDS)
-    with repeating({**chores, partial(_tidy, stores, queue): _TIDY_SECONDS}):
+    watching = heartbeat.beat, heartbeat.patrol, tend_fork_server
+    chores: dict[Chore, float] = dict.fromkeys(watching, _BEAT_SECONDS)
+    chores |= {poll_unless_busy: _POLL_SECONDS, partial(_tidy, stores, queue): _TIDY_SECONDS}
+    with repeating(chores):
         try:
             yield
         finally:
@@ -117,7 +129,7 @@ def _launch(settings: Settings, stores: Stores, worker_id: str) -> None:
         QUEUE,
         worker_concurrency=settings.job_places,
         partition_worker_concurrency=settings.job_workers,
-        polling_interval_sec=_POLL_SECONDS,
+        polling_interval_sec=_BUSY_POLL_SECONDS,
         on_conflict="always_update",
     )
 
