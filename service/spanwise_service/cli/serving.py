@@ -113,7 +113,7 @@ def _opened(settings: Settings) -> Iterator[Stores]:
 def _load_kernels(settings: Settings) -> None:
     if settings.threads:
         spanwise.set_threads(settings.threads)
-    _log.info("Loading the kernels. A first start is compiling them, which takes about 20 s.")
+    _log.info("Loading the kernels. Any that are not in the cache are compiled first.")
     with rare_collections():
         spanwise.warm_up()
     limits = {"job_memory": settings.job_memory, "sync_memory": settings.sync_memory}
