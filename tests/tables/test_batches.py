@@ -4,6 +4,7 @@ import gzip
 import io
 import tarfile
 import zipfile
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ import spanwise as sw
 from spanwise import tables
 from spanwise.file_options import RecordOptions
 from spanwise.methods import Parts
-from spanwise.tables import aggregation, batches, in_batches, shares, short_decimals
+from spanwise.tables import aggregation, batches, in_batches, repeats, shares, short_decimals
 
 BY_YEAR = {"group_by": "station", "date_column": "date", "missing": "keep"}
 LONG = BY_YEAR | {"variable_column": "element", "value_column": "value"}
@@ -220,13 +221,73 @@ def test_a_file_for_each_variable_is_not_pooled(title, names):
             read(files, **BY_YEAR)
 
 
-def test_a_file_for_each_variable_is_not_pooled_where_there_are_no_dates():
-    frame = records(1000).select("station", value="rain")
-    files = {
-        f"{name}.csv": as_csv(frame.with_columns(type=pl.lit(name))) for name in ("sun", "ice")
-    }
-    with pytest.raises(sw.InputError, match="variable_column: is needed"):
-        in_batches_of(files, group_by="station")
+DAYS = np.datetime64("2000-01-01") + np.arange(700)
+
+
+def readings(variable, stations="abc", days=DAYS, title="type"):
+    columns = {"date": days, title: variable, "value": 1.5}
+    return pl.concat(pl.DataFrame({"station": each, **columns}) for each in stations)
+
+
+def as_files(frames):
+    return {f"{at}.csv": as_csv(frame) for at, frame in enumerate(frames)}
+
+
+def respelled(frame, spelling):
+    return frame.with_columns(pl.col("date").cast(pl.Datetime).dt.strftime(spelling))
+
+
+@pytest.mark.parametrize(
+    ("frames", "options"),
+    [
+        ([readings("rain"), readings("snow", "ABC")], BY_YEAR | {"key_case": "ignore"}),
+        ([readings("rain", "12"), readings("snow", ["1.0", "2.0"])], BY_YEAR),
+        ([readings("rain"), readings("snow", "c", DAYS[600:601])], BY_YEAR),
+        ([readings("rain", days=DAYS[:401]), readings("snow", days=DAYS[400:])], BY_YEAR),
+        ([readings("rain", "abcde", title="what"), readings("snow", "e", title="what")], BY_YEAR),
+        ([readings("rain"), respelled(readings("snow"), "%Y%m%d")], BY_YEAR),
+        ([readings("rain"), respelled(readings("snow"), "%F %T")], BY_YEAR),
+        ([readings("rain", title="x"), readings("TMIN", "d", DAYS[:1], "x")], BY_YEAR),
+        (
+            [readings("rain").drop("date"), readings("snow", "c").drop("date")],
+            {"group_by": "station"},
+        ),
+    ],
+)
+def test_variables_are_not_pooled_however_little_shows_it(frames, options):
+    for read in (at_once, in_batches_of, partial(in_batches_of, wanted=30)):
+        with pytest.raises(sw.InputError, match="variable_column: is needed"):
+            read(as_files(frames), **options)
+
+
+def test_variables_are_noticed_in_an_object_too_large_to_look_at_whole(monkeypatch):
+    monkeypatch.setattr(repeats, "_MOST_OF_AN_OBJECT", 100)
+    for read in (at_once, in_batches_of):
+        with pytest.raises(sw.InputError, match="variable_column: is needed"):
+            read(as_files([readings("rain", "a"), readings("snow", "a")]), group_by="station")
+
+
+def test_a_unit_that_follows_features_by_is_no_variable():
+    frames = [
+        readings(name, title="element").with_columns(unit=pl.lit(unit))
+        for name, unit in (("rain", "mm"), ("snow", "cm"))
+    ]
+    files, options = as_files(frames), BY_YEAR | {"features_by": "element"}
+    assert_same(in_batches_of(files, **options), at_once(files, **options))
+
+
+def test_a_column_that_begins_empty_keeps_its_role_in_later_batches():
+    first, second = (readings("Ann", each, title="observer") for each in "ab")
+    files = as_files([first.with_columns(attr=None), second.with_columns(attr=0.5)])
+    options = BY_YEAR | {"columns": ["value"]}
+    assert_same(in_batches_of(files, **options), at_once(files, **options))
+
+
+def test_a_row_of_units_may_be_in_a_later_file_only():
+    clean = as_files([readings("rain", each, DAYS[:300]) for each in "ab"])
+    files = clean | {"1.csv": clean["1.csv"].replace(b"\n", b"\n,,,mm\n", 1)}
+    for read in (at_once, in_batches_of):
+        assert_array_equal(read(files, **BY_YEAR).data.bounds, read(clean, **BY_YEAR).data.bounds)
 
 
 def test_a_word_that_changes_over_time_is_no_variable():

@@ -51,6 +51,7 @@ def aggregate_in_batches(
     )
     head, groups = TableHead.from_document(survey["head"]), _in_groups(files, parts.wanted)
     columns = RecordColumns(head, options, notes)
+    pooling = PoolingCheck(head, columns.roles, columns.features)
 
     def read(place: int, report: Progress) -> Piece:
         batches = Batches(options, memory // 4, BATCH_BYTES).of(_reporting(groups[place], report))
@@ -60,12 +61,13 @@ def aggregate_in_batches(
         }
 
     pieces = parts.run(len(groups), read, stage(progress, 0.02, 0.75))
-    plan = parts.once(lambda _: _plan(pieces, columns, options), paused_at(progress, 0.75))
+    plan = parts.once(lambda _: _plan(pieces, columns, pooling, options), paused_at(progress, 0.75))
     notes.add_document(plan["notes"])
     if plan["variables"] is not None:
         columns.choose_variables(plan["variables"])
-    shares, swapped = Shares(plan, columns.features, options, memory, parts), list[int]()
+    shares, swapped = Shares(plan, columns.features, pooling, options, memory, parts), list[int]()
     found = shares.summarise(swapped, stage(progress, 0.75, 0.95))
+    pooling.judge_counts(plan["doubts"], [piece["repeats"] for piece in found])
     reversed_, whole = np.sum([piece["reversed"] for piece in found], axis=0).T
     for place in np.flatnonzero(2 * reversed_ > whole).tolist():
         check_order(columns.titles(columns.features[place]), options, notes)
@@ -104,7 +106,9 @@ def _reporting(files: Sequence[LargeFile], progress: Progress) -> Iterator[Large
         done += file.size
 
 
-def _plan(pieces: Sequence[Piece], columns: RecordColumns, options: RecordOptions) -> Piece:
+def _plan(
+    pieces: Sequence[Piece], columns: RecordColumns, pooling: PoolingCheck, options: RecordOptions
+) -> Piece:
     """Checks all batches against each other, and gives their keys common codes."""
     notes, batches, refusals = Notes(), [], list[Any]()
     keys: list[_Names] = []
@@ -139,8 +143,7 @@ def _plan(pieces: Sequence[Piece], columns: RecordColumns, options: RecordOption
 
     roles, case = columns.roles, options.key_case
     check_file_names(_file_names(pieces), notes)
-    evidence = [batch["pooling"] for batch in batches]
-    PoolingCheck(columns.head, roles, columns.features).across(evidence, notes)
+    doubts = pooling.judge_names([batch["pooling"] for batch in batches], notes)
     own = [
         resolved(names, place, case)
         for names, place in zip(keys, [*roles.keys, None], strict=False)
@@ -157,6 +160,7 @@ def _plan(pieces: Sequence[Piece], columns: RecordColumns, options: RecordOption
         "titles": batches[0]["titles"],
         "names": [key.names for key in own],
         "slots": slot_names,
+        "doubts": doubts,
         "variables": None if roles.variable is None else variable.names,
         "batches": [_with_common_codes(batch, own, variable) for batch in batches],
         "notes": notes.to_document(),

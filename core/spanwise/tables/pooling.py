@@ -1,8 +1,8 @@
 """Notices records that would be pooled by mistake: variables in long form, and stations."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +12,18 @@ from spanwise._engine.arrays import Ints
 from spanwise.errors import InputError, invalid_parameter, listed, quoted
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
-from spanwise.tables.keys import CodedKeys, combine, encode, tidy_texts
+from spanwise.tables.keys import tidy_texts
 from spanwise.tables.record_columns import RecordRoles
+from spanwise.tables.repeats import (
+    Repeats,
+    count_repeats,
+    hash_times,
+    hash_variables,
+    mixed_objects,
+)
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows
+from spanwise.tables.summaries import Values
 from spanwise.tables.table import TableHead
 
 
@@ -47,12 +55,10 @@ _STATION = re.compile(
 _TEMPERATURE = re.compile(
     r"(t|tas|temp\w*)? ?(min|max|avg)(imum)? ?(temp\w*)?|(air )?temp(erature)?"
 )
-_SAMPLED_ROWS, _WITNESSES = 1000, 300
-_MANY_REPEATS, _EXPLAINED = 0.3, 0.5
+_MOST_NAMES, _MANY_REPEATS = 100, 0.3
 
-
-Evidence = dict[str, Any]
-"""What `PoolingCheck.across` needs of a batch. It is fit for JSON."""
+Document = dict[str, Any]
+"""What one step of the check passes to the next. It is fit for JSON."""
 
 
 class _Suspicion(NamedTuple):
@@ -67,6 +73,10 @@ class PoolingCheck:
     """A check for columns that tell apart records which the options would pool.
 
     `places` are the columns that it needs as text. `features` are empty in long form.
+
+    It has two steps, so that records in batches are judged as those that are read at once. The
+    `names` in each batch settle most columns. For those still in doubt, each share of the objects
+    has its repeated times counted, from the `hashes` of its records.
     """
 
     def __init__(self, head: TableHead, roles: RecordRoles, features: Sequence[Pair]) -> None:
@@ -76,7 +86,8 @@ class PoolingCheck:
             if at not in (*roles.texts, *roles.unwanted)
         }
         self._stations = [at for at, name in self._names.items() if _STATION.fullmatch(name)]
-        self._head, self._features, self._keys = head, features, roles.keys
+        self._head, self._features = head, features
+        self._features_by = [] if roles.features_by is None else [roles.features_by]
         # The last stands for the files' names.
         self._station_places = [*self._stations, len(head.names)]
         if roles.keys:
@@ -109,67 +120,78 @@ class PoolingCheck:
         if self._suspects:
             self.places += [at for places in self._times for at in places]
 
-    def run(self, rows: Rows, objects: Ints, notes: Notes | None) -> None:
+    def run(self, rows: Rows, objects: Ints, notes: Notes) -> None:
         """Refuses variables that `objects`, one for each row, would mix. `notes` get stations."""
-        for place in self._suspects:
-            if variables := self._find_variables(rows, place, objects):
-                raise self._refusal(place, variables)
-        if notes is not None:
-            self._warn_of_stations(rows.names_in, notes)
+        doubts, hashes = self.judge_names([self.names(rows)], notes), self.hashes(rows)
+        fetch = cache(lambda key: [Values(hashes[key](), objects)])
+        self.judge_counts(doubts, [self.count(doubts, fetch)])
 
-    def evidence(self, rows: Rows) -> Evidence:
-        """What `across` needs of a batch of `rows`.
+    def names(self, rows: Rows) -> Document:
+        """The distinct cells of the stations' columns in some `rows`, and the suspects' first."""
+        stations = {str(at): rows.names_in(at) for at in self._station_places}
+        suspects = {str(at): _first_names(rows.column(at)) for at in self._suspects}
+        return {"stations": stations, "suspects": suspects}
 
-        Its samples are the rows with the least hashes of their keys and time, so that all batches
-        choose the same ones.
-        """
-        names = {at: _sample_of(rows.column(at))[:100] for at in self._suspects}
-        places = [at for at in names if self._values or at in self._named]
-        samples = []
-        for times in (self._times or [[]]) if places else ():
-            columns = {str(at): rows.column(at).cast(pl.String) for at in (*self._keys, *times)}
-            frame = pl.DataFrame(columns or {"": np.zeros(len(rows))})
-            hashes = frame.hash_rows() // 2**11  # so that JSON holds them
-            own = hashes.to_frame("hash").with_row_index().bottom_k(_WITNESSES, by="hash")
-            cells = {str(at): tidy_texts(rows.column(at).gather(own["index"])) for at in places}
-            samples.append(pl.DataFrame({"hash": own["hash"], **cells}).to_dict(as_series=False))
-        return {
-            "stations": {str(at): rows.names_in(at) for at in self._station_places},
-            "names": {str(at): each for at, each in names.items()},
-            "samples": samples,
-        }
-
-    def across(self, batches: Sequence[Evidence], notes: Notes) -> None:
-        """As `run`, for what only shows between `batches`, such as a file for each variable."""
+    def judge_names(self, batches: Sequence[Document], notes: Notes) -> Document:
+        """Judges by the `names` of all `batches`. Returns those of each column that is in doubt."""
 
         def distinct(field: str, place: int) -> list[str]:
-            return list(dict.fromkeys(each for one in batches for each in one[field][str(place)]))
+            found = (name for batch in batches for name in batch[field][str(place)])
+            return list(filter(None, dict.fromkeys(found)))
 
-        samples = zip(*(batch["samples"] for batch in batches), strict=True)
-        by_time = list(zip(self._times or [[]], samples, strict=False))
+        doubts = {}
         for place in self._suspects:
-            names = distinct("names", place)
-            is_sure, is_likely, is_possible = self._suspicion(place, names)
-            if len(names) < 2 or not is_possible:
-                continue
-            if is_sure or any(
-                _share_in_samples(own, place, bool(times)) > (0 if is_likely else _MANY_REPEATS)
-                for times, own in by_time
-                if place not in times and (times or is_likely)
-            ):
-                raise self._refusal(place, names)
-        self._warn_of_stations(partial(distinct, "stations"), notes)
-
-    def _warn_of_stations(self, names_in: Callable[[int], list[str]], notes: Notes) -> None:
-        title = self._head.title
+            if len(names := distinct("suspects", place)[:_MOST_NAMES]) > 1:
+                suspicion = self._suspicion(place, names)
+                if suspicion.is_sure:
+                    raise self._refusal(place, names)
+                if suspicion.is_possible:
+                    doubts[str(place)] = names
         for place in self._station_places:
-            names = list(filter(None, names_in(place)))
-            if len(names) > 1:
+            if len(names := distinct("stations", place)) > 1:
                 notes.warn(
                     f"With no group_by, the records of {listed(names, most=3)} were pooled. To "
-                    f"tell them apart, set group_by to {quoted(title(place))}."
+                    f"tell them apart, set group_by to {quoted(self._head.title(place))}."
                 )
-                return
+                break
+        return doubts
+
+    def hashes(self, rows: Rows) -> dict[str, Callable[[], np.ndarray]]:
+        """What gives a hash for each of `rows`, under each key that `count` may ask for."""
+        found: dict[str, Callable[[], np.ndarray]] = {}
+        for place in self._suspects:
+            if self._values or place in self._named:
+                found[f"variable {place}"] = partial(_of_variables, rows, place)
+                for times in self._times_beside(place):
+                    found[f"time {times}"] = partial(_of_times, rows, times + self._features_by)
+        return found
+
+    def count(self, doubts: Document, fetch: Callable[[str], Iterable[Values]]) -> Document:
+        """For each of the `doubts` that mixes some object, the repeats of each kind of time.
+
+        `fetch` gives the `hashes` under a key, with their objects, for all records of some objects.
+        """
+        counts = {}
+        for place in doubts:
+            if len(mixed := mixed_objects(fetch(key := f"variable {place}"))):
+                kinds = self._times_beside(int(place))
+                counts[place] = [
+                    count_repeats(mixed, fetch(key), fetch(f"time {at}")) for at in kinds
+                ]
+        return counts
+
+    def judge_counts(self, doubts: Document, shares: Sequence[Document]) -> None:
+        """Refuses a column of the `doubts`, by what `count` gave for all `shares` of objects."""
+        for place, names in doubts.items():
+            if counts := [share[place] for share in shares if place in share]:
+                is_likely = self._suspicion(int(place), names).is_likely
+                repeated = [Repeats(*each).share() for each in np.sum(counts, axis=0).tolist()]
+                # With no dates to show it, only the name can.
+                if max(repeated, default=is_likely) > (0 if is_likely else _MANY_REPEATS):
+                    raise self._refusal(int(place), names)
+
+    def _times_beside(self, place: int) -> list[list[int]]:
+        return [times for times in self._times if place not in times]
 
     def _refusal(self, place: int, variables: list[str]) -> InputError:
         head = self._head
@@ -190,82 +212,28 @@ class PoolingCheck:
             "column in ignore_columns.",
         )
 
-    def _suspicion(self, place: int, sample: list[str]) -> _Suspicion:
-        has_temperature = any(_TEMPERATURE.fullmatch(_spaced(text)) for text in sample[:100])
+    def _suspicion(self, place: int, names: list[str]) -> _Suspicion:
+        has_temperature = any(_TEMPERATURE.fullmatch(_spaced(text)) for text in names)
         has_one_value = bool(self._values) or len(self._features) == 1
         is_sure = has_temperature or (place in self._named and has_one_value)
         is_likely = place in self._named
         is_likely |= bool(self._values and _PERHAPS_VARIABLE.search(self._names[place]))
-        are_words = len(sample) > 1 and not any(re.match(r"\W?\d", text) for text in sample)
+        are_words = not any(re.match(r"\W?\d", text) for text in names)
         is_possible = is_sure or is_likely or bool(self._values and are_words)
         return _Suspicion(is_sure, is_likely, is_possible)
 
-    def _find_variables(self, rows: Rows, place: int, objects: Ints) -> list[str]:
-        """The variables that a column names, if it names several."""
-        is_sure, is_likely, is_possible = self._suspicion(place, _sample_of(rows.column(place)))
-        if not is_possible:
-            return []
-        variables = rows.coded(place)
-        if not is_sure:
-            own = _rows_of_a_mixed_object(objects, variables)
-            if not len(own):
-                return []
-            shares = [
-                _share_of_repeats(rows, times, own, variables)
-                for times in self._times
-                if place not in times
-            ]
-            if shares:
-                repeats_times = max(shares) > (0 if is_likely else _MANY_REPEATS)
-                if not repeats_times:
-                    return []
-            elif not is_likely:  # with no dates to show it, only the name can
-                return []
-        names = list(filter(None, variables.names))
-        return names if len(names) > 1 else []
+
+def _first_names(column: pl.Series) -> list[str]:
+    names = tidy_texts(column.unique(maintain_order=True)).unique(maintain_order=True)
+    return names.filter(names != "").head(_MOST_NAMES).to_list()
 
 
-def _share_of_repeats(rows: Rows, times: list[int], own: Ints, variables: CodedKeys) -> float:
-    """The share of the rows `own` that repeat a time. 0 unless `variables` tell those apart."""
-    codes, _ = combine([encode(rows.column(at).gather(own)) for at in times])
-    pairs = np.unique(codes * len(variables.names) + variables.codes[own])
-    return _explained_share(len(own), int(codes.max()) + 1, len(pairs))
+def _of_variables(rows: Rows, place: int) -> np.ndarray:
+    return hash_variables(rows.column(place))
 
 
-def _share_in_samples(samples: Sequence[Evidence], place: int, has_times: bool) -> float:
-    """As `_share_of_repeats`, for the variables at `place` in the `samples` of all batches."""
-    # Beyond that hash, some batch has rows that are not in its sample.
-    last = min((max(s["hash"]) for s in samples if len(s["hash"]) == _WITNESSES), default=np.inf)
-    rows = [
-        row
-        for sample in samples
-        for row in zip(sample["hash"], sample[str(place)], strict=True)
-        if row[0] <= last and row[1]
-    ]
-    pairs = len(set(rows))
-    return _explained_share(len(rows) if has_times else pairs, len({key for key, _ in rows}), pairs)
-
-
-def _explained_share(rows: int, times: int, pairs: int) -> float:
-    """From the counts of `rows`, of distinct `times`, and of those paired with variables."""
-    explained = pairs - times
-    return explained / max(rows, 1) if explained >= _EXPLAINED * (rows - times) else 0
-
-
-def _sample_of(column: pl.Series) -> list[str]:
-    """The distinct cells among some that are scattered over a `column`."""
-    scattered = np.random.default_rng(0).integers(len(column), size=_SAMPLED_ROWS)
-    return list(filter(None, encode(column.gather(scattered)).names))
-
-
-def _rows_of_a_mixed_object(objects: Ints, variables: CodedKeys) -> Ints:
-    """Returns the rows of the first object that has several variables, if there is one."""
-    given = np.array(list(map(bool, variables.names)))[variables.codes]
-    owners, codes = objects[given], variables.codes[given]
-    last = np.empty(objects.max() + 1, np.int64)
-    last[owners] = codes
-    mixed = owners[last[owners] != codes]
-    return np.flatnonzero(objects == mixed[0]) if len(mixed) else mixed
+def _of_times(rows: Rows, places: list[int]) -> np.ndarray:
+    return hash_times(list(map(rows.column, places)))
 
 
 def _has_digits(cells: Sequence[str]) -> bool:

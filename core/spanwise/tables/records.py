@@ -96,13 +96,17 @@ class Records:
 
     def check_pooling(self, objects: Ints) -> None:
         """Refuses variables, and warns of stations, that `objects`, by record, would mix."""
-        self._pooling.run(self._rows, objects, self._notes if self._is_all else None)
+        self._pooling.run(self._rows, objects, self._notes)
+
+    def pooling_hashes(self) -> Iterator[tuple[str, np.ndarray]]:
+        """The `hashes` of `PoolingCheck`, under their keys."""
+        return ((key, make()) for key, make in self._pooling.hashes(self._rows).items())
 
     def evidence(self) -> dict[str, Any]:
         """For checking batches against each other: `pooling`, and the names of `files` in use."""
         places = (*self._roles.texts, *(each.place for each in self._roles.conditions))
         files = self._rows.file_names()[1].to_list() if len(self._head.names) in places else []
-        return {"pooling": self._pooling.evidence(self._rows), "files": files}
+        return {"pooling": self._pooling.names(self._rows), "files": files}
 
     def values(self, cells: Ints) -> dict[int, Values]:
         """Returns the numbers of each column of the features, with `cells`: each record's cell."""

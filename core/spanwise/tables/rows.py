@@ -136,10 +136,10 @@ class Rows:
         return codes, tidy_texts(stems)
 
     def names_in(self, place: int) -> list[str]:
-        """Returns the names of `coded`, and for the files' names without a pass over the rows."""
+        """Returns the names of `coded`, without checking the files' names."""
         if place < len(self.head.names):
             return self.coded(place).names
-        return list(dict.fromkeys(source.stem for source in self._stack.sources))
+        return self.file_names()[1].to_list()
 
     def numbers(
         self,

@@ -13,6 +13,7 @@ from spanwise.file_options import RecordOptions
 from spanwise.parts import Parts, Piece
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.keys import CodedKeys, combined_codes, names_of_objects
+from spanwise.tables.pooling import PoolingCheck
 from spanwise.tables.records import one_class_each
 from spanwise.tables.short_decimals import restored
 from spanwise.tables.sources import check_size
@@ -32,7 +33,7 @@ class _Column(NamedTuple):
     rows: Sequence[Ints]
     """For each batch, the first cell of each of its objects in these buckets."""
     buckets: slice
-    place: int
+    place: int | str
     progress: Progress
 
     def fetched(self) -> Iterator[Values]:
@@ -62,9 +63,15 @@ class Shares:
     """Divides the objects of the batches in `plan` so that each share fits in little memory."""
 
     def __init__(
-        self, plan: Piece, features: list[Pair], options: RecordOptions, memory: int, parts: Parts
+        self,
+        plan: Piece,
+        features: list[Pair],
+        pooling: PoolingCheck,
+        options: RecordOptions,
+        memory: int,
+        parts: Parts,
     ) -> None:
-        self._plan, self._features, self._options = plan, features, options
+        self._plan, self._features, self._pooling, self._options = plan, features, pooling, options
         self._memory, self._parts, batches = memory, parts, plan["batches"]
         rows = sum(batch["objects"]["starts"] for batch in batches)
         values = sum((each["starts"] for batch in batches for each in batch["columns"]), 0 * rows)
@@ -92,7 +99,15 @@ class Shares:
             places = list(dict.fromkeys(pair[1:]))
             columns = [self._values(buckets, rows, at, paused_at(step, 0)) for at in places]
             summaries.append(summarise(columns, shape, self._options, place in swapped))
+
+        def hashes(key: str) -> Iterator[Values]:
+            column = _Column(
+                self._parts, self._plan["batches"], rows, buckets, key, paused_at(progress, 1)
+            )
+            return (Values(found, cells // shape[1]) for found, cells in column.fetched())
+
         return {
+            "repeats": self._pooling.count(self._plan["doubts"], hashes) if len(table) else {},
             "objects": self._parts.keep(table),
             "bounds": self._parts.keep(np.hstack([each.bounds for each in summaries])),
             "moments": self._parts.keep(np.hstack([each.moments for each in summaries])),

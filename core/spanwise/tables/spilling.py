@@ -44,7 +44,8 @@ def spill(
         `slots`, a table of the codes of each one's keys, where a slot makes a feature of a column;
         `pooling` and `files`, for the checks of all batches against each other;
         `variables`, in long form; and `columns`, with each one's `values`, `shortened` to its
-        `decimals`, and its `cells`, counted from the first of their bucket.
+        `decimals`, and its `cells`, counted from the first of their bucket. The hashes for
+        `PoolingCheck` are further columns.
         Each table's `starts` say where the rows of each bucket begin.
     """
     notes, first = Notes(), batch.sources[0]
@@ -55,6 +56,8 @@ def spill(
                 stack = Stack(open_tables(batch.sources, options, notes, is_all=False), head)
                 if len(stack.head.names) > len(head.names):
                     raise invalid_data("file", "changes its columns midway. Set header_row.")
+                # A column that began empty keeps the role that this gave it.
+                stack.head.samples, stack.head.known_kinds = head.samples, head.known_kinds
                 found = _put_away(Records(stack, options, notes, is_all=False), parts)
             except NoRecordsError as error:
                 found = {"refusal": [error.code, [list(fault) for fault in error.faults]]}
@@ -70,7 +73,6 @@ def _put_away(records: Records, parts: Parts) -> Piece:
     keys, slot_keys, classes = records.object_keys(), records.slot_keys(), records.class_key()
     telling = [*keys.values(), *([] if classes is None else [classes])]
     objects, firsts = combined_codes(telling, len(records))
-    records.check_pooling(objects)
     buckets = _buckets(
         [CodedKeys(codes[firsts], names) for codes, names in keys.values()], len(firsts)
     )
@@ -95,6 +97,10 @@ def _put_away(records: Records, parts: Parts) -> Piece:
         codes, decimals = shortened(numbers)
         kept = parts.keep(codes.take(by_bucket))
         columns.append({"place": place, "values": kept, "decimals": decimals, **where})
+    for key, hashes in records.pooling_hashes():
+        by_bucket, where = sort_all()
+        kept = parts.keep(hashes.take(by_bucket))
+        columns.append({"place": key, "values": kept, "decimals": None, **where})
     return {
         "titles": list(keys),
         **records.evidence(),

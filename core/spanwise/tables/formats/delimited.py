@@ -80,7 +80,8 @@ class Delimited:
         if place < 0 or skipped > most or any(line.count(b'"') % 2 for line in title.split(b"\n")):
             return None
         offset = place + len(self._header_bytes)
-        return Body(source, skipped, offset) if start[offset:].strip() else None
+        has_data = start[offset:].strip() and not self._are_units(start[offset:])
+        return Body(source, skipped, offset) if has_data else None
 
     def tables(self, bodies: list[Body], named: bool, measured: bool) -> list[Table]:
         """Joins the files into a few tables of limited size.
@@ -106,12 +107,20 @@ class Delimited:
             for batch in batches
         ]
 
-    def _is_data(self, start: bytes) -> bool:
-        head = self._grid.head
+    def _kinds_of_values(self, start: bytes) -> set[Kind] | None:
+        """Those in the first line's columns of values, or None if it has another width."""
         line = start.partition(b"\n")[0].decode("ascii", "replace")
         row = line.strip().split(self._separator)
-        values = self._grid.header.values
-        return len(row) == len(head.names) and all(kind_of(row[at]) != Kind.TEXT for at in values)
+        if len(row) != len(self._grid.head.names):
+            return None
+        return {kind_of(row[at].strip('"')) for at in self._grid.header.values}
+
+    def _is_data(self, start: bytes) -> bool:
+        kinds = self._kinds_of_values(start)
+        return kinds is not None and Kind.TEXT not in kinds
+
+    def _are_units(self, start: bytes) -> bool:
+        return (self._kinds_of_values(start) or set()) - {Kind.MISSING} == {Kind.TEXT}
 
     def _load(self, bodies: list[Body], named: bool, wanted: WantedColumns) -> pl.DataFrame:
         """Loads with Polars, or else with the plain reader, which succeeds or names the bad row."""
