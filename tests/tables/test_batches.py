@@ -247,6 +247,17 @@ def respelled(frame, spelling):
         ([readings("rain", "abcde", title="what"), readings("snow", "e", title="what")], BY_YEAR),
         ([readings("rain"), respelled(readings("snow"), "%Y%m%d")], BY_YEAR),
         ([readings("rain"), respelled(readings("snow"), "%F %T")], BY_YEAR),
+        ([readings("rain"), respelled(readings("snow"), "%Y/%m/%d")], BY_YEAR),
+        (
+            [readings("rain", "a"), readings("snow", "a")]
+            + [readings("manual", "z", DAYS[:200]), readings("auto", "z", DAYS[200:])] * 4,
+            BY_YEAR,
+        ),
+        (
+            [readings(each, title="what") for each in ("rain", "snow")]
+            + [readings("24h snow", "d", DAYS[:1], "what")],
+            BY_YEAR,
+        ),
         ([readings("rain", title="x"), readings("TMIN", "d", DAYS[:1], "x")], BY_YEAR),
         (
             [readings("rain").drop("date"), readings("snow", "c").drop("date")],
@@ -267,6 +278,32 @@ def test_variables_are_noticed_in_an_object_too_large_to_look_at_whole(monkeypat
             read(as_files([readings("rain", "a"), readings("snow", "a")]), group_by="station")
 
 
+@pytest.mark.parametrize(
+    "frames",
+    [
+        [
+            readings("routine").with_columns(time=pl.lit("09:00")),
+            readings("storm", days=DAYS[::50]).with_columns(time=pl.lit("15:30")),
+        ],
+        [
+            readings("Rain", "a", DAYS[:20], "estimated"),
+            readings("MaxTemp", "a", DAYS[20:21], "estimated"),
+            readings(None, "bc", title="estimated"),
+        ],
+    ],
+)
+def test_words_that_tell_no_repeated_time_apart_are_no_variables(frames):
+    assert_same(in_batches_of(as_files(frames), **BY_YEAR), at_once(as_files(frames), **BY_YEAR))
+
+
+def test_a_record_with_a_word_for_its_value_is_no_row_of_units():
+    header = b"flag,station,date,value\n"
+    rows = b"".join(b",c,2020-01-0%d,1\n" % day for day in range(2, 9))
+    files = {"a.csv": header + rows, "b.csv": header + b",c,2020-01-01,trace\n" + rows}
+    with pytest.raises(sw.InputError, match="'trace' is not a number"):
+        at_once(files, columns=["value"], **BY_YEAR)
+
+
 def test_a_unit_that_follows_features_by_is_no_variable():
     frames = [
         readings(name, title="element").with_columns(unit=pl.lit(unit))
@@ -283,9 +320,11 @@ def test_a_column_that_begins_empty_keeps_its_role_in_later_batches():
     assert_same(in_batches_of(files, **options), at_once(files, **options))
 
 
-def test_a_row_of_units_may_be_in_a_later_file_only():
+@pytest.mark.parametrize("separator", [b",", b"\t"])
+def test_a_row_of_units_may_be_in_a_later_file_only(separator):
     clean = as_files([readings("rain", each, DAYS[:300]) for each in "ab"])
     files = clean | {"1.csv": clean["1.csv"].replace(b"\n", b"\n,,,mm\n", 1)}
+    files = {name: text.replace(b",", separator) for name, text in files.items()}
     for read in (at_once, in_batches_of):
         assert_array_equal(read(files, **BY_YEAR).data.bounds, read(clean, **BY_YEAR).data.bounds)
 

@@ -18,6 +18,7 @@ RSDA_MARKER = re.compile(r"\$([A-Za-z])(?:\.\d+)?")
 """Starts each variable in RSDA's files, and gives its type: `$I` for an interval."""
 
 _MOST_UNIT_ROWS = 2
+_DATE = re.compile(r"\d+[-./]\d+[-./]\d")
 _COLUMN_TYPE = re.compile(r"\d+[sdn]")  # RDB's width and type, under each name
 _DATE_THEN_TIME = re.compile(r"^[\d./-]+[-./]\d+\t\d\d?:\d\d")
 _VALUES = (Kind.NUMBER, Kind.INTERVAL)
@@ -283,6 +284,7 @@ class _FirstRows:
         return (
             any(kind_of(cell) == Kind.TEXT or cell == "-" for cell in units)
             and not any(re.match(r"\W*\d", cell) for cell in units)
+            and not any(_DATE.match(row[at]) for at in names)
             and all(self._names_no_object(row[at], at) for at in names[:1])
             and (bool(names) or all(kind_of(cell) == Kind.TEXT for cell in units))
         )
@@ -290,7 +292,7 @@ class _FirstRows:
     def _names_no_object(self, cell: str, column: int) -> bool:
         """Returns whether a cell is a word such as `units`, or `UTC` above dates."""
         last = list(self.rows.values())[-1]
-        is_over_dates = column < len(last) and re.match(r"\d+[-./]\d+[-./]\d", last[column])
+        is_over_dates = column < len(last) and _DATE.match(last[column])
         return cell.casefold() in ("", "-", "unit", "units") or bool(
             is_over_dates and not re.search(r"\d", cell)
         )

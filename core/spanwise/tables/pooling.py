@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,10 +12,10 @@ from spanwise._engine.arrays import Ints
 from spanwise.errors import InputError, invalid_parameter, listed, quoted
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
-from spanwise.tables.keys import tidy_texts
+from spanwise.tables.keys import factorize, tidy_texts
 from spanwise.tables.record_columns import RecordRoles
 from spanwise.tables.repeats import (
-    Repeats,
+    Hashed,
     count_repeats,
     hash_times,
     hash_variables,
@@ -47,6 +47,7 @@ _VARIABLE_IN_WORDS = _any_of(
 # And these only beside a column that is called value, or the like.
 _PERHAPS_VARIABLE = _any_of("type kind name key field item series channel stat statistic units?")
 _TIME = _any_of("date time timestamp datetime year month day hour yyyy mm dd")
+_CLOCK = re.compile(r"(local )?(time|hour|minute)( (utc|gmt|lst|local))?")
 _ABOUT_A_VALUE = _any_of("flags? quality qc status source station site time")
 _STATION = re.compile(
     r"(num )?(stations?|staid|stn|location|site|city|sensor|poste|name|lat(itude)?|lon(gitude)?)"
@@ -59,14 +60,6 @@ _MOST_NAMES, _MANY_REPEATS = 100, 0.3
 
 Document = dict[str, Any]
 """What one step of the check passes to the next. It is fit for JSON."""
-
-
-class _Suspicion(NamedTuple):
-    """How far a column's name and some of its cells say that it names variables."""
-
-    is_sure: bool
-    is_likely: bool
-    is_possible: bool
 
 
 class PoolingCheck:
@@ -116,6 +109,8 @@ class PoolingCheck:
         self._times = [[at] for at in times if _has_digits(head.samples[at])]
         if roles.dates:
             self._times = [roles.dates]
+        clocks = [at for at, name in self._names.items() if _CLOCK.fullmatch(name)]
+        self._times = [list(dict.fromkeys(places + clocks)) for places in self._times]
         self.places = [*self._stations, *self._suspects]
         if self._suspects:
             self.places += [at for places in self._times for at in places]
@@ -123,14 +118,18 @@ class PoolingCheck:
     def run(self, rows: Rows, objects: Ints, notes: Notes) -> None:
         """Refuses variables that `objects`, one for each row, would mix. `notes` get stations."""
         doubts, hashes = self.judge_names([self.names(rows)], notes), self.hashes(rows)
-        fetch = cache(lambda key: [Values(hashes[key](), objects)])
+        fetch = cache(lambda key: [Values(hashes[key]().by_record(), objects)])
         self.judge_counts(doubts, [self.count(doubts, fetch)])
 
     def names(self, rows: Rows) -> Document:
         """The distinct cells of the stations' columns in some `rows`, and the suspects' first."""
-        stations = {str(at): rows.names_in(at) for at in self._station_places}
-        suspects = {str(at): _first_names(rows.column(at)) for at in self._suspects}
-        return {"stations": stations, "suspects": suspects}
+        found = {at: _first_names(rows.column(at)) for at in self._suspects}
+        return {
+            "stations": {str(at): rows.names_in(at) for at in self._station_places},
+            "suspects": {str(at): names for at, (names, _) in found.items()},
+            "filled": {str(at): filled for at, (_, filled) in found.items()},
+            "rows": len(rows),
+        }
 
     def judge_names(self, batches: Sequence[Document], notes: Notes) -> Document:
         """Judges by the `names` of all `batches`. Returns those of each column that is in doubt."""
@@ -139,14 +138,19 @@ class PoolingCheck:
             found = (name for batch in batches for name in batch[field][str(place)])
             return list(filter(None, dict.fromkeys(found)))
 
-        doubts = {}
+        doubts, rows = {}, sum(batch["rows"] for batch in batches)
         for place in self._suspects:
-            if len(names := distinct("suspects", place)[:_MOST_NAMES]) > 1:
-                suspicion = self._suspicion(place, names)
-                if suspicion.is_sure:
-                    raise self._refusal(place, names)
-                if suspicion.is_possible:
-                    doubts[str(place)] = names
+            names = distinct("suspects", place)[:_MOST_NAMES]
+            if len(names) < 2:
+                continue
+            is_filled = 2 * sum(batch["filled"][str(place)] for batch in batches) > rows
+            has_temperature = any(_TEMPERATURE.fullmatch(_spaced(name)) for name in names)
+            has_one_value = bool(self._values) or len(self._features) == 1
+            if (has_temperature and is_filled) or (place in self._named and has_one_value):
+                raise self._refusal(place, names)
+            are_words = 2 * sum(bool(re.match(r"\W?\d", name)) for name in names) < len(names)
+            if self._is_likely(place) or (self._values and are_words):
+                doubts[str(place)] = names
         for place in self._station_places:
             if len(names := distinct("stations", place)) > 1:
                 notes.warn(
@@ -156,9 +160,9 @@ class PoolingCheck:
                 break
         return doubts
 
-    def hashes(self, rows: Rows) -> dict[str, Callable[[], np.ndarray]]:
+    def hashes(self, rows: Rows) -> dict[str, Callable[[], Hashed]]:
         """What gives a hash for each of `rows`, under each key that `count` may ask for."""
-        found: dict[str, Callable[[], np.ndarray]] = {}
+        found: dict[str, Callable[[], Hashed]] = {}
         for place in self._suspects:
             if self._values or place in self._named:
                 found[f"variable {place}"] = partial(_of_variables, rows, place)
@@ -184,8 +188,8 @@ class PoolingCheck:
         """Refuses a column of the `doubts`, by what `count` gave for all `shares` of objects."""
         for place, names in doubts.items():
             if counts := [share[place] for share in shares if place in share]:
-                is_likely = self._suspicion(int(place), names).is_likely
-                repeated = [Repeats(*each).share() for each in np.sum(counts, axis=0).tolist()]
+                is_likely, totals = self._is_likely(int(place)), np.sum(counts, axis=0).tolist()
+                repeated = [told_apart / max(records, 1) for records, told_apart in totals]
                 # With no dates to show it, only the name can.
                 if max(repeated, default=is_likely) > (0 if is_likely else _MANY_REPEATS):
                     raise self._refusal(int(place), names)
@@ -212,27 +216,25 @@ class PoolingCheck:
             "column in ignore_columns.",
         )
 
-    def _suspicion(self, place: int, names: list[str]) -> _Suspicion:
-        has_temperature = any(_TEMPERATURE.fullmatch(_spaced(text)) for text in names)
-        has_one_value = bool(self._values) or len(self._features) == 1
-        is_sure = has_temperature or (place in self._named and has_one_value)
-        is_likely = place in self._named
-        is_likely |= bool(self._values and _PERHAPS_VARIABLE.search(self._names[place]))
-        are_words = not any(re.match(r"\W?\d", text) for text in names)
-        is_possible = is_sure or is_likely or bool(self._values and are_words)
-        return _Suspicion(is_sure, is_likely, is_possible)
+    def _is_likely(self, place: int) -> bool:
+        """Whether a column's own name suggests that it names variables."""
+        is_perhaps = self._values and _PERHAPS_VARIABLE.search(self._names[place])
+        return place in self._named or bool(is_perhaps)
 
 
-def _first_names(column: pl.Series) -> list[str]:
-    names = tidy_texts(column.unique(maintain_order=True)).unique(maintain_order=True)
-    return names.filter(names != "").head(_MOST_NAMES).to_list()
+def _first_names(column: pl.Series) -> tuple[list[str], int]:
+    """The first distinct cells of a `column`, and the number of all that are filled."""
+    codes, values = factorize(column)
+    is_filled = (names := tidy_texts(values)) != ""
+    first = names.filter(is_filled).unique(maintain_order=True).head(_MOST_NAMES)
+    return first.to_list(), int(np.count_nonzero(is_filled.to_numpy().take(codes)))
 
 
-def _of_variables(rows: Rows, place: int) -> np.ndarray:
+def _of_variables(rows: Rows, place: int) -> Hashed:
     return hash_variables(rows.column(place))
 
 
-def _of_times(rows: Rows, places: list[int]) -> np.ndarray:
+def _of_times(rows: Rows, places: list[int]) -> Hashed:
     return hash_times(list(map(rows.column, places)))
 
 

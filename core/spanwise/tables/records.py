@@ -20,6 +20,7 @@ from spanwise.tables.missing_codes import refuse_codes
 from spanwise.tables.periods import UNITS, feature_periods, object_periods
 from spanwise.tables.pooling import PoolingCheck
 from spanwise.tables.record_columns import RecordColumns
+from spanwise.tables.repeats import Hashed
 from spanwise.tables.report import Notes
 from spanwise.tables.rows import Rows, whole_cells
 from spanwise.tables.stack import Stack
@@ -98,7 +99,7 @@ class Records:
         """Refuses variables, and warns of stations, that `objects`, by record, would mix."""
         self._pooling.run(self._rows, objects, self._notes)
 
-    def pooling_hashes(self) -> Iterator[tuple[str, np.ndarray]]:
+    def pooling_hashes(self) -> Iterator[tuple[str, Hashed]]:
         """The `hashes` of `PoolingCheck`, under their keys."""
         return ((key, make()) for key, make in self._pooling.hashes(self._rows).items())
 

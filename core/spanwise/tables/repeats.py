@@ -11,50 +11,60 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from spanwise.tables.keys import factorize, tidy_texts
+from spanwise._engine.arrays import Ints
+from spanwise.tables.keys import combined_codes, encode, factorize, tidy_texts
 from spanwise.tables.summaries import Values
 
 _MOST_OF_AN_OBJECT = 2**20  # records; of a larger one, only some times are looked at
-_YEAR_FIRST = r"^\d{4}(?:-\d\d-\d\d|\d{4})(?:[ T]\d\d:?\d\d[\d:.]*Z?)?$"
+_YEAR_FIRST = r"^\d{4}(?:[-/.]\d\d[-/.]\d\d|\d{4})(?:[ T]\d\d:?\d\d[\d:.]*(?:Z|\+00:?00)?)?$"
 _EXPLAINED = 0.5
 
 
-class Repeats(NamedTuple):
-    """The numbers of `records`, of distinct `times`, and of distinct `pairs` of time and variable.
+class Hashed(NamedTuple):
+    """A column of hashes, with 0 for an empty cell. Each distinct one is stored once."""
 
-    Each is summed over the objects that have several variables.
+    codes: Ints
+    """Each record's index into `hashes`."""
+    hashes: NDArray[np.uint64]
+
+    def by_record(self) -> np.ndarray:
+        """The whole column."""
+        return self.hashes.take(self.codes)
+
+
+class Repeats(NamedTuple):
+    """Of the `records` of objects that have several variables, those that are `told_apart`.
+
+    Such a record repeats a time under another variable, in an object where that explains most
+    repeats.
     """
 
     records: int
-    times: int
-    pairs: int
-
-    def share(self) -> float:
-        """Of the records that repeat a time. It is 0 unless the variables tell most apart."""
-        explained = self.pairs - self.times
-        is_explained = explained >= _EXPLAINED * (self.records - self.times)
-        return explained / max(self.records, 1) if is_explained else 0
+    told_apart: int
 
 
-def hash_variables(column: pl.Series) -> NDArray[np.uint32]:
-    """The hash of each cell's text, or 0 for an empty one."""
+def hash_variables(column: pl.Series) -> Hashed:
+    """By each cell's text."""
     codes, values = factorize(column)
-    texts = tidy_texts(values)
-    hashes = texts.hash().to_numpy().astype(np.uint32)
-    hashes |= 1
-    hashes[(texts == "").to_numpy()] = 0
-    return hashes.take(codes)
+    return Hashed(codes, _hash(tidy_texts(values)))
 
 
-def hash_times(columns: Sequence[pl.Series]) -> NDArray[np.uint64]:
-    """The hash of each row. 2024-01-31, 20240131 and 2024-01-31 00:00 have the same."""
-    text, hashes = pl.first(), {}
-    digits = text.str.replace_all(r"\D", "").str.pad_end(len("yyyymmddhhmmssnnnnnnnnn"), "0")
+def hash_times(columns: Sequence[pl.Series]) -> Hashed:
+    """By each row, which is empty if its first cell is. 2024-01-31 00:00 is as 20240131."""
+    text, keys = pl.first(), list(map(encode, columns))
+    digits = text.str.replace_all(r"\D", "").str.strip_chars_end("0")
     plain = pl.when(text.str.contains(_YEAR_FIRST)).then(digits).otherwise(text)
-    for place, (codes, values) in enumerate(map(factorize, columns)):
-        distinct = tidy_texts(values).to_frame().select(plain).to_series()
-        hashes[str(place)] = distinct.hash().gather(codes)
-    return pl.DataFrame(hashes).hash_rows().to_numpy()
+    codes, firsts = combined_codes(keys, len(columns[0]))
+    first, *others = (
+        _hash(pl.DataFrame({"text": names}).select(plain).to_series()).take(own.take(firsts))
+        for own, names in keys
+    )
+    return Hashed(codes, pl.DataFrame([first, *others]).hash_rows().to_numpy() * (first != 0))
+
+
+def _hash(texts: pl.Series) -> NDArray[np.uint64]:
+    hashes: NDArray[np.uint64] = texts.hash().to_numpy() * (texts != "").to_numpy()
+    return hashes
 
 
 def mixed_objects(variables: Iterable[Values]) -> pl.DataFrame:
@@ -71,17 +81,17 @@ def count_repeats(
     mixed: pl.DataFrame, variables: Iterable[Values], times: Iterable[Values]
 ) -> Repeats:
     """In the objects that `mixed_objects` gave, from the same records' `variables` and `times`."""
-    is_looked_at = pl.col("time") % (1 + pl.col("records") // _MOST_OF_AN_OBJECT) == 0
-    keys = "object", "time", "variable"
+    time, keys = pl.col("time"), ("object", "time", "variable")
+    is_looked_at = (time != 0) & (time % (1 + pl.col("records") // _MOST_OF_AN_OBJECT) == 0)
+    stretches = (_frame(own, time=at.numbers) for own, at in zip(variables, times, strict=True))
     found = pl.concat(
-        _frame(own, time=time.numbers)
-        .join(mixed, "object")
-        .filter(is_looked_at)
-        .group_by(keys)
-        .len()
-        for own, time in zip(variables, times, strict=True)
+        each.join(mixed, "object").filter(is_looked_at).group_by(keys).len() for each in stretches
     )
-    return Repeats(int(found["len"].sum()), found.n_unique(keys[:2]), found.n_unique(keys))
+    pairs = found.group_by(keys).sum()
+    objects = pairs.group_by("object").agg(pl.sum("len"), time.n_unique(), pairs=pl.len())
+    records, distinct, paired = objects.drop("object").cast(pl.Int64).to_numpy().T
+    is_explained = paired - distinct >= _EXPLAINED * (records - distinct)
+    return Repeats(int(records.sum()), int((paired - distinct)[is_explained].sum()))
 
 
 def _frame(variables: Values, **more: np.ndarray) -> pl.DataFrame:

@@ -50,8 +50,13 @@ class _Column(NamedTuple):
                     )
                     cells += rows.take(objects)
                     codes = self.parts.fetch(column["values"], own)
-                    yield Values(restored(codes, column["decimals"]), cells)
+                    yield Values(self._decoded(column, codes), cells)
                     self.progress(0)
+
+    def _decoded(self, column: Piece, codes: np.ndarray) -> np.ndarray:
+        if "hashes" in column:
+            return self.parts.fetch(column["hashes"]).take(codes)
+        return restored(codes, column["decimals"])
 
 
 def _within(table: Piece, buckets: slice) -> slice:

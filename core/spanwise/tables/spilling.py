@@ -20,6 +20,7 @@ from spanwise.tables.batches import Batch
 from spanwise.tables.formats import open_tables
 from spanwise.tables.keys import CodedKeys, combined_codes, fold_case
 from spanwise.tables.records import Records
+from spanwise.tables.repeats import Hashed
 from spanwise.tables.report import Notes, with_later_rows
 from spanwise.tables.short_decimals import shortened
 from spanwise.tables.sources import naming_errors
@@ -27,6 +28,7 @@ from spanwise.tables.stack import Stack
 from spanwise.tables.table import NoRecordsError, TableHead
 
 BUCKETS = 1024
+_MOST_CODED = 2**16
 
 
 def spill(
@@ -97,10 +99,9 @@ def _put_away(records: Records, parts: Parts) -> Piece:
         codes, decimals = shortened(numbers)
         kept = parts.keep(codes.take(by_bucket))
         columns.append({"place": place, "values": kept, "decimals": decimals, **where})
-    for key, hashes in records.pooling_hashes():
+    for key, hashed in records.pooling_hashes():
         by_bucket, where = sort_all()
-        kept = parts.keep(hashes.take(by_bucket))
-        columns.append({"place": key, "values": kept, "decimals": None, **where})
+        columns.append({"place": key, **_keep_hashes(hashed, by_bucket, parts), **where})
     return {
         "titles": list(keys),
         **records.evidence(),
@@ -112,6 +113,15 @@ def _put_away(records: Records, parts: Parts) -> Piece:
         "variables": records.columns.variable_names,
         "columns": columns,
     }
+
+
+def _keep_hashes(hashed: Hashed, order: Ints, parts: Parts) -> Piece:
+    """As codes where those are short. Each share fetches all the `hashes` that they stand for."""
+    codes, hashes = hashed.codes.take(order), hashed.hashes
+    if len(hashes) > _MOST_CODED:
+        return {"values": parts.keep(hashes.take(codes)), "decimals": None}
+    short = codes.astype(np.min_scalar_type(len(hashes) - 1))
+    return {"values": parts.keep(short), "hashes": parts.keep(hashes)}
 
 
 def _as_table(columns: Sequence[Ints], rows: int) -> Any:

@@ -110,7 +110,7 @@ class Delimited:
     def _kinds_of_values(self, start: bytes) -> set[Kind] | None:
         """Those in the first line's columns of values, or None if it has another width."""
         line = start.partition(b"\n")[0].decode("ascii", "replace")
-        row = line.strip().split(self._separator)
+        row = line.strip(" \r").split(self._separator)
         if len(row) != len(self._grid.head.names):
             return None
         return {kind_of(row[at].strip('"')) for at in self._grid.header.values}
