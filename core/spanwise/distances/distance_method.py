@@ -31,6 +31,7 @@ from spanwise.metrics.metric import Metric
 from spanwise.metrics.prepared import PreparedData, check_other
 from spanwise.metrics.saturation import metric_warnings
 from spanwise.options import Choices, option
+from spanwise.parts import Parts
 from spanwise.reply_fields import Blocks, Document, Fields, ReplyPieces
 
 if TYPE_CHECKING:
@@ -171,6 +172,7 @@ class DistanceMethod(Method[DistanceOptions, _Distances]):
             lambda: pdist(few),
             lambda: nearest(few, 1),
             lambda: nearest(few, 1, other=few),
+            lambda: search_in_parts(PreparedData(few, None), False, 1, Parts(2), no_progress),
             lambda: local_order(PreparedData(warm_up_data(200), None), no_progress),
         ]
 

@@ -7,9 +7,9 @@ import numpy as np
 from spanwise._engine.blocks import LANES, pack
 from spanwise._engine.spatial.all_pairs import round_count, search_all_pairs
 from spanwise._engine.spatial.balls import choose_pivots, make_balls
-from spanwise._engine.spatial.heaps import Found
+from spanwise._engine.spatial.heaps import Found, empty_heaps, offer_all, sort_heaps
 from spanwise._engine.spatial.search import balls_if_they_help, search
-from spanwise._engine.threads import Progress, paused_at, stage
+from spanwise._engine.threads import Progress, paused_at, read_ahead, stage
 from spanwise.distances.neighbors import in_search_order
 from spanwise.metrics.prepared import PreparedData
 from spanwise.parts import Parts, Piece, share_of
@@ -36,9 +36,12 @@ def search_in_parts(
 
         def meet(place: int, report: Progress) -> Piece:
             blocks, rounds = pack(prepared.cells, sources), slice(place, None, step)
-            return search_all_pairs(prepared, sources, blocks, count, report, rounds)._asdict()
+            found = search_all_pairs(prepared, sources, blocks, count, report, rounds)
+            indices = found.indices.astype(np.min_scalar_type(len(sources)))
+            return {"indices": indices, "distances": found.distances}
 
-        return _merged(parts.run(step, meet, searching), paused_at(progress, 1))
+        pieces = parts.run(step, meet, searching)
+        return _merged(pieces, (len(sources), count), paused_at(progress, 1))
     block_count = -(-len(sources) // LANES)
     part_count = min(parts.wanted, block_count)
 
@@ -59,14 +62,11 @@ def search_in_parts(
     return whole
 
 
-def _merged(pieces: Sequence[Piece], progress: Progress) -> Found:
+def _merged(pieces: Sequence[Piece], shape: tuple[int, int], progress: Progress) -> Found:
     """The nearest among the neighbours in all `pieces`, and of equals the lowest index."""
-    best, count = Found(**pieces[0]), pieces[0]["indices"].shape[1]
-    for place in range(1, len(pieces)):
-        more = Found(**pieces[place])
-        indices = np.hstack([best.indices, more.indices])
-        distances = np.hstack([best.distances, more.distances])
-        order = np.lexsort((indices, distances))[:, :count]
-        best = Found(np.take_along_axis(indices, order, 1), np.take_along_axis(distances, order, 1))
+    best = empty_heaps(*shape, shape[0], np.inf)
+    for piece in read_ahead(iter(pieces)):
+        offer_all(best, Found(piece["indices"].astype(np.int64), piece["distances"]))
         progress(1)
+    sort_heaps(best, progress)
     return best

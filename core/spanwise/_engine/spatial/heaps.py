@@ -50,6 +50,14 @@ def sort_heaps(found: Found, progress: Progress) -> None:
 
 
 @kernel
+def offer_all(heaps: Found, more: Found) -> None:
+    """Offers each row of `more` to the same row of `heaps`, which is written."""
+    for row in range(len(more.indices)):
+        for place in range(more.indices.shape[1]):
+            offer(heaps, row, more.indices[row, place], more.distances[row, place])
+
+
+@kernel
 def _sort(found: Found, start: int, stop: int) -> None:
     """Sorts rows `start` to `stop` of `found` in place."""
     for row in range(start, stop):
