@@ -258,6 +258,17 @@ def respelled(frame, spelling):
             + [readings("24h snow", "d", DAYS[:1], "what")],
             BY_YEAR,
         ),
+        *(
+            (
+                [
+                    readings("rain").with_columns(time=pl.lit("07:00")),
+                    readings("snow").with_columns(time=pl.lit(spelling)),
+                ],
+                BY_YEAR,
+            )
+            for spelling in (None, "0700", "7", "07:00:00")
+        ),
+        ([readings("rain").with_columns(time=pl.lit("07:00")), readings("snow")], BY_YEAR),
         ([readings("rain", title="x"), readings("TMIN", "d", DAYS[:1], "x")], BY_YEAR),
         (
             [readings("rain").drop("date"), readings("snow", "c").drop("date")],
@@ -302,6 +313,11 @@ def test_a_record_with_a_word_for_its_value_is_no_row_of_units():
     files = {"a.csv": header + rows, "b.csv": header + b",c,2020-01-01,trace\n" + rows}
     with pytest.raises(sw.InputError, match="'trace' is not a number"):
         at_once(files, columns=["value"], **BY_YEAR)
+
+
+def test_a_unit_of_time_may_hold_a_date():
+    text = b"time,station,temp\nhours since 1900-01-01,,degC\n2020-01-01,a,1.5\n2020-01-02,a,2\n"
+    assert at_once({"a.csv": text}, group_by="station").data.bounds.tolist() == [[[1.5, 2]]]
 
 
 def test_a_unit_that_follows_features_by_is_no_variable():

@@ -294,7 +294,7 @@ class _FirstRows:
         last = list(self.rows.values())[-1]
         is_over_dates = column < len(last) and _DATE.match(last[column])
         return cell.casefold() in ("", "-", "unit", "units") or bool(
-            is_over_dates and not re.search(r"\d", cell)
+            is_over_dates and not re.search(r"\d", cell.partition(" since ")[0])
         )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -110,10 +111,10 @@ class PoolingCheck:
         if roles.dates:
             self._times = [roles.dates]
         clocks = [at for at, name in self._names.items() if _CLOCK.fullmatch(name)]
-        self._times = [list(dict.fromkeys(places + clocks)) for places in self._times]
+        self._clocks = clocks if self._suspects else []
         self.places = [*self._stations, *self._suspects]
         if self._suspects:
-            self.places += [at for places in self._times for at in places]
+            self.places += [at for places in self._times for at in places] + clocks
 
     def run(self, rows: Rows, objects: Ints, notes: Notes) -> None:
         """Refuses variables that `objects`, one for each row, would mix. `notes` get stations."""
@@ -129,16 +130,19 @@ class PoolingCheck:
             "suspects": {str(at): names for at, (names, _) in found.items()},
             "filled": {str(at): filled for at, (_, filled) in found.items()},
             "rows": len(rows),
+            "has_clock": all(_first_names(rows.column(at))[1] == len(rows) for at in self._clocks),
         }
 
     def judge_names(self, batches: Sequence[Document], notes: Notes) -> Document:
-        """Judges by the `names` of all `batches`. Returns those of each column that is in doubt."""
+        """Judges by the `names` of all `batches`. Returns the columns that are in doubt."""
 
         def distinct(field: str, place: int) -> list[str]:
             found = (name for batch in batches for name in batch[field][str(place)])
             return list(filter(None, dict.fromkeys(found)))
 
         doubts, rows = {}, sum(batch["rows"] for batch in batches)
+        # A record with no time of day may repeat any other of its date.
+        clocks = self._clocks if all(batch["has_clock"] for batch in batches) else []
         for place in self._suspects:
             names = distinct("suspects", place)[:_MOST_NAMES]
             if len(names) < 2:
@@ -150,7 +154,7 @@ class PoolingCheck:
                 raise self._refusal(place, names)
             are_words = 2 * sum(bool(re.match(r"\W?\d", name)) for name in names) < len(names)
             if self._is_likely(place) or (self._values and are_words):
-                doubts[str(place)] = names
+                doubts[str(place)] = {"names": names, "clocks": clocks}
         for place in self._station_places:
             if len(names := distinct("stations", place)) > 1:
                 notes.warn(
@@ -166,8 +170,10 @@ class PoolingCheck:
         for place in self._suspects:
             if self._values or place in self._named:
                 found[f"variable {place}"] = partial(_of_variables, rows, place)
-                for times in self._times_beside(place):
-                    found[f"time {times}"] = partial(_of_times, rows, times + self._features_by)
+                for times, clocks in product(self._times_beside(place), ([], self._clocks)):
+                    found[f"time {times} {clocks}"] = partial(
+                        _of_times, rows, times + self._features_by, clocks
+                    )
         return found
 
     def count(self, doubts: Document, fetch: Callable[[str], Iterable[Values]]) -> Document:
@@ -176,23 +182,24 @@ class PoolingCheck:
         `fetch` gives the `hashes` under a key, with their objects, for all records of some objects.
         """
         counts = {}
-        for place in doubts:
+        for place, doubt in doubts.items():
             if len(mixed := mixed_objects(fetch(key := f"variable {place}"))):
                 kinds = self._times_beside(int(place))
                 counts[place] = [
-                    count_repeats(mixed, fetch(key), fetch(f"time {at}")) for at in kinds
+                    count_repeats(mixed, fetch(key), fetch(f"time {at} {doubt['clocks']}"))
+                    for at in kinds
                 ]
         return counts
 
     def judge_counts(self, doubts: Document, shares: Sequence[Document]) -> None:
         """Refuses a column of the `doubts`, by what `count` gave for all `shares` of objects."""
-        for place, names in doubts.items():
+        for place, doubt in doubts.items():
             if counts := [share[place] for share in shares if place in share]:
                 is_likely, totals = self._is_likely(int(place)), np.sum(counts, axis=0).tolist()
                 repeated = [told_apart / max(records, 1) for records, told_apart in totals]
                 # With no dates to show it, only the name can.
                 if max(repeated, default=is_likely) > (0 if is_likely else _MANY_REPEATS):
-                    raise self._refusal(int(place), names)
+                    raise self._refusal(int(place), doubt["names"])
 
     def _times_beside(self, place: int) -> list[list[int]]:
         return [times for times in self._times if place not in times]
@@ -234,8 +241,8 @@ def _of_variables(rows: Rows, place: int) -> Hashed:
     return hash_variables(rows.column(place))
 
 
-def _of_times(rows: Rows, places: list[int]) -> Hashed:
-    return hash_times(list(map(rows.column, places)))
+def _of_times(rows: Rows, places: list[int], clocks: list[int]) -> Hashed:
+    return hash_times(list(map(rows.column, places)), list(map(rows.column, clocks)))
 
 
 def _has_digits(cells: Sequence[str]) -> bool:

@@ -17,6 +17,7 @@ from spanwise.tables.summaries import Values
 
 _MOST_OF_AN_OBJECT = 2**20  # records; of a larger one, only some times are looked at
 _YEAR_FIRST = r"^\d{4}(?:[-/.]\d\d[-/.]\d\d|\d{4})(?:[ T]\d\d:?\d\d[\d:.]*(?:Z|\+00:?00)?)?$"
+_TIME_OF_DAY = r"^([0-9]{1,2}):?([0-9]{2})?:?([0-9]{2})?(?:\.0+)?$"
 _EXPLAINED = 0.5
 
 
@@ -49,15 +50,21 @@ def hash_variables(column: pl.Series) -> Hashed:
     return Hashed(codes, _hash(tidy_texts(values)))
 
 
-def hash_times(columns: Sequence[pl.Series]) -> Hashed:
-    """By each row, which is empty if its first cell is. 2024-01-31 00:00 is as 20240131."""
-    text, keys = pl.first(), list(map(encode, columns))
+def hash_times(columns: Sequence[pl.Series], clocks: Sequence[pl.Series]) -> Hashed:
+    """By each row of `columns` and `clocks`, which is empty if its first cell is.
+
+    2024-01-31 00:00 is as 20240131, and among the `clocks` 07:00:00 is as 0700 and 7.
+    """
+    text, keys = pl.first(), list(map(encode, [*columns, *clocks]))
     digits = text.str.replace_all(r"\D", "").str.strip_chars_end("0")
-    plain = pl.when(text.str.contains(_YEAR_FIRST)).then(digits).otherwise(text)
+    as_date = pl.when(text.str.contains(_YEAR_FIRST)).then(digits).otherwise(text)
+    numbers = (text.str.extract(_TIME_OF_DAY, at).cast(pl.Int8).fill_null(0) for at in (1, 2, 3))
+    as_clock = pl.when(text.str.contains(_TIME_OF_DAY)).then(pl.format("{}:{}:{}", *numbers))
+    spellings = [as_date] * len(columns) + [as_clock.otherwise(text)] * len(clocks)
     codes, firsts = combined_codes(keys, len(columns[0]))
     first, *others = (
         _hash(pl.DataFrame({"text": names}).select(plain).to_series()).take(own.take(firsts))
-        for own, names in keys
+        for (own, names), plain in zip(keys, spellings, strict=True)
     )
     return Hashed(codes, pl.DataFrame([first, *others]).hash_rows().to_numpy() * (first != 0))
 
