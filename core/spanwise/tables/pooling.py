@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from spanwise._engine.arrays import Ints
 from spanwise.errors import InputError, invalid_parameter, listed, quoted
+from spanwise.reply_fields import Document
 from spanwise.tables.bound_names import Pair
 from spanwise.tables.cells import Kind
 from spanwise.tables.keys import factorize, tidy_texts
@@ -58,9 +58,6 @@ _TEMPERATURE = re.compile(
     r"(t|tas|temp\w*)? ?(min|max|avg)(imum)? ?(temp\w*)?|(air )?temp(erature)?"
 )
 _MOST_NAMES, _MANY_REPEATS = 100, 0.3
-
-Document = dict[str, Any]
-"""What one step of the check passes to the next. It is fit for JSON."""
 
 
 class PoolingCheck:

@@ -32,7 +32,7 @@ from spanwise_service.storage.catalogue import Catalogue
 from spanwise_service.storage.opening import Stores
 
 _POLL_SECONDS = 0.1
-_BUSY_POLL_SECONDS = 0.5  # while parts need every core, since quick polls take 6% of one
+_BUSY_POLL_SECONDS = 0.5  # while parts need every core, since each poll takes some of one
 _BEAT_SECONDS = 1
 _TIDY_SECONDS = 10
 _TIDY_AT_ONCE = 1000
